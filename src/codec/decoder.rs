@@ -84,7 +84,7 @@ impl Decoder {
             return Ok(self.copied >= input.len());
         }
         loop {
-            let limit_bytes = allowed_bytes - self.idle().map(|(_, bytes)| bytes).sum::<usize>();
+            let limit_bytes = allowed_bytes.saturating_sub(self.idle().map(|(_, bytes)| bytes).sum());
             let state = self.state(codec).ok_or(CodecError::NotBuilt(codec))?;
             match state.read(input, sink, limit_bytes) {
                 Ok(finished) => return Ok(finished),

@@ -15,6 +15,7 @@ pub(crate) struct Encoder {
     state: State,
 }
 
+#[allow(clippy::large_enum_variant, reason = "a producer has only one")]
 enum State {
     None,
     #[cfg(feature = "gzip")]
