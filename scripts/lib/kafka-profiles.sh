@@ -1,0 +1,104 @@
+# What each test cluster is: its release, size, ports and broker properties. Needs common.sh.
+# shellcheck shell=bash disable=SC2034,SC2154
+
+current_kafka=4.4.0
+
+# To add a cluster, add a row with an unused slot. "quick" turns the optimizing compiler off, which
+# saves CPU and memory at start-up and would slow a benchmark's broker.
+profiles="
+name      slot  version         brokers  metadata   auto_create  jit
+main      1     $current_kafka  3        kraft      false        quick
+auto      2     $current_kafka  1        kraft      true         full
+old       3     3.9.2           1        zookeeper  false        quick
+old-auto  4     3.9.2           1        zookeeper  true         quick
+"
+
+cluster_names() { awk 'NR > 2 && NF { print $1 }' <<<"$profiles"; }
+
+# Loads a cluster's row into variables named after the columns, and its folder into $state.
+select_cluster() {
+  local row
+  row=$(awk -v name="$1" 'NR > 2 && NF && $1 == name' <<<"$profiles")
+  [[ -n $row ]] || die "no cluster is called '$1'; there are: $(cluster_names | xargs)"
+  read -r name slot version brokers metadata auto_create jit <<<"$row"
+  state=$cache/clusters/$name
+}
+
+# A port is 19SNL: slot, node (0 is ZooKeeper) and listener. Listener 0 is plaintext, 9 is the
+# controller, and 1 to 8 are free for TLS and SASL.
+address() { echo "127.0.0.1:$((19000 + 100 * slot + 10 * $1 + $2))"; }
+
+bootstrap_list() {
+  local id
+  for id in $(seq "$brokers"); do address "$id" 0; done | paste -sd,
+}
+
+zookeeper_properties() {
+  local address
+  address=$(address 0 0)
+  cat <<END
+clientPortAddress=${address%:*}
+clientPort=${address#*:}
+dataDir=$state/zookeeper.data
+admin.enableServer=false
+forceSync=no
+END
+}
+
+broker_properties() {
+  local id=$1 replicas=$((brokers > 3 ? 3 : brokers))
+  "${metadata}_broker_properties" "$id"
+  cat <<END
+advertised.listeners=PLAINTEXT://$(address "$id" 0)
+log.dirs=$state/$id.data
+auto.create.topics.enable=$auto_create
+
+# Several brokers share a couple of cores.
+background.threads=2
+num.io.threads=2
+num.network.threads=1
+log.cleaner.dedupe.buffer.size=4194304
+log.index.size.max.bytes=524288
+offsets.topic.num.partitions=2
+offsets.topic.replication.factor=$replicas
+transaction.state.log.num.partitions=2
+transaction.state.log.replication.factor=$replicas
+transaction.state.log.min.isr=1
+
+# Tests should not wait for new followers, groups or compaction.
+replica.fetch.backoff.ms=100
+replica.fetch.wait.max.ms=100
+group.initial.rebalance.delay.ms=0
+log.cleaner.backoff.ms=1000
+
+# Nothing expires by age, since tests write old timestamps. A topic's retention.bytes, or its
+# deletion, frees the disk within seconds.
+log.retention.ms=-1
+log.segment.bytes=134217728
+log.retention.check.interval.ms=1000
+log.segment.delete.delay.ms=1000
+log.initial.task.delay.ms=0
+END
+}
+
+kraft_broker_properties() {
+  local id=$1 voter voters=()
+  for voter in $(seq "$brokers"); do voters+=("$voter@$(address "$voter" 9)"); done
+  cat <<END
+node.id=$id
+process.roles=broker,controller
+listeners=PLAINTEXT://$(address "$id" 0),CONTROLLER://$(address "$id" 9)
+controller.listener.names=CONTROLLER
+controller.quorum.voters=$(IFS=, && echo "${voters[*]}")
+broker.heartbeat.interval.ms=500
+END
+}
+
+zookeeper_broker_properties() {
+  cat <<END
+broker.id=$1
+listeners=PLAINTEXT://$(address "$1" 0)
+zookeeper.connect=$(address 0 0)
+zookeeper.connection.timeout.ms=120000
+END
+}
