@@ -1,0 +1,113 @@
+//! Handles for the clusters that `scripts/kafka` runs.
+
+use std::sync::{Mutex, PoisonError};
+
+use super::process::{run, script};
+use super::{Properties, Topic};
+
+/// A running cluster. Asking for one that is down panics with the command that starts it.
+#[derive(Debug)]
+pub struct Cluster {
+    name: String,
+    bootstrap: String,
+}
+
+impl Cluster {
+    /// Kafka 4 with three brokers, which does not create topics by itself.
+    pub fn main() -> &'static Self {
+        Self::named("main")
+    }
+
+    /// Kafka 4 with one broker, which creates topics on first use.
+    pub fn auto() -> &'static Self {
+        Self::named("auto")
+    }
+
+    /// Kafka 3 with ZooKeeper and one broker, which does not create topics by itself.
+    pub fn old() -> &'static Self {
+        Self::named("old")
+    }
+
+    /// Kafka 3 with ZooKeeper and one broker, which creates topics on first use.
+    pub fn old_auto() -> &'static Self {
+        Self::named("old-auto")
+    }
+
+    pub fn all() -> [&'static Self; 4] {
+        [Self::main(), Self::auto(), Self::old(), Self::old_auto()]
+    }
+
+    pub fn named(name: &str) -> &'static Self {
+        static FOUND: Mutex<Vec<&'static Cluster>> = Mutex::new(Vec::new());
+        // One cluster being down should not fail the tests of the others.
+        let mut found = FOUND.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(cluster) = found.iter().find(|cluster| cluster.name == name) {
+            return cluster;
+        }
+        let status = script("kafka").args(["status", name]).output().expect("scripts/kafka should run");
+        assert!(
+            status.status.success(),
+            "Kafka cluster '{name}' is not running: run `scripts/kafka start {name}`, or test with `scripts/test`\n{}",
+            String::from_utf8_lossy(&status.stderr),
+        );
+        let bootstrap = String::from_utf8(status.stdout).unwrap().trim().to_owned();
+        let cluster = Box::leak(Box::new(Self { name: name.to_owned(), bootstrap }));
+        found.push(cluster);
+        cluster
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Every broker's address, separated by commas.
+    pub fn bootstrap(&self) -> &str {
+        &self.bootstrap
+    }
+
+    /// Every broker's address, in the order of their ids, which start at 1.
+    pub fn brokers(&self) -> impl Iterator<Item = &str> {
+        self.bootstrap.split(',')
+    }
+
+    /// Creates a topic with a unique name and a replica on every broker.
+    pub fn topic(&'static self, label: &str, partitions: i32) -> Topic {
+        self.topic_with(label, partitions, self.brokers().count() as i16, &[])
+    }
+
+    /// Creates a topic with a unique name.
+    pub fn topic_with(
+        &'static self,
+        label: &str,
+        partitions: i32,
+        replicas: i16,
+        configs: Properties,
+    ) -> Topic {
+        let topic = self.absent_topic(label);
+        topic.create(partitions, replicas, configs);
+        topic
+    }
+
+    /// Names a topic without creating it.
+    pub fn absent_topic(&'static self, label: &str) -> Topic {
+        Topic::new(self, label)
+    }
+
+    /// Kills a broker, which disturbs every other test that is using this cluster.
+    pub fn kill_broker(&self, id: i32) {
+        self.control("down", id);
+    }
+
+    /// Brings a broker back with its data, and waits until the others list it.
+    pub fn restart_broker(&self, id: i32) {
+        self.control("up", id);
+    }
+
+    pub fn broker_pid(&self, id: i32) -> u32 {
+        self.control("pid", id).trim().parse().unwrap()
+    }
+
+    fn control(&self, command: &str, id: i32) -> String {
+        String::from_utf8(run(script("kafka").args([command, &self.name, &id.to_string()]), &[])).unwrap()
+    }
+}

@@ -1,0 +1,23 @@
+//! Real Kafka clusters, and other clients to compare with, for tests and benchmarks.
+//!
+//! Nothing here uses pollka, so a bug in it cannot hide itself. Everything panics on failure. A crate
+//! that includes this module needs `kafka-protocol` as a dev-dependency.
+
+// Each test binary uses only a part.
+#![allow(dead_code, unused_imports)]
+
+mod cluster;
+pub mod java;
+pub mod kcat;
+mod message;
+mod process;
+mod topic;
+mod wire;
+
+pub use cluster::Cluster;
+pub use message::Message;
+pub use process::repo_root;
+pub use topic::{Topic, unique_name};
+
+/// Client properties or topic configs, as names and values.
+pub type Properties<'a> = &'a [(&'a str, &'a str)];
