@@ -1,8 +1,92 @@
 //! A Kafka client that runs in one poll loop, inside a fixed memory budget.
+//!
+//! There is no async runtime and no I/O thread. A [`Producer`] or a [`Consumer`] takes its memory when
+//! it is made, and moves bytes only while the application is inside its `poll`.
+//!
+//! ```no_run
+//! use pollka::{Config, Consumer, Offset, Producer, Record};
+//!
+//! let mut producer = Producer::new(Config::new("broker:9092").memory(256 * 1024))?;
+//! let readings = producer.topic("readings")?;
+//! producer.produce(Record::to(readings).key("pump-7").value("41.5").token(17))?;
+//! producer.flush(5_000, |report| println!("{}: {}", report.token, report.outcome))?;
+//!
+//! let mut consumer = Consumer::new(Config::new("broker:9092"))?;
+//! consumer.assign("readings", 0, Offset::Beginning)?;
+//! if let Some(batch) = consumer.poll(5_000)? {
+//!     for record in &batch {
+//!         println!("{:?} = {:?}", record.key, record.value);
+//!     }
+//! }
+//! # Ok::<(), pollka::Error>(())
+//! ```
+//!
+//! # A tour
+//!
+//! - [`Config`] holds every setting, by typed method or by librdkafka's property names. The
+//!   [`Plan`] shows how a client divided its budget.
+//! - [`Producer`] copies each [`Record`] into a fixed queue, and gives one [`Report`] for it.
+//! - [`Consumer`] lends out each [`Batch`], whose records borrow from it.
+//! - [`Admin`] inspects the cluster.
+//! - [`Watch`], [`wait`] and [`Waker`] put clients inside another loop. [`Event`] and [`Stats`] say how
+//!   the links and queues fare.
+//! - [`core`] has the same clients with no sockets and no clock, for `no_std` hosts.
+//!
+//! # Features
+//!
+//! All are on by default. A build that lacks one names it when it meets the need.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `std` | The clients with their own sockets (on Unix), and hardware checksums |
+//! | `gzip`, `lz4`, `snappy`, `zstd` | That codec, both ways; `snappy` needs `std` |
 
 #![no_std]
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 extern crate alloc;
 #[cfg(any(feature = "std", test))]
 extern crate std;
+
+mod cluster;
+mod codec;
+mod config;
+mod connection;
+mod consumer;
+#[cfg(feature = "std")]
+mod driver;
+mod error;
+mod network;
+mod plan;
+mod pool;
+mod producer;
+mod record;
+mod status;
+mod time;
+mod wire;
+
+pub use crate::codec::{CodecError, Compression};
+pub use crate::config::{Acks, Config, IsolationLevel, OffsetReset, Property, Scope};
+pub use crate::consumer::{Batch, Offset, Records, Watermarks};
+#[cfg(feature = "std")]
+pub use crate::driver::{
+    Admin, BrokerInfo, Consumer, Metadata, PartitionInfo, Producer, TopicInfo, Waker, Watch, wait,
+};
+pub use crate::error::{Error, ErrorCode, ErrorKind, LinkError, ProduceError};
+pub use crate::network::Address;
+pub use crate::plan::Plan;
+pub use crate::producer::{CustomPartitioner, Failure, Outcome, Partitioner, Report};
+pub use crate::record::{ConsumedRecord, Header, Headers, Record, Topic};
+pub use crate::status::{Event, Stats};
+
+/// The clients with no I/O and no clock of their own, for `no_std + alloc` hosts.
+///
+/// The host supplies byte streams through [`Network`](core::Network), the time as an argument, and a
+/// random seed.
+pub mod core {
+    pub use crate::consumer::Consumer;
+    pub use crate::network::Network;
+    pub use crate::producer::Producer;
+    pub use crate::time::{Instant, Now};
+}

@@ -1,0 +1,162 @@
+//! The table of brokers, and the bootstrap list that leads to them.
+
+use alloc::vec::Vec;
+
+use crate::error::{Error, ErrorKind};
+use crate::network::{Address, MAX_HOST_BYTES};
+use crate::plan::Plan;
+
+/// The most addresses in a bootstrap list.
+const MAX_SEEDS: usize = 256;
+
+/// A place in the table of brokers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct BrokerId(pub u16);
+
+impl BrokerId {
+    /// Stands for whichever address of the bootstrap list is being tried.
+    pub const BOOTSTRAP: Self = Self(0);
+
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+}
+
+/// What the application was last told about a broker.
+#[derive(Debug, Default, Clone, Copy, PartialEq)]
+pub(super) enum Link {
+    #[default]
+    Unknown,
+    Up,
+    Down(ErrorKind),
+}
+
+#[derive(Debug)]
+pub(super) struct Broker {
+    node_id: Option<i32>,
+    pub address: Option<Address>,
+    pub link: Link,
+    /// The last metadata reply that listed it.
+    listed_in: u64,
+}
+
+/// What learning of a broker changed.
+pub(super) enum Listed {
+    Unchanged,
+    /// Connections in this place lead to the wrong address.
+    Moved(BrokerId),
+    TableFull,
+}
+
+#[derive(Debug)]
+pub(super) struct Brokers {
+    table: Vec<Broker>,
+    seeds: Vec<Address>,
+    seeds_tried: usize,
+    listing: u64,
+}
+
+impl Brokers {
+    /// The heap that one broker takes here.
+    pub const COST_BYTES: usize = size_of::<Broker>() + MAX_HOST_BYTES + 3 * size_of::<usize>();
+
+    pub fn new(plan: &Plan) -> Self {
+        let mut table = plan.residency.table(plan.brokers + 1);
+        table.push(Broker { node_id: None, address: None, link: Link::Unknown, listed_in: 0 });
+        Self { table, seeds: Vec::new(), seeds_tried: 0, listing: 0 }
+    }
+
+    pub fn len(&self) -> usize {
+        self.table.len()
+    }
+
+    pub fn max(&self) -> usize {
+        self.table.capacity() - 1
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = BrokerId> + Clone + use<> {
+        (0..self.table.len() as u16).map(BrokerId)
+    }
+
+    pub fn find(&self, node_id: i32) -> Option<BrokerId> {
+        self.ids().find(|&id| self[id].node_id == Some(node_id))
+    }
+
+    /// Whether the latest metadata has this broker. The bootstrap list always counts.
+    pub fn is_listed(&self, id: BrokerId) -> bool {
+        id == BrokerId::BOOTSTRAP || self[id].listed_in >= self.listing
+    }
+
+    /// Adds to the bootstrap list, all or nothing, and returns how many addresses `list` has.
+    pub fn add_seeds(&mut self, list: &str) -> Result<usize, Error> {
+        let count = Address::parse_list(list).try_fold(0, |count, address| address.map(|_| count + 1))?;
+        let new = || Address::parse_list(list).flatten().filter(|address| !self.seeds.contains(address));
+        let added: Vec<Address> = new().take(MAX_SEEDS + 1).collect();
+        if self.seeds.len() + added.len() > MAX_SEEDS {
+            return Err(crate::config::invalid(format_args!("more than {MAX_SEEDS} bootstrap addresses")));
+        }
+        self.seeds.reserve_exact(added.len());
+        self.seeds.extend(added);
+        if self.table[0].address.is_none() {
+            self.table[0].address = self.seeds.first().cloned();
+        }
+        Ok(count)
+    }
+
+    /// Whether some address of the bootstrap list has never had its turn.
+    pub fn has_untried_seed(&self) -> bool {
+        self.seeds_tried + 1 < self.seeds.len()
+    }
+
+    /// Moves to the next address of the bootstrap list. False if that starts the list over.
+    pub fn next_seed(&mut self) -> bool {
+        self.seeds_tried += 1;
+        let index = self.seeds_tried % self.seeds.len().max(1);
+        self.table[0].address = self.seeds.get(index).cloned();
+        index > 0
+    }
+
+    /// Makes the brokers just listed the cluster. An empty list, from one that is starting, is ignored.
+    pub fn end_listing(&mut self) {
+        self.listing += u64::from(self.table.iter().any(|broker| broker.listed_in > self.listing));
+    }
+
+    /// Leaves only the bootstrap list to ask.
+    pub fn unlist_all(&mut self) {
+        self.listing += 1;
+    }
+
+    pub fn list(&mut self, node_id: i32, host: &str, port: u16) -> Listed {
+        let Some(id) = self.find(node_id).or_else(|| self.vacancy()) else { return Listed::TableFull };
+        let broker = &mut self.table[id.index()];
+        (broker.node_id, broker.listed_in) = (Some(node_id), self.listing + 1);
+        if broker.address.as_ref().is_some_and(|known| known.host() == host && known.port() == port) {
+            return Listed::Unchanged;
+        }
+        (broker.address, broker.link) = (Some(Address::new(host, port)), Link::Unknown);
+        Listed::Moved(id)
+    }
+
+    /// An unused place, or else that of a broker that the previous list did not have.
+    fn vacancy(&mut self) -> Option<BrokerId> {
+        if self.table.len() < self.table.capacity() {
+            self.table.push(Broker { node_id: None, address: None, link: Link::Unknown, listed_in: 0 });
+            return self.ids().last();
+        }
+        self.ids().skip(1).find(|&id| !self.is_listed(id))
+    }
+}
+
+impl core::ops::Index<BrokerId> for Brokers {
+    type Output = Broker;
+
+    fn index(&self, id: BrokerId) -> &Broker {
+        &self.table[id.index()]
+    }
+}
+
+impl core::ops::IndexMut<BrokerId> for Brokers {
+    fn index_mut(&mut self, id: BrokerId) -> &mut Broker {
+        &mut self.table[id.index()]
+    }
+}

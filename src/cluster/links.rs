@@ -1,0 +1,146 @@
+//! Choosing connections, and telling the application how they fare.
+
+use super::brokers::Link;
+use super::{BrokerId, Cluster, ConnectionId, Role, TopicId};
+use crate::error::{Error, ErrorKind};
+use crate::network::Io;
+use crate::status::Event;
+
+/// How long a connection or an attempt may be silent before another broker is tried as well.
+const PATIENCE_MS: u32 = 1_500;
+
+impl Cluster {
+    /// The connection to `broker` for `role`, if it can take a request now. If not, it is opened.
+    pub fn connection_to(&mut self, broker: BrokerId, role: Role, io: &mut Io<'_>) -> Option<ConnectionId> {
+        let id = self.id_of(broker, role);
+        // The broker's partitions may have moved, or the broker itself.
+        if self.connections[id.0].failure().is_some() {
+            self.want_metadata();
+        }
+        self.prepare(id, io)
+    }
+
+    /// A connection for a request that any broker can answer. It goes through the known brokers and
+    /// the bootstrap list in turn, so it finds the cluster again when every address has changed.
+    pub fn any_connection(&mut self, io: &mut Io<'_>) -> Option<ConnectionId> {
+        let roles = self.roles;
+        let controls = self.brokers.ids().map(move |broker| ConnectionId(broker.index() * roles));
+        let responsive = controls.clone().filter(|id| {
+            self.connections[id.0].is_ready() && self.connections[id.0].silent_ms(io.now) < PATIENCE_MS.into()
+        });
+        if let Some(id) = responsive.min_by_key(|id| self.connections[id.0].pending_requests()) {
+            return self.prepare(id, io);
+        }
+        let is_connecting =
+            |id: ConnectionId| !self.connections[id.0].is_ready() && !self.connections[id.0].is_closed();
+        if io.now < self.attempted_at + PATIENCE_MS && controls.clone().any(is_connecting) {
+            self.shared.wake_by(self.attempted_at + PATIENCE_MS);
+            return None;
+        }
+        let seed = self.id_of(BrokerId::BOOTSTRAP, Role::Control);
+        if is_connecting(seed) && self.brokers.has_untried_seed() {
+            self.connections[seed.0].close(&mut self.shared, io);
+            self.brokers.next_seed();
+            return None;
+        }
+        for id in controls.cycle().skip(self.next_candidate).take(self.brokers.len()) {
+            let broker = self.broker_of(id);
+            if self.brokers.is_listed(broker) && self.connections[id.0].may_connect(&mut self.shared, io.now)
+            {
+                (self.attempted_at, self.next_candidate) = (io.now, broker.index() + 1);
+                self.brokers[broker].address.as_ref()?;
+                self.shared.wake_by(io.now + PATIENCE_MS);
+                return self.prepare(id, io);
+            }
+        }
+        None
+    }
+
+    fn prepare(&mut self, id: ConnectionId, io: &mut Io<'_>) -> Option<ConnectionId> {
+        let address = self.brokers[self.broker_of(id)].address.as_ref()?;
+        self.connections[id.0].prepare(&mut self.shared, io, address).then_some(id)
+    }
+
+    /// Whether the last that was seen of `broker` was a failure.
+    pub fn is_down(&self, broker: BrokerId) -> bool {
+        matches!(self.brokers[broker].link, Link::Down(_))
+    }
+
+    pub(super) fn links_up(&self) -> u32 {
+        self.brokers.ids().filter(|&broker| self.brokers[broker].link == Link::Up).count() as u32
+    }
+
+    pub(super) fn note_ready(&mut self, id: ConnectionId, io: &mut Io<'_>) {
+        let (broker, seed) = (self.broker_of(id), self.id_of(BrokerId::BOOTSTRAP, Role::Control));
+        self.last_failure = None;
+        let state = &mut self.brokers[broker];
+        if let (Link::Unknown | Link::Down(_), Some(address)) = (state.link, &state.address) {
+            self.shared.status.raise(Event::LinkUp(address.clone()));
+            state.link = Link::Up;
+        }
+        // The bootstrap connection has done its work once a broker of the cluster can stand in.
+        if id != seed
+            && id == self.id_of(broker, Role::Control)
+            && self.connections[seed.0].pending_requests() == 0
+        {
+            self.connections[seed.0].close(&mut self.shared, io);
+            self.brokers[BrokerId::BOOTSTRAP].link = Link::Unknown;
+        }
+    }
+
+    pub(super) fn note_failure(&mut self, id: ConnectionId) {
+        let broker = self.broker_of(id);
+        let Some(error) = self.failure_of(id) else { return };
+        let link = Link::Down(error.kind());
+        if core::mem::replace(&mut self.brokers[broker].link, link) != link {
+            self.shared.status.raise(Event::LinkDown(error.clone()));
+        }
+        self.last_failure = Some(error);
+        if broker == BrokerId::BOOTSTRAP && self.brokers.next_seed() {
+            self.connections[id.0].skip_backoff();
+        }
+    }
+
+    fn failure_of(&self, id: ConnectionId) -> Option<Error> {
+        Some(self.at_broker(self.connections[id.0].failure()?.clone(), self.broker_of(id)))
+    }
+
+    pub fn at_broker(&self, error: Error, broker: BrokerId) -> Error {
+        match &self.brokers[broker].address {
+            Some(address) => error.at_broker(address),
+            None => ErrorKind::NoBrokers.into(),
+        }
+    }
+
+    /// What stands between the client and the cluster.
+    pub fn obstacle(&self) -> Error {
+        self.last_failure
+            .clone()
+            .unwrap_or_else(|| self.at_broker(ErrorKind::NoAnswer.into(), BrokerId::BOOTSTRAP))
+    }
+
+    /// What stands between the client and a topic, or one of its partitions.
+    pub fn obstacle_to(&self, topic: TopicId, partition: Option<i32>) -> Error {
+        let state = &self.topics[topic];
+        let leader = partition.and_then(|partition| self.topics.route(topic, partition).leader);
+        let is_cut_off = self.last_failure.is_some() && self.links_up() == 0;
+        let error = match (leader, state.problem) {
+            (Some(leader), _) => {
+                let failure = self.connections_of(leader).find_map(|id| self.failure_of(id));
+                failure.unwrap_or_else(|| self.at_broker(ErrorKind::NoAnswer.into(), leader))
+            }
+            (None, Some(problem)) if !is_cut_off => problem.kind.into(),
+            (None, None) if state.count > 0 && !is_cut_off => match partition {
+                Some(partition) if state.slot(partition).is_none() => {
+                    ErrorKind::UnknownPartition { count: state.count }.into()
+                }
+                _ => self.no_leader().into(),
+            },
+            (None, _) => self.obstacle(),
+        };
+        match partition {
+            Some(partition) => error.in_partition(&state.name, partition),
+            None => error.in_topic(&state.name),
+        }
+    }
+}

@@ -1,0 +1,280 @@
+//! Asking for metadata, and applying it as it streams in.
+
+use super::brokers::{Link, Listed};
+use super::topics::Problem;
+use super::{BrokerId, Cluster, ConnectionId, Role, Route, TopicId, Update};
+use crate::config::Settings;
+use crate::connection::{Call, Incoming};
+use crate::error::{Error, ErrorCode, ErrorKind, LinkError};
+use crate::network::{Address, Io};
+use crate::status::Event;
+use crate::time::{Backoff, Instant};
+use crate::wire::schema::{Field, Part};
+use crate::wire::{Api, Uuid, requests};
+
+/// After this many refreshes in a row, the trouble is not passing, and they slow down.
+const PATIENT_AFTER: u8 = 60;
+const PATIENT_INTERVAL_MS: u32 = 10_000;
+const SLOW_REPLY_MS: u32 = 3_000;
+
+#[derive(Debug)]
+pub(super) struct Refresh {
+    wanted: bool,
+    /// The connection and correlation id of the request in flight.
+    asked: Option<(ConnectionId, i32)>,
+    finished_at: Instant,
+    not_before: Instant,
+    in_a_row: u8,
+    is_overfull: bool,
+    backoff: Backoff,
+    max_age_ms: u32,
+    topic_wait_ms: u32,
+    allow_creation: bool,
+}
+
+impl Refresh {
+    pub fn new(settings: &Settings, is_producer: bool) -> Self {
+        Self {
+            wanted: false,
+            asked: None,
+            finished_at: Instant::PAST,
+            not_before: Instant::PAST,
+            in_a_row: 0,
+            is_overfull: false,
+            backoff: settings.retry_backoff(),
+            max_age_ms: settings.metadata_max_age_ms(),
+            topic_wait_ms: settings.topic_wait_ms.unwrap_or(if is_producer { 30_000 } else { 2_000 }),
+            allow_creation: settings.allow_topic_creation.unwrap_or(is_producer),
+        }
+    }
+
+    /// Whether a reply at `now` continues a series, rather than coming after a time of quiet.
+    fn follows_closely(&self, now: Instant) -> bool {
+        now <= self.not_before.max(self.finished_at) + self.backoff.max_ms + SLOW_REPLY_MS
+    }
+
+    pub fn is_reply(&self, id: ConnectionId, correlation: i32) -> bool {
+        self.asked == Some((id, correlation))
+    }
+}
+
+impl Cluster {
+    /// Asks for fresh metadata, after a backoff if the last was recent.
+    pub fn want_metadata(&mut self) {
+        if !self.refresh.wanted {
+            self.refresh.wanted = true;
+            self.shared.wake_by(self.refresh.not_before);
+        }
+    }
+
+    /// Asks for metadata with no backoff, for something that was not asked about before.
+    pub fn want_metadata_now(&mut self) {
+        (self.refresh.wanted, self.refresh.not_before) = (true, Instant::PAST);
+        self.shared.wake_by(Instant::PAST);
+    }
+
+    /// Asks for metadata if it has grown old. Only a busy client calls this, so an idle one sleeps.
+    pub fn keep_metadata_fresh(&mut self, now: Instant) {
+        if self.refresh.asked.is_none() && now >= self.refresh.finished_at + self.refresh.max_age_ms {
+            self.want_metadata();
+        }
+    }
+
+    pub(super) fn ask_for_metadata(&mut self, io: &mut Io<'_>) {
+        if !self.refresh.wanted || self.refresh.asked.is_some() {
+            return;
+        }
+        if io.now < self.refresh.not_before {
+            return self.shared.wake_by(self.refresh.not_before);
+        }
+        let Some(id) = self.any_connection(io) else { return };
+        let connection = &mut self.connections[id.0];
+        let Ok(version) = connection.version(Api::Metadata) else { return };
+        let correlation = connection.next_correlation();
+        let names = self.topics.ids().map(|topic| &*self.topics[topic].name);
+        let call = Call { api: Api::Metadata, version, wait_ms: Some(0) };
+        let allow_creation = self.refresh.allow_creation;
+        if connection
+            .send(&mut self.shared, io.now, call, |w| requests::metadata(w, Some(names), allow_creation))
+        {
+            (self.refresh.asked, self.refresh.wanted) = (Some((id, correlation)), false);
+            self.flush_control(id, io);
+        }
+    }
+
+    pub(super) fn apply_metadata(
+        &mut self,
+        id: ConnectionId,
+        io: &mut Io<'_>,
+        incoming: Incoming,
+    ) -> Option<Update> {
+        let fields = self.connections[id.0].fields();
+        match (incoming, self.reply_topics[id.0]) {
+            (Incoming::Part(_, Part::Entry), _) => self.apply_broker(id, io),
+            (Incoming::Part(_, Part::Cluster), _) => self.brokers.end_listing(),
+            (Incoming::Part(_, Part::Topic), Some(topic)) => return self.apply_topic(id, topic, io.now),
+            (Incoming::Part(_, Part::Partition), Some(topic)) => {
+                let epoch = fields.int32(Field::Epoch);
+                let leader = self.brokers.find(fields.int32(Field::Id));
+                // Without topic ids, a lower epoch may be a new topic of the same name.
+                let has_id = self.topics[topic].id != Uuid::default();
+                let route = self.topics.route_mut(topic, fields.int32(Field::Partition))?;
+                if !(has_id && (0..route.epoch).contains(&epoch)) {
+                    *route = Route { leader, epoch };
+                }
+            }
+            (Incoming::Done(request), _) => {
+                let is_refused = request.call.version >= 13 && fields.error().is_some();
+                self.finish_refresh(io.now, is_refused);
+                match is_refused {
+                    true => self.return_to_bootstrap(io),
+                    false => self.adopt_bootstrap_connection(),
+                }
+                return Some(Update::Metadata);
+            }
+            (Incoming::Lost(_), _) => {
+                self.finish_refresh(io.now, true);
+                return Some(Update::Metadata);
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn finish_refresh(&mut self, now: Instant, failed: bool) {
+        let refresh = &mut self.refresh;
+        if !refresh.follows_closely(now) {
+            refresh.in_a_row = 0;
+        }
+        let wait_ms = refresh.backoff.after_failure(&mut refresh.in_a_row, &mut self.shared.random);
+        let floor_ms = if refresh.in_a_row > PATIENT_AFTER { PATIENT_INTERVAL_MS } else { 0 };
+        // A topic added while this request was in flight need not wait.
+        if !(refresh.wanted && refresh.not_before == Instant::PAST) {
+            refresh.not_before = now + wait_ms.max(floor_ms);
+        }
+        (refresh.asked, refresh.finished_at) = (None, now);
+        refresh.wanted |= failed;
+    }
+
+    fn apply_broker(&mut self, id: ConnectionId, io: &mut Io<'_>) {
+        let fields = self.connections[id.0].fields();
+        let port =
+            u16::try_from(fields.int32(Field::Port)).ok().filter(|_| Address::is_legal_host(fields.text()));
+        let Some(port) = port else {
+            let error = LinkError::Malformed("a broker's advertised address is not a host and a port");
+            return self.connections[id.0].fail(&mut self.shared, io, error.into());
+        };
+        match self.brokers.list(fields.int32(Field::Id), fields.text(), port) {
+            Listed::Unchanged => {}
+            Listed::Moved(broker) => {
+                for moved in self.connections_of(broker) {
+                    self.connections[moved.0].close(&mut self.shared, io);
+                    self.connections[moved.0].forget_failures();
+                }
+            }
+            Listed::TableFull if self.refresh.is_overfull => {}
+            Listed::TableFull => {
+                self.refresh.is_overfull = true;
+                self.shared.status.raise(Event::Error(self.no_leader().into()));
+            }
+        }
+    }
+
+    /// Why a partition that exists has no route.
+    pub(super) fn no_leader(&self) -> ErrorKind {
+        match self.refresh.is_overfull {
+            true => ErrorKind::TableFull { table: "brokers", max: self.brokers.max() as u32 },
+            false => ErrorKind::NoLeader,
+        }
+    }
+
+    fn apply_topic(&mut self, id: ConnectionId, topic: TopicId, now: Instant) -> Option<Update> {
+        // Its partitions are ignored unless the topic itself is accepted.
+        self.reply_topics[id.0] = None;
+        let fields = self.connections[id.0].fields();
+        let (uuid, count) = (fields.uuid, fields.int64(Field::Count) as u32);
+        match fields.error() {
+            Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => {
+                return self.note_problem(topic, ErrorKind::UnknownTopic, now);
+            }
+            Some(code) => return self.note_problem(topic, ErrorKind::Broker(code), now),
+            None if count == 0 => return self.note_problem(topic, ErrorKind::NoPartitions, now),
+            None => {}
+        }
+        let state = &self.topics[topic];
+        let has_ids = uuid != Uuid::default() && state.id != Uuid::default();
+        if has_ids && uuid == state.previous_id {
+            return None;
+        }
+        let is_recreated = has_ids && uuid != state.id;
+        // A topic never shrinks, so a smaller count comes from a broker that lags.
+        let count = if has_ids && !is_recreated { count.max(state.count) } else { count };
+        if let Err(kind) = self.topics.set_count(topic, count) {
+            return self.note_problem(topic, kind, now);
+        }
+        self.reply_topics[id.0] = Some(topic);
+        let state = &mut self.topics[topic];
+        state.problem = None;
+        if is_recreated {
+            state.previous_id = state.id;
+        }
+        if uuid != Uuid::default() {
+            state.id = uuid;
+        }
+        if is_recreated {
+            self.topics.change_routes(topic, |route| *route = Route::NONE);
+        }
+        Some(Update::Topic { topic, is_recreated })
+    }
+
+    fn note_problem(&mut self, topic: TopicId, kind: ErrorKind, now: Instant) -> Option<Update> {
+        self.topics.change_routes(topic, |route| route.leader = None);
+        let state = &mut self.topics[topic];
+        let ongoing =
+            state.problem.filter(|problem| problem.kind == kind && self.refresh.follows_closely(now));
+        let since = ongoing.map_or(now, |problem| problem.since);
+        let is_final = match kind {
+            ErrorKind::UnknownTopic | ErrorKind::NoPartitions => now >= since + self.refresh.topic_wait_ms,
+            ErrorKind::Broker(code) => !code.is_retriable(),
+            _ => true,
+        };
+        state.problem = Some(Problem { kind, since, is_final });
+        is_final.then_some(Update::TopicFailed(topic, kind))
+    }
+
+    /// The topic's number of partitions, or `None` while it is being asked for. Only a reply since
+    /// `asked_at` can say that it is missing.
+    pub fn partition_count(&mut self, topic: TopicId, asked_at: Instant) -> Result<Option<u32>, Error> {
+        let state = &self.topics[topic];
+        match state.problem {
+            None if state.count > 0 => return Ok(Some(state.count)),
+            Some(problem) if problem.is_final && asked_at <= self.refresh.finished_at => {
+                return Err(Error::from(problem.kind).in_topic(&state.name));
+            }
+            _ if self.refresh.asked.is_none() => self.want_metadata(),
+            _ => {}
+        }
+        Ok(None)
+    }
+
+    /// Keeps the first connection if it leads to a broker of the cluster, which saves a handshake.
+    fn adopt_bootstrap_connection(&mut self) {
+        let seed = &self.brokers[BrokerId::BOOTSTRAP].address;
+        let Some(broker) = self.brokers.ids().skip(1).find(|&id| self.brokers[id].address == *seed) else {
+            return;
+        };
+        let (from, to) = (self.id_of(BrokerId::BOOTSTRAP, Role::Control), self.id_of(broker, Role::Control));
+        let is_idle = self.connections[from.0].is_ready() && self.connections[from.0].pending_requests() == 0;
+        if is_idle && self.connections[to.0].is_closed() {
+            self.connections.swap(from.0, to.0);
+            self.connections[from.0].forget_failures();
+            (self.brokers[broker].link, self.brokers[BrokerId::BOOTSTRAP].link) = (Link::Up, Link::Unknown);
+        }
+    }
+
+    /// Does as a broker asks with REBOOTSTRAP_REQUIRED (KIP-1102).
+    fn return_to_bootstrap(&mut self, io: &mut Io<'_>) {
+        self.close_all(io);
+        self.brokers.unlist_all();
+    }
+}

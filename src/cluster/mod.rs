@@ -1,0 +1,275 @@
+//! The cluster as one client sees it: brokers, their connections, topics and routes.
+//!
+//! A client's turn is: [`Cluster::begin_turn`], [`Cluster::receive`] on each connection until it
+//! is dry, then, if [`Cluster::is_due`], its own sending followed by [`Cluster::end_turn`].
+
+mod brokers;
+mod links;
+mod metadata;
+mod topics;
+
+use alloc::vec::Vec;
+
+pub(crate) use self::brokers::BrokerId;
+use self::brokers::Brokers;
+use self::metadata::Refresh;
+pub(crate) use self::topics::{MAX_TOPIC_BYTES, Route, TopicId, Topics, check_topic_name};
+use crate::config::Settings;
+use crate::connection::{Connection, Incoming, Request, Shared};
+use crate::error::{Error, ErrorKind};
+use crate::network::Io;
+use crate::plan::Plan;
+use crate::pool::Pool;
+use crate::status::Stats;
+use crate::time::Instant;
+use crate::wire::parser::Fields;
+use crate::wire::schema::Part;
+use crate::wire::{Api, requests};
+
+pub(crate) const CONTROL_BLOCK_BYTES: usize = 256;
+/// The most that a topic adds to a request.
+pub(crate) const TOPIC_FRAMING_BYTES: usize = MAX_TOPIC_BYTES + 24;
+
+/// What a connection is for. A broker answers one request at a time on each, so a fetch that
+/// waits would delay anything behind it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Control,
+    Fetch,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct ConnectionId(pub usize);
+
+/// What a client hears from the cluster.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Update {
+    Part(Request, Part),
+    Done(Request),
+    Lost(Request),
+    /// A refresh ended. Any route may have changed.
+    Metadata,
+    /// A topic's partition count was read, and may have changed.
+    Topic {
+        topic: TopicId,
+        is_recreated: bool,
+    },
+    /// The topic is missing or forbidden, and waiting will not change that.
+    TopicFailed(TopicId, ErrorKind),
+}
+
+/// The sizes of the cluster's part of a plan.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Sizes {
+    /// The inbox of each role's connections; 0 for a role that the client lacks.
+    inbox_bytes: [usize; 2],
+    control_blocks: usize,
+    staging_bytes: usize,
+}
+
+impl Sizes {
+    /// Adds the shares that every client has. `request_bytes` is the most that the client's own
+    /// requests take in the control pool.
+    pub fn plan(plan: &mut Plan, fetches: bool, request_bytes: usize, staging_bytes: usize) -> Self {
+        let inbox_bytes = (plan.budget_bytes() / 4096).clamp(256, 1024);
+        let inbox_bytes = [inbox_bytes, if fetches { 2 * inbox_bytes } else { 0 }];
+        let roles = 1 + usize::from(fetches);
+        // A driver has some state for each socket too.
+        let connection_bytes = size_of::<Connection>() + size_of::<Option<TopicId>>() + 192;
+        let broker_bytes = Brokers::COST_BYTES + roles * connection_bytes + inbox_bytes[0] + inbox_bytes[1];
+        plan.sockets = (plan.brokers + 1) * roles;
+        plan.add_table("brokers", plan.brokers + 1, broker_bytes);
+        // Each connection may hold a handshake, whose client id can spill into a second block.
+        let control_bytes = plan.topics * TOPIC_FRAMING_BYTES + request_bytes;
+        let control_blocks = control_bytes.div_ceil(CONTROL_BLOCK_BYTES) + plan.sockets.min(32) + 4;
+        plan.add("control reserve", control_blocks.saturating_mul(Pool::cost_per_block(CONTROL_BLOCK_BYTES)));
+        plan.add("staging", staging_bytes);
+        Self { inbox_bytes, control_blocks, staging_bytes }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Cluster {
+    pub shared: Shared,
+    pub topics: Topics,
+    /// Each broker's connections, one for each role.
+    pub connections: Vec<Connection>,
+    brokers: Brokers,
+    roles: usize,
+    /// For each connection, the topic whose partitions its reply is listing.
+    reply_topics: Vec<Option<TopicId>>,
+    refresh: Refresh,
+    /// When, and at which broker, the search for any connection goes on.
+    attempted_at: Instant,
+    next_candidate: usize,
+    /// The latest failure, unless a connection has become ready since.
+    last_failure: Option<Error>,
+}
+
+impl Cluster {
+    pub fn new(
+        settings: &Settings,
+        plan: &Plan,
+        sizes: Sizes,
+        is_producer: bool,
+        seed: u64,
+    ) -> Result<Self, Error> {
+        let mut brokers = Brokers::new(plan);
+        brokers.add_seeds(&settings.brokers())?;
+        let roles = plan.sockets / (plan.brokers + 1);
+        let control = Pool::new(sizes.control_blocks, CONTROL_BLOCK_BYTES, plan.residency);
+        let connection = |socket| Connection::new(socket, sizes.inbox_bytes[socket % roles], plan.residency);
+        Ok(Self {
+            shared: Shared::new(settings, control, plan.residency.zeroed(sizes.staging_bytes), seed),
+            topics: Topics::new(plan),
+            connections: (0..plan.sockets).map(connection).collect(),
+            brokers,
+            roles,
+            reply_topics: alloc::vec![None; plan.sockets],
+            refresh: Refresh::new(settings, is_producer),
+            attempted_at: Instant::PAST,
+            next_candidate: 0,
+            last_failure: None,
+        })
+    }
+
+    pub fn add_brokers(&mut self, list: &str) -> Result<usize, Error> {
+        self.shared.wake_by(Instant::PAST);
+        self.brokers.add_seeds(list)
+    }
+
+    /// Finds a topic, or adds it and asks about it.
+    pub fn topic(&mut self, name: &str) -> Result<TopicId, Error> {
+        self.topics.find(name).map_or_else(|| self.topics.add(name).inspect(|_| self.want_metadata_now()), Ok)
+    }
+
+    pub fn stats(&self) -> Stats {
+        Stats { links_up: self.links_up(), ..self.shared.status.stats }
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        Some(self.shared.deadline).filter(|&deadline| deadline != Instant::NEVER)
+    }
+
+    pub fn broker_ids(&self) -> impl Iterator<Item = BrokerId> + Clone + use<> {
+        self.brokers.ids()
+    }
+
+    pub fn connection_ids(&self) -> impl Iterator<Item = ConnectionId> + use<> {
+        (0..self.brokers.len() * self.roles).map(ConnectionId)
+    }
+
+    pub fn id_of(&self, broker: BrokerId, role: Role) -> ConnectionId {
+        ConnectionId(broker.index() * self.roles + role as usize)
+    }
+
+    pub fn broker_of(&self, id: ConnectionId) -> BrokerId {
+        BrokerId((id.0 / self.roles) as u16)
+    }
+
+    fn connections_of(&self, broker: BrokerId) -> impl Iterator<Item = ConnectionId> + use<> {
+        (broker.index() * self.roles..).take(self.roles).map(ConnectionId)
+    }
+
+    /// The fields of the reply that `id` is reading.
+    pub fn fields(&self, id: ConnectionId) -> &Fields {
+        self.connections[id.0].fields()
+    }
+
+    /// The topic whose partitions that reply is listing, if it is one of ours.
+    pub fn reply_topic(&self, id: ConnectionId) -> Option<TopicId> {
+        self.reply_topics[id.0]
+    }
+
+    /// Goes on writing `id`'s request, whose batches lie in `records`. False if it is closed, and
+    /// so has nothing to receive.
+    #[inline]
+    pub fn begin_turn(&mut self, id: ConnectionId, io: &mut Io<'_>, records: &Pool) -> bool {
+        let connection = &mut self.connections[id.0];
+        if connection.is_closed() {
+            return false;
+        }
+        connection.begin_turn();
+        if connection.flush(&mut self.shared, io, records) {
+            self.shared.wake_by(Instant::PAST);
+        }
+        true
+    }
+
+    /// The next thing that the client must act on, or `None` once `id` has nothing more.
+    pub fn receive(&mut self, id: ConnectionId, io: &mut Io<'_>) -> Option<Update> {
+        loop {
+            let incoming = self.connections[id.0].receive(&mut self.shared, io)?;
+            if !matches!(incoming, Incoming::Part(..)) {
+                self.shared.wake_by(Instant::PAST);
+            }
+            let (request, update) = match incoming {
+                Incoming::Ready => {
+                    self.note_ready(id, io);
+                    continue;
+                }
+                Incoming::Failed => {
+                    self.note_failure(id);
+                    continue;
+                }
+                Incoming::Part(request, part) => (request, Update::Part(request, part)),
+                Incoming::Done(request) => (request, Update::Done(request)),
+                Incoming::Lost(request) => (request, Update::Lost(request)),
+            };
+            if let Update::Part(_, Part::Topic) = update {
+                self.reply_topics[id.0] = self.identify_topic(id, request);
+            }
+            if !self.refresh.is_reply(id, request.correlation) {
+                return Some(update);
+            }
+            if let Some(update) = self.apply_metadata(id, io, incoming) {
+                return Some(update);
+            }
+        }
+    }
+
+    fn identify_topic(&self, id: ConnectionId, request: Request) -> Option<TopicId> {
+        let by_id = matches!(request.call.api, Api::Produce | Api::Fetch);
+        match by_id && request.call.version >= requests::TOPIC_IDS_SINCE {
+            true => self.topics.find_by_id(&self.fields(id).uuid),
+            false => self.topics.find(self.fields(id).text()),
+        }
+    }
+
+    /// The version of Produce or Fetch to use on `id`. Topic ids need every known topic to have one.
+    pub fn data_version(&self, id: ConnectionId, api: Api) -> Result<u8, ErrorKind> {
+        let version = self.connections[id.0].version(api)?;
+        let lacks_id = |topic: TopicId| self.topics[topic].count > 0 && self.topics[topic].id == [0; 16];
+        Ok(if self.topics.ids().any(lacks_id) { version.min(requests::TOPIC_IDS_SINCE - 1) } else { version })
+    }
+
+    /// Whether something has happened or a timer has fired. If so, all timers are cleared: whoever
+    /// still needs one sets it again during this turn. An idle turn so costs next to nothing.
+    pub fn is_due(&mut self, io: &mut Io<'_>) -> bool {
+        if io.now < self.shared.deadline {
+            return false;
+        }
+        self.shared.deadline = Instant::NEVER;
+        self.ask_for_metadata(io);
+        true
+    }
+
+    pub fn end_turn(&mut self, io: &mut Io<'_>) {
+        self.ask_for_metadata(io);
+        for id in self.connection_ids() {
+            self.shared.wake_by(self.connections[id.0].deadline(&self.shared));
+        }
+    }
+
+    /// Writes a request that has no batches.
+    pub fn flush_control(&mut self, id: ConnectionId, io: &mut Io<'_>) {
+        self.connections[id.0].flush(&mut self.shared, io, &Pool::default());
+    }
+
+    /// Closes every socket. Their requests come back as `Lost` from the next `receive`.
+    pub fn close_all(&mut self, io: &mut Io<'_>) {
+        for connection in &mut self.connections {
+            connection.close(&mut self.shared, io);
+        }
+    }
+}

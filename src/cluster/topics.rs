@@ -1,0 +1,180 @@
+//! The table of topics, and each partition's leader.
+
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+
+use super::BrokerId;
+use crate::error::{Error, ErrorKind};
+use crate::plan::Plan;
+use crate::time::Instant;
+use crate::wire::Uuid;
+use crate::wire::writer::TopicName;
+
+pub(crate) const MAX_TOPIC_BYTES: usize = 249;
+
+/// A place in the table of topics.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct TopicId(pub u16);
+
+impl TopicId {
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+}
+
+/// Where a partition's requests go.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Route {
+    pub leader: Option<BrokerId>,
+    /// -1 where the broker has no leader epochs.
+    pub epoch: i32,
+}
+
+impl Route {
+    pub const NONE: Self = Self { leader: None, epoch: -1 };
+}
+
+#[derive(Debug)]
+pub(crate) struct TopicState {
+    pub name: Arc<str>,
+    pub id: Uuid,
+    /// The id that the topic had before it was created again. A broker that lags still reports it.
+    pub(super) previous_id: Uuid,
+    /// Each partition's place in the table of routes. It outlives a shrinking `count`.
+    slots: Vec<u32>,
+    /// The number of partitions, or 0 until it is known.
+    pub count: u32,
+    pub(super) problem: Option<Problem>,
+}
+
+/// What the last metadata said was wrong with a topic.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Problem {
+    pub kind: ErrorKind,
+    pub since: Instant,
+    /// Whether waiting is no longer expected to help.
+    pub is_final: bool,
+}
+
+impl TopicState {
+    pub fn wire_name(&self) -> TopicName<'_> {
+        TopicName { name: &self.name, id: self.id }
+    }
+
+    /// The partition's place among all of the client's partitions.
+    #[inline]
+    pub fn slot(&self, partition: i32) -> Option<usize> {
+        self.slots[..self.count as usize].get(partition as usize).map(|&slot| slot as usize)
+    }
+
+    /// The place of every partition that the topic has ever had.
+    pub fn all_slots(&self) -> &[u32] {
+        &self.slots
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Topics {
+    table: Vec<TopicState>,
+    routes: Vec<Route>,
+}
+
+impl Topics {
+    /// The heap that one topic takes here.
+    pub const TOPIC_COST_BYTES: usize = size_of::<TopicState>() + MAX_TOPIC_BYTES + 3 * size_of::<usize>();
+    /// Its route, and its slot number twice over, because a growing list is copied.
+    pub const PARTITION_COST_BYTES: usize = size_of::<Route>() + 2 * size_of::<u32>();
+
+    pub(super) fn new(plan: &Plan) -> Self {
+        Self { table: plan.residency.table(plan.topics), routes: plan.residency.table(plan.partitions) }
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = TopicId> + Clone + use<> {
+        (0..self.table.len() as u16).map(TopicId)
+    }
+
+    pub fn find(&self, name: &str) -> Option<TopicId> {
+        self.ids().find(|&id| *self[id].name == *name)
+    }
+
+    pub(super) fn find_by_id(&self, uuid: &Uuid) -> Option<TopicId> {
+        self.ids().find(|&id| self[id].id == *uuid || self[id].previous_id == *uuid)
+    }
+
+    pub(super) fn add(&mut self, name: &str) -> Result<TopicId, Error> {
+        check_topic_name(name)?;
+        if self.table.len() == self.table.capacity() {
+            return Err(ErrorKind::TableFull { table: "topics", max: self.table.len() as u32 }.into());
+        }
+        let (id, previous_id) = Default::default();
+        self.table.push(TopicState {
+            name: name.into(),
+            id,
+            previous_id,
+            slots: Vec::new(),
+            count: 0,
+            problem: None,
+        });
+        Ok(TopicId(self.table.len() as u16 - 1))
+    }
+
+    pub fn route(&self, topic: TopicId, partition: i32) -> Route {
+        self[topic].slot(partition).map_or(Route::NONE, |slot| self.routes[slot])
+    }
+
+    pub(super) fn route_mut(&mut self, topic: TopicId, partition: i32) -> Option<&mut Route> {
+        self[topic].slot(partition).map(|slot| &mut self.routes[slot])
+    }
+
+    /// Whether one partition could be stuck while another is not: they differ in leader, or some
+    /// topic has none yet.
+    pub fn has_several_leaders(&self) -> bool {
+        self.routes.windows(2).any(|pair| pair[0].leader != pair[1].leader)
+            || (!self.routes.is_empty() && self.table.iter().any(|topic| topic.count == 0))
+    }
+
+    pub(super) fn set_count(&mut self, topic: TopicId, count: u32) -> Result<(), ErrorKind> {
+        let state = &mut self.table[topic.index()];
+        let added = (count as usize).saturating_sub(state.slots.len());
+        if added > self.routes.capacity() - self.routes.len() {
+            return Err(ErrorKind::TableFull { table: "partitions", max: self.routes.capacity() as u32 });
+        }
+        state.slots.reserve_exact(added);
+        state.slots.extend((self.routes.len() as u32..).take(added));
+        state.count = count;
+        self.routes.resize(self.routes.len() + added, Route::NONE);
+        Ok(())
+    }
+
+    /// Changes the route of every partition of `topic`.
+    pub(super) fn change_routes(&mut self, topic: TopicId, change: impl Fn(&mut Route)) {
+        for &slot in &self.table[topic.index()].slots {
+            change(&mut self.routes[slot as usize]);
+        }
+    }
+}
+
+impl core::ops::Index<TopicId> for Topics {
+    type Output = TopicState;
+
+    #[inline]
+    fn index(&self, id: TopicId) -> &TopicState {
+        &self.table[id.index()]
+    }
+}
+
+impl core::ops::IndexMut<TopicId> for Topics {
+    fn index_mut(&mut self, id: TopicId) -> &mut TopicState {
+        &mut self.table[id.index()]
+    }
+}
+
+pub(crate) fn check_topic_name(name: &str) -> Result<(), Error> {
+    let is_legal = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+    if name.len() <= MAX_TOPIC_BYTES && name.bytes().all(is_legal) && !matches!(name, "" | "." | "..") {
+        return Ok(());
+    }
+    Err(Error::from(ErrorKind::InvalidArgument).with_detail(format_args!(
+        "topic name {name:?} must be 1 to {MAX_TOPIC_BYTES} ASCII letters, digits, '.', '_' and '-'"
+    )))
+}

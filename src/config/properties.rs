@@ -1,0 +1,282 @@
+//! The one table of settings. It gives the typed methods, the parser and the reference.
+
+use alloc::string::String;
+
+use super::values::{Acks, IsolationLevel, Limits, OffsetReset, Value};
+use super::{Config, Property, Scope};
+use crate::codec::Compression;
+use crate::error::Error;
+use crate::producer::Partitioner;
+
+const MAX: i64 = i32::MAX as i64;
+const HOUR_MS: i64 = 3_600_000;
+
+macro_rules! first {
+    ($first:expr $(, $rest:expr)*) => {
+        $first
+    };
+}
+
+/// A setting with a fixed default gets a method that applies it.
+macro_rules! getter {
+    ($field:ident, $type:ty) => {};
+    ($field:ident, $type:ty, $default:expr) => {
+        pub fn $field(&self) -> $type {
+            self.$field.clone().unwrap_or_else(|| $default)
+        }
+    };
+}
+
+macro_rules! properties {
+    ($($scope:ident {$(
+        $(#[doc = $doc:literal])+
+        [$name:literal $(, $alias:literal)*]
+        $field:ident($argument:ty): $type:ty $(= $default:expr)? $(, in $limits:expr)?;
+    )*})*) => {
+        /// What was set. `None` stands for the default.
+        #[derive(Clone, Default)]
+        pub(crate) struct Settings {
+            $($(pub $field: Option<$type>,)*)*
+        }
+
+        impl Settings {
+            $($(getter!($field, $type $(, $default)?);)*)*
+
+            /// Applies each property's limits to values that came through the typed methods.
+            pub fn check(&self) -> Result<(), Error> {
+                $($(check($name, self.$field.as_ref(), first!($($limits,)? 0..=MAX))?;)*)*
+                Ok(())
+            }
+        }
+
+        impl Config {$($(
+            $(#[doc = $doc])+
+            #[doc = concat!("\nThe property `", $name, "`.")]
+            #[must_use]
+            pub fn $field(mut self, value: $argument) -> Self {
+                self.settings.$field = Some(value.into());
+                self
+            }
+        )*)*}
+
+        pub(super) static ALL: &[Property] = &[$($(Property {
+            names: &[$name $(, $alias)*],
+            scope: Scope::$scope,
+            method: stringify!($field),
+            description: concat!($($doc),+),
+            expected: || <$type>::expected(first!($($limits,)? 0..=MAX)),
+            default: || first!($(Some(<$type>::show(&$default)),)? None),
+            get: |settings| settings.$field.as_ref().map(Value::show),
+            set: |settings, text| parse(&mut settings.$field, text, first!($($limits,)? 0..=MAX)),
+        },)*)*];
+    };
+}
+
+fn parse<T: Value>(field: &mut Option<T>, text: &str, limits: Limits) -> Result<(), String> {
+    let value = T::parse(text).filter(|value| value.is_within(limits.clone()));
+    *field = Some(value.ok_or_else(|| T::expected(limits))?);
+    Ok(())
+}
+
+fn check<T: Value>(name: &str, value: Option<&T>, limits: Limits) -> Result<(), Error> {
+    match value {
+        Some(value) if !value.is_within(limits.clone()) => {
+            Err(super::invalid(format_args!("{name} must be {}", T::expected(limits))))
+        }
+        _ => Ok(()),
+    }
+}
+
+properties! {
+    Memory {
+        /// The most heap that the client uses. The default is 4 MiB for a producer and 8 MiB for a consumer.
+        ["memory.budget.bytes"]
+        memory(usize): usize;
+
+        /// Leaves the budget untouched until it is needed, so that only a burst makes it resident.
+        /// Otherwise every page is touched at the start, so that a shortage shows then.
+        ["memory.lazy"]
+        lazy_memory(bool): bool = false;
+
+        /// The most brokers that the cluster may have. The default follows from the budget.
+        ["memory.max.brokers"]
+        max_brokers(u32): u32, in 1..=10_000;
+
+        /// The most topics that the client uses. The default follows from the budget.
+        ["memory.max.topics"]
+        max_topics(u32): u32, in 1..=60_000;
+
+        /// The most partitions that the client's topics have together. The default follows from the budget.
+        ["memory.max.partitions"]
+        max_partitions(u32): u32, in 1..=1_000_000;
+    }
+
+    Connection {
+        /// Brokers to ask for the rest of the cluster, as `host:port` separated by commas.
+        ["bootstrap.servers", "metadata.broker.list"]
+        brokers(&str): String = String::new(), in 0..=65_536;
+
+        /// The name that brokers use for this client in logs and quotas.
+        ["client.id"]
+        client_id(&str): String = "pollka".into(), in 0..=255;
+
+        /// Asks the cluster to create a topic that does not exist. The default is true for a producer and
+        /// false for a consumer.
+        ["allow.auto.create.topics"]
+        allow_topic_creation(bool): bool;
+
+        /// How long a topic may stay unknown before that is an error: a new one takes a moment to reach
+        /// every broker. The default is 30000 for a producer and 2000 for a consumer.
+        ["topic.metadata.propagation.max.ms"]
+        topic_wait_ms(u32): u32;
+
+        /// The age at which a busy client refreshes its metadata, to notice new partitions. An idle
+        /// producer never does.
+        ["metadata.max.age.ms", "topic.metadata.refresh.interval.ms"]
+        metadata_max_age_ms(u32): u32 = 300_000, in 1..=MAX;
+
+        /// How long a broker may be silent, beyond the wait that the request allows it, before the
+        /// connection is replaced. Each timeout in a row doubles it, up to eight times, to suit slow links.
+        ["socket.timeout.ms"]
+        socket_timeout_ms(u32): u32 = 15_000, in 10..=HOUR_MS;
+
+        /// How long a connection may take to become ready, with the name lookup.
+        ["socket.connection.setup.timeout.ms"]
+        connect_timeout_ms(u32): u32 = 10_000, in 10..=HOUR_MS;
+
+        /// A connection idle for this long is replaced at its next use, as a NAT may have dropped it in
+        /// silence. 0 keeps it.
+        ["connections.max.idle.ms"]
+        max_idle_ms(u32): u32 = 240_000;
+
+        /// The kernel's send buffer for each socket, which lies outside the budget. 0 leaves it to the system.
+        ["socket.send.buffer.bytes"]
+        socket_send_buffer_bytes(u32): u32 = 0;
+
+        /// The kernel's receive buffer for each socket, which lies outside the budget. 0 leaves it to the system.
+        ["socket.receive.buffer.bytes"]
+        socket_receive_buffer_bytes(u32): u32 = 0;
+
+        /// The wait before connecting again. It doubles with each failure, less up to a quarter of jitter.
+        ["reconnect.backoff.ms"]
+        reconnect_backoff_ms(u32): u32 = 100, in 1..=HOUR_MS;
+
+        /// The longest wait before connecting again.
+        ["reconnect.backoff.max.ms"]
+        reconnect_backoff_max_ms(u32): u32 = 10_000, in 1..=HOUR_MS;
+
+        /// The wait before repeating a request. It doubles with each failure, less up to a quarter of jitter.
+        ["retry.backoff.ms"]
+        retry_backoff_ms(u32): u32 = 100, in 1..=HOUR_MS;
+
+        /// The longest wait before repeating a request.
+        ["retry.backoff.max.ms"]
+        retry_backoff_max_ms(u32): u32 = 1_000, in 1..=HOUR_MS;
+    }
+
+    Producer {
+        /// Who must have a record before it is acknowledged.
+        ["acks", "request.required.acks"]
+        acks(Acks): Acks = Acks::All;
+
+        /// Lets the broker discard the repeats that retries cause. The default is true with `acks=all`,
+        /// which it needs, and false otherwise.
+        ["enable.idempotence"]
+        idempotence(bool): bool;
+
+        /// How long a batch waits for more records before it is sent.
+        ["linger.ms", "queue.buffering.max.ms"]
+        linger_ms(u32): u32 = 5, in 0..=HOUR_MS;
+
+        /// The most bytes in a batch, before compression. A small budget lowers it. One larger record
+        /// goes alone.
+        ["batch.size"]
+        batch_bytes(u32): u32 = 262_144, in 1..=MAX;
+
+        /// The most records in a batch.
+        ["batch.num.messages"]
+        batch_records(u32): u32 = 1_000_000, in 1..=MAX;
+
+        /// The largest record, with about 70 bytes of framing. The default is 1000000, or less in a small
+        /// budget. A value that is set must fit the budget.
+        ["message.max.bytes"]
+        max_record_bytes(u32): u32, in 128..=1_000_000_000;
+
+        /// The most records that may await their reports. 0 leaves the limit to the budget.
+        ["queue.buffering.max.messages"]
+        max_queued_records(u32): u32 = 0;
+
+        /// The codec for batches. A batch that it does not shrink is sent as it is.
+        ["compression.type", "compression.codec"]
+        compression(Compression): Compression = Compression::None;
+
+        /// The level for gzip (0 to 9) or zstd (up to 22). -1 is the codec's own default.
+        ["compression.level"]
+        compression_level(i32): i32 = -1, in -131_072..=22;
+
+        /// How long after `produce` a record fails if it is still not acknowledged. 0 is never.
+        ["delivery.timeout.ms", "message.timeout.ms"]
+        delivery_timeout_ms(u32): u32 = 300_000;
+
+        /// How long the broker may wait for replicas before it answers.
+        ["request.timeout.ms"]
+        request_timeout_ms(u32): u32 = 15_000, in 1..=HOUR_MS;
+
+        /// How often a batch is sent again after a passing failure.
+        ["retries", "message.send.max.retries"]
+        retries(u32): u32 = i32::MAX as u32;
+
+        /// The most unanswered requests on a connection. More than 5 counts as 5. Without idempotence a
+        /// partition has one batch in flight, so that retries keep the order.
+        ["max.in.flight.requests.per.connection", "max.in.flight"]
+        max_in_flight(u32): u32 = 5, in 1..=MAX;
+
+        /// How keys map to partitions. `murmur2_random` agrees with Java, and `consistent_random` (CRC32)
+        /// with librdkafka. The `_random` ones spread records that have no key.
+        ["partitioner"]
+        partitioner(Partitioner): Partitioner = Partitioner::Murmur2Random;
+
+        /// Records without a key stay on one partition for at least this long, or until its batch is
+        /// full. 0 deals them out one by one.
+        ["sticky.partitioning.linger.ms"]
+        sticky_linger_ms(u32): u32 = 10, in 0..=HOUR_MS;
+    }
+
+    Consumer {
+        /// What to do when a position is out of range, or was lost to truncation or to the topic being
+        /// created again. `earliest` and `latest` go on and raise an event. By default the partition is
+        /// paused and `poll` returns the error, so that nothing is skipped in silence.
+        ["auto.offset.reset"]
+        offset_reset(OffsetReset): OffsetReset;
+
+        /// Which records of transactions are delivered.
+        ["isolation.level"]
+        isolation_level(IsolationLevel): IsolationLevel = IsolationLevel::ReadCommitted;
+
+        /// Verifies each batch's checksum.
+        ["check.crcs"]
+        check_crcs(bool): bool = true;
+
+        /// Delivers an empty batch, whose `is_end` is true, each time that a partition's end is reached.
+        ["enable.partition.eof"]
+        partition_eof(bool): bool = false;
+
+        /// The bytes that a broker gathers before it answers a fetch, unless `fetch.wait.max.ms` passes.
+        ["fetch.min.bytes"]
+        fetch_min_bytes(u32): u32 = 1, in 1..=MAX;
+
+        /// The longest that a broker holds a fetch while it has less than `fetch.min.bytes`. The default
+        /// is 500 if that is above 1. Otherwise a wait delays nothing, and the default is 25000.
+        ["fetch.wait.max.ms"]
+        fetch_wait_ms(u32): u32, in 0..=300_000;
+
+        /// The bytes asked of a broker in one fetch. Replies are streamed, so it may exceed the budget.
+        /// The default is twice the plan's receive space.
+        ["fetch.max.bytes"]
+        fetch_max_bytes(u32): u32, in 1..=MAX;
+
+        /// The bytes asked of one partition in one fetch. The default is `fetch.max.bytes`.
+        ["max.partition.fetch.bytes", "fetch.message.max.bytes"]
+        partition_fetch_bytes(u32): u32, in 1..=MAX;
+    }
+}

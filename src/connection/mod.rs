@@ -1,0 +1,347 @@
+//! One connection to one broker: its life cycle, and requests matched to replies.
+//!
+//! [`Connection::send`] encodes a request and starts to write it. [`Connection::receive`] yields
+//! each reply in parts. Every request ends in exactly one `Done` or `Lost`.
+
+mod handshake;
+mod inbox;
+mod outbox;
+mod receive;
+
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use self::inbox::Inbox;
+use self::outbox::{Outbox, Pools};
+use crate::config::Settings;
+use crate::error::{Error, ErrorKind, LinkError};
+use crate::network::{Address, Io};
+use crate::plan::Residency;
+use crate::pool::Pool;
+use crate::status::Status;
+use crate::time::{Backoff, Instant, Random};
+use crate::wire::parser::{Fields, Parser};
+use crate::wire::schema::Part;
+use crate::wire::writer::Writer;
+use crate::wire::{Api, Versions};
+
+/// Five produce requests, and room for metadata and a producer id beside them.
+const MAX_REQUESTS: usize = 7;
+/// The most that one connection reads or writes in one turn, so that a turn stays short.
+const TURN_BYTES: usize = 1 << 20;
+
+/// What all of a client's connections share.
+#[derive(Debug)]
+pub(crate) struct Shared {
+    /// Encoded requests. Records never take from it, so they cannot starve metadata.
+    pub control: Pool,
+    /// Where a write is gathered, and where unwanted bytes are read to.
+    staging: Vec<u8>,
+    pub status: Status,
+    pub random: Random,
+    /// When the client must next look at its timers and queues.
+    pub deadline: Instant,
+    client_id: String,
+    socket_timeout_ms: u32,
+    connect_timeout_ms: u32,
+    max_idle_ms: u32,
+    reconnect_backoff: Backoff,
+}
+
+impl Shared {
+    pub fn new(settings: &Settings, control: Pool, staging: Vec<u8>, seed: u64) -> Self {
+        Self {
+            control,
+            staging,
+            status: Status::default(),
+            random: Random(seed),
+            deadline: Instant::NEVER,
+            client_id: settings.client_id(),
+            socket_timeout_ms: settings.socket_timeout_ms(),
+            connect_timeout_ms: settings.connect_timeout_ms(),
+            max_idle_ms: settings.max_idle_ms(),
+            reconnect_backoff: Backoff {
+                first_ms: settings.reconnect_backoff_ms(),
+                max_ms: settings.reconnect_backoff_max_ms(),
+            },
+        }
+    }
+
+    pub fn wake_by(&mut self, deadline: Instant) {
+        self.deadline = self.deadline.min(deadline);
+    }
+}
+
+/// A request to send.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Call {
+    pub api: Api,
+    pub version: u8,
+    /// How long the broker may hold it before it answers, or `None` if it never answers.
+    pub wait_ms: Option<u32>,
+}
+
+/// A request that has not yet ended.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Request {
+    pub call: Call,
+    pub correlation: i32,
+    /// A broker acts only on a request that it has whole.
+    pub written: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Incoming {
+    /// The connection became ready for requests.
+    Ready,
+    Part(Request, Part),
+    /// The reply has ended, or a request that gets none has been written.
+    Done(Request),
+    /// The connection closed first.
+    Lost(Request),
+    /// The connection failed; [`Connection::failure`] says why. `Lost` requests follow.
+    Failed,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum State {
+    Closed,
+    Negotiating {
+        until: Instant,
+    },
+    Ready,
+    /// The socket is closed, and the owner has yet to hear of it.
+    Closing {
+        failed: bool,
+    },
+}
+
+#[derive(Debug)]
+pub(crate) struct Connection {
+    socket: usize,
+    state: State,
+    versions: Versions,
+    requests: heapless::Deque<Request, MAX_REQUESTS>,
+    next_correlation: i32,
+    outbox: Outbox,
+    inbox: Inbox,
+    parser: Parser,
+    /// Whether the parser is inside the oldest request's reply.
+    in_reply: bool,
+    /// When the oldest request last made progress, or when the connection fell idle.
+    progress_at: Instant,
+    /// No connecting (while closed) or sending (while throttled) before this.
+    not_before: Instant,
+    /// What is left of this turn's reading.
+    allowance_bytes: usize,
+    /// Whether the next turn has something to do that no socket event will announce.
+    has_work: bool,
+    failures: u8,
+    timeouts: u8,
+    failure: Option<Error>,
+}
+
+impl Connection {
+    pub fn new(socket: usize, inbox_bytes: usize, residency: Residency) -> Self {
+        Self {
+            socket,
+            state: State::Closed,
+            versions: Versions::default(),
+            requests: heapless::Deque::new(),
+            next_correlation: 0,
+            outbox: Outbox::default(),
+            inbox: Inbox::new(residency.zeroed(inbox_bytes).into()),
+            parser: Parser::default(),
+            in_reply: false,
+            progress_at: Instant::PAST,
+            not_before: Instant::PAST,
+            allowance_bytes: 0,
+            has_work: false,
+            failures: 0,
+            timeouts: 0,
+            failure: None,
+        }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.state == State::Closed
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.state == State::Ready
+    }
+
+    pub fn pending_requests(&self) -> usize {
+        self.requests.len()
+    }
+
+    /// How long the oldest request has gone without progress.
+    pub fn silent_ms(&self, now: Instant) -> u64 {
+        if self.requests.is_empty() { 0 } else { now.millis_since(self.progress_at) }
+    }
+
+    /// Why the connection last failed, unless it has been ready since.
+    pub fn failure(&self) -> Option<&Error> {
+        self.failure.as_ref()
+    }
+
+    /// The fields of the reply being read.
+    pub fn fields(&self) -> &Fields {
+        &self.parser.fields
+    }
+
+    pub fn version(&self, api: Api) -> Result<u8, ErrorKind> {
+        self.versions.get(api).ok_or(ErrorKind::UnsupportedApi(api.spec().name))
+    }
+
+    /// The correlation id that the next request will have.
+    pub fn next_correlation(&self) -> i32 {
+        self.next_correlation
+    }
+
+    /// Forgets the failures of an address that is no longer this connection's.
+    pub fn forget_failures(&mut self) {
+        (self.failures, self.timeouts, self.not_before) = (0, 0, Instant::PAST);
+    }
+
+    pub fn skip_backoff(&mut self) {
+        self.not_before = Instant::PAST;
+    }
+
+    /// Whether [`prepare`](Self::prepare) would start to connect now.
+    pub fn may_connect(&self, shared: &mut Shared, now: Instant) -> bool {
+        self.is_closed() && self.may_act(shared, now)
+    }
+
+    /// Whether a request can be sent now. If not, it connects or sets a timer as needed.
+    pub fn prepare(&mut self, shared: &mut Shared, io: &mut Io<'_>, address: &Address) -> bool {
+        let idle_ms = io.now.millis_since(self.progress_at);
+        let is_stale = shared.max_idle_ms > 0 && idle_ms >= shared.max_idle_ms.into();
+        if self.is_ready() && self.requests.is_empty() && is_stale {
+            self.close(shared, io);
+        }
+        if self.may_connect(shared, io.now) {
+            self.open(shared, io, address);
+        }
+        self.is_ready() && self.outbox.is_empty() && !self.requests.is_full() && self.may_act(shared, io.now)
+    }
+
+    fn may_act(&self, shared: &mut Shared, now: Instant) -> bool {
+        if now < self.not_before {
+            shared.wake_by(self.not_before);
+        }
+        now >= self.not_before
+    }
+
+    /// Encodes a request for a prepared connection. False if the control pool has no room now.
+    /// [`flush`](Self::flush) writes it.
+    pub fn send(
+        &mut self,
+        shared: &mut Shared,
+        now: Instant,
+        call: Call,
+        body: impl FnOnce(&mut Writer<'_>),
+    ) -> bool {
+        let correlation = self.next_correlation;
+        let mut writer =
+            Writer::new(&mut shared.control, call.api, call.version, correlation, &shared.client_id);
+        body(&mut writer);
+        let Some(encoded) = writer.finish() else { return false };
+        log::trace!("socket {}: {:?} v{} #{correlation}", self.socket, call.api, call.version);
+        if self.requests.is_empty() {
+            self.progress_at = now;
+        }
+        self.outbox.load(encoded);
+        self.requests.extend([Request { call, correlation, written: false }]);
+        self.next_correlation = correlation.wrapping_add(1) & i32::MAX;
+        shared.status.stats.requests += 1;
+        true
+    }
+
+    /// Writes what the socket takes of the current request, whose batches lie in `records`.
+    /// Returns whether that completed it.
+    pub fn flush(&mut self, shared: &mut Shared, io: &mut Io<'_>, records: &Pool) -> bool {
+        let mut total = 0;
+        while !self.outbox.is_empty() && io.network.is_writable(self.socket) {
+            if total >= TURN_BYTES {
+                self.yield_turn(shared);
+                break;
+            }
+            let pools = Pools { control: &shared.control, records };
+            let write = |bytes: &[u8]| io.network.write(self.socket, bytes);
+            let written = match self.outbox.write(pools, &mut shared.staging, write) {
+                Ok(0) => break,
+                Ok(written) => written,
+                Err(error) => {
+                    self.fail(shared, io, error);
+                    break;
+                }
+            };
+            total += written;
+            shared.status.stats.bytes_sent += written as u64;
+            // A kernel takes bytes for a dead peer too, so later requests prove nothing.
+            if self.requests.len() == 1 {
+                self.progress_at = io.now;
+            }
+            if self.outbox.is_written() {
+                self.outbox.clear(&mut shared.control);
+                let Some(request) = self.requests.back_mut() else { break };
+                request.written = true;
+                self.has_work |= request.call.wait_ms.is_none();
+                return true;
+            }
+        }
+        false
+    }
+
+    fn yield_turn(&mut self, shared: &mut Shared) {
+        self.has_work = true;
+        shared.wake_by(Instant::PAST);
+    }
+
+    /// Closes the socket by choice. Unfinished requests come back as `Lost`.
+    pub fn close(&mut self, shared: &mut Shared, io: &mut Io<'_>) {
+        if matches!(self.state, State::Closed | State::Closing { .. }) {
+            return;
+        }
+        io.network.close(self.socket);
+        self.outbox.clear(&mut shared.control);
+        self.inbox.clear();
+        (self.state, self.in_reply, self.parser) =
+            (State::Closing { failed: false }, false, Parser::default());
+        shared.wake_by(Instant::PAST);
+    }
+
+    /// Closes the socket because of `error`, and delays the next attempt.
+    pub fn fail(&mut self, shared: &mut Shared, io: &mut Io<'_>, error: Error) {
+        // Brokers close idle connections as a matter of course.
+        let is_routine =
+            self.is_ready() && self.requests.is_empty() && error.kind() == ErrorKind::Link(LinkError::Closed);
+        self.close(shared, io);
+        self.not_before =
+            io.now + shared.reconnect_backoff.after_failure(&mut self.failures, &mut shared.random);
+        if !is_routine {
+            (self.state, self.failure) = (State::Closing { failed: true }, Some(error));
+        }
+    }
+
+    /// When the connection needs a turn even if its socket stays quiet.
+    pub fn deadline(&self, shared: &Shared) -> Instant {
+        match self.has_work || matches!(self.state, State::Closing { .. }) {
+            true => Instant::PAST,
+            false => self.timeout_at(shared),
+        }
+    }
+
+    /// When the connection is given up on if nothing arrives.
+    fn timeout_at(&self, shared: &Shared) -> Instant {
+        match (self.state, self.requests.front()) {
+            (State::Negotiating { until }, _) => until,
+            (State::Ready, Some(oldest)) => {
+                let patience_ms = shared.socket_timeout_ms << self.timeouts.min(3);
+                self.progress_at.max(self.not_before) + oldest.call.wait_ms.unwrap_or(0) + patience_ms
+            }
+            _ => Instant::NEVER,
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! Reading replies: frames, their parts, raw bytes, and the timeout.
+
+use byteorder::{BigEndian, ByteOrder};
+
+use super::{Connection, Incoming, Request, Shared, State, TURN_BYTES};
+use crate::error::{Error, LinkError};
+use crate::network::Io;
+use crate::time::Instant;
+use crate::wire::parser::Parsed;
+use crate::wire::schema::Field;
+
+/// A length and a correlation id.
+const FRAME_HEAD_BYTES: usize = 8;
+/// A quota cannot mean more than this, and a wrong value must not silence the client.
+const MAX_THROTTLE_MS: i64 = 300_000;
+
+impl Connection {
+    pub fn begin_turn(&mut self) {
+        (self.allowance_bytes, self.has_work) = (TURN_BYTES, false);
+    }
+
+    /// The next thing that has happened on this connection, or `None` until more bytes arrive.
+    pub fn receive(&mut self, shared: &mut Shared, io: &mut Io<'_>) -> Option<Incoming> {
+        loop {
+            let incoming = match self.state {
+                State::Closed => return None,
+                State::Closing { failed } => return self.wind_down(failed),
+                State::Negotiating { .. } | State::Ready => self.parse(shared, io.now),
+            };
+            match incoming {
+                Ok(Some(incoming)) if self.is_ready() => return Some(incoming),
+                Ok(Some(incoming)) => {
+                    if let Some(ready) = self.negotiate(shared, io, incoming) {
+                        return Some(ready);
+                    }
+                }
+                Ok(None) if self.read_more(shared, io) || matches!(self.state, State::Closing { .. }) => {}
+                Ok(None) => return None,
+                Err(error) => self.fail(shared, io, error.into()),
+            }
+        }
+    }
+
+    /// Raw bytes left in the current `Part::Bytes`. None are left once the connection has failed.
+    pub fn raw_left(&self) -> usize {
+        self.parser.raw_left()
+    }
+
+    /// The next `len` raw bytes without taking them, once they have arrived.
+    pub fn peek_raw(&mut self, shared: &mut Shared, io: &mut Io<'_>, len: usize) -> Option<&[u8]> {
+        while self.inbox.bytes().len() < len {
+            self.read_more(shared, io).then_some(())?;
+        }
+        Some(&self.inbox.bytes()[..len])
+    }
+
+    /// Takes raw bytes into `output`, which is no longer than what is left, and returns how many.
+    pub fn read_raw(&mut self, shared: &mut Shared, io: &mut Io<'_>, output: &mut [u8]) -> usize {
+        // A long piece goes straight from the socket to its place. Short ones share a system call.
+        let is_long = output.len() >= self.inbox.capacity() / 2;
+        let len = if self.inbox.bytes().is_empty() && is_long {
+            let result = self.read_socket(io, output);
+            self.account(shared, io, result)
+        } else {
+            let available = self.peek_raw(shared, io, 1).is_some();
+            let len = if available { output.len().min(self.inbox.bytes().len()) } else { 0 };
+            output[..len].copy_from_slice(&self.inbox.bytes()[..len]);
+            self.inbox.consume(len);
+            len
+        };
+        self.parser.bypass(len);
+        len
+    }
+
+    pub fn skip_raw(&mut self) {
+        self.parser.skip_raw();
+    }
+
+    /// Notes that the receiver, not the broker, is holding up the reply.
+    pub fn excuse_delay(&mut self, now: Instant) {
+        self.progress_at = now;
+    }
+
+    fn wind_down(&mut self, failed: bool) -> Option<Incoming> {
+        if failed {
+            self.state = State::Closing { failed: false };
+            return Some(Incoming::Failed);
+        }
+        let Some(request) = self.requests.pop_front() else {
+            (self.state, self.has_work) = (State::Closed, false);
+            return None;
+        };
+        let is_complete = request.written && request.call.wait_ms.is_none();
+        Some(if is_complete { Incoming::Done(request) } else { Incoming::Lost(request) })
+    }
+
+    /// Parses what is in the inbox.
+    fn parse(&mut self, shared: &mut Shared, now: Instant) -> Result<Option<Incoming>, LinkError> {
+        let Some(&request) = self.requests.front() else {
+            return self.inbox.bytes().first().map_or(Ok(None), |_| Err(self.explain_stray_bytes()));
+        };
+        if request.written && request.call.wait_ms.is_none() {
+            self.requests.pop_front();
+            return Ok(Some(Incoming::Done(request)));
+        }
+        if !self.in_reply && !self.begin_reply(request)? {
+            return Ok(None);
+        }
+        let mut input = self.inbox.bytes();
+        let parsed = self.parser.advance(&mut input)?;
+        self.inbox.consume(self.inbox.bytes().len() - input.len());
+        Ok(match parsed {
+            Parsed::NeedMore => None,
+            Parsed::Part(part) => Some(Incoming::Part(request, part)),
+            Parsed::End => Some(self.end_reply(shared, now, request)),
+        })
+    }
+
+    fn begin_reply(&mut self, request: Request) -> Result<bool, LinkError> {
+        let Some(head) = self.inbox.bytes().first_chunk::<FRAME_HEAD_BYTES>() else {
+            // A TLS alert is shorter than a frame's head.
+            return match self.explain_stray_bytes() {
+                LinkError::ExpectsTls => Err(LinkError::ExpectsTls),
+                _ => Ok(false),
+            };
+        };
+        let len = BigEndian::read_i32(head);
+        // An answer to half a request would free blocks that are still being written.
+        if len < 4 || BigEndian::read_i32(&head[4..]) != request.correlation || !request.written {
+            return Err(self.explain_stray_bytes());
+        }
+        self.inbox.consume(FRAME_HEAD_BYTES);
+        self.parser.start(request.call.api, request.call.version, len as usize - 4);
+        self.in_reply = true;
+        Ok(true)
+    }
+
+    fn explain_stray_bytes(&self) -> LinkError {
+        match self.inbox.bytes() {
+            _ if self.is_ready() => LinkError::Malformed("it answers no request"),
+            [0x15 | 0x16, 0x03, ..] => LinkError::ExpectsTls,
+            _ => LinkError::NotKafka,
+        }
+    }
+
+    fn end_reply(&mut self, shared: &mut Shared, now: Instant, request: Request) -> Incoming {
+        self.requests.pop_front();
+        (self.in_reply, self.progress_at) = (false, now);
+        if self.is_ready() {
+            (self.failures, self.timeouts) = (0, 0);
+        }
+        let throttle_ms = self.parser.fields.int64(Field::ThrottleMs).clamp(0, MAX_THROTTLE_MS) as u32;
+        shared.status.stats.throttled_ms += u64::from(throttle_ms);
+        if throttle_ms > 0 && request.call.version >= request.call.api.spec().throttled_since {
+            self.not_before = now + throttle_ms;
+        }
+        Incoming::Done(request)
+    }
+
+    /// Reads into the inbox, or past unwanted bytes. False if nothing came.
+    fn read_more(&mut self, shared: &mut Shared, io: &mut Io<'_>) -> bool {
+        if !matches!(self.state, State::Negotiating { .. } | State::Ready) {
+            return false;
+        }
+        let unwanted = self.parser.skip_left().min(shared.staging.len());
+        if unwanted > self.inbox.capacity() {
+            let result = self.read_socket(io, &mut shared.staging[..unwanted]);
+            let len = self.account(shared, io, result);
+            self.parser.bypass(len);
+            return len > 0;
+        }
+        let result = match self.allowance_bytes {
+            0 => Ok(0),
+            _ => self.inbox.fill(|space| io.network.read(self.socket, space)),
+        };
+        self.account(shared, io, result) > 0
+    }
+
+    fn read_socket(&self, io: &mut Io<'_>, buffer: &mut [u8]) -> Result<usize, Error> {
+        if self.allowance_bytes == 0 { Ok(0) } else { io.network.read(self.socket, buffer) }
+    }
+
+    /// Books the result of a read. The timeout is checked only here, after the socket proved empty:
+    /// a reply that arrived during a long gap between polls is not late.
+    fn account(&mut self, shared: &mut Shared, io: &mut Io<'_>, result: Result<usize, Error>) -> usize {
+        match result {
+            Ok(0) if self.allowance_bytes == 0 => self.yield_turn(shared),
+            Ok(0) if io.now >= self.timeout_at(shared) => {
+                self.timeouts = self.timeouts.saturating_add(self.is_ready().into());
+                let cause = if self.is_ready() { LinkError::ReplyTimeout } else { LinkError::ConnectTimeout };
+                self.fail(shared, io, cause.into());
+            }
+            Ok(0) => {}
+            Ok(len) => {
+                self.allowance_bytes = self.allowance_bytes.saturating_sub(len);
+                self.progress_at = io.now;
+                shared.status.stats.bytes_received += len as u64;
+                return len;
+            }
+            Err(error) => self.fail(shared, io, error),
+        }
+        0
+    }
+}

@@ -1,0 +1,351 @@
+//! The assigned partitions, and the calls that change them.
+
+use alloc::collections::VecDeque;
+use alloc::vec::Vec;
+
+use super::Consumer;
+use super::fetch::Membership;
+use super::offsets::Lookup;
+use crate::cluster::{BrokerId, TopicId};
+use crate::error::{Error, ErrorKind};
+use crate::plan::Plan;
+use crate::time::Instant;
+
+/// Where to start reading a partition.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Offset {
+    /// The oldest record.
+    Beginning,
+    /// Only records that arrive after the broker has been asked.
+    End,
+    /// This offset.
+    At(i64),
+    /// This many offsets before the end, or the beginning if there are fewer.
+    FromEnd(u64),
+    /// The first record at or after this time, in milliseconds since 1970, or the end if there is none.
+    Timestamp(i64),
+}
+
+/// The ends of a partition's log.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Watermarks {
+    /// The oldest offset, or -1 if the broker is too old to say.
+    pub low: i64,
+    /// The offset after the last replicated record.
+    pub high: i64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Key {
+    pub topic: TopicId,
+    pub partition: i32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Phase {
+    /// The position is being looked up.
+    Resolving(Lookup),
+    /// The leader has changed, and is being asked whether the log still reaches the position.
+    Validating,
+    Fetching,
+}
+
+/// The next offset to deliver, and the leader epoch that wrote the record before it.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Position {
+    pub offset: i64,
+    /// -1 if it is not known.
+    pub epoch: i32,
+    /// The first offset that is known to be of that epoch.
+    pub epoch_start: i64,
+}
+
+impl Position {
+    pub fn new(offset: i64, epoch: i32) -> Self {
+        Self { offset, epoch, epoch_start: offset }
+    }
+
+    /// Moves on to `offset`, over records of `epoch`.
+    pub fn advance(&mut self, offset: i64, epoch: i32) {
+        if epoch != self.epoch {
+            (self.epoch, self.epoch_start) = (epoch, self.offset);
+        }
+        self.offset = self.offset.max(offset);
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Assigned {
+    pub key: Key,
+    pub phase: Phase,
+    /// Paused by the application.
+    pub is_paused: bool,
+    /// Paused by an error.
+    pub is_halted: bool,
+    pub position: Position,
+    /// The next offset to receive. The batches between it and the position are queued.
+    pub fetch_offset: i64,
+    /// Queued batches of another generation are from before a seek, and are dropped.
+    pub generation: u32,
+    /// The leader epoch under which the position was last known to be good.
+    pub checked_epoch: i32,
+    /// The broker whose answer about an offset is awaited.
+    pub asked: Option<BrokerId>,
+    pub session: Membership,
+    pub retry_at: Instant,
+    pub failures: u8,
+    pub watermarks: Watermarks,
+    /// The end as far as the isolation level reads, or -1.
+    pub end_offset: i64,
+    /// The end that was last announced, or is about to be.
+    pub announced_end: i64,
+    pub is_end_due: bool,
+    /// What `poll` returns once the position reaches the fetch offset.
+    pub error: Option<ErrorKind>,
+    /// Whether the trouble at hand has been reported.
+    pub has_complained: bool,
+    is_noticed: bool,
+}
+
+impl Assigned {
+    fn new(key: Key) -> Self {
+        Self {
+            key,
+            phase: Phase::Fetching,
+            is_paused: false,
+            is_halted: false,
+            position: Position::new(0, -1),
+            fetch_offset: 0,
+            generation: 0,
+            checked_epoch: -1,
+            asked: None,
+            session: Membership::None,
+            retry_at: Instant::PAST,
+            failures: 0,
+            watermarks: Watermarks { low: -1, high: -1 },
+            end_offset: -1,
+            announced_end: -1,
+            is_end_due: false,
+            error: None,
+            has_complained: false,
+            is_noticed: false,
+        }
+    }
+
+    /// The position, once it has been looked up.
+    pub fn offset(&self) -> Option<i64> {
+        (!matches!(self.phase, Phase::Resolving(_))).then_some(self.position.offset)
+    }
+
+    /// Whether everything received has been delivered.
+    pub fn is_drained(&self) -> bool {
+        self.position.offset >= self.fetch_offset
+    }
+}
+
+/// The assigned partitions in order of topic, so that a request names each topic once.
+#[derive(Debug)]
+pub(super) struct Assignment {
+    pub partitions: Vec<Assigned>,
+    /// Partitions with an error or an end to deliver.
+    notices: VecDeque<Key>,
+    generations: u32,
+}
+
+impl Assignment {
+    pub fn new(plan: &Plan) -> Self {
+        let notices = plan.residency.table(plan.partitions).into();
+        Self { partitions: plan.residency.table(plan.partitions), notices, generations: 0 }
+    }
+
+    #[inline]
+    pub fn find(&self, key: Key) -> Option<usize> {
+        self.partitions.binary_search_by_key(&key, |assigned| assigned.key).ok()
+    }
+
+    /// The indexes of one topic's partitions.
+    pub fn of_topic(&self, topic: TopicId) -> core::ops::Range<usize> {
+        self.partitions.partition_point(|a| a.key.topic < topic)
+            ..self.partitions.partition_point(|a| a.key.topic <= topic)
+    }
+
+    /// Forgets what has been fetched and not delivered, and whatever has been asked.
+    pub fn rewind(&mut self, index: usize) {
+        self.generations = self.generations.wrapping_add(1);
+        let assigned = &mut self.partitions[index];
+        // An error further on will be met again.
+        if !assigned.is_drained() && assigned.error.take().is_some() {
+            (assigned.is_halted, assigned.has_complained) = (false, false);
+        }
+        (assigned.fetch_offset, assigned.generation) = (assigned.position.offset, self.generations);
+        assigned.asked = None;
+        assigned.session.invalidate();
+        self.notice(index);
+    }
+
+    pub fn set_position(&mut self, index: usize, position: Position) {
+        let assigned = &mut self.partitions[index];
+        (assigned.phase, assigned.position, assigned.fetch_offset) =
+            (Phase::Fetching, position, position.offset);
+        (assigned.announced_end, assigned.is_end_due) = (-1, false);
+        self.rewind(index);
+    }
+
+    pub fn seek(&mut self, index: usize, offset: Offset) {
+        let (at, phase) = match offset {
+            Offset::At(offset) => (offset, Phase::Fetching),
+            Offset::Beginning => (0, Phase::Resolving(Lookup::Beginning)),
+            Offset::End => (0, Phase::Resolving(Lookup::End { back: 0 })),
+            Offset::FromEnd(back) => (0, Phase::Resolving(Lookup::End { back })),
+            Offset::Timestamp(time_ms) => (0, Phase::Resolving(Lookup::EndThenTime(time_ms))),
+        };
+        self.set_position(index, Position::new(at, -1));
+        self.partitions[index].phase = phase;
+    }
+
+    /// Stops fetching, and has `poll` return the cause after what has been received.
+    pub fn halt(&mut self, index: usize, cause: ErrorKind) {
+        let assigned = &mut self.partitions[index];
+        (assigned.is_halted, assigned.error) = (true, Some(cause));
+        assigned.session.invalidate();
+        self.notice(index);
+    }
+
+    /// Has `poll` return `cause`, unless this trouble has been reported before. Fetching goes on.
+    pub fn complain(&mut self, index: usize, cause: ErrorKind) {
+        if !core::mem::replace(&mut self.partitions[index].has_complained, true) {
+            self.partitions[index].error.get_or_insert(cause);
+            self.notice(index);
+        }
+    }
+
+    /// Lists the partition if its error or its end is next in its order.
+    #[inline]
+    pub fn notice(&mut self, index: usize) {
+        let assigned = &mut self.partitions[index];
+        let has_error = assigned.error.is_some() && assigned.is_drained();
+        let has_end = assigned.is_end_due && assigned.position.offset >= assigned.announced_end;
+        if (has_error || has_end) && !core::mem::replace(&mut assigned.is_noticed, true) {
+            self.notices.push_back(assigned.key);
+        }
+    }
+
+    pub fn has_notices(&self) -> bool {
+        !self.notices.is_empty()
+    }
+
+    pub fn next_notice(&mut self) -> Option<usize> {
+        let key = self.notices.pop_front()?;
+        self.find(key).inspect(|&index| self.partitions[index].is_noticed = false)
+    }
+}
+
+impl Consumer {
+    /// Starts reading a partition at `offset`. For one that is already assigned, this is a seek and a resume.
+    ///
+    /// It does no I/O. If the topic or the partition does not exist, a later `poll` says so.
+    pub fn assign(&mut self, topic: &str, partition: i32, offset: Offset) -> Result<(), Error> {
+        check_offset(offset)?;
+        if partition < 0 {
+            return Err(Error::from(ErrorKind::InvalidArgument).with_detail("a partition cannot be negative"));
+        }
+        let key = Key { topic: self.cluster.topic(topic)?, partition };
+        let partitions = &mut self.assignment.partitions;
+        if let Err(index) = partitions.binary_search_by_key(&key, |assigned| assigned.key) {
+            if partitions.len() == partitions.capacity() {
+                return Err(ErrorKind::TableFull { table: "partitions", max: partitions.len() as u32 }.into());
+            }
+            partitions.insert(index, Assigned::new(key));
+        }
+        self.seek(topic, partition, offset)?;
+        self.resume(topic, partition)
+    }
+
+    /// Stops reading a partition. Nothing more of it is delivered.
+    pub fn unassign(&mut self, topic: &str, partition: i32) -> Result<(), Error> {
+        let index = self.change(topic, partition)?;
+        let assigned = self.assignment.partitions.remove(index);
+        if assigned.is_noticed {
+            self.assignment.notices.retain(|&key| key != assigned.key);
+        }
+        self.leave_session(assigned.session);
+        Ok(())
+    }
+
+    /// Moves the position. Nothing from the old one is delivered after this call.
+    ///
+    /// A partition that an error paused is resumed; one that [`pause`](Self::pause) paused is not.
+    pub fn seek(&mut self, topic: &str, partition: i32, offset: Offset) -> Result<(), Error> {
+        check_offset(offset)?;
+        let index = self.change(topic, partition)?;
+        let assigned = &mut self.assignment.partitions[index];
+        (assigned.is_halted, assigned.error, assigned.has_complained) = (false, None, false);
+        (assigned.retry_at, assigned.failures) = (Instant::PAST, 0);
+        self.assignment.seek(index, offset);
+        Ok(())
+    }
+
+    /// Stops delivering and fetching a partition, and keeps its position.
+    pub fn pause(&mut self, topic: &str, partition: i32) -> Result<(), Error> {
+        let index = self.change(topic, partition)?;
+        self.assignment.partitions[index].is_paused = true;
+        self.assignment.rewind(index);
+        Ok(())
+    }
+
+    /// Goes on from the position, after [`pause`](Self::pause) or an error that paused the partition.
+    pub fn resume(&mut self, topic: &str, partition: i32) -> Result<(), Error> {
+        let index = self.change(topic, partition)?;
+        let assigned = &mut self.assignment.partitions[index];
+        assigned.is_paused = false;
+        // An error that has yet to be returned must not be passed over.
+        assigned.is_halted &= assigned.error.is_some();
+        Ok(())
+    }
+
+    /// The assigned partitions.
+    pub fn assignment(&self) -> impl Iterator<Item = (&str, i32)> {
+        self.assignment.partitions.iter().map(|a| (&*self.cluster.topics[a.key.topic].name, a.key.partition))
+    }
+
+    /// The offset of the next record to deliver; `None` if unassigned or still being looked up.
+    pub fn position(&self, topic: &str, partition: i32) -> Option<i64> {
+        self.assigned(topic, partition)?.offset()
+    }
+
+    /// The ends of an assigned partition, as of its last fetch.
+    pub fn watermarks(&self, topic: &str, partition: i32) -> Option<Watermarks> {
+        Some(self.assigned(topic, partition)?.watermarks).filter(|watermarks| watermarks.high >= 0)
+    }
+
+    /// How many offsets lie between the position and the readable end, as of the last fetch.
+    pub fn lag(&self, topic: &str, partition: i32) -> Option<u64> {
+        let assigned = self.assigned(topic, partition).filter(|assigned| assigned.end_offset >= 0)?;
+        Some((assigned.end_offset - assigned.offset()?).max(0) as u64)
+    }
+
+    fn index_of(&self, topic: &str, partition: i32) -> Option<usize> {
+        self.assignment.find(Key { topic: self.cluster.topics.find(topic)?, partition })
+    }
+
+    fn assigned(&self, topic: &str, partition: i32) -> Option<&Assigned> {
+        self.index_of(topic, partition).map(|index| &self.assignment.partitions[index])
+    }
+
+    /// Finds a partition that is about to change, and has the next turn look at it.
+    fn change(&mut self, topic: &str, partition: i32) -> Result<usize, Error> {
+        self.cluster.shared.wake_by(Instant::PAST);
+        let unassigned = || Error::from(ErrorKind::NotAssigned).in_partition(&topic.into(), partition);
+        self.index_of(topic, partition).ok_or_else(unassigned)
+    }
+}
+
+fn check_offset(offset: Offset) -> Result<(), Error> {
+    match offset {
+        Offset::At(..0) | Offset::Timestamp(..0) => Err(Error::from(ErrorKind::InvalidArgument)
+            .with_detail("an offset or a timestamp cannot be negative")),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,249 @@
+//! From received batches to leases: expanding them, checking their records, and moving the position.
+
+use core::ops::Range;
+
+use bytes::BytesMut;
+
+use super::Consumer;
+use super::assignment::Key;
+use super::lease::{Batch, Lease};
+use crate::codec::Compression;
+use crate::error::{Error, ErrorKind};
+use crate::record::{BatchHeader, HEADER_BYTES, RawRecord, record_len};
+use crate::time::Instant;
+
+const MALFORMED: ErrorKind = ErrorKind::UnreadableBatch("its records are malformed");
+/// A record's length takes no more bytes than this.
+const MAX_LENGTH_BYTES: usize = 10;
+
+/// A whole batch in the receive space. `bytes` is empty if there is nothing in it to deliver.
+#[derive(Debug)]
+pub(super) struct Received {
+    pub key: Key,
+    pub generation: u32,
+    pub header: BatchHeader,
+    pub bytes: BytesMut,
+}
+
+/// How far the first received batch has been expanded.
+#[derive(Debug)]
+pub(super) struct Expansion {
+    walk: Walk,
+    /// The start of a record that the last piece cut.
+    carried: BytesMut,
+}
+
+/// How far a batch's records have been checked.
+#[derive(Debug, Clone, Copy)]
+struct Walk {
+    records_left: u32,
+    last_delta: i64,
+}
+
+/// Whole, well-formed records at or after the position.
+struct Span {
+    range: Range<usize>,
+    count: u32,
+}
+
+impl Walk {
+    fn new(header: &BatchHeader) -> Self {
+        Self { records_left: header.count as u32, last_delta: -1 }
+    }
+
+    /// Checks the whole records at the front of `bytes`, so that iterating over them cannot fail.
+    fn check(&mut self, bytes: &[u8], header: &BatchHeader, position: i64) -> Result<Span, ErrorKind> {
+        let first_delta = position - header.base_offset;
+        let (mut rest, mut start, mut count, mut walk) = (bytes, 0, 0, *self);
+        while walk.records_left > 0 {
+            let mut after = rest;
+            let Some(record) = RawRecord::take(&mut after) else { break };
+            if record.prefix.offset_delta <= walk.last_delta || !record.has_valid_headers() {
+                return Err(MALFORMED);
+            }
+            (rest, walk) =
+                (after, Self { records_left: walk.records_left - 1, last_delta: record.prefix.offset_delta });
+            if walk.last_delta < first_delta {
+                start = bytes.len() - rest.len();
+            } else {
+                count += 1;
+            }
+        }
+        *self = walk;
+        let is_cut = record_len(rest).map_or(rest.len() < MAX_LENGTH_BYTES, |len| len > rest.len());
+        let ends_well = rest.is_empty() || (is_cut && walk.records_left > 0);
+        match ends_well && walk.last_delta <= header.last_offset_delta.into() {
+            true => Ok(Span { range: start..bytes.len() - rest.len(), count }),
+            false => Err(MALFORMED),
+        }
+    }
+}
+
+/// What came of working on the first received batch.
+enum Progress {
+    /// Records for the application, or none if all lay before the position.
+    Piece {
+        lease: Lease,
+        is_last: bool,
+    },
+    AwaitRoom,
+}
+
+impl Consumer {
+    /// Takes the next batch that has arrived. It does no I/O.
+    ///
+    /// An error concerns one topic or partition, and comes in its place among that partition's batches.
+    /// The others go on.
+    pub fn next_batch(&mut self) -> Result<Option<Batch>, Error> {
+        self.reclaim();
+        loop {
+            self.is_blocked = !self.leases.has_vacancy();
+            if self.is_blocked {
+                return Ok(None);
+            }
+            if let Some(index) = self.assignment.next_notice() {
+                match self.take_notice(index)? {
+                    Some(end) => return Ok(Some(end)),
+                    None => continue,
+                }
+            }
+            let Some(first) = self.received.front() else { return Ok(None) };
+            let is_wanted = |&index: &usize| self.assignment.partitions[index].generation == first.generation;
+            let Some(index) = self.assignment.find(first.key).filter(is_wanted) else {
+                self.drop_first();
+                continue;
+            };
+            match self.open_first(self.assignment.partitions[index].position.offset) {
+                Ok(Progress::Piece { lease, is_last }) => {
+                    // Expanding is slow, so a piece with nothing in it still ends the call.
+                    let was_expanded = lease.is_expanded;
+                    match self.hand_over(index, lease, is_last) {
+                        None if !was_expanded => {}
+                        batch => return Ok(batch),
+                    }
+                }
+                Ok(Progress::AwaitRoom) => {
+                    self.is_blocked = true;
+                    return Ok(None);
+                }
+                Err(cause) => {
+                    self.assignment.rewind(index);
+                    self.assignment.halt(index, cause);
+                    self.cluster.shared.wake_by(Instant::PAST);
+                }
+            }
+        }
+    }
+
+    fn take_notice(&mut self, index: usize) -> Result<Option<Batch>, Error> {
+        let assigned = &mut self.assignment.partitions[index];
+        if assigned.is_end_due && assigned.position.offset >= assigned.announced_end {
+            assigned.is_end_due = false;
+            let (Key { topic, partition }, next_offset) = (assigned.key, assigned.position.offset);
+            let topic = Some(self.cluster.topics[topic].name.clone());
+            self.assignment.notice(index);
+            return Ok(self.leases.lend(Lease { topic, partition, next_offset, ..Lease::empty() }));
+        }
+        let is_drained = assigned.is_drained();
+        let Some(kind) = assigned.error.take_if(|_| is_drained) else { return Ok(None) };
+        self.cluster.shared.wake_by(Instant::PAST);
+        Err(self.error_in(index, kind))
+    }
+
+    fn open_first(&mut self, position: i64) -> Result<Progress, ErrorKind> {
+        let Some(Received { header, bytes, .. }) = self.received.front_mut() else {
+            return Ok(Progress::AwaitRoom);
+        };
+        let whole = Lease { header: *header, next_offset: header.next_offset(), ..Lease::empty() };
+        if bytes.is_empty() {
+            return Ok(Progress::Piece { lease: whole, is_last: true });
+        }
+        let codec = Compression::from_id(header.codec_id())
+            .ok_or(ErrorKind::UnreadableBatch("its codec is unknown"))?;
+        if codec != Compression::None {
+            return self.expand(codec, whole, position);
+        }
+        let mut walk = Walk::new(header);
+        let Span { range, count } = walk.check(&bytes[HEADER_BYTES..], header, position)?;
+        if walk.records_left > 0 {
+            return Err(MALFORMED);
+        }
+        let records = range.start + HEADER_BYTES..range.end + HEADER_BYTES;
+        Ok(Progress::Piece {
+            lease: Lease { bytes: core::mem::take(bytes), records, count, ..whole },
+            is_last: true,
+        })
+    }
+
+    /// Expands the next piece of the first batch.
+    fn expand(&mut self, codec: Compression, whole: Lease, position: i64) -> Result<Progress, ErrorKind> {
+        let Expansion { walk, carried: piece } = self.expansion.get_or_insert_with(|| {
+            self.decoder.start(codec);
+            Expansion { walk: Walk::new(&whole.header), carried: BytesMut::new() }
+        });
+        let (kept, capacity) = (piece.len(), self.expansion_space.capacity());
+        let needed = record_len(piece).unwrap_or(kept + MAX_LENGTH_BYTES);
+        if needed > capacity && capacity > 0 {
+            let (needed_bytes, available_bytes) = (needed as u32, capacity as u32);
+            return Err(ErrorKind::BatchTooLarge {
+                needed_bytes,
+                available_bytes,
+                next_offset: whole.next_offset,
+            });
+        }
+        // No more than half, so that the application can hold one piece and get the next. A build with
+        // no codec has no space, and goes on only to have the decoder say so.
+        if !self.expansion_space.grow(piece, needed.max(capacity / 4)..=needed.max(capacity / 2))
+            && capacity > 0
+        {
+            return Ok(Progress::AwaitRoom);
+        }
+        let input = self.received.front().map_or(&[][..], |first| &first.bytes[HEADER_BYTES..]);
+        let progress = self.decoder.read(input, &mut piece[kept..]).map_err(ErrorKind::Codec)?;
+        self.expansion_space.give(piece.split_off(kept + progress.written));
+        let Span { range: records, count } = walk.check(piece, &whole.header, position)?;
+        if progress.finished && walk.records_left > 0 {
+            return Err(MALFORMED);
+        }
+        let next_offset = match walk.records_left {
+            0 if progress.finished => whole.next_offset,
+            _ => whole.header.base_offset + walk.last_delta + 1,
+        };
+        let bytes = piece.split_to(records.end);
+        let lease = Lease { bytes, is_expanded: true, records, count, next_offset, ..whole };
+        Ok(Progress::Piece { lease, is_last: progress.finished })
+    }
+
+    fn hand_over(&mut self, index: usize, mut lease: Lease, is_last: bool) -> Option<Batch> {
+        let assigned = &mut self.assignment.partitions[index];
+        assigned.position.advance(lease.next_offset, lease.header.leader_epoch);
+        let key = assigned.key;
+        self.assignment.notice(index);
+        if is_last {
+            self.drop_first();
+        }
+        if lease.count == 0 {
+            let space = if lease.is_expanded { &mut self.expansion_space } else { &mut self.receive_space };
+            space.give(lease.bytes);
+            return None;
+        }
+        self.cluster.shared.status.stats.records += u64::from(lease.count);
+        (lease.topic, lease.partition) = (Some(self.cluster.topics[key.topic].name.clone()), key.partition);
+        self.leases.lend(lease)
+    }
+
+    fn drop_first(&mut self) {
+        self.received.pop_front().into_iter().for_each(|first| self.receive_space.give(first.bytes));
+        self.expansion.take().into_iter().for_each(|expansion| self.expansion_space.give(expansion.carried));
+        self.is_room_freed = true;
+    }
+
+    /// Takes back the memory of the batches that the application has dropped.
+    pub(super) fn reclaim(&mut self) {
+        self.leases.reclaim(|lease| {
+            let space = if lease.is_expanded { &mut self.expansion_space } else { &mut self.receive_space };
+            space.give(core::mem::take(&mut lease.bytes));
+            (self.is_room_freed, self.is_blocked) = (true, false);
+        });
+    }
+}

@@ -1,0 +1,82 @@
+//! How a consumer divides its budget.
+
+use bytes::BytesMut;
+
+use super::aborted::Transaction;
+use super::assignment::{Assigned, Key};
+use super::deliver::Received;
+use super::fetch::Fetcher;
+use super::lease::Leases;
+use crate::cluster::{Sizes, TOPIC_FRAMING_BYTES, Topics};
+use crate::config::Settings;
+use crate::error::Error;
+use crate::plan::Plan;
+
+const DEFAULT_BUDGET_BYTES: usize = 8 << 20;
+/// The most that a partition adds to a fetch.
+const PARTITION_FRAMING_BYTES: usize = 33;
+const MIN_RECEIVE_BYTES: usize = 4096;
+const HAS_CODECS: bool = cfg!(any(feature = "gzip", feature = "lz4", feature = "snappy", feature = "zstd"));
+
+#[derive(Debug)]
+pub(super) struct Layout {
+    pub plan: Plan,
+    pub cluster: Sizes,
+    pub leases: usize,
+    pub queued_batches: usize,
+    pub aborted: usize,
+    /// The most pieces that an arena can be in.
+    pub regions: usize,
+    pub receive_bytes: usize,
+    pub expansion_bytes: usize,
+    pub codec_bytes: usize,
+}
+
+impl Layout {
+    pub fn new(settings: &Settings) -> Result<Self, Error> {
+        Plan::make(settings, DEFAULT_BUDGET_BYTES, |plan| Ok(Self::divide(plan)))
+    }
+
+    fn divide(mut plan: Plan) -> Option<Self> {
+        let budget = plan.budget_bytes();
+        // A rotated fetch names one topic twice.
+        let request_bytes = plan.partitions * PARTITION_FRAMING_BYTES + TOPIC_FRAMING_BYTES + 512;
+        let cluster = Sizes::plan(&mut plan, true, request_bytes, (budget / 128).clamp(1024, 32 << 10));
+        plan.add_table("topics", plan.topics, Topics::TOPIC_COST_BYTES);
+        let partition_bytes = Topics::PARTITION_COST_BYTES + size_of::<Assigned>() + size_of::<Key>();
+        plan.add_table("partitions", plan.partitions, partition_bytes);
+        plan.add_table("fetch sessions", plan.brokers + 1, size_of::<Fetcher>() + 2 * size_of::<BytesMut>());
+        let leases = (budget >> 15).clamp(16, 4096);
+        let queued_batches = leases.min(128);
+        let lease_bytes = leases * (Leases::COST_BYTES + 2 * size_of::<BytesMut>());
+        plan.add(
+            "leases",
+            lease_bytes + queued_batches * (size_of::<Received>() + 2 * size_of::<BytesMut>()),
+        );
+        let aborted = (budget / 4096).clamp(64, 1 << 16);
+        plan.add_table("aborted transactions", aborted, size_of::<Transaction>());
+
+        // In the default budget these are: a Java producer's zstd window, one 1 MiB record, and three
+        // 1 MiB batches. Beyond that, codec state grows more slowly than the rest.
+        let percent = if HAS_CODECS { plan.left_bytes() / 100 } else { 0 };
+        let codec_bytes = (38 * percent).min((4 << 20) + 15 * percent);
+        let expansion_bytes = 16 * percent;
+        plan.add("codec state", codec_bytes);
+        plan.add("expansion space", expansion_bytes);
+        let receive_bytes = plan.left_bytes();
+        plan.add("receive space", receive_bytes);
+        plan.max_batch_bytes = receive_bytes;
+        let regions = leases + queued_batches + plan.brokers + 1;
+        (receive_bytes >= MIN_RECEIVE_BYTES).then_some(Self {
+            plan,
+            cluster,
+            leases,
+            queued_batches,
+            aborted,
+            regions,
+            receive_bytes,
+            expansion_bytes,
+            codec_bytes,
+        })
+    }
+}

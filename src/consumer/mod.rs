@@ -1,0 +1,264 @@
+//! The consumer's core.
+//!
+//! A partition goes through these files in order: `assignment` holds it, `offsets` finds and checks
+//! its position, `fetch` asks its leader for records, `receive` streams their batches into an `arena`,
+//! and `deliver` checks them and lends them out as a `lease`.
+
+mod aborted;
+mod arena;
+mod assignment;
+mod deliver;
+mod fetch;
+mod layout;
+mod lease;
+mod offsets;
+mod receive;
+
+use alloc::collections::VecDeque;
+use alloc::vec::Vec;
+use core::fmt;
+use core::task::Waker;
+
+use self::aborted::Aborted;
+use self::arena::Arena;
+use self::assignment::{Assignment, Phase};
+pub use self::assignment::{Offset, Watermarks};
+use self::deliver::{Expansion, Received};
+use self::fetch::{Fetcher, Membership};
+use self::layout::Layout;
+use self::lease::Leases;
+pub use self::lease::{Batch, Records};
+use crate::cluster::{BrokerId, Cluster, ConnectionId, Role, TopicId, Update};
+use crate::codec::Decoder;
+use crate::config::{Config, IsolationLevel, OffsetReset};
+use crate::error::{Error, ErrorKind};
+use crate::network::{Io, Network};
+use crate::plan::Plan;
+use crate::pool::Pool;
+use crate::status::{Event, Stats};
+use crate::time::{Backoff, Instant};
+use crate::wire::Api;
+use crate::wire::requests::Fetch;
+use crate::wire::schema::Part;
+
+/// How many refreshes must lack a partition before that is an error. A new one takes a moment to show.
+const MISSING_REFRESHES: u8 = 4;
+
+/// A consumer that does no I/O of its own and reads no clock.
+///
+/// Call [`drive`](Self::drive) when a socket is ready or the [`deadline`](Self::deadline) has come,
+/// then take the batches.
+pub struct Consumer {
+    cluster: Cluster,
+    assignment: Assignment,
+    fetchers: Vec<Fetcher>,
+    aborted: Aborted,
+    receive_space: Arena,
+    /// The broker that has waited longest for receive space.
+    first_in_line: Option<BrokerId>,
+    received: VecDeque<Received>,
+    decoder: Decoder,
+    expansion: Option<Expansion>,
+    expansion_space: Arena,
+    leases: Leases,
+    /// A reply is waiting for room, and since then some has been freed.
+    is_stalled: bool,
+    is_room_freed: bool,
+    /// Nothing can be delivered until the application drops a batch.
+    is_blocked: bool,
+
+    plan: Plan,
+    fetch: Fetch,
+    offset_reset: Option<OffsetReset>,
+    checks_crcs: bool,
+    announces_ends: bool,
+    lookup_timeout_ms: u32,
+    backoff: Backoff,
+}
+
+impl Consumer {
+    /// Divides the budget and allocates it. `seed` should differ between devices and between clients.
+    pub fn new(config: &Config, seed: u64) -> Result<Self, Error> {
+        let settings = &config.settings;
+        let layout = Layout::new(settings)?;
+        let (plan, residency) = (&layout.plan, layout.plan.residency);
+        let min_bytes = settings.fetch_min_bytes();
+        let max_bytes = settings.fetch_max_bytes.unwrap_or((2 * layout.receive_bytes).min(50 << 20) as u32);
+        Ok(Self {
+            cluster: Cluster::new(settings, plan, layout.cluster, false, seed)?,
+            assignment: Assignment::new(plan),
+            fetchers: (0..=plan.brokers).map(|_| Fetcher::default()).collect(),
+            aborted: Aborted::new(residency.table(layout.aborted)),
+            receive_space: Arena::new(layout.receive_bytes, layout.regions, residency),
+            first_in_line: None,
+            received: residency.table(layout.queued_batches).into(),
+            decoder: Decoder::new(layout.codec_bytes),
+            expansion: None,
+            expansion_space: Arena::new(layout.expansion_bytes, layout.regions, residency),
+            leases: Leases::new(layout.leases),
+            is_stalled: false,
+            is_room_freed: false,
+            is_blocked: false,
+            fetch: Fetch {
+                max_wait_ms: settings.fetch_wait_ms.unwrap_or(if min_bytes > 1 { 500 } else { 25_000 }),
+                min_bytes,
+                max_bytes,
+                partition_max_bytes: settings.partition_fetch_bytes.unwrap_or(max_bytes),
+                read_committed: settings.isolation_level() == IsolationLevel::ReadCommitted,
+                session_id: 0,
+                session_epoch: 0,
+            },
+            offset_reset: settings.offset_reset,
+            checks_crcs: settings.check_crcs(),
+            announces_ends: settings.partition_eof(),
+            lookup_timeout_ms: settings.socket_timeout_ms(),
+            backoff: settings.retry_backoff(),
+            plan: layout.plan,
+        })
+    }
+
+    /// Adds to the bootstrap list, and returns how many addresses `list` has.
+    pub fn add_brokers(&mut self, list: &str) -> Result<usize, Error> {
+        self.cluster.add_brokers(list)
+    }
+
+    /// Reads and writes what the sockets and the budget allow, and acts on timers. The work of one call
+    /// is bounded.
+    pub fn drive(&mut self, network: &mut dyn Network, now: Instant) {
+        let io = &mut Io { network, now };
+        self.reclaim();
+        (self.is_stalled, self.is_room_freed) = (false, false);
+        for id in self.cluster.connection_ids() {
+            if self.cluster.begin_turn(id, io, &Pool::default()) {
+                self.receive(id, io);
+            }
+        }
+        if self.cluster.is_due(io) {
+            self.schedule(io);
+            self.cluster.end_turn(io);
+        }
+    }
+
+    /// When [`drive`](Self::drive) or [`next_batch`](Self::next_batch) next has work if no socket becomes
+    /// ready; `None` is never. Waiting for a batch to be dropped is not work.
+    pub fn deadline(&self) -> Option<Instant> {
+        let has_queued = !self.received.is_empty() || self.assignment.has_notices();
+        if has_queued && (!self.is_blocked || self.leases.await_release()) {
+            return Some(Instant::PAST);
+        }
+        self.io_deadline()
+    }
+
+    /// The same, for a caller that is not taking batches for now.
+    pub fn io_deadline(&self) -> Option<Instant> {
+        match self.is_stalled && (self.is_room_freed || self.leases.await_release()) {
+            true => Some(Instant::PAST),
+            false => self.cluster.deadline(),
+        }
+    }
+
+    /// Has `waker` woken when a batch is dropped after a deadline was found to be waiting for that.
+    pub fn wake_on_release(&mut self, waker: Waker) {
+        self.leases.set_waker(waker);
+    }
+
+    /// Closes every connection. They are opened again if the consumer is driven further.
+    pub fn disconnect(&mut self, network: &mut dyn Network, now: Instant) {
+        self.cluster.close_all(&mut Io { network, now });
+    }
+
+    /// What keeps the first partition that has never been fetched from starting.
+    pub fn obstacle(&self) -> Option<Error> {
+        let waiting =
+            self.assignment.partitions.iter().find(|a| a.end_offset < 0 && !a.is_paused && !a.is_halted)?;
+        Some(self.cluster.obstacle_to(waiting.key.topic, Some(waiting.key.partition)))
+    }
+
+    /// Takes the oldest event. The last eight are kept.
+    pub fn next_event(&mut self) -> Option<Event> {
+        self.cluster.shared.status.next_event()
+    }
+
+    /// Counters, and the state of the receive space.
+    pub fn stats(&self) -> Stats {
+        let (queued_bytes, queue_capacity_bytes) = (self.receive_space.used(), self.receive_space.capacity());
+        Stats { queued_bytes, queue_capacity_bytes, ..self.cluster.stats() }
+    }
+
+    /// How the budget was divided.
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    #[cfg(feature = "std")]
+    pub(crate) fn cluster(&mut self) -> &mut Cluster {
+        &mut self.cluster
+    }
+
+    fn receive(&mut self, id: ConnectionId, io: &mut Io<'_>) {
+        let broker = self.cluster.broker_of(id);
+        let is_held =
+            id == self.cluster.id_of(broker, Role::Fetch) && self.fetchers[broker.index()].reply.awaits_table;
+        if is_held && self.cluster.connections[id.0].is_ready() && !self.take_aborted(id) {
+            return self.cluster.connections[id.0].excuse_delay(io.now);
+        }
+        while let Some(update) = self.cluster.receive(id, io) {
+            match update {
+                Update::Part(request, part) if request.call.api == Api::Fetch => match part {
+                    Part::Head => self.begin_reply(id, io.now),
+                    Part::Partition => _ = self.begin_partition(id, io.now),
+                    Part::AbortedTransaction if !self.take_aborted(id) => return,
+                    Part::Bytes if !self.receive_records(id, io) => return,
+                    _ => {}
+                },
+                Update::Part(_, Part::Partition) => self.take_offset(id, io.now),
+                Update::Part(..) => {}
+                Update::Done(request) if request.call.api == Api::Fetch => self.end_fetch(broker, false),
+                Update::Lost(request) if request.call.api == Api::Fetch => self.end_fetch(broker, true),
+                Update::Done(_) | Update::Lost(_) => self.end_offsets(broker, io.now),
+                Update::Topic { topic, is_recreated } => self.update_topic(topic, is_recreated),
+                Update::TopicFailed(topic, kind) => {
+                    let first = self.assignment.of_topic(topic).next();
+                    first.into_iter().for_each(|index| self.assignment.complain(index, kind));
+                }
+                Update::Metadata => {}
+            }
+        }
+    }
+
+    fn update_topic(&mut self, topic: TopicId, is_recreated: bool) {
+        let count = self.cluster.topics[topic].count;
+        for index in self.assignment.of_topic(topic) {
+            let assigned = &mut self.assignment.partitions[index];
+            if assigned.key.partition as u32 >= count {
+                assigned.failures = assigned.failures.saturating_add(1);
+                if assigned.failures >= MISSING_REFRESHES {
+                    self.assignment.complain(index, ErrorKind::UnknownPartition { count });
+                }
+            }
+            if is_recreated {
+                self.start_over(index);
+            }
+        }
+    }
+
+    /// Offsets of a deleted topic mean nothing in the new one, all of whose records are unread.
+    fn start_over(&mut self, index: usize) {
+        let assigned = &mut self.assignment.partitions[index];
+        let session = core::mem::replace(&mut assigned.session, Membership::None);
+        (assigned.watermarks, assigned.end_offset) = (Watermarks { low: -1, high: -1 }, -1);
+        let was_reading = !matches!(assigned.phase, Phase::Resolving(_));
+        self.leave_session(session);
+        self.assignment.seek(index, Offset::Beginning);
+        if was_reading {
+            self.lose_position(index, ErrorKind::TopicRecreated);
+        }
+    }
+}
+
+/// Shows no records and no settings.
+impl fmt::Debug for Consumer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Consumer").field("stats", &self.cluster.stats()).finish_non_exhaustive()
+    }
+}

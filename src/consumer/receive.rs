@@ -1,0 +1,236 @@
+//! Streaming a fetch reply's batches into the receive space, one whole batch at a time.
+
+use bytes::BytesMut;
+
+use super::Consumer;
+use super::aborted::Transaction;
+use super::assignment::{Key, Watermarks};
+use super::deliver::Received;
+use crate::cluster::{BrokerId, ConnectionId};
+use crate::error::{ErrorCode, ErrorKind};
+use crate::network::Io;
+use crate::record::{BatchHeader, HEADER_BYTES, LENGTH_PREFIX_BYTES};
+use crate::time::Instant;
+use crate::wire::schema::Field;
+
+/// How reading a partition's records goes on.
+enum Step {
+    Next,
+    /// The rest is cut short, or unwanted.
+    Skip,
+    AwaitBytes,
+    AwaitRoom,
+}
+
+impl Consumer {
+    /// The assigned partition that `connection`'s reply is at.
+    pub(super) fn replied_partition(&self, connection: ConnectionId) -> Option<usize> {
+        let partition = self.cluster.fields(connection).int32(Field::Partition);
+        self.assignment.find(Key { topic: self.cluster.reply_topic(connection)?, partition })
+    }
+
+    /// Takes the fields in front of a partition's records.
+    pub(super) fn begin_partition(&mut self, connection: ConnectionId, now: Instant) -> Option<()> {
+        let broker = self.cluster.broker_of(connection);
+        self.end_partition(broker);
+        let (index, fields) = (self.replied_partition(connection)?, self.cluster.fields(connection));
+        let assigned = &mut self.assignment.partitions[index];
+        let (high, stable) = (fields.int64(Field::High), fields.int64(Field::StableOffset));
+        // A session tells of a change only once, so this counts even if the records do not.
+        if fields.error().is_none() && assigned.session.broker() == Some(broker) {
+            assigned.watermarks = Watermarks { low: fields.int64(Field::Low), high };
+            assigned.end_offset = if self.fetch.read_committed && stable >= 0 { stable } else { high };
+        }
+        assigned.session.is_current(broker).then_some(())?;
+        match fields.error() {
+            None => {
+                assigned.has_complained = false;
+                self.fetchers[broker.index()].reply.partition = Some(assigned.key);
+            }
+            // What is queued comes first, and then the broker is asked again.
+            Some(ErrorCode::OFFSET_OUT_OF_RANGE) if !assigned.is_drained() => {
+                self.retry_later(index, ErrorCode::OFFSET_NOT_AVAILABLE, now);
+            }
+            Some(ErrorCode::OFFSET_OUT_OF_RANGE) => {
+                let reset = self.lose_position(index, ErrorKind::OffsetOutOfRange)?;
+                self.assignment.seek(index, reset);
+                self.retry_later(index, ErrorCode::OFFSET_NOT_AVAILABLE, now);
+            }
+            Some(code) => self.retry_later(index, code, now),
+        }
+        Some(())
+    }
+
+    /// Lets go of whatever the partition being read holds.
+    pub(super) fn end_partition(&mut self, broker: BrokerId) {
+        let reply = &mut self.fetchers[broker.index()].reply;
+        (reply.partition, reply.awaits_table) = (None, false);
+        if let Some((region, _)) = reply.batch.take() {
+            self.receive_space.give(region);
+            self.is_room_freed = true;
+        }
+        if self.aborted.owner == Some(broker) {
+            self.aborted.release();
+            self.is_room_freed = true;
+        }
+        self.is_room_freed |= self.first_in_line.take_if(|first| *first == broker).is_some();
+    }
+
+    /// Notes the aborted transaction just parsed. False if another broker's reply has the table.
+    pub(super) fn take_aborted(&mut self, connection: ConnectionId) -> bool {
+        let (broker, fields) = (self.cluster.broker_of(connection), self.cluster.fields(connection));
+        let reply = &mut self.fetchers[broker.index()].reply;
+        if reply.partition.is_some() && self.fetch.read_committed {
+            reply.awaits_table = *self.aborted.owner.get_or_insert(broker) != broker;
+            if !reply.awaits_table {
+                let (first_offset, producer_id) = (fields.int64(Field::Offset), fields.int64(Field::Id));
+                self.aborted.add(Transaction { first_offset, producer_id });
+            }
+        }
+        self.is_stalled |= reply.awaits_table;
+        !reply.awaits_table
+    }
+
+    /// Reads a partition's records as far as bytes and room go. True once they have ended.
+    pub(super) fn receive_records(&mut self, connection: ConnectionId, io: &mut Io<'_>) -> bool {
+        let broker = self.cluster.broker_of(connection);
+        let index = self.fetchers[broker.index()].reply.partition.and_then(|key| self.assignment.find(key));
+        while self.cluster.connections[connection.0].raw_left() > 0 {
+            let index = index.filter(|&index| self.assignment.partitions[index].session.is_current(broker));
+            let step = match (index, &self.fetchers[broker.index()].reply.batch) {
+                (None, _) => Step::Skip,
+                (Some(index), None) => self.begin_batch(connection, index, io),
+                (Some(index), Some(_)) => self.continue_batch(connection, index, io),
+            };
+            let socket = &mut self.cluster.connections[connection.0];
+            match step {
+                Step::Next => {}
+                Step::Skip => socket.skip_raw(),
+                // Nothing is left if the connection has just failed.
+                Step::AwaitBytes if socket.raw_left() == 0 => {}
+                Step::AwaitBytes => return false,
+                Step::AwaitRoom => {
+                    self.is_stalled = true;
+                    socket.excuse_delay(io.now);
+                    return false;
+                }
+            }
+        }
+        self.end_partition(broker);
+        true
+    }
+
+    /// Looks at the next batch's header, and claims room for the batch.
+    fn begin_batch(&mut self, connection: ConnectionId, index: usize, io: &mut Io<'_>) -> Step {
+        let (broker, socket) =
+            (self.cluster.broker_of(connection), &mut self.cluster.connections[connection.0]);
+        let left = socket.raw_left();
+        if left < LENGTH_PREFIX_BYTES {
+            return Step::Skip;
+        }
+        let Some(start) = socket.peek_raw(&mut self.cluster.shared, io, left.min(HEADER_BYTES)) else {
+            return Step::AwaitBytes;
+        };
+        let len = BatchHeader::batch_len(start).unwrap_or(0);
+        let header = BatchHeader::decode(&start[..start.len().min(len)]);
+        let is_first = !self.fetchers[broker.index()].reply.has_records;
+        if len > left && !(is_first && header.is_ok()) {
+            return Step::Skip;
+        }
+        let header = match header {
+            Ok(header) => header,
+            Err(why) => return self.refuse_batch(index, ErrorKind::UnreadableBatch(why)),
+        };
+        if len > self.receive_space.capacity() {
+            let (needed_bytes, available_bytes) = (len as u32, self.receive_space.capacity() as u32);
+            let next_offset = header.next_offset();
+            return self.refuse_batch(
+                index,
+                ErrorKind::BatchTooLarge { needed_bytes, available_bytes, next_offset },
+            );
+        }
+        if len > left {
+            // Kafka sends the first batch whole. A service that does not must be asked for more.
+            self.fetch.max_bytes = self.fetch.max_bytes.max(len as u32);
+            self.fetch.partition_max_bytes = self.fetch.partition_max_bytes.max(len as u32);
+            self.assignment.partitions[index].session.invalidate();
+            return Step::Skip;
+        }
+        if self.aborted.owner == Some(broker) && !self.aborted.covers(&header) {
+            let is_stuck = header.base_offset <= self.assignment.partitions[index].session.offset();
+            let why = "more transactions are open at once than the memory budget can track";
+            return if is_stuck {
+                self.refuse_batch(index, ErrorKind::UnreadableBatch(why))
+            } else {
+                Step::Skip
+            };
+        }
+        // Whoever was refused first is served first, or small batches would starve a large one.
+        let is_next = *self.first_in_line.get_or_insert(broker) == broker;
+        let has_place = self.received.len() + self.receiving() < self.received.capacity();
+        let Some(region) = (is_next && has_place).then(|| self.receive_space.take(len..=len)).flatten()
+        else {
+            return Step::AwaitRoom;
+        };
+        self.is_room_freed |= self.is_stalled;
+        self.first_in_line = None;
+        let reply = &mut self.fetchers[broker.index()].reply;
+        (reply.batch, reply.has_records) = (Some((region, 0)), true);
+        Step::Next
+    }
+
+    /// How many batches are on their way in.
+    fn receiving(&self) -> usize {
+        self.cluster.broker_ids().filter(|broker| self.fetchers[broker.index()].reply.batch.is_some()).count()
+    }
+
+    fn continue_batch(&mut self, connection: ConnectionId, index: usize, io: &mut Io<'_>) -> Step {
+        let broker = self.cluster.broker_of(connection);
+        let batch = &mut self.fetchers[broker.index()].reply.batch;
+        while let Some((region, filled)) = batch.as_mut().filter(|(region, filled)| *filled < region.len()) {
+            match self.cluster.connections[connection.0].read_raw(
+                &mut self.cluster.shared,
+                io,
+                &mut region[*filled..],
+            ) {
+                0 => return Step::AwaitBytes,
+                len => *filled += len,
+            }
+        }
+        let Some((region, _)) = batch.take() else { return Step::Next };
+        match BatchHeader::decode(&region) {
+            Ok(header) if !self.checks_crcs || BatchHeader::crc_matches(&region) => {
+                self.enqueue(broker, index, header, region);
+                Step::Next
+            }
+            _ => {
+                self.receive_space.give(region);
+                self.refuse_batch(index, ErrorKind::UnreadableBatch("its checksum is wrong"))
+            }
+        }
+    }
+
+    fn enqueue(&mut self, broker: BrokerId, index: usize, header: BatchHeader, mut bytes: BytesMut) {
+        let is_aborted = self.aborted.owner == Some(broker) && self.aborted.contains(&header);
+        let assigned = &mut self.assignment.partitions[index];
+        let is_new = header.next_offset() > assigned.fetch_offset;
+        if !is_new || is_aborted || header.is_control() || header.count == 0 {
+            self.receive_space.give(core::mem::take(&mut bytes));
+        }
+        // A batch with nothing to deliver still moves the position, in its turn.
+        if is_new {
+            assigned.fetch_offset = header.next_offset();
+            self.received.push_back(Received {
+                key: assigned.key,
+                generation: assigned.generation,
+                header,
+                bytes,
+            });
+        }
+    }
+
+    fn refuse_batch(&mut self, index: usize, cause: ErrorKind) -> Step {
+        self.assignment.halt(index, cause);
+        Step::Skip
+    }
+}

@@ -1,0 +1,130 @@
+//! The consumer with its own sockets.
+
+use std::ops::{Deref, DerefMut};
+
+use super::{Driver, Timeout, Waker, Watch, clock, seed};
+use crate::config::Config;
+use crate::consumer::{self, Batch};
+use crate::error::Error;
+use crate::time::Instant;
+
+/// Reads records from Kafka. Nothing moves except inside [`poll`](Self::poll) and
+/// [`poll_io`](Self::poll_io).
+///
+/// ```no_run
+/// use pollka::{Config, Consumer, Offset};
+///
+/// let mut consumer = Consumer::new(Config::new("broker:9092"))?;
+/// consumer.assign("readings", 0, Offset::Beginning)?;
+/// while let Some(batch) = consumer.poll(5_000)? {
+///     for record in &batch {
+///         println!("{}: {:?}", record.offset, record.value);
+///     }
+/// }
+/// # Ok::<(), pollka::Error>(())
+/// ```
+///
+/// The calls that need no clock or socket, such as `assign`, `seek` and `next_event`, are those of the
+/// [core](consumer::Consumer) that it dereferences to. Dropping it sends nothing and never blocks.
+#[derive(Debug)]
+pub struct Consumer {
+    core: consumer::Consumer,
+    driver: Driver,
+}
+
+impl Consumer {
+    /// Divides the budget and allocates it. It does not connect.
+    pub fn new(config: Config) -> Result<Self, Error> {
+        let mut core = consumer::Consumer::new(&config, seed())?;
+        let driver = Driver::new(&config, core.plan().sockets())?;
+        core.wake_on_release(driver.wake.clone().into());
+        Ok(Self { core, driver })
+    }
+
+    /// Does I/O until there is a batch, and returns it.
+    ///
+    /// It returns `None` when `timeout_ms` has passed, a [`Waker`] was woken or a signal arrived. An
+    /// error concerns one topic or partition, and the others go on. An unreachable broker is not an
+    /// error, but an [`Event`](crate::Event).
+    pub fn poll(&mut self, timeout_ms: u32) -> Result<Option<Batch>, Error> {
+        let mut timeout = Timeout::after(timeout_ms);
+        // What has arrived goes out without a system call, unless a timer is due.
+        if self.core.cluster().deadline().is_none_or(|deadline| timeout.now < deadline)
+            && let Some(batch) = self.core.next_batch()?
+        {
+            return Ok(Some(batch));
+        }
+        loop {
+            self.turn(self.core.deadline(), &mut timeout)?;
+            let batch = self.core.next_batch()?;
+            if batch.is_some() || self.driver.is_over(timeout) {
+                return Ok(batch);
+            }
+        }
+    }
+
+    /// Does I/O for `timeout_ms` and delivers nothing. Batches are received as far as the budget goes.
+    pub fn poll_io(&mut self, timeout_ms: u32) -> Result<(), Error> {
+        let mut timeout = Timeout::after(timeout_ms);
+        loop {
+            self.turn(self.core.io_deadline(), &mut timeout)?;
+            if self.driver.is_over(timeout) {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Waits until the topic's number of partitions is known.
+    pub fn partition_count(&mut self, topic: &str, timeout_ms: u32) -> Result<u32, Error> {
+        let (topic, mut timeout) = (self.core.cluster().topic(topic)?, Timeout::after(timeout_ms));
+        let asked_at = timeout.now;
+        loop {
+            if let Some(count) = self.core.cluster().partition_count(topic, asked_at)? {
+                return Ok(count);
+            }
+            self.driver.check(timeout, || self.core.cluster().obstacle_to(topic, None))?;
+            self.turn(self.core.io_deadline(), &mut timeout)?;
+        }
+    }
+
+    /// Closes every connection, within `timeout_ms`. Batches that are still held stay readable.
+    pub fn close(mut self, _timeout_ms: u32) -> Result<(), Error> {
+        self.core.disconnect(&mut self.driver.sockets, clock::instant());
+        Ok(())
+    }
+
+    /// What another loop must wait for on this consumer's behalf, before it calls `poll(0)`.
+    pub fn watch(&self) -> Watch<'_> {
+        self.driver.watch(self.core.deadline())
+    }
+
+    /// The same, for a loop that takes no batches for now and calls `poll_io(0)`.
+    pub fn watch_io(&self) -> Watch<'_> {
+        self.driver.watch(self.core.io_deadline())
+    }
+
+    /// A handle that ends this consumer's waits from another thread or a signal handler.
+    pub fn waker(&self) -> Waker {
+        self.driver.waker()
+    }
+
+    fn turn(&mut self, deadline: Option<Instant>, timeout: &mut Timeout) -> Result<(), Error> {
+        self.driver.sleep(deadline, timeout)?;
+        self.core.drive(&mut self.driver.sockets, timeout.now);
+        Ok(())
+    }
+}
+
+impl Deref for Consumer {
+    type Target = consumer::Consumer;
+
+    fn deref(&self) -> &Self::Target {
+        &self.core
+    }
+}
+
+impl DerefMut for Consumer {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.core
+    }
+}

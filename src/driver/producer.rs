@@ -1,0 +1,163 @@
+//! The producer with its own sockets.
+
+use std::ops::{Deref, DerefMut};
+
+use super::clock::{self, RecordClock};
+use super::{Driver, Timeout, Waker, Watch, seed};
+use crate::config::Config;
+use crate::error::{Error, ErrorKind, ProduceError};
+use crate::producer::{self, Report};
+use crate::record::{Record, Topic};
+use crate::status::Stats;
+
+/// Sends records to Kafka. Nothing moves except inside [`poll`](Self::poll) and [`flush`](Self::flush).
+///
+/// ```no_run
+/// use pollka::{Config, Producer, Record};
+///
+/// let mut producer = Producer::new(Config::new("broker:9092").memory(256 * 1024))?;
+/// let readings = producer.topic("readings")?;
+/// producer.produce(Record::to(readings).key("pump-7").value("41.5").token(17))?;
+/// producer.flush(5_000, |report| println!("{}: {}", report.token, report.outcome))?;
+/// # Ok::<(), pollka::Error>(())
+/// ```
+///
+/// The calls that need no clock or socket, such as `topic` and `next_event`, are those of the
+/// [core](producer::Producer) that it dereferences to.
+///
+/// Dropping it sends nothing, never blocks, and discards queued records without reports: see
+/// [`close`](Self::close).
+#[derive(Debug)]
+pub struct Producer {
+    core: producer::Producer,
+    driver: Driver,
+    clock: RecordClock,
+}
+
+impl Producer {
+    /// Divides the budget and allocates it. It does not connect.
+    pub fn new(config: Config) -> Result<Self, Error> {
+        let core = producer::Producer::new(&config, seed())?;
+        Ok(Self { driver: Driver::new(&config, core.plan().sockets())?, core, clock: RecordClock::default() })
+    }
+
+    /// Copies `record` into the queue, whole or not at all. It never blocks and does no I/O.
+    ///
+    /// An accepted record gets exactly one [`Report`]. It is accepted even if no broker has ever been
+    /// reached.
+    #[inline]
+    pub fn produce(&mut self, record: Record<'_>) -> Result<(), ProduceError> {
+        self.core.produce(record, self.clock.now())
+    }
+
+    /// Does I/O until there are reports, and gives each to `on_report`. Returns how many there were.
+    ///
+    /// It returns 0 when `timeout_ms` has passed, a [`Waker`] was woken or a signal arrived.
+    #[inline]
+    pub fn poll(&mut self, timeout_ms: u32, on_report: impl FnMut(Report<'_>)) -> Result<usize, Error> {
+        self.poll_io(timeout_ms)?;
+        Ok(self.report(on_report))
+    }
+
+    /// Like [`poll`](Self::poll), but leaves the reports for `next_report`, whose caller can produce.
+    pub fn poll_io(&mut self, timeout_ms: u32) -> Result<(), Error> {
+        let mut timeout = Timeout::after(if self.core.has_reports() { 0 } else { timeout_ms });
+        loop {
+            self.turn(&mut timeout)?;
+            if self.driver.is_over(timeout) || self.core.has_reports() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Sends everything queued without lingering, and returns once every record has been reported.
+    ///
+    /// Success does not mean that they were stored: each report says. After a timeout the records stay
+    /// queued, and the error says what they are waiting for.
+    pub fn flush(&mut self, timeout_ms: u32, mut on_report: impl FnMut(Report<'_>)) -> Result<(), Error> {
+        let mut timeout = Timeout::after(timeout_ms);
+        self.core.end_linger();
+        self.report(&mut on_report);
+        while self.core.queued_records() > 0 {
+            self.turn(&mut timeout)?;
+            self.report(&mut on_report);
+            if self.core.queued_records() > 0 {
+                timeout.now = clock::instant();
+                self.driver.check(timeout, || self.core.obstacle().unwrap_or(ErrorKind::NoAnswer.into()))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Closes every connection and fails every record whose fate is unknown. Their reports follow.
+    pub fn purge(&mut self) {
+        self.core.purge(&mut self.driver.sockets, clock::instant());
+    }
+
+    /// Flushes, then fails whatever is left, so that every record has had its report.
+    pub fn close(mut self, timeout_ms: u32, mut on_report: impl FnMut(Report<'_>)) -> Result<(), Error> {
+        let flushed = self.flush(timeout_ms, &mut on_report);
+        self.purge();
+        self.report(on_report);
+        flushed
+    }
+
+    /// Waits until the topic's number of partitions is known. Reports that come meanwhile are kept.
+    pub fn partition_count(&mut self, topic: Topic, timeout_ms: u32) -> Result<u32, Error> {
+        let (topic, mut timeout) = (self.core.topic_id(topic)?, Timeout::after(timeout_ms));
+        let asked_at = timeout.now;
+        loop {
+            if let Some(count) = self.core.cluster().partition_count(topic, asked_at)? {
+                return Ok(count);
+            }
+            self.driver.check(timeout, || self.core.cluster().obstacle_to(topic, None))?;
+            self.turn(&mut timeout)?;
+        }
+    }
+
+    /// What another loop must wait for on this producer's behalf.
+    pub fn watch(&self) -> Watch<'_> {
+        let has_reports = self.core.has_reports().then(Default::default);
+        self.driver.watch(has_reports.or(self.core.deadline()))
+    }
+
+    /// A handle that ends this producer's waits from another thread or a signal handler.
+    pub fn waker(&self) -> Waker {
+        self.driver.waker()
+    }
+
+    /// Counters, and the state of the queue.
+    pub fn stats(&self) -> Stats {
+        self.core.stats(clock::instant())
+    }
+
+    fn turn(&mut self, timeout: &mut Timeout) -> Result<(), Error> {
+        self.driver.sleep(self.core.deadline(), timeout)?;
+        self.core.drive(&mut self.driver.sockets, timeout.now);
+        Ok(())
+    }
+
+    #[inline]
+    fn report(&mut self, mut on_report: impl FnMut(Report<'_>)) -> usize {
+        let mut count = 0;
+        while let Some(report) = self.core.next_report() {
+            on_report(report);
+            count += 1;
+        }
+        count
+    }
+}
+
+impl Deref for Producer {
+    type Target = producer::Producer;
+
+    fn deref(&self) -> &Self::Target {
+        &self.core
+    }
+}
+
+impl DerefMut for Producer {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.core
+    }
+}

@@ -1,0 +1,99 @@
+//! The error codes that brokers send.
+
+use core::fmt;
+
+/// An error code from a broker.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ErrorCode(pub i16);
+
+macro_rules! codes {
+    ($($number:literal $name:ident $retriable:literal $text:literal)*) => {
+        impl ErrorCode {
+            $(#[doc = concat!("Code ", $number, ": ", $text, ".")] pub const $name: Self = Self($number);)*
+
+            fn describe(self) -> Option<(&'static str, &'static str)> {
+                match self.0 {
+                    $($number => Some((stringify!($name), $text)),)*
+                    _ => None,
+                }
+            }
+
+            /// Whether the same request can succeed later with nobody's help.
+            pub fn is_retriable(self) -> bool {
+                match self.0 {
+                    $($number => $retriable,)*
+                    _ => false,
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    -1 UNKNOWN_SERVER_ERROR false "the broker failed; its log says why"
+    0 NONE false "no error"
+    1 OFFSET_OUT_OF_RANGE false "the offset is outside the log"
+    2 CORRUPT_MESSAGE true "a batch failed the broker's checks"
+    3 UNKNOWN_TOPIC_OR_PARTITION true "the broker does not have this topic or partition"
+    5 LEADER_NOT_AVAILABLE true "the partition has no leader"
+    6 NOT_LEADER_OR_FOLLOWER true "the broker does not lead this partition"
+    7 REQUEST_TIMED_OUT true "the broker timed out, usually waiting for replicas"
+    8 BROKER_NOT_AVAILABLE true "a broker is not available"
+    9 REPLICA_NOT_AVAILABLE true "the replica is not available"
+    10 MESSAGE_TOO_LARGE false "the record is larger than the topic's max.message.bytes"
+    13 NETWORK_EXCEPTION true "the broker lost a connection of its own"
+    14 COORDINATOR_LOAD_IN_PROGRESS true "the coordinator is still loading"
+    15 COORDINATOR_NOT_AVAILABLE true "the coordinator is not available"
+    16 NOT_COORDINATOR true "the broker is not the coordinator"
+    17 INVALID_TOPIC_EXCEPTION false "the topic's name is illegal, or the topic is internal"
+    18 RECORD_LIST_TOO_LARGE false "the batch is larger than the topic's segment.bytes"
+    19 NOT_ENOUGH_REPLICAS true "fewer replicas are in sync than min.insync.replicas"
+    20 NOT_ENOUGH_REPLICAS_AFTER_APPEND true "the batch reached fewer replicas than min.insync.replicas"
+    21 INVALID_REQUIRED_ACKS false "the broker does not accept this acks setting"
+    29 TOPIC_AUTHORIZATION_FAILED false "no ACL allows this on the topic"
+    31 CLUSTER_AUTHORIZATION_FAILED false "no ACL allows this on the cluster"
+    32 INVALID_TIMESTAMP false "the record's timestamp is too far from the broker's clock"
+    35 UNSUPPORTED_VERSION false "the broker does not support this version of the request"
+    37 INVALID_PARTITIONS false "the number of partitions is not valid"
+    38 INVALID_REPLICATION_FACTOR false "the replication factor is not possible on this cluster"
+    42 INVALID_REQUEST false "the broker found the request invalid; its log says why"
+    43 UNSUPPORTED_FOR_MESSAGE_FORMAT false "the topic's message format is too old for this request"
+    44 POLICY_VIOLATION false "a policy of the cluster forbids this"
+    45 OUT_OF_ORDER_SEQUENCE_NUMBER false "the batch does not follow the last one that the broker has"
+    46 DUPLICATE_SEQUENCE_NUMBER false "the broker already has this batch"
+    47 INVALID_PRODUCER_EPOCH false "the broker has seen a newer epoch of this producer"
+    49 INVALID_PRODUCER_ID_MAPPING false "the broker does not accept this producer id"
+    56 KAFKA_STORAGE_ERROR true "the broker's disk failed"
+    59 UNKNOWN_PRODUCER_ID false "the broker has forgotten this producer"
+    70 FETCH_SESSION_ID_NOT_FOUND true "the broker has forgotten the fetch session"
+    71 INVALID_FETCH_SESSION_EPOCH true "the fetch session is out of step"
+    72 LISTENER_NOT_FOUND true "the leader has no listener like the one that was asked"
+    74 FENCED_LEADER_EPOCH true "the partition has a newer leader epoch"
+    75 UNKNOWN_LEADER_EPOCH true "the broker has not yet learnt of this leader epoch"
+    76 UNSUPPORTED_COMPRESSION_TYPE false "the broker is too old for this codec"
+    78 OFFSET_NOT_AVAILABLE true "the new leader does not yet know its end offset"
+    87 INVALID_RECORD false "the broker rejected the record; a compacted topic needs keys"
+    89 THROTTLING_QUOTA_EXCEEDED true "a quota is used up"
+    100 UNKNOWN_TOPIC_ID true "the broker does not have a topic with this id"
+    103 INCONSISTENT_TOPIC_ID true "the topic's id has changed"
+    106 FETCH_SESSION_TOPIC_ID_ERROR true "the fetch session's topic ids are out of step"
+    129 REBOOTSTRAP_REQUIRED true "the client must return to its bootstrap list"
+}
+
+impl fmt::Display for ErrorCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.describe() {
+            Some((name, text)) => write!(f, "{text} ({name})"),
+            None => write!(f, "Kafka error code {}", self.0),
+        }
+    }
+}
+
+impl fmt::Debug for ErrorCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.describe() {
+            Some((name, _)) => f.write_str(name),
+            None => write!(f, "ErrorCode({})", self.0),
+        }
+    }
+}

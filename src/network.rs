@@ -1,0 +1,110 @@
+//! What the core asks of its host's network.
+
+use alloc::sync::Arc;
+use core::fmt;
+use core::str::FromStr;
+
+use crate::error::{Error, ErrorKind};
+use crate::time::Instant;
+
+/// The longest host name that DNS allows.
+pub(crate) const MAX_HOST_BYTES: usize = 253;
+
+/// Nonblocking byte streams to brokers. No method may block.
+///
+/// The core numbers its sockets from 0 up to the plan's `sockets`. After an error it calls
+/// [`close`](Self::close). The host calls `drive` again when a socket becomes readable or writable.
+pub trait Network {
+    /// Starts to look up `address` and connect to it. Failure may also be reported by a later call.
+    fn connect(&mut self, socket: usize, address: &Address) -> Result<(), Error>;
+
+    /// Whether [`write`](Self::write) is worth trying. This saves gathering bytes for a full socket.
+    fn is_writable(&mut self, socket: usize) -> bool;
+
+    /// Takes as many of `bytes` as fit: 0 when still connecting or full.
+    fn write(&mut self, socket: usize, bytes: &[u8]) -> Result<usize, Error>;
+
+    /// Fills `buffer` with what has arrived: 0 when nothing has. The end of the stream is
+    /// [`LinkError::Closed`](crate::LinkError::Closed).
+    fn read(&mut self, socket: usize, buffer: &mut [u8]) -> Result<usize, Error>;
+
+    /// Drops the connection and whatever it has not sent.
+    fn close(&mut self, socket: usize);
+}
+
+/// The outside world during one turn of the loop.
+pub(crate) struct Io<'a> {
+    pub network: &'a mut dyn Network,
+    pub now: Instant,
+}
+
+/// A broker's host and port. It parses from `host`, `host:port` or `[v6]:port`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Address {
+    host: Arc<str>,
+    port: u16,
+}
+
+impl Address {
+    pub(crate) fn new(host: &str, port: u16) -> Self {
+        Self { host: host.into(), port }
+    }
+
+    /// A name, or an IP address without brackets.
+    pub fn host(&self) -> &str {
+        &self.host
+    }
+
+    /// The TCP port.
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    /// Parses addresses separated by commas or white space.
+    pub(crate) fn parse_list(list: &str) -> impl Iterator<Item = Result<Self, Error>> {
+        list.split(|c: char| c == ',' || c.is_whitespace()).filter(|item| !item.is_empty()).map(str::parse)
+    }
+
+    pub(crate) fn is_legal_host(host: &str) -> bool {
+        (1..=MAX_HOST_BYTES).contains(&host.len())
+            && host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_:%".contains(&byte))
+    }
+}
+
+impl FromStr for Address {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let invalid = |why: &str| {
+            Error::from(ErrorKind::InvalidSetting).with_detail(format_args!("broker address {text:?} {why}"))
+        };
+        let rest = match text.split_once("://") {
+            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("plaintext") => rest,
+            Some(_) => return Err(invalid("must not have a scheme: write host:port")),
+            None => text,
+        };
+        let (host, port) = match rest.rsplit_once(':') {
+            Some((host, port)) if !rest.ends_with(']') => (host, port),
+            _ => (rest, "9092"),
+        };
+        let host = match host.strip_prefix('[').and_then(|host| host.strip_suffix(']')) {
+            Some(bracketed) => bracketed,
+            None if host.contains(':') => return Err(invalid("needs brackets for IPv6, as in [::1]:9092")),
+            None => host,
+        };
+        match port.parse() {
+            Ok(0) | Err(_) => Err(invalid("needs a port from 1 to 65535")),
+            Ok(_) if !Self::is_legal_host(host) => Err(invalid("needs a host name or an IP address")),
+            Ok(port) => Ok(Self::new(host, port)),
+        }
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.host.contains(':') {
+            true => write!(f, "[{}]:{}", self.host, self.port),
+            false => write!(f, "{}:{}", self.host, self.port),
+        }
+    }
+}

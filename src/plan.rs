@@ -1,0 +1,147 @@
+//! The memory plan: how one budget is divided, once, at construction.
+
+use alloc::vec::Vec;
+use core::fmt;
+use core::mem::MaybeUninit;
+
+use crate::config::{Settings, invalid};
+use crate::error::{Error, ErrorKind};
+
+/// What the client's own structure, its settings and the driver take, whatever the tables hold.
+const FIXED_BYTES: usize = 6 * 1024;
+const PAGE_BYTES: usize = 4096;
+
+/// How a client's memory budget is divided. Print it to see each share.
+#[derive(Debug, Clone)]
+pub struct Plan {
+    budget_bytes: usize,
+    shares: heapless::Vec<Share, 14>,
+    pub(crate) brokers: usize,
+    pub(crate) topics: usize,
+    pub(crate) partitions: usize,
+    pub(crate) sockets: usize,
+    pub(crate) max_batch_bytes: usize,
+    pub(crate) residency: Residency,
+}
+
+#[derive(Debug, Clone)]
+struct Share {
+    name: &'static str,
+    /// For a table, its number of entries.
+    count: Option<usize>,
+    bytes: usize,
+}
+
+impl Plan {
+    /// Runs `divide` on the configured budget. If that is too small, the error names one that works.
+    pub(crate) fn make<T>(
+        settings: &Settings,
+        default_bytes: usize,
+        divide: impl Fn(Self) -> Result<Option<T>, Error>,
+    ) -> Result<T, Error> {
+        settings.check()?;
+        let budget_bytes = settings.memory.unwrap_or(default_bytes);
+        if let Some(divided) = divide(Self::new(settings, budget_bytes))? {
+            // Allocating more than the system has would abort the process.
+            let refused = |_| invalid(format_args!("the system refuses a budget of {budget_bytes} bytes"));
+            return Vec::<u8>::new().try_reserve_exact(budget_bytes).map(|()| divided).map_err(refused);
+        }
+        let mut needed_bytes = budget_bytes;
+        while needed_bytes < i32::MAX as usize {
+            needed_bytes =
+                (needed_bytes + needed_bytes / 32 + 1).next_multiple_of(1024).min(i32::MAX as usize);
+            if divide(Self::new(settings, needed_bytes))?.is_some() {
+                return Err(ErrorKind::BudgetTooSmall { needed_bytes }.into());
+            }
+        }
+        Err(invalid("no budget can hold these limits: lower message.max.bytes or the memory.max settings"))
+    }
+
+    fn new(settings: &Settings, budget_bytes: usize) -> Self {
+        let limit = |set: Option<u32>, default: usize| set.map_or(default, |set| set as usize);
+        // Partitions grow quickly at first, so that 1 MiB has 2,048, and slowly after 4,096.
+        let partitions =
+            (budget_bytes.saturating_sub(32 << 10) / 496).clamp(16, 4096).max(budget_bytes / 4096);
+        let mut plan = Self {
+            budget_bytes,
+            shares: heapless::Vec::new(),
+            brokers: limit(settings.max_brokers, (budget_bytes / 40_000).clamp(6, 100)),
+            topics: limit(settings.max_topics, (budget_bytes / 16_384).clamp(4, 256).max(budget_bytes >> 16)),
+            partitions: limit(settings.max_partitions, partitions.min(65_536)),
+            sockets: 0,
+            max_batch_bytes: 0,
+            residency: if settings.lazy_memory() { Residency::Lazy } else { Residency::Touched },
+        };
+        plan.add("fixed", FIXED_BYTES + settings.brokers().len() * 3);
+        plan
+    }
+
+    /// The whole budget.
+    pub fn budget_bytes(&self) -> usize {
+        self.budget_bytes
+    }
+
+    /// The largest batch that the client can send or receive.
+    pub fn max_batch_bytes(&self) -> usize {
+        self.max_batch_bytes
+    }
+
+    /// How many sockets the client may have. The core numbers them from 0.
+    pub fn sockets(&self) -> usize {
+        self.sockets
+    }
+
+    /// What has not been given out yet.
+    pub(crate) fn left_bytes(&self) -> usize {
+        self.shares.iter().fold(self.budget_bytes, |left, share| left.saturating_sub(share.bytes))
+    }
+
+    pub(crate) fn add(&mut self, name: &'static str, bytes: usize) {
+        self.shares.extend([Share { name, count: None, bytes }]);
+    }
+
+    pub(crate) fn add_table(&mut self, name: &'static str, count: usize, bytes_each: usize) {
+        self.shares.extend([Share { name, count: Some(count), bytes: count.saturating_mul(bytes_each) }]);
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for share in self.shares.iter().filter(|share| share.bytes > 0) {
+            write!(f, "{:>10}  {}", share.bytes, share.name)?;
+            share.count.iter().try_for_each(|count| write!(f, " ({count})"))?;
+            writeln!(f)?;
+        }
+        write!(f, "{:>10}  bytes in all, for batches of up to {}", self.budget_bytes, self.max_batch_bytes)
+    }
+}
+
+/// When the budget's pages become resident.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Residency {
+    Touched,
+    Lazy,
+}
+
+impl Residency {
+    /// A buffer of zeros.
+    pub fn zeroed<T: Copy + Default>(self, len: usize) -> Vec<T> {
+        let mut buffer = alloc::vec![T::default(); len];
+        if self == Self::Touched {
+            for item in buffer.iter_mut().step_by(PAGE_BYTES / size_of::<T>()) {
+                *item = core::hint::black_box(T::default());
+            }
+        }
+        buffer
+    }
+
+    /// An empty table with room for `capacity` entries.
+    pub fn table<T>(self, capacity: usize) -> Vec<T> {
+        let mut table = Vec::with_capacity(capacity);
+        if self == Self::Touched {
+            table.spare_capacity_mut().fill_with(MaybeUninit::zeroed);
+            core::hint::black_box(&mut table);
+        }
+        table
+    }
+}

@@ -1,0 +1,206 @@
+//! `produce`: choosing a record's lane and copying it into the lane's open batch.
+
+use super::Producer;
+use super::batch::{Batch, BatchId};
+use super::lane::LaneId;
+use super::queue::{Entry, Refusal};
+use crate::cluster::{BrokerId, TopicId};
+use crate::error::ProduceError;
+use crate::record::{HEADER_BYTES, Prefix, Record};
+use crate::time::{Instant, Now};
+
+/// The longest prefix that a batch's first record has, even while it carries a partition number.
+const FIRST_PREFIX_BYTES: usize = 12;
+/// How many partitions are tried in search of one whose leader is up.
+const SPREAD_ATTEMPTS: u32 = 32;
+
+impl Producer {
+    /// Copies `record` into the queue, whole or not at all. It never blocks and does no I/O.
+    ///
+    /// An accepted record gets exactly one [`Report`](crate::Report). It is accepted even if no broker
+    /// has ever been reached.
+    #[inline]
+    pub fn produce(&mut self, record: Record<'_>, now: Now) -> Result<(), ProduceError> {
+        let topic = self.topic_id(record.topic)?;
+        let body_len = record.body_len();
+        let size_bytes = body_len.saturating_add(HEADER_BYTES + FIRST_PREFIX_BYTES);
+        if size_bytes > self.plan.max_batch_bytes {
+            return Err(ProduceError::TooLarge { size_bytes, max_bytes: self.plan.max_batch_bytes as u32 });
+        }
+        let timestamp_ms = match record.timestamp_ms {
+            Some(..-1) => return Err(ProduceError::InvalidTimestamp),
+            given => given.unwrap_or(now.unix_ms.max(0)),
+        };
+        let mut entry = Entry { timestamp_ms, body_len, token: record.token, wanted_partition: None };
+        let lane = self.accepting_lane(topic, &record, &mut entry, now.instant)?;
+        let placed = match self.queue.records < self.max_queued_records {
+            true => self.place(lane, topic, &entry, now.instant),
+            false => Err(Refusal::Full),
+        };
+        let (batch, prefix, len, blocks) =
+            placed.map_err(|refusal| self.refuse(lane, refusal, now.instant))?;
+
+        let records = &mut self.queue.batches[batch as usize].records;
+        if let Some(mut space) = self.queue.pool.extend(records, len) {
+            prefix.encode(body_len, &mut space);
+            record.encode_body(&mut space);
+        } else {
+            let mut space = &mut self.queue.scratch[..len];
+            prefix.encode(body_len, &mut space);
+            record.encode_body(&mut space);
+            self.queue.pool.append(records, &self.queue.scratch[..len]);
+        }
+        self.queue.count_in(batch, &entry, blocks);
+        self.queue.records += 1;
+        Ok(())
+    }
+
+    /// The lane for a new record. Once some records wait for partitions, later ones wait behind them.
+    #[inline(always)]
+    fn accepting_lane(
+        &mut self,
+        topic: TopicId,
+        record: &Record<'_>,
+        entry: &mut Entry,
+        now: Instant,
+    ) -> Result<LaneId, ProduceError> {
+        let (count, waiting) = (self.cluster.topics[topic].count, topic.0.into());
+        if count > 0 && self.queue.lanes[topic.index()].batches.first().is_none() {
+            let chosen = self.keyed_partition(topic, record.partition, record.key);
+            return self.lane_for(topic, chosen, entry, now);
+        }
+        match record.partition {
+            Some(partition @ ..0) => Err(ProduceError::UnknownPartition { partition, count }),
+            wanted => {
+                entry.wanted_partition = Some(wanted.unwrap_or(-1));
+                Ok(waiting)
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn keyed_partition(
+        &self,
+        topic: TopicId,
+        wanted: Option<i32>,
+        key: Option<&[u8]>,
+    ) -> Option<i32> {
+        let state = &self.cluster.topics[topic];
+        wanted.or_else(|| self.partitioner.partition(&state.name, key, state.count))
+    }
+
+    /// The lane of `partition`, or of the one that keyless records are going to.
+    #[inline(always)]
+    pub(super) fn lane_for(
+        &mut self,
+        topic: TopicId,
+        partition: Option<i32>,
+        entry: &Entry,
+        now: Instant,
+    ) -> Result<LaneId, ProduceError> {
+        let partition = partition.unwrap_or_else(|| self.sticky_partition(topic, entry, now));
+        self.lane_of(topic, partition).ok_or_else(|| {
+            // The topic may have grown.
+            self.cluster.want_metadata();
+            ProduceError::UnknownPartition { partition, count: self.cluster.topics[topic].count }
+        })
+    }
+
+    #[inline(always)]
+    fn sticky_partition(&mut self, topic: TopicId, entry: &Entry, now: Instant) -> i32 {
+        if self.cluster.topics[topic].count == 1 {
+            return 0;
+        }
+        let state = &self.topics[topic.index()];
+        let lane = self.lane_of(topic, state.sticky).filter(|_| self.sticky_linger_ms > 0);
+        let stays = lane.is_some_and(|lane| match self.queue.open_batch(lane) {
+            Some(batch) if self.queue.fit(batch, entry, state.batch_bytes).is_none() => false,
+            Some(_) => now < state.sticky_until || self.is_reachable(topic, state.sticky),
+            None => now < state.sticky_until,
+        });
+        if !stays {
+            self.move_sticky_partition(topic, now);
+        }
+        self.topics[topic.index()].sticky
+    }
+
+    fn move_sticky_partition(&mut self, topic: TopicId, now: Instant) {
+        let count = self.cluster.topics[topic].count;
+        let current = self.topics[topic.index()].sticky;
+        let start = u32::try_from(current).unwrap_or_else(|_| self.cluster.shared.random.below(count));
+        let after = |steps: u32| ((start + steps) % count) as i32;
+        let reachable =
+            (1..=SPREAD_ATTEMPTS).map(after).find(|&partition| self.is_reachable(topic, partition));
+        let state = &mut self.topics[topic.index()];
+        (state.sticky, state.sticky_until) = (reachable.unwrap_or(after(1)), now + self.sticky_linger_ms);
+    }
+
+    fn is_reachable(&self, topic: TopicId, partition: i32) -> bool {
+        self.cluster.topics.route(topic, partition).leader.is_some_and(|leader| !self.cluster.is_down(leader))
+    }
+
+    /// Finds room for `entry` in `lane`: its batch, its prefix and size there, and the blocks that it takes.
+    #[inline(always)]
+    fn place(
+        &mut self,
+        lane: LaneId,
+        topic: TopicId,
+        entry: &Entry,
+        now: Instant,
+    ) -> Result<(BatchId, Prefix, usize, usize), Refusal> {
+        if let Some(batch) = self.queue.open_batch(lane)
+            && let Some((prefix, len)) = self.queue.fit(batch, entry, self.topics[topic.index()].batch_bytes)
+            && now.millis_since(self.queue.batches[batch as usize].created) <= self.open_ms
+        {
+            let blocks = self.queue.blocks_needed(batch, len, entry.token);
+            if blocks > 0 {
+                self.queue.admit(self.queue.batches[batch as usize].share, blocks, 0, self.reserve)?;
+            }
+            return Ok((batch, prefix, len, blocks));
+        }
+        self.place_in_new_batch(lane, entry, now)
+    }
+
+    #[inline(never)]
+    fn place_in_new_batch(
+        &mut self,
+        lane: LaneId,
+        entry: &Entry,
+        now: Instant,
+    ) -> Result<(BatchId, Prefix, usize, usize), Refusal> {
+        if let Some(full) = self.queue.open_batch(lane) {
+            self.queue.seal(full);
+            self.cluster.shared.wake_by(Instant::PAST);
+        }
+        let prefix = Prefix { timestamp_delta: 0, offset_delta: entry.wanted_partition.unwrap_or(0).into() };
+        let len = prefix.record_len(entry.body_len);
+        let (blocks, share) = (len.div_ceil(self.queue.pool.block_bytes()), self.share_of(lane));
+        self.queue.admit(share, blocks, 1, self.reserve)?;
+        self.cluster.shared.wake_by(now + self.linger_ms);
+        Ok((
+            self.queue.add_batch(Batch::new(lane, entry.timestamp_ms, now, share), None),
+            prefix,
+            len,
+            blocks,
+        ))
+    }
+
+    pub(super) fn share_of(&self, lane: LaneId) -> u16 {
+        let lane = &self.queue.lanes[lane as usize];
+        self.cluster.topics.route(lane.topic, lane.partition).leader.unwrap_or(BrokerId::BOOTSTRAP).0
+    }
+
+    #[cold]
+    fn refuse(&mut self, lane: LaneId, refusal: Refusal, now: Instant) -> ProduceError {
+        let (topic, partition) =
+            (self.queue.lanes[lane as usize].topic, self.queue.lanes[lane as usize].partition);
+        if refusal == Refusal::OverShare && partition >= 0 && partition == self.topics[topic.index()].sticky {
+            self.move_sticky_partition(topic, now);
+        }
+        // With nothing on its way out, no room would come of lingering.
+        if self.leaders[usize::from(self.share_of(lane))].requests == 0 {
+            self.end_linger();
+        }
+        ProduceError::QueueFull
+    }
+}

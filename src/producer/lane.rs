@@ -1,0 +1,94 @@
+//! The queue of one partition, and lists of those that need attention.
+
+use super::batch::InOrder;
+use crate::cluster::{BrokerId, TopicId};
+use crate::error::ErrorCode;
+use crate::record::ProducerStamp;
+use crate::time::Instant;
+
+pub(super) type LaneId = u32;
+const NONE: LaneId = LaneId::MAX;
+
+/// One partition's batches. Each topic also has a lane for records that wait for its partition count.
+#[derive(Debug)]
+pub(super) struct Lane {
+    pub topic: TopicId,
+    /// -1 for the waiting lane.
+    pub partition: i32,
+    pub batches: InOrder,
+    pub in_flight: u8,
+    /// Where the batches in flight went.
+    pub sent_to: BrokerId,
+    /// What the next new batch gets. Brokers keep this per partition, so each lane has its own epoch.
+    pub stamp: ProducerStamp,
+    /// Whether the last answer was an acknowledgement. Until one comes, the broker may have no state
+    /// for this producer and would take any sequence, so only one batch is sent.
+    pub is_confirmed: bool,
+    /// A sequence was used up by a batch that failed, so the lane needs a new epoch.
+    pub has_gap: bool,
+    pub retry_at: Instant,
+    pub failures: u8,
+    /// The broker's last passing refusal, to explain a timeout.
+    pub last_refusal: ErrorCode,
+    is_listed: bool,
+    next: LaneId,
+}
+
+impl Lane {
+    pub fn new(topic: TopicId, partition: i32) -> Self {
+        Self {
+            topic,
+            partition,
+            batches: InOrder::default(),
+            in_flight: 0,
+            sent_to: BrokerId::BOOTSTRAP,
+            stamp: ProducerStamp::NONE,
+            is_confirmed: false,
+            has_gap: false,
+            retry_at: Instant::PAST,
+            failures: 0,
+            last_refusal: ErrorCode::NONE,
+            is_listed: false,
+            next: NONE,
+        }
+    }
+
+    pub fn partition(&self) -> Option<i32> {
+        Some(self.partition).filter(|&partition| partition >= 0)
+    }
+}
+
+/// A first-in, first-out list of lanes. A lane is in at most one.
+#[derive(Debug, Default)]
+pub(super) struct LaneList(Option<(LaneId, LaneId)>);
+
+impl LaneList {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    /// Adds a lane, unless it is already in some list.
+    pub fn push(&mut self, lanes: &mut [Lane], id: LaneId) {
+        if !core::mem::replace(&mut lanes[id as usize].is_listed, true) {
+            self.take_all(lanes, &mut Self(Some((id, id))));
+        }
+    }
+
+    pub fn pop(&mut self, lanes: &mut [Lane]) -> Option<LaneId> {
+        let (first, last) = self.0?;
+        self.0 = (first != last).then_some((lanes[first as usize].next, last));
+        lanes[first as usize].is_listed = false;
+        Some(first)
+    }
+
+    /// Moves all of `other` to the end of this list.
+    pub fn take_all(&mut self, lanes: &mut [Lane], other: &mut Self) {
+        self.0 = match (self.0, other.0.take()) {
+            (Some((first, last)), Some((other_first, other_last))) => {
+                lanes[last as usize].next = other_first;
+                Some((first, other_last))
+            }
+            (ours, theirs) => ours.or(theirs),
+        };
+    }
+}

@@ -1,0 +1,94 @@
+//! How a producer divides its budget.
+
+use super::batch::Batch;
+use super::lane::{Lane, LaneList};
+use super::queue::{Reserve, Share};
+use super::{Leader, TopicQueue};
+use crate::cluster::{Sizes, Topics};
+use crate::codec::{Compression, Encoder};
+use crate::config::Settings;
+use crate::error::{Error, ErrorKind};
+use crate::plan::Plan;
+use crate::pool::Pool;
+use crate::record::HEADER_BYTES;
+
+const DEFAULT_BUDGET_BYTES: usize = 4 << 20;
+const DEFAULT_MAX_RECORD_BYTES: usize = 1_000_000;
+/// A producer that cannot take a record of this size is not worth having.
+const MIN_RECORD_BYTES: usize = 1024;
+/// The most that a batch adds to a request beside its records: partition, length, header and splice.
+pub(super) const BATCH_FRAMING_BYTES: usize = HEADER_BYTES + 24;
+/// The most blocks that moving one record to another batch can take beyond those that it frees.
+pub(super) const MOVE_BLOCKS: usize = 4;
+
+#[derive(Debug)]
+pub(super) struct Layout {
+    pub plan: Plan,
+    pub cluster: Sizes,
+    pub request_bytes: usize,
+    pub batches: usize,
+    pub blocks: usize,
+    pub block_bytes: usize,
+    pub batch_bytes: usize,
+    pub scratch_bytes: usize,
+    /// What only the splitting of a refused batch may use.
+    pub split_reserve: Reserve,
+}
+
+impl Layout {
+    pub fn new(settings: &Settings) -> Result<Self, Error> {
+        Plan::make(settings, DEFAULT_BUDGET_BYTES, |plan| Self::divide(settings, plan))
+    }
+
+    fn divide(settings: &Settings, mut plan: Plan) -> Result<Option<Self>, Error> {
+        let budget = plan.budget_bytes();
+        let request_bytes = (budget / 64).clamp(2048, 64 << 10);
+        let cluster = Sizes::plan(&mut plan, false, request_bytes, (budget / 32).clamp(2048, 128 << 10));
+        let batches = (budget / 1600).clamp(32, 1 << 17);
+        let topic_bytes = Topics::TOPIC_COST_BYTES + size_of::<TopicQueue>() + size_of::<Lane>();
+        plan.add_table("topics", plan.topics, topic_bytes);
+        plan.add_table("partitions", plan.partitions, Topics::PARTITION_COST_BYTES + size_of::<Lane>());
+        plan.add_table("batches", batches, size_of::<Batch>());
+        let leader_bytes = size_of::<Leader>() + size_of::<Share>() + size_of::<LaneList>();
+        plan.add("ready lists", (plan.brokers + 1) * leader_bytes + request_bytes / BATCH_FRAMING_BYTES * 4);
+
+        // Five batches in flight, one filling, and the scratch space, should all fit.
+        let batch_bytes = (settings.batch_bytes() as usize).min(plan.left_bytes() / 10).max(1);
+        let codec_bytes = Encoder::size_bytes(settings.compression(), settings.level(), batch_bytes);
+        plan.add("codec state", codec_bytes.map_err(ErrorKind::Codec)?);
+        let batch_bytes = batch_bytes.min(plan.left_bytes() / 8).max(1);
+        // Compression reads from the front of the scratch space and writes behind it.
+        let packed_bytes = if settings.compression() == Compression::None { 0 } else { batch_bytes };
+        let fitting = DEFAULT_MAX_RECORD_BYTES.min(plan.left_bytes().saturating_sub(packed_bytes) * 4 / 9);
+        plan.max_batch_bytes = settings.max_record_bytes.map_or(fitting, |set| set as usize);
+        let scratch_bytes = plan.max_batch_bytes + packed_bytes;
+        plan.add("re-batching", scratch_bytes);
+
+        let block_bytes = 1 << (budget / 8192).clamp(256, 4096).ilog2();
+        let blocks = plan.left_bytes() / Pool::cost_per_block(block_bytes);
+        plan.add_table("send pool blocks", blocks, Pool::cost_per_block(block_bytes));
+        // Each halving of a batch leaves one more remainder behind.
+        let halvings = (batch_bytes / 64).max(2).ilog2() as usize;
+        let split_reserve = Reserve { blocks: halvings + MOVE_BLOCKS, batches: halvings + 1 };
+        let needed_blocks = plan.max_batch_bytes.div_ceil(block_bytes) + split_reserve.blocks + MOVE_BLOCKS;
+        let is_useful = settings.max_record_bytes.is_some() || plan.max_batch_bytes >= MIN_RECORD_BYTES;
+        let batch_bytes = batch_bytes.min(plan.max_batch_bytes);
+        Ok((is_useful && blocks >= needed_blocks).then_some(Self {
+            plan,
+            cluster,
+            request_bytes,
+            batches,
+            blocks,
+            block_bytes,
+            batch_bytes,
+            scratch_bytes,
+            split_reserve,
+        }))
+    }
+}
+
+impl Settings {
+    pub(super) fn level(&self) -> Option<i32> {
+        Some(self.compression_level()).filter(|&level| level != -1)
+    }
+}

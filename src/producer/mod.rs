@@ -1,0 +1,330 @@
+//! The producer's core.
+//!
+//! A record goes through these files in order: `accept` copies it into a batch of the `queue`,
+//! `send` puts the batch in a request (with `sequence` numbering it), `acknowledge` reads the
+//! answer, and `report` hands back its fate. `rebatch` is the detour for a record that was accepted
+//! before its partition was known, or whose batch must be split.
+
+mod accept;
+mod acknowledge;
+mod batch;
+mod lane;
+mod layout;
+mod partitioner;
+mod queue;
+mod rebatch;
+mod report;
+mod send;
+mod sequence;
+mod tokens;
+
+use alloc::vec::Vec;
+use core::fmt;
+
+use self::batch::{BatchId, InFlight};
+use self::lane::{Lane, LaneId, LaneList};
+use self::layout::{BATCH_FRAMING_BYTES, Layout, MOVE_BLOCKS};
+pub use self::partitioner::{CustomPartitioner, Partitioner};
+use self::queue::{Queue, Reserve};
+pub use self::report::{Failure, Outcome, Report};
+use self::sequence::Identity;
+use crate::cluster::{Cluster, ConnectionId, TopicId, Update};
+use crate::config::{Acks, Config};
+use crate::error::{Error, ErrorKind, ProduceError};
+use crate::network::{Io, Network};
+use crate::plan::Plan;
+use crate::record::Topic;
+use crate::status::{Event, Stats};
+use crate::time::{Backoff, Instant};
+use crate::wire::Api;
+use crate::wire::schema::Part;
+
+/// A broker remembers a producer's last five batches in each partition.
+const MAX_WINDOW: usize = 5;
+
+/// A producer that does no I/O of its own and reads no clock.
+///
+/// Call [`drive`](Self::drive) when a socket is ready or the [`deadline`](Self::deadline) has come,
+/// then take the reports.
+pub struct Producer {
+    cluster: Cluster,
+    queue: Queue,
+    topics: Vec<TopicQueue>,
+    leaders: Vec<Leader>,
+    identity: Identity,
+    /// Lanes that wait for a leader or for their retry.
+    parked: LaneList,
+    parked_until: Instant,
+    /// Lanes that need free blocks before they can go on.
+    short_of_room: LaneList,
+    /// The lane that last used the reserve for splitting.
+    splitter: Option<LaneId>,
+    /// The batches of the request being built.
+    chosen: Vec<BatchId>,
+
+    plan: Plan,
+    owner: u32,
+    partitioner: Partitioner,
+    /// What `produce` leaves free, and the part of it that only splitting may use.
+    reserve: Reserve,
+    split_reserve: Reserve,
+    request_bytes: usize,
+    batch_bytes: usize,
+    max_queued_records: u64,
+    acks: Acks,
+    is_idempotent: bool,
+    max_requests: usize,
+    /// The most batches in flight for one partition.
+    window: usize,
+    retries: u32,
+    backoff: Backoff,
+    linger_ms: u32,
+    sticky_linger_ms: u32,
+    request_timeout_ms: u32,
+    delivery_timeout_ms: Option<u32>,
+    /// How long a batch takes records. They expire with it, so this is a small part of the timeout.
+    open_ms: u64,
+}
+
+#[derive(Debug)]
+struct TopicQueue {
+    /// The partition that keyless records go to, or -1.
+    sticky: i32,
+    sticky_until: Instant,
+    /// The batch size, lowered if the topic has refused a batch as too large.
+    batch_bytes: usize,
+}
+
+/// What is queued for, and in flight to, one broker.
+#[derive(Debug, Default)]
+struct Leader {
+    ready: LaneList,
+    in_flight: InFlight,
+    requests: usize,
+}
+
+impl Producer {
+    /// Divides the budget and allocates it. `seed` should differ between devices and between clients.
+    pub fn new(config: &Config, seed: u64) -> Result<Self, Error> {
+        let settings = &config.settings;
+        let layout = Layout::new(settings)?;
+        let is_idempotent = settings.is_idempotent()?;
+        let mut cluster = Cluster::new(settings, &layout.plan, layout.cluster, true, seed)?;
+        let max_requests = (settings.max_in_flight() as usize).min(MAX_WINDOW);
+        let delivery_timeout_ms = Some(settings.delivery_timeout_ms()).filter(|&timeout_ms| timeout_ms > 0);
+        let split_reserve = layout.split_reserve;
+        Ok(Self {
+            queue: Queue::new(settings, &layout)?,
+            topics: layout.plan.residency.table(layout.plan.topics),
+            leaders: (0..=layout.plan.brokers).map(|_| Leader::default()).collect(),
+            identity: Identity::UNKNOWN,
+            parked: LaneList::default(),
+            parked_until: Instant::NEVER,
+            short_of_room: LaneList::default(),
+            splitter: None,
+            chosen: Vec::with_capacity(layout.request_bytes / BATCH_FRAMING_BYTES),
+            owner: cluster.shared.random.below(u32::MAX),
+            partitioner: settings.partitioner(),
+            reserve: Reserve {
+                blocks: split_reserve.blocks + MOVE_BLOCKS,
+                batches: split_reserve.batches + 1,
+            },
+            split_reserve,
+            request_bytes: layout.request_bytes,
+            batch_bytes: layout.batch_bytes,
+            max_queued_records: Some(settings.max_queued_records().into())
+                .filter(|&max| max > 0)
+                .unwrap_or(u64::MAX),
+            acks: settings.acks(),
+            is_idempotent,
+            max_requests,
+            window: if is_idempotent { max_requests } else { 1 },
+            retries: settings.retries(),
+            backoff: settings.retry_backoff(),
+            // A batch must have time left to be sent.
+            linger_ms: settings
+                .linger_ms()
+                .min(delivery_timeout_ms.map_or(u32::MAX, |timeout_ms| timeout_ms / 2)),
+            sticky_linger_ms: settings.sticky_linger_ms(),
+            request_timeout_ms: settings.request_timeout_ms(),
+            delivery_timeout_ms,
+            open_ms: delivery_timeout_ms.map_or(u64::MAX, |ms| (ms / 16).max(settings.linger_ms()).into()),
+            plan: layout.plan,
+            cluster,
+        })
+    }
+
+    /// A handle to the topic called `name`, the same each time. The topic need not exist yet.
+    pub fn topic(&mut self, name: &str) -> Result<Topic, Error> {
+        let id = self.cluster.topic(name)?;
+        if id.index() == self.topics.len() {
+            self.topics.push(TopicQueue {
+                sticky: -1,
+                sticky_until: Instant::PAST,
+                batch_bytes: self.batch_bytes,
+            });
+        }
+        Ok(Topic { index: id.0, owner: self.owner })
+    }
+
+    /// The name of a topic, or `None` if the handle is another producer's.
+    pub fn topic_name(&self, topic: Topic) -> Option<&str> {
+        self.topic_id(topic).ok().map(|id| &*self.cluster.topics[id].name)
+    }
+
+    /// Adds to the bootstrap list, and returns how many addresses `list` has.
+    pub fn add_brokers(&mut self, list: &str) -> Result<usize, Error> {
+        self.cluster.add_brokers(list)
+    }
+
+    /// Reads and writes what the sockets allow, and acts on timers. The work of one call is bounded.
+    pub fn drive(&mut self, network: &mut dyn Network, now: Instant) {
+        let io = &mut Io { network, now };
+        self.receive(io);
+        if !self.cluster.is_due(io) {
+            return;
+        }
+        self.expire(io);
+        if let Some(next_due) = self.queue.end_linger(self.linger_ms, now) {
+            self.cluster.shared.wake_by(next_due);
+        }
+        self.route_lanes(now);
+        for leader in self.cluster.broker_ids() {
+            self.send_to(leader, io);
+        }
+        if !self.queue.woken.is_empty() {
+            self.cluster.shared.wake_by(Instant::PAST);
+        }
+        self.cluster.end_turn(io);
+    }
+
+    /// When [`drive`](Self::drive) is next needed if no socket becomes ready; `None` is never.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.cluster.deadline()
+    }
+
+    /// Ends the linger of everything queued, so that the next turn sends it.
+    pub fn end_linger(&mut self) {
+        if self.queue.lingering.is_some() {
+            self.queue.end_linger(0, Instant::NEVER);
+            self.cluster.shared.wake_by(Instant::PAST);
+        }
+    }
+
+    /// Closes every connection and fails every record whose fate is unknown. Their reports follow.
+    pub fn purge(&mut self, network: &mut dyn Network, now: Instant) {
+        let io = &mut Io { network, now };
+        self.receive(io);
+        self.cluster.close_all(io);
+        self.receive(io);
+        self.queue.fail_all(ErrorKind::Purged, |_, _| true);
+    }
+
+    /// How many accepted records have not yet been reported.
+    #[inline]
+    pub fn queued_records(&self) -> u64 {
+        self.queue.records
+    }
+
+    /// What the oldest record whose fate is unknown is waiting for.
+    pub fn obstacle(&self) -> Option<Error> {
+        self.queue.by_age.first().map(|id| self.lane_obstacle(self.queue.batches[id as usize].lane))
+    }
+
+    /// Takes the oldest event. The last eight are kept.
+    pub fn next_event(&mut self) -> Option<Event> {
+        self.cluster.shared.status.next_event()
+    }
+
+    /// Counters, and the state of the queue.
+    pub fn stats(&self, now: Instant) -> Stats {
+        let (pool, oldest) = (&self.queue.pool, self.queue.by_age.first());
+        Stats {
+            queued_records: self.queue.records,
+            queued_bytes: (pool.blocks() - pool.free_blocks()) * pool.block_bytes(),
+            queue_capacity_bytes: (pool.blocks() - self.reserve.blocks) * pool.block_bytes(),
+            oldest_age_ms: oldest.map(|id| now.millis_since(self.queue.batches[id as usize].created)),
+            ..self.cluster.stats()
+        }
+    }
+
+    /// How the budget was divided.
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    #[cfg(feature = "std")]
+    pub(crate) fn cluster(&mut self) -> &mut Cluster {
+        &mut self.cluster
+    }
+
+    #[inline(always)]
+    pub(crate) fn topic_id(&self, topic: Topic) -> Result<TopicId, ProduceError> {
+        let is_ours = topic.owner == self.owner && usize::from(topic.index) < self.topics.len();
+        is_ours.then_some(TopicId(topic.index)).ok_or(ProduceError::ForeignTopic)
+    }
+
+    /// Partitions' lanes follow the topics' waiting lanes.
+    #[inline(always)]
+    fn lane_of(&self, topic: TopicId, partition: i32) -> Option<LaneId> {
+        self.cluster.topics[topic].slot(partition).map(|slot| (self.plan.topics + slot) as LaneId)
+    }
+
+    fn receive(&mut self, io: &mut Io<'_>) {
+        for id in self.cluster.connection_ids() {
+            if self.cluster.begin_turn(id, io, &self.queue.pool) {
+                while let Some(update) = self.cluster.receive(id, io) {
+                    self.handle(id, update, io.now);
+                }
+            }
+        }
+    }
+
+    fn handle(&mut self, connection: ConnectionId, update: Update, now: Instant) {
+        match update {
+            Update::Part(request, Part::Partition) => _ = self.acknowledge(connection, request, now),
+            Update::Part(..) => {}
+            Update::Done(request) if request.call.api == Api::Produce => {
+                self.end_request(connection, request, false, now)
+            }
+            Update::Lost(request) if request.call.api == Api::Produce => {
+                self.end_request(connection, request, true, now)
+            }
+            Update::Done(_) => self.receive_identity(Some(connection), now),
+            Update::Lost(_) => self.receive_identity(None, now),
+            Update::Topic { topic, is_recreated } => self.update_lanes(topic, is_recreated),
+            Update::TopicFailed(topic, kind) => self.queue.fail_all(kind, |lane, _| lane.topic == topic),
+            Update::Metadata => {
+                self.queue.is_shared = self.cluster.topics.has_several_leaders();
+                self.parked_until = Instant::PAST;
+                for leader in &mut self.leaders {
+                    self.queue.woken.take_all(&mut self.queue.lanes, &mut leader.ready);
+                }
+            }
+        }
+    }
+
+    /// Gives a topic's new partitions their lanes. A topic created again knows nothing of the old ones.
+    fn update_lanes(&mut self, topic: TopicId, is_recreated: bool) {
+        let state = &self.cluster.topics[topic];
+        for (partition, &slot) in state.all_slots().iter().enumerate() {
+            match self.queue.lanes.get_mut(self.plan.topics + slot as usize) {
+                Some(lane) if is_recreated => (lane.has_gap, lane.is_confirmed) = (self.is_idempotent, false),
+                Some(_) => {}
+                None => self.queue.lanes.push(Lane::new(topic, partition as i32)),
+            }
+        }
+        if is_recreated {
+            self.topics[topic.index()].batch_bytes = self.batch_bytes;
+            let error = Error::from(ErrorKind::TopicRecreated).in_topic(&state.name);
+            self.cluster.shared.status.raise(Event::Error(error));
+        }
+    }
+}
+
+/// Shows no records and no settings.
+impl fmt::Debug for Producer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Producer").field("stats", &self.cluster.stats()).finish_non_exhaustive()
+    }
+}

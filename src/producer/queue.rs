@@ -1,0 +1,301 @@
+//! The fixed-capacity queue: where batches are made, filled, finished and freed.
+
+use alloc::vec::Vec;
+
+use super::batch::{Batch, BatchId, ByAge, Fate, InOrder, State};
+use super::lane::{Lane, LaneId, LaneList};
+use super::layout::Layout;
+use super::report::Failure;
+use crate::cluster::TopicId;
+use crate::codec::{Compression, Encoder};
+use crate::config::Settings;
+use crate::error::{Error, ErrorKind};
+use crate::pool::{Chain, Pool};
+use crate::record::{HEADER_BYTES, Prefix};
+use crate::time::Instant;
+use crate::wire::varint::Sink;
+
+/// Space that must stay free.
+#[derive(Debug, Default, Clone, Copy)]
+pub(super) struct Reserve {
+    pub blocks: usize,
+    pub batches: usize,
+}
+
+/// What the batches for one broker hold.
+#[derive(Debug, Default, Clone, Copy)]
+pub(super) struct Share {
+    blocks: u32,
+    batches: u32,
+}
+
+/// A record on its way into a batch.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Entry {
+    pub timestamp_ms: i64,
+    pub body_len: usize,
+    pub token: u64,
+    /// In a waiting lane, the partition that the caller chose (or -1) takes the offset's place.
+    pub wanted_partition: Option<i32>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Refusal {
+    Full,
+    /// There is room, but this broker has had its share of it.
+    OverShare,
+}
+
+pub(super) struct Queue {
+    pub pool: Pool,
+    pub batches: Vec<Batch>,
+    pub lanes: Vec<Lane>,
+    pub by_age: ByAge,
+    /// The oldest batch that has not yet lingered out.
+    pub lingering: Option<BatchId>,
+    pub reports: InOrder,
+    /// Lanes that may have something to send.
+    pub woken: LaneList,
+    /// Records accepted and not yet reported.
+    pub records: u64,
+    /// Room for one batch in one piece. Nothing in it outlives the call that put it there.
+    pub scratch: Vec<u8>,
+    /// Whether a broker is held to a share, so that a dead one cannot take the whole pool.
+    pub is_shared: bool,
+    pub codec: Compression,
+    encoder: Encoder,
+    shares: Vec<Share>,
+    unused: InOrder,
+    free_batches: usize,
+    max_batch_records: u32,
+}
+
+impl Queue {
+    pub fn new(settings: &Settings, layout: &Layout) -> Result<Self, Error> {
+        let (plan, codec) = (&layout.plan, settings.compression());
+        let mut lanes = plan.residency.table(plan.topics + plan.partitions);
+        lanes.extend((0..plan.topics).map(|topic| Lane::new(TopicId(topic as u16), -1)));
+        Ok(Self {
+            pool: Pool::new(layout.blocks, layout.block_bytes, plan.residency),
+            batches: plan.residency.table(layout.batches),
+            lanes,
+            by_age: ByAge::default(),
+            lingering: None,
+            reports: InOrder::default(),
+            woken: LaneList::default(),
+            records: 0,
+            scratch: plan.residency.zeroed(layout.scratch_bytes),
+            is_shared: false,
+            codec,
+            encoder: Encoder::new(codec, settings.level(), layout.batch_bytes).map_err(ErrorKind::Codec)?,
+            shares: alloc::vec![Share::default(); plan.brokers + 1],
+            unused: InOrder::default(),
+            free_batches: layout.batches,
+            max_batch_records: settings.batch_records(),
+        })
+    }
+
+    pub fn wake(&mut self, lane: LaneId) {
+        self.woken.push(&mut self.lanes, lane);
+    }
+
+    #[inline]
+    pub fn open_batch(&self, lane: LaneId) -> Option<BatchId> {
+        self.lanes[lane as usize]
+            .batches
+            .last()
+            .filter(|&id| matches!(self.batches[id as usize].state, State::Open))
+    }
+
+    /// The prefix that `entry` would have in `batch`, and its whole size, if the batch has room.
+    #[inline(always)]
+    pub fn fit(&self, batch: BatchId, entry: &Entry, max_bytes: usize) -> Option<(Prefix, usize)> {
+        let batch = &self.batches[batch as usize];
+        let prefix = Prefix {
+            timestamp_delta: entry.timestamp_ms.wrapping_sub(batch.base_timestamp_ms),
+            offset_delta: entry.wanted_partition.map_or(batch.count.into(), i64::from),
+        };
+        let len = prefix.record_len(entry.body_len);
+        let fits =
+            HEADER_BYTES + batch.records.len() + len <= max_bytes && batch.count < self.max_batch_records;
+        (fits || batch.count == 0).then_some((prefix, len))
+    }
+
+    /// The blocks that `batch` needs for `len` more bytes and a token.
+    #[inline(always)]
+    pub fn blocks_needed(&self, batch: BatchId, len: usize, token: u64) -> usize {
+        let Batch { records, tokens, .. } = &self.batches[batch as usize];
+        self.pool.blocks_to_append(*records, len)
+            + self.pool.blocks_to_append(tokens.irregular, tokens.cost(token))
+    }
+
+    #[inline]
+    pub fn has_room(&self, blocks: usize, batches: usize, reserve: Reserve) -> bool {
+        self.pool.free_blocks() >= blocks + reserve.blocks && self.free_batches >= batches + reserve.batches
+    }
+
+    /// Whether a broker may take more. One may hold three times what is still free: three quarters
+    /// of the pool on its own, and always something left however many are stuck.
+    #[inline]
+    pub fn admit(&self, share: u16, blocks: usize, batches: usize, reserve: Reserve) -> Result<(), Refusal> {
+        if !self.has_room(blocks, batches, Reserve { batches: reserve.batches * batches, ..reserve }) {
+            return Err(Refusal::Full);
+        }
+        let held = self.shares[usize::from(share)];
+        let is_greedy = held.blocks as usize + blocks
+            > 3 * (self.pool.free_blocks() - blocks - reserve.blocks)
+            || (batches > 0 && held.batches as usize > 3 * (self.free_batches - batches - reserve.batches));
+        if self.is_shared && held.batches > 0 && is_greedy { Err(Refusal::OverShare) } else { Ok(()) }
+    }
+
+    /// Adds an empty batch at the end of its lane, or in front of `source` if that is in the same
+    /// lane. A batch filled from `source` takes its place in the order of age.
+    pub fn add_batch(&mut self, batch: Batch, source: Option<BatchId>) -> BatchId {
+        let lane = batch.lane;
+        self.shares[usize::from(batch.share)].batches += 1;
+        self.free_batches -= 1;
+        let id = self.unused.last().unwrap_or(self.batches.len() as BatchId);
+        if id as usize == self.batches.len() {
+            self.batches.push(batch);
+        } else {
+            self.unused.remove(&mut self.batches, id);
+            self.batches[id as usize] = batch;
+        }
+        let before = source.filter(|&source| self.batches[source as usize].lane == lane);
+        self.lanes[lane as usize].batches.insert(&mut self.batches, id, before);
+        self.by_age.insert(&mut self.batches, id, source);
+        if source.is_none() {
+            self.lingering.get_or_insert(id);
+        }
+        id
+    }
+
+    /// Books a record whose bytes have just been written to `batch`, taking `blocks` with its token.
+    #[inline(always)]
+    pub fn count_in(&mut self, batch: BatchId, entry: &Entry, blocks: usize) {
+        let batch = &mut self.batches[batch as usize];
+        batch.tokens.push(&mut self.pool, entry.token);
+        batch.count += 1;
+        batch.max_timestamp_ms = batch.max_timestamp_ms.max(entry.timestamp_ms);
+        if blocks > 0 {
+            batch.charged_blocks += blocks as u32;
+            self.shares[usize::from(batch.share)].blocks += blocks as u32;
+        }
+    }
+
+    pub fn seal(&mut self, batch: BatchId) {
+        self.batches[batch as usize].state = State::Sealed;
+        self.wake(self.batches[batch as usize].lane);
+    }
+
+    /// Makes every batch due that has lingered for `linger_ms`. Returns when the next one will have.
+    pub fn end_linger(&mut self, linger_ms: u32, now: Instant) -> Option<Instant> {
+        loop {
+            let id = self.lingering?;
+            let batch = &mut self.batches[id as usize];
+            if now < batch.created + linger_ms && batch.state == State::Open {
+                return Some(batch.created + linger_ms);
+            }
+            batch.is_due = true;
+            self.woken.push(&mut self.lanes, batch.lane);
+            self.lingering = ByAge::after(&self.batches, id);
+        }
+    }
+
+    /// Compresses a batch over its own blocks. It keeps them all, so it can always be expanded again.
+    pub fn pack(&mut self, batch: BatchId) {
+        let batch = &mut self.batches[batch as usize];
+        if self.codec == Compression::None || batch.packed_bytes > 0 {
+            return;
+        }
+        let (gathered, output) = self.scratch.split_at_mut(batch.records.len());
+        let input = match self.pool.front(batch.records) {
+            whole if whole.len() == gathered.len() => whole,
+            _ => {
+                self.pool.copy(batch.records, gathered);
+                gathered
+            }
+        };
+        if let Some(len) = self.encoder.compress(input, output).filter(|&len| len < input.len()) {
+            self.pool.overwrite(batch.records, &output[..len]);
+            batch.packed_bytes = len as u32;
+        }
+    }
+
+    pub fn unpack(&mut self, batch: BatchId) -> Result<(), ErrorKind> {
+        let batch = &mut self.batches[batch as usize];
+        if batch.packed_bytes > 0 {
+            let (output, input) = self.scratch.split_at_mut(batch.records.len());
+            let len = self.pool.copy(batch.payload(), input);
+            self.encoder.restore(&input[..len], output).map_err(ErrorKind::Codec)?;
+            self.pool.overwrite(batch.records, output);
+            batch.packed_bytes = 0;
+        }
+        Ok(())
+    }
+
+    /// Gives a batch that is not in flight its fate. Its reports follow those of the batches before it.
+    pub fn finish(&mut self, id: BatchId, fate: Fate) {
+        let keeps_records = matches!(fate, Fate::Failed(_)) && self.unpack(id).is_ok();
+        if self.lingering == Some(id) {
+            self.lingering = ByAge::after(&self.batches, id);
+        }
+        self.by_age.remove(&mut self.batches, id);
+        let batch = &mut self.batches[id as usize];
+        debug_assert!(batch.is_waiting(), "finished a batch that is {:?}", batch.state);
+        batch.state = State::Done(fate);
+        if !keeps_records {
+            self.pool.clear(&mut batch.records);
+        }
+        let share = &mut self.shares[usize::from(batch.share)];
+        *share = Share { blocks: share.blocks - batch.charged_blocks, batches: share.batches - 1 };
+        let lane_id = batch.lane;
+        let lane = &mut self.lanes[lane_id as usize];
+        lane.has_gap |= matches!(fate, Fate::Failed(_)) && batch.sequence.is_some();
+        while let Some(first) = lane.batches.first()
+            && let Batch { state: State::Done(_), count, .. } = self.batches[first as usize]
+        {
+            lane.batches.remove(&mut self.batches, first);
+            match count {
+                0 => {
+                    self.unused.insert(&mut self.batches, first, None);
+                    self.free_batches += 1;
+                }
+                _ => self.reports.insert(&mut self.batches, first, None),
+            }
+        }
+        self.wake(lane_id);
+    }
+
+    pub fn fail(&mut self, id: BatchId, kind: ErrorKind) {
+        self.finish(id, Fate::Failed(Failure { kind, timed_out: false }));
+    }
+
+    /// Fails every batch that is not in flight and that `is_doomed` picks.
+    pub fn fail_all(&mut self, kind: ErrorKind, is_doomed: impl Fn(&Lane, &Batch) -> bool) {
+        let mut next = self.by_age.first();
+        while let Some(id) = next {
+            next = ByAge::after(&self.batches, id);
+            let batch = &self.batches[id as usize];
+            if batch.is_waiting() && is_doomed(&self.lanes[batch.lane as usize], batch) {
+                self.fail(id, kind);
+            }
+        }
+    }
+
+    /// Frees a batch whose last report has been taken.
+    pub fn free(&mut self, id: BatchId) {
+        self.reports.remove(&mut self.batches, id);
+        self.unused.insert(&mut self.batches, id, None);
+        self.free_batches += 1;
+    }
+}
+
+/// Writes to the end of a chain, across blocks. The caller has made sure that there are enough.
+pub(super) struct Appender<'a>(pub &'a mut Pool, pub &'a mut Chain);
+
+impl Sink for Appender<'_> {
+    fn put(&mut self, bytes: &[u8]) {
+        self.0.append(self.1, bytes);
+    }
+}

@@ -1,0 +1,174 @@
+//! Moving records from one batch to others: late partitioning, and splitting a refused batch.
+//!
+//! A record leaves its source before it joins its target, so a move needs only a few spare blocks
+//! however full the pool is. Only its prefix is rewritten.
+
+use core::ops::Range;
+
+use super::Producer;
+use super::batch::{Batch, BatchId, Fate, State};
+use super::lane::LaneId;
+use super::layout::MOVE_BLOCKS;
+use super::queue::{Appender, Entry, Queue, Reserve};
+use crate::cluster::TopicId;
+use crate::error::{ErrorCode, ErrorKind};
+use crate::record::{RawRecord, record_len};
+use crate::time::Instant;
+use crate::wire::varint::Sink;
+
+/// The most bytes partitioned in one turn, which keeps a turn short in a large budget.
+const TURN_BYTES: usize = 1 << 20;
+
+/// The first record of a batch, copied to the scratch space.
+struct Lifted {
+    entry: Entry,
+    wanted_partition: Option<i32>,
+    body: Range<usize>,
+}
+
+impl Queue {
+    /// Copies the first record of `batch` to the scratch space, and returns its size.
+    pub(super) fn copy_first_record(&mut self, batch: BatchId) -> Option<usize> {
+        let records = self.batches[batch as usize].records;
+        let mut start = [0; 5];
+        let available = self.pool.copy(records, &mut start);
+        let len = record_len(&start[..available])?;
+        Some(self.pool.copy(records, &mut self.scratch[..len]))
+    }
+
+    fn lift(&mut self, source: BatchId) -> Option<Lifted> {
+        let len = self.copy_first_record(source)?;
+        let record = RawRecord::take(&mut &self.scratch[..len])?;
+        let timestamp_ms =
+            self.batches[source as usize].base_timestamp_ms.wrapping_add(record.prefix.timestamp_delta);
+        let body_len = record.body_len();
+        Some(Lifted {
+            entry: Entry { timestamp_ms, body_len, token: 0, wanted_partition: None },
+            wanted_partition: Some(record.prefix.offset_delta as i32).filter(|&partition| partition >= 0),
+            body: len - body_len..len,
+        })
+    }
+
+    /// Takes the lifted record out of `source` and adds it to `target`, which has room for it.
+    fn transfer(&mut self, source: BatchId, target: BatchId, lifted: Lifted) {
+        let from = &mut self.batches[source as usize];
+        self.pool.pop(&mut from.records, lifted.body.end);
+        let entry = Entry { token: from.tokens.pop(&mut self.pool), ..lifted.entry };
+        from.count -= 1;
+        if let Some((prefix, len)) = self.fit(target, &entry, usize::MAX) {
+            let blocks = self.blocks_needed(target, len, entry.token);
+            let mut sink = Appender(&mut self.pool, &mut self.batches[target as usize].records);
+            prefix.encode(entry.body_len, &mut sink);
+            sink.put(&self.scratch[lifted.body]);
+            self.count_in(target, &entry, blocks);
+        }
+        if self.batches[source as usize].count == 0 {
+            self.finish(source, Fate::Sent);
+        }
+    }
+
+    /// Adds an empty batch to `lane` for records of `source`. It is as old as they are.
+    fn add_target(&mut self, source: BatchId, lane: LaneId, share: u16, first: &Entry) -> BatchId {
+        let batch = Batch::new(lane, first.timestamp_ms, self.batches[source as usize].created, share);
+        let id = self.add_batch(batch, Some(source));
+        self.batches[id as usize].is_due = true;
+        id
+    }
+}
+
+impl Producer {
+    /// Gives the records that waited for `topic`'s partition count to their partitions. False if some
+    /// must wait for room.
+    pub(super) fn partition_waiting(&mut self, topic: TopicId, now: Instant) -> bool {
+        let mut moved_bytes = 0;
+        while let Some(source) = self.queue.lanes[topic.index()].batches.first() {
+            if moved_bytes >= TURN_BYTES {
+                self.cluster.shared.wake_by(Instant::PAST);
+                return false;
+            }
+            if !self.queue.has_room(MOVE_BLOCKS, 1, self.split_reserve) {
+                return false;
+            }
+            let Some(lifted) = self.queue.lift(source) else { return true };
+            moved_bytes += lifted.body.end;
+            let key = RawRecord::take(&mut &self.queue.scratch[..]).and_then(|record| record.key);
+            let partition = self.keyed_partition(topic, lifted.wanted_partition, key);
+            match self.lane_for(topic, partition, &lifted.entry, now) {
+                Ok(lane) => {
+                    let target = self.target_in(lane, source, &lifted.entry);
+                    self.queue.transfer(source, target, lifted);
+                    self.queue.wake(lane);
+                }
+                Err(_) => self.fail_lifted(topic, source, lifted, partition),
+            }
+        }
+        true
+    }
+
+    fn target_in(&mut self, lane: LaneId, source: BatchId, entry: &Entry) -> BatchId {
+        let max_bytes = self.topics[self.queue.lanes[lane as usize].topic.index()].batch_bytes;
+        let created = self.queue.batches[source as usize].created;
+        match self.queue.open_batch(lane) {
+            Some(open)
+                if self.queue.fit(open, entry, max_bytes).is_some()
+                    && created.millis_since(self.queue.batches[open as usize].created) <= self.open_ms =>
+            {
+                return open;
+            }
+            Some(full) => self.queue.seal(full),
+            None => {}
+        }
+        self.queue.add_target(source, lane, self.share_of(lane), entry)
+    }
+
+    /// Fails one waiting record, whose partition turns out not to exist.
+    fn fail_lifted(&mut self, topic: TopicId, source: BatchId, mut lifted: Lifted, partition: Option<i32>) {
+        lifted.entry.wanted_partition = Some(partition.unwrap_or(-1));
+        let target = self.queue.add_target(source, topic.0.into(), 0, &lifted.entry);
+        self.queue.transfer(source, target, lifted);
+        self.queue.fail(target, ErrorKind::UnknownPartition { count: self.cluster.topics[topic].count });
+    }
+
+    /// Moves the start of `source`, which is to be split, into a new batch in front of it.
+    pub(super) fn split_off(&mut self, source: BatchId) -> Option<BatchId> {
+        let Batch { lane, share, piece_bytes, .. } = self.queue.batches[source as usize];
+        // One lane at a time may use the reserve, so that two cannot each hold half of it.
+        let is_taken = self.splitter.is_some_and(|other| other != lane && self.is_splitting(other));
+        let reserve = if is_taken { self.split_reserve } else { Reserve::default() };
+        if !self.queue.has_room(MOVE_BLOCKS, 1, reserve) {
+            // With the reserve spent and no report left to free anything, waiting would never end.
+            if !is_taken && self.queue.reports.first().is_none() {
+                let code = Some(self.queue.lanes[lane as usize].last_refusal)
+                    .filter(|&code| code != ErrorCode::NONE);
+                self.queue.fail(source, ErrorKind::Broker(code.unwrap_or(ErrorCode::MESSAGE_TOO_LARGE)));
+            }
+            return None;
+        }
+        if !is_taken {
+            self.splitter = Some(lane);
+        }
+        if let Err(kind) = self.queue.unpack(source) {
+            self.queue.fail(source, kind);
+            return None;
+        }
+        let mut lifted = self.queue.lift(source)?;
+        let piece = self.queue.add_target(source, lane, share, &lifted.entry);
+        self.queue.batches[piece as usize].state = State::Sealed;
+        loop {
+            let is_last = self.queue.batches[source as usize].count == 1;
+            self.queue.transfer(source, piece, lifted);
+            if is_last || !self.queue.has_room(MOVE_BLOCKS, 0, reserve) {
+                return Some(piece);
+            }
+            lifted = self.queue.lift(source)?;
+            if self.queue.fit(piece, &lifted.entry, piece_bytes as usize).is_none() {
+                return Some(piece);
+            }
+        }
+    }
+
+    fn is_splitting(&self, lane: LaneId) -> bool {
+        let batches = &self.queue.batches;
+        self.queue.lanes[lane as usize].batches.iter(batches).any(|id| batches[id as usize].piece_bytes > 0)
+    }
+}

@@ -1,0 +1,147 @@
+//! Delivery reports. A finished batch is its own list of them, so they cannot overflow.
+
+use core::fmt;
+
+use super::Producer;
+use super::batch::{BatchId, Fate, State};
+use crate::error::ErrorKind;
+use crate::record::{RawRecord, Record, Topic};
+use crate::time::Instant;
+
+/// What became of one record. Each accepted record gets exactly one, in order within its partition.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Report<'a> {
+    /// The record's token.
+    pub token: u64,
+    /// The record's topic.
+    pub topic: Topic,
+    /// Its fate.
+    pub outcome: Outcome,
+    /// The record itself, if it failed.
+    pub record: Option<Record<'a>>,
+}
+
+/// The fate of a record.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    /// The broker acknowledged it.
+    Stored {
+        /// Its partition.
+        partition: i32,
+        /// Its offset, or -1 if the broker acknowledged a retry without saying where the original is.
+        offset: i64,
+    },
+    /// With `acks=0`: it was written to the socket, and nothing more will be known.
+    Sent {
+        /// Its partition.
+        partition: i32,
+    },
+    /// It is not in the log and never will be. Producing it again cannot repeat it.
+    NotStored(Failure),
+    /// It was sent and no answer settled the matter. Producing it again may repeat it.
+    PossiblyStored(Failure),
+}
+
+impl Outcome {
+    /// Why the record failed, unless it was stored or sent.
+    #[inline]
+    pub fn failure(&self) -> Option<Failure> {
+        match *self {
+            Self::Stored { .. } | Self::Sent { .. } => None,
+            Self::NotStored(failure) | Self::PossiblyStored(failure) => Some(failure),
+        }
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stored { partition, offset } => {
+                write!(f, "stored in partition {partition} at offset {offset}")
+            }
+            Self::Sent { partition } => write!(f, "sent to partition {partition}"),
+            Self::NotStored(failure) => write!(f, "not stored: {failure}"),
+            Self::PossiblyStored(failure) => write!(f, "possibly stored: {failure}"),
+        }
+    }
+}
+
+/// Why a record failed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("{}{kind}", if self.timed_out { "timed out: " } else { "" })]
+#[non_exhaustive]
+pub struct Failure {
+    /// The cause. After a timeout, this is what stood in the way.
+    pub kind: ErrorKind,
+    /// Whether `delivery.timeout.ms` passed.
+    pub timed_out: bool,
+}
+
+impl Producer {
+    /// Whether [`next_report`](Self::next_report) has one.
+    #[inline]
+    pub fn has_reports(&self) -> bool {
+        self.queue.reports.first().is_some()
+    }
+
+    /// Takes the next report, and frees its record's place in the queue.
+    #[inline]
+    pub fn next_report(&mut self) -> Option<Report<'_>> {
+        let id = self.queue.reports.first()?;
+        let batch = &mut self.queue.batches[id as usize];
+        let lane = &self.queue.lanes[batch.lane as usize];
+        let (topic, partition) = (Topic { index: lane.topic.0, owner: self.owner }, lane.partition);
+        let token = batch.tokens.pop(&mut self.queue.pool);
+        let outcome = match &mut batch.state {
+            State::Done(Fate::Stored(next)) => {
+                let offset = *next;
+                *next = if offset < 0 { offset } else { offset.saturating_add(1) };
+                Outcome::Stored { partition, offset }
+            }
+            &mut State::Done(Fate::Failed(failure)) => {
+                return Some(self.report_failure(id, topic, token, failure));
+            }
+            _ => Outcome::Sent { partition },
+        };
+        self.cluster.shared.status.stats.records += 1;
+        self.count_out(id);
+        Some(Report { token, topic, outcome, record: None })
+    }
+
+    #[cold]
+    fn report_failure(&mut self, id: BatchId, topic: Topic, token: u64, failure: Failure) -> Report<'_> {
+        let len = self.queue.copy_first_record(id).unwrap_or(0);
+        let batch = &mut self.queue.batches[id as usize];
+        self.queue.pool.pop(&mut batch.records, len);
+        let outcome =
+            if batch.maybe_stored { Outcome::PossiblyStored(failure) } else { Outcome::NotStored(failure) };
+        let (base_ms, partition) =
+            (batch.base_timestamp_ms, self.queue.lanes[batch.lane as usize].partition());
+        self.cluster.shared.status.stats.records_failed += 1;
+        self.count_out(id);
+        let record = RawRecord::take(&mut &self.queue.scratch[..len]).map(|raw| Record {
+            topic,
+            partition: partition.or(Some(raw.prefix.offset_delta as i32).filter(|&wanted| wanted >= 0)),
+            key: raw.key,
+            value: raw.value,
+            headers: raw.headers(),
+            timestamp_ms: Some(base_ms.wrapping_add(raw.prefix.timestamp_delta)),
+            token,
+        });
+        Report { token, topic, outcome, record }
+    }
+
+    #[inline]
+    fn count_out(&mut self, id: BatchId) {
+        self.queue.records -= 1;
+        let batch = &mut self.queue.batches[id as usize];
+        batch.count -= 1;
+        if batch.count == 0 {
+            self.queue.free(id);
+            if !self.short_of_room.is_empty() {
+                self.cluster.shared.wake_by(Instant::PAST);
+            }
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! From lanes to requests: routing, choosing each lane's next batch, numbering it and sending it.
+
+use super::Producer;
+use super::batch::{Batch, BatchId, State};
+use super::lane::{LaneId, LaneList};
+use super::layout::BATCH_FRAMING_BYTES;
+use crate::cluster::{BrokerId, CONTROL_BLOCK_BYTES, ConnectionId, Role};
+use crate::codec::Compression;
+use crate::config::Acks;
+use crate::connection::Call;
+use crate::error::{ErrorCode, ErrorKind};
+use crate::network::Io;
+use crate::record::{BatchHeader, HEADER_BYTES, ProducerStamp};
+use crate::time::Instant;
+use crate::wire::{Api, requests};
+
+/// A request takes no more batches once it is this large.
+const REQUEST_BYTES: usize = 1 << 20;
+/// A request's header with the longest client id, its fixed fields, and the ends of its two chains.
+const REQUEST_BLOCKS: usize = 4;
+const ZSTD_SINCE: u8 = 7;
+
+impl Producer {
+    /// Sorts the woken lanes onto their leaders' ready lists, or parks them.
+    pub(super) fn route_lanes(&mut self, now: Instant) {
+        if now >= self.parked_until {
+            self.parked_until = Instant::NEVER;
+            self.queue.woken.take_all(&mut self.queue.lanes, &mut self.parked);
+        }
+        self.queue.woken.take_all(&mut self.queue.lanes, &mut self.short_of_room);
+        while let Some(id) = self.queue.woken.pop(&mut self.queue.lanes) {
+            let lane = &self.queue.lanes[id as usize];
+            let (topic, partition, retry_at) = (lane.topic, lane.partition, lane.retry_at);
+            let count = self.cluster.topics[topic].count;
+            if lane.batches.first().is_none() {
+                continue;
+            }
+            match self.cluster.topics.route(topic, partition).leader {
+                _ if now < retry_at => {
+                    self.parked_until = self.parked_until.min(retry_at);
+                    self.parked.push(&mut self.queue.lanes, id);
+                }
+                Some(leader) if self.next_batch(id).is_some() => {
+                    self.leaders[leader.index()].ready.push(&mut self.queue.lanes, id);
+                }
+                // An answer or the end of its linger wakes it again.
+                Some(_) => {}
+                None if partition < 0 && count > 0 => {
+                    if !self.partition_waiting(topic, now) {
+                        self.short_of_room.push(&mut self.queue.lanes, id);
+                    }
+                }
+                None if partition >= count as i32 && self.next_batch(id).is_some() => {
+                    self.queue.fail_all(ErrorKind::UnknownPartition { count }, |_, batch| batch.lane == id);
+                }
+                None => {
+                    self.cluster.want_metadata();
+                    self.parked.push(&mut self.queue.lanes, id);
+                }
+            }
+        }
+        self.cluster.shared.wake_by(self.parked_until);
+    }
+
+    /// The batch that `lane` may send now.
+    fn next_batch(&self, lane: LaneId) -> Option<BatchId> {
+        let lane = &self.queue.lanes[lane as usize];
+        // The window runs from the oldest unreported batch, which keeps that one among the five
+        // that the broker remembers. After any failure it is 1, so the lane drains first.
+        let window = if lane.is_confirmed && !lane.has_gap { self.window } else { 1 };
+        if usize::from(lane.in_flight) >= window {
+            return None;
+        }
+        let batches = &self.queue.batches;
+        let id = lane.batches.iter(batches).take(window).find(|&id| batches[id as usize].is_waiting())?;
+        let batch = &batches[id as usize];
+        // Pieces go one at a time, so that a refused one is split before the rest is.
+        let is_alone = batch.piece_bytes == 0 || lane.in_flight == 0;
+        ((batch.state == State::Sealed || batch.is_due) && is_alone).then_some(id)
+    }
+
+    /// Sends `leader` as many requests as its window and its socket take.
+    pub(super) fn send_to(&mut self, leader: BrokerId, io: &mut Io<'_>) {
+        while !self.leaders[leader.index()].ready.is_empty()
+            && self.leaders[leader.index()].requests < self.max_requests
+        {
+            self.cluster.keep_metadata_fresh(io.now);
+            let Some(connection) = self.cluster.connection_to(leader, Role::Control, io) else { return };
+            if self.is_idempotent && !self.has_identity(connection, io) {
+                return;
+            }
+            let version = self.cluster.data_version(connection, Api::Produce).and_then(|version| {
+                let is_too_old = self.queue.codec == Compression::Zstd && version < ZSTD_SINCE;
+                if is_too_old {
+                    Err(ErrorKind::Broker(ErrorCode::UNSUPPORTED_COMPRESSION_TYPE))
+                } else {
+                    Ok(version)
+                }
+            });
+            match version {
+                Ok(version) if self.choose_batches(leader, io.now) => {
+                    self.send_chosen(connection, version, io)
+                }
+                Ok(_) => return,
+                Err(kind) => self.fail_ready(leader, kind),
+            }
+        }
+    }
+
+    fn fail_ready(&mut self, leader: BrokerId, kind: ErrorKind) {
+        let mut ready: LaneList = core::mem::take(&mut self.leaders[leader.index()].ready);
+        while let Some(lane) = ready.pop(&mut self.queue.lanes) {
+            self.next_batch(lane).into_iter().for_each(|batch| self.queue.fail(batch, kind));
+        }
+    }
+
+    /// Picks one batch from each ready lane, as far as one request goes. False if there are none.
+    fn choose_batches(&mut self, leader: BrokerId, now: Instant) -> bool {
+        // Half of what is free for requests, so that a stalled connection leaves some to the others.
+        let control = &self.cluster.shared.control;
+        let kept_blocks = control.blocks() - self.request_bytes / CONTROL_BLOCK_BYTES;
+        let Some(spare_blocks) = control.free_blocks().checked_sub(kept_blocks + REQUEST_BLOCKS) else {
+            return false;
+        };
+        let (mut framing_bytes, mut payload_bytes, mut last_topic) = (0, 0, None);
+        self.chosen.clear();
+        while framing_bytes <= spare_blocks * CONTROL_BLOCK_BYTES / 2
+            && payload_bytes < REQUEST_BYTES
+            && let Some(id) = self.leaders[leader.index()].ready.pop(&mut self.queue.lanes)
+        {
+            let lane = &self.queue.lanes[id as usize];
+            let topic = lane.topic;
+            if now < lane.retry_at || self.cluster.topics.route(topic, lane.partition).leader != Some(leader)
+            {
+                self.queue.wake(id);
+                continue;
+            }
+            // Batches on two connections could arrive in either order.
+            if lane.in_flight > 0 && lane.sent_to != leader {
+                continue;
+            }
+            let Some(batch) = self.prepare_batch(id) else { continue };
+            self.chosen.push(batch);
+            payload_bytes += self.queue.batches[batch as usize].records.len();
+            framing_bytes += BATCH_FRAMING_BYTES;
+            if last_topic.replace(topic) != Some(topic) {
+                framing_bytes += self.cluster.topics[topic].name.len() + 24;
+            }
+        }
+        !self.chosen.is_empty()
+    }
+
+    /// Makes the lane's next batch ready for the wire: sealed, split if it must be, numbered and compressed.
+    fn prepare_batch(&mut self, lane: LaneId) -> Option<BatchId> {
+        self.close_gap(lane);
+        let mut id = self.next_batch(lane)?;
+        let Batch { records, count, attempts, piece_bytes, .. } = self.queue.batches[id as usize];
+        self.queue.batches[id as usize].state = State::Sealed;
+        // The topic's limit may have been learnt since this batch was filled.
+        let max_bytes = self.topics[self.queue.lanes[lane as usize].topic.index()].batch_bytes;
+        let is_fresh = attempts == 0 && self.queue.batches[id as usize].sequence.is_none();
+        if is_fresh && piece_bytes == 0 && count > 1 && HEADER_BYTES + records.len() > max_bytes {
+            self.queue.batches[id as usize].piece_bytes = max_bytes as u32;
+            id = self.next_batch(lane)?;
+        }
+        if self.queue.batches[id as usize].piece_bytes > 0 {
+            let Some(piece) = self.split_off(id) else {
+                self.short_of_room.push(&mut self.queue.lanes, lane);
+                return None;
+            };
+            id = piece;
+        }
+        if self.is_idempotent && !self.number(id) {
+            self.queue.wake(lane);
+            return None;
+        }
+        self.queue.pack(id);
+        Some(id)
+    }
+
+    fn send_chosen(&mut self, connection: ConnectionId, version: u8, io: &mut Io<'_>) {
+        let leader = self.cluster.broker_of(connection);
+        let (queue, topics) = (&self.queue, &self.cluster.topics);
+        let lane_of = |id: BatchId| &queue.lanes[queue.batches[id as usize].lane as usize];
+        self.chosen.sort_unstable_by_key(|&id| lane_of(id).topic);
+        let items = self.chosen.iter().map(|&id| (topics[lane_of(id).topic].wire_name(), id));
+        let encode = |id: BatchId| {
+            let (batch, lane) = (&queue.batches[id as usize], lane_of(id));
+            let header = BatchHeader {
+                attributes: if batch.packed_bytes > 0 { queue.codec.id().into() } else { 0 },
+                last_offset_delta: batch.count as i32 - 1,
+                base_timestamp_ms: batch.base_timestamp_ms,
+                max_timestamp_ms: batch.max_timestamp_ms,
+                producer: batch
+                    .sequence
+                    .map_or(ProducerStamp::NONE, |sequence| ProducerStamp { sequence, ..lane.stamp }),
+                count: batch.count as i32,
+                ..BatchHeader::EMPTY
+            };
+            let payload = batch.payload();
+            (lane.partition, header.encode(payload.len(), queue.pool.pieces(payload)), payload)
+        };
+        let (acks, timeout_ms) = (self.acks, self.request_timeout_ms);
+        let call = Call { api: Api::Produce, version, wait_ms: (acks != Acks::None).then_some(timeout_ms) };
+        let acks = match acks {
+            Acks::None => 0,
+            Acks::Leader => 1,
+            Acks::All => -1,
+        };
+        let socket = &mut self.cluster.connections[connection.0];
+        let correlation = socket.next_correlation();
+        let is_sent = socket.send(&mut self.cluster.shared, io.now, call, |w| {
+            requests::produce(w, acks, timeout_ms, items, encode);
+        });
+        socket.flush(&mut self.cluster.shared, io, &queue.pool);
+
+        self.leaders[leader.index()].requests += usize::from(is_sent);
+        for &id in &self.chosen {
+            let batch = &mut self.queue.batches[id as usize];
+            let lane_id = batch.lane;
+            if !is_sent {
+                self.short_of_room.push(&mut self.queue.lanes, lane_id);
+                continue;
+            }
+            (batch.state, batch.attempts) = (State::InFlight(correlation), batch.attempts.saturating_add(1));
+            self.cluster.shared.status.stats.retries += u64::from(batch.attempts > 1);
+            let lane = &mut self.queue.lanes[lane_id as usize];
+            (lane.in_flight, lane.sent_to) = (lane.in_flight + 1, leader);
+            self.leaders[leader.index()].in_flight.insert(&mut self.queue.batches, id, None);
+            if self.next_batch(lane_id).is_some() {
+                self.leaders[leader.index()].ready.push(&mut self.queue.lanes, lane_id);
+            }
+        }
+    }
+}

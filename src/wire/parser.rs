@@ -1,0 +1,243 @@
+//! Runs a reply's schema over its bytes as they arrive, in constant memory.
+
+use byteorder::{BigEndian, ByteOrder};
+
+use super::schema::{Field, Op, Part, Step};
+use super::{Api, Uuid, varint};
+use crate::error::{ErrorCode, LinkError};
+
+/// The most input that any step needs at once.
+pub(crate) const LOOKAHEAD_BYTES: usize = 16;
+
+/// The fields of a reply, as of the last [`Part`]. An integer that the version lacks reads as -1.
+#[derive(Debug, Default)]
+pub(crate) struct Fields {
+    ints: [i64; Field::Unused as usize + 1],
+    pub uuid: Uuid,
+    /// Longer than any legal topic or host name. A longer message is cut.
+    text: heapless::Vec<u8, 255, u8>,
+}
+
+impl Fields {
+    pub fn int64(&self, field: Field) -> i64 {
+        self.ints[field as usize]
+    }
+
+    pub fn int32(&self, field: Field) -> i32 {
+        self.int64(field) as i32
+    }
+
+    pub fn error(&self) -> Option<ErrorCode> {
+        Some(ErrorCode(self.int64(Field::Error) as i16)).filter(|&code| code != ErrorCode::NONE)
+    }
+
+    /// The last string, up to its first byte that is not UTF-8.
+    pub fn text(&self) -> &str {
+        self.text.utf8_chunks().next().map_or("", |chunk| chunk.valid())
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Parsed {
+    Part(Part),
+    NeedMore,
+    End,
+}
+
+/// A place in the schema: the whole reply, or the elements of one array.
+#[derive(Debug)]
+struct Level {
+    steps: &'static [Step],
+    next: u8,
+    repeats: u32,
+}
+
+/// What becomes of the bytes that a length announced.
+#[derive(Debug, Default, Clone, Copy, PartialEq)]
+enum Run {
+    #[default]
+    Skip,
+    Text,
+    Raw,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Parser {
+    pub fields: Fields,
+    levels: heapless::Vec<Level, 4, u8>,
+    version: u8,
+    flexible: bool,
+    header_tags: bool,
+    tags_left: u32,
+    run: Run,
+    run_left: usize,
+    frame_left: usize,
+}
+
+impl Parser {
+    /// Begins a reply of `len` bytes after its correlation id.
+    pub fn start(&mut self, api: Api, version: u8, len: usize) {
+        let flexible = version >= api.spec().flexible_since;
+        *self = Self {
+            version,
+            flexible,
+            // This reply keeps the old header, so that a client of any age can read it.
+            header_tags: flexible && api != Api::ApiVersions,
+            frame_left: len,
+            ..Self::default()
+        };
+        self.fields.ints.fill(-1);
+        self.fields.ints[Field::Error as usize] = 0;
+        self.levels.extend([Level { steps: api.spec().reply, next: 0, repeats: 0 }]);
+    }
+
+    /// Consumes `input` up to the next part. While raw bytes are left, that is [`Part::Bytes`].
+    pub fn advance(&mut self, input: &mut &[u8]) -> Result<Parsed, LinkError> {
+        loop {
+            if self.raw_left() > 0 {
+                return Ok(Parsed::Part(Part::Bytes));
+            }
+            let mut frame = &input[..input.len().min(self.frame_left)];
+            let available = frame.len();
+            let Some(parsed) = self.step(&mut frame)? else {
+                return match available >= self.frame_left.min(LOOKAHEAD_BYTES) {
+                    true => Err(LinkError::Malformed("a field is cut short")),
+                    false => Ok(Parsed::NeedMore),
+                };
+            };
+            *input = &input[available - frame.len()..];
+            self.frame_left -= available - frame.len();
+            if self.run_left > self.frame_left {
+                return Err(LinkError::Malformed("a field is longer than its reply"));
+            }
+            if let Some(parsed) = parsed {
+                return Ok(parsed);
+            }
+        }
+    }
+
+    /// Raw bytes that the receiver has yet to take.
+    pub fn raw_left(&self) -> usize {
+        if self.run == Run::Raw { self.run_left } else { 0 }
+    }
+
+    /// Bytes ahead that nobody will look at.
+    pub fn skip_left(&self) -> usize {
+        if self.run == Run::Skip { self.run_left } else { 0 }
+    }
+
+    /// Notes that raw or skipped bytes were taken from the stream directly.
+    pub fn bypass(&mut self, len: usize) {
+        self.run_left -= len;
+        self.frame_left -= len;
+    }
+
+    /// Gives up on the rest of the raw bytes.
+    pub fn skip_raw(&mut self) {
+        self.run = Run::Skip;
+    }
+
+    /// Gives up on the rest of the reply.
+    pub fn skip_rest(&mut self) {
+        self.levels.clear();
+        (self.run, self.run_left, self.tags_left) = (Run::Skip, self.frame_left, 0);
+    }
+
+    /// Takes one step, or returns `None` with nothing changed if `input` is too short for it.
+    fn step(&mut self, input: &mut &[u8]) -> Result<Option<Option<Parsed>>, LinkError> {
+        if self.run_left > 0 {
+            return Ok(self.continue_run(input).map(|()| None));
+        }
+        if self.tags_left > 0 {
+            return Ok(self.start_tag(input).map(|()| None));
+        }
+        if self.header_tags {
+            return Ok(self.execute(Op::Tags, input).inspect(|_| self.header_tags = false).map(|_| None));
+        }
+        let depth = self.levels.len();
+        let Some(level) = self.levels.last_mut() else {
+            // A newer broker may append fields.
+            self.skip_rest();
+            return Ok(Some((self.frame_left == 0).then_some(Parsed::End)));
+        };
+        let Some(&Step { op, since, until }) = level.steps.get(usize::from(level.next)) else {
+            match level.repeats.checked_sub(1) {
+                Some(repeats) => (level.repeats, level.next) = (repeats, 0),
+                None => drop(self.levels.pop()),
+            }
+            return Ok(Some(None));
+        };
+        let mut part = None;
+        if (since..=until).contains(&self.version) {
+            let Some(emitted) = self.execute(op, input) else { return Ok(None) };
+            part = emitted;
+        }
+        self.levels[depth - 1].next += 1;
+        if self.levels.len() > depth && self.fields.int64(Field::Count) > self.frame_left as i64 {
+            return Err(LinkError::Malformed("an array is longer than its reply"));
+        }
+        Ok(Some(part.map(Parsed::Part)))
+    }
+
+    fn execute(&mut self, op: Op, input: &mut &[u8]) -> Option<Option<Part>> {
+        match op {
+            Op::Int { bytes, field } => self.fields.ints[field as usize] = take_int(input, bytes.into())?,
+            Op::Uuid => self.fields.uuid = input.split_off(..16)?.try_into().ok()?,
+            Op::Text { keep } => {
+                self.run_left = self.take_length(input, 2)? as usize;
+                self.run = if keep { Run::Text } else { Run::Skip };
+                if keep {
+                    self.fields.text.clear();
+                }
+            }
+            Op::Bytes => (self.run_left, self.run) = (self.take_length(input, 4)? as usize, Run::Raw),
+            Op::Array { element, opens } => {
+                let count = self.take_length(input, 4)?;
+                self.fields.ints[Field::Count as usize] = count.into();
+                self.levels.extend(count.checked_sub(1).map(|repeats| Level {
+                    steps: element,
+                    next: 0,
+                    repeats,
+                }));
+                return Some(opens);
+            }
+            Op::Tags if self.flexible => self.tags_left = take_size(input)?,
+            Op::Tags => {}
+            Op::Emit(part) => return Some(Some(part)),
+        }
+        Some(None)
+    }
+
+    /// The length of a string, an array or bytes. Null counts as empty.
+    fn take_length(&self, input: &mut &[u8], fixed_bytes: usize) -> Option<u32> {
+        match self.flexible {
+            true => take_size(input).map(|length| length.saturating_sub(1)),
+            false => take_int(input, fixed_bytes).map(|length| length.max(0) as u32),
+        }
+    }
+
+    fn start_tag(&mut self, input: &mut &[u8]) -> Option<()> {
+        take_size(input)?;
+        (self.run_left, self.run) = (take_size(input)? as usize, Run::Skip);
+        self.tags_left -= 1;
+        Some(())
+    }
+
+    fn continue_run(&mut self, input: &mut &[u8]) -> Option<()> {
+        let piece = input.split_off(..self.run_left.min(input.len())).filter(|piece| !piece.is_empty())?;
+        if self.run == Run::Text {
+            let room = self.fields.text.capacity() - self.fields.text.len();
+            self.fields.text.extend(piece.iter().take(room).copied());
+        }
+        self.run_left -= piece.len();
+        Some(())
+    }
+}
+
+fn take_int(input: &mut &[u8], bytes: usize) -> Option<i64> {
+    input.split_off(..bytes).map(|field| BigEndian::read_int(field, bytes))
+}
+
+fn take_size(input: &mut &[u8]) -> Option<u32> {
+    varint::take_unsigned(input).map(|size| size.try_into().unwrap_or(u32::MAX))
+}
