@@ -1,0 +1,265 @@
+//! What the other crate writes, pollka reads.
+
+use std::vec;
+use std::vec::Vec;
+
+use kafka_protocol::messages::api_versions_response::ApiVersion;
+use kafka_protocol::messages::fetch_response::{AbortedTransaction, FetchableTopicResponse, PartitionData};
+use kafka_protocol::messages::list_offsets_response::{
+    ListOffsetsPartitionResponse, ListOffsetsTopicResponse,
+};
+use kafka_protocol::messages::metadata_response::{
+    MetadataResponseBroker, MetadataResponsePartition, MetadataResponseTopic,
+};
+use kafka_protocol::messages::offset_for_leader_epoch_response::{
+    EpochEndOffset, OffsetForLeaderTopicResult,
+};
+use kafka_protocol::messages::produce_response::{
+    BatchIndexAndErrorMessage, PartitionProduceResponse, TopicProduceResponse,
+};
+use kafka_protocol::messages::*;
+use proptest::prelude::*;
+
+use super::reply::Reply;
+use super::{LONGEST_NAME, OFFSET, TOPICS, every_version, text, unknown_tags};
+use crate::error::LinkError;
+use crate::wire::Api;
+use crate::wire::schema::Field::*;
+use crate::wire::schema::Part;
+
+/// A message with tagged fields that pollka has never heard of. Versions without tags leave them out.
+macro_rules! tagged {
+    ($version:expr, $type:ty { $($fields:tt)* }) => {
+        message!($version, $type { unknown_tagged_fields: unknown_tags(), $($fields)* })
+    };
+}
+
+#[test]
+fn every_reply_parses_at_every_version_in_pieces_of_every_small_size() {
+    for reply in replies() {
+        for size in (1..=40).chain([reply.bytes.len() + 1]) {
+            assert_eq!(reply.parse(reply.bytes.len(), &[size]), Ok(()), "{}", reply.label);
+        }
+    }
+}
+
+/// The parser skips whatever follows its schema, so only this shows that the schema reaches the end.
+#[test]
+fn every_reply_needs_all_of_its_bytes() {
+    for reply in replies() {
+        for len in (0..reply.bytes.len()).rev().step_by(7) {
+            assert!(
+                matches!(reply.parse(len, &[64]), Err(LinkError::Malformed(_))),
+                "{} cut to {len}",
+                reply.label
+            );
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 32, failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn every_reply_parses_in_uneven_pieces(sizes in prop::collection::vec(1..300_usize, 1..20)) {
+        for reply in replies() {
+            prop_assert_eq!(reply.parse(reply.bytes.len(), &sizes), Ok(()), "{}", reply.label);
+        }
+    }
+}
+
+fn replies() -> impl Iterator<Item = Reply> {
+    every_version().map(|(api, v)| {
+        let mut reply = Reply::new(api, v);
+        let fill = match api {
+            Api::ApiVersions => api_versions,
+            Api::Metadata => metadata,
+            Api::InitProducerId => init_producer_id,
+            Api::Produce => produce,
+            Api::Fetch => fetch,
+            Api::ListOffsets => list_offsets,
+            Api::OffsetForLeaderEpoch => offset_for_leader_epoch,
+        };
+        fill(&mut reply, v);
+        reply
+    })
+}
+
+fn api_versions(r: &mut Reply, v: u8) {
+    r.expect(Part::Head, [(Error, 35)]);
+    let apis = [0, 1000].map(|key| {
+        r.expect(Part::Entry, [(Id, key.into()), (Low, 2), (High, 300)]);
+        tagged!(v, ApiVersion { api_key: key, min_version: 2, max_version: 300 })
+    });
+    let reply = tagged!(v, ApiVersionsResponse {
+        error_code: 35,
+        api_keys: apis.into(),
+        throttle_time_ms[1..]: 250,
+        finalized_features_epoch[3..]: 8,
+    });
+    r.end(reply, [(ThrottleMs, r.since(1, 250))]);
+}
+
+fn metadata(r: &mut Reply, v: u8) {
+    let brokers = [(1, "kafka", None), (2, LONGEST_NAME, Some(text("rack")))].map(|(id, host, rack)| {
+        r.expect(Part::Entry, [(Id, id.into()), (Port, 65_000)]).text = Some(host.into());
+        tagged!(
+            v,
+            MetadataResponseBroker { node_id: BrokerId(id), host: text(host), port: 65_000, rack: rack }
+        )
+    });
+    r.expect(Part::Cluster, [(Id, 2)]).text = (v >= 2).then(|| "cluster".into());
+    let topics = TOPICS.map(|t| {
+        let stop = r.expect(Part::Topic, [(Error, 5), (Count, t.partitions.len() as i64)]);
+        (stop.text, stop.uuid) = (Some(t.name.into()), (v >= 10).then_some(t.id));
+        let partitions = t.each(|index| {
+            r.expect(
+                Part::Partition,
+                [(Error, 9), (Partition, index.into()), (Id, 3), (Epoch, r.since(7, 12))],
+            );
+            r.expect(Part::Replica, [(Id, 4)]);
+            r.expect(Part::Replica, [(Id, 6)]);
+            r.expect(Part::InSyncReplica, [(Id, 7)]);
+            tagged!(v, MetadataResponsePartition {
+                error_code: 9,
+                partition_index: index,
+                leader_id: BrokerId(3),
+                leader_epoch[7..]: 12,
+                replica_nodes: vec![BrokerId(4), BrokerId(6)],
+                isr_nodes: vec![BrokerId(7)],
+                offline_replicas[5..]: vec![BrokerId(8)],
+            })
+        });
+        r.expect(Part::TopicEnd, []);
+        tagged!(v, MetadataResponseTopic {
+            error_code: 5,
+            name: Some(t.name()),
+            topic_id[10..]: t.id(),
+            is_internal: true,
+            partitions: partitions,
+        })
+    });
+    let reply = tagged!(v, MetadataResponse {
+        throttle_time_ms[3..]: 250,
+        brokers: brokers.into(),
+        cluster_id[2..]: Some(text("cluster")),
+        controller_id: BrokerId(2),
+        topics: topics.into(),
+        error_code[13..]: 129,
+    });
+    r.end(reply, [(ThrottleMs, r.since(3, 250))].into_iter().chain((v >= 13).then_some((Error, 129))));
+}
+
+fn init_producer_id(r: &mut Reply, v: u8) {
+    let reply = tagged!(
+        v,
+        InitProducerIdResponse {
+            throttle_time_ms: 250,
+            error_code: -1,
+            producer_id: ProducerId(OFFSET),
+            producer_epoch: 300,
+        }
+    );
+    r.end(reply, [(ThrottleMs, 250), (Error, -1), (Id, OFFSET), (Epoch, 300)]);
+}
+
+fn produce(r: &mut Reply, v: u8) {
+    let long = text(&LONGEST_NAME.repeat(3));
+    let topics = TOPICS.map(|t| {
+        let partitions = r.topic(t, v >= 13, |r, index| {
+            // An even partition has a message that is longer than the parser keeps, and an odd one has none.
+            let message = (index % 2 == 0).then(|| long.clone());
+            let kept = if message.is_some() { &long[..255] } else { "" };
+            r.expect(Part::Partition, [(Partition, index.into()), (Error, 87), (Offset, OFFSET)]).text =
+                (v >= 8).then(|| kept.into());
+            let rejected = tagged!(v, BatchIndexAndErrorMessage { batch_index_error_message: message.clone() });
+            tagged!(v, PartitionProduceResponse {
+                index: index,
+                error_code: 87,
+                base_offset: OFFSET,
+                record_errors[8..]: vec![rejected; 2],
+                error_message[8..]: message,
+            })
+        });
+        tagged!(v, TopicProduceResponse { name[..13]: t.name(), topic_id[13..]: t.id(), partition_responses: partitions })
+    });
+    r.end(
+        tagged!(v, ProduceResponse { responses: topics.into(), throttle_time_ms: 250 }),
+        [(ThrottleMs, 250)],
+    );
+}
+
+fn fetch(r: &mut Reply, v: u8) {
+    r.expect(Part::Head, [(ThrottleMs, 250), (Error, if v >= 7 { 70 } else { 0 }), (Id, r.since(7, -44))]);
+    let topics = TOPICS.map(|t| {
+        let partitions = r.topic(t, v >= 13, |r, index| {
+            let ends = [(High, OFFSET), (StableOffset, OFFSET - 1), (Low, r.since(5, OFFSET - 2))];
+            r.expect(Part::Partition, ends.into_iter().chain([(Partition, index.into()), (Error, 1)]));
+            // Partition 0 has empty lists, and odd partitions have null ones.
+            let len = (index % 2 == 0).then_some(index.min(3) as usize);
+            let aborted = len.map(|len| {
+                (0..len).for_each(|_| _ = r.expect(Part::AbortedTransaction, [(Id, OFFSET + 1), (Offset, 17)]));
+                vec![tagged!(v, AbortedTransaction { producer_id: ProducerId(OFFSET + 1), first_offset: 17 }); len]
+            });
+            let records = len.map(|len| (0..len * 100).map(|byte| byte as u8).collect::<Vec<_>>());
+            if let Some(records) = records.clone().filter(|records| !records.is_empty()) {
+                r.expect(Part::Bytes, []).bytes = records;
+            }
+            tagged!(v, PartitionData {
+                partition_index: index,
+                error_code: 1,
+                high_watermark: OFFSET,
+                last_stable_offset: OFFSET - 1,
+                log_start_offset[5..]: OFFSET - 2,
+                aborted_transactions: aborted,
+                records: records.map(Into::into),
+            })
+        });
+        tagged!(v, FetchableTopicResponse { topic[..13]: t.name(), topic_id[13..]: t.id(), partitions: partitions })
+    });
+    let reply = tagged!(v, FetchResponse {
+        throttle_time_ms: 250,
+        error_code[7..]: 70,
+        session_id[7..]: -44,
+        responses: topics.into(),
+    });
+    r.end(reply, [(ThrottleMs, 250)]);
+}
+
+fn list_offsets(r: &mut Reply, v: u8) {
+    let topics = TOPICS.map(|t| {
+        let partitions = r.topic(t, false, |r, index| {
+            r.expect(
+                Part::Partition,
+                [(Partition, index.into()), (Error, 6), (Offset, OFFSET), (Epoch, r.since(4, 12))],
+            );
+            tagged!(v, ListOffsetsPartitionResponse {
+                partition_index: index,
+                error_code: 6,
+                offset: OFFSET,
+                leader_epoch[4..]: 12,
+            })
+        });
+        tagged!(v, ListOffsetsTopicResponse { name: t.name(), partitions: partitions })
+    });
+    let reply = tagged!(v, ListOffsetsResponse { throttle_time_ms[2..]: 250, topics: topics.into() });
+    r.end(reply, [(ThrottleMs, r.since(2, 250))]);
+}
+
+fn offset_for_leader_epoch(r: &mut Reply, v: u8) {
+    let topics = TOPICS.map(|t| {
+        let partitions = r.topic(t, false, |r, index| {
+            r.expect(
+                Part::Partition,
+                [(Partition, index.into()), (Error, 74), (Offset, OFFSET), (Epoch, 12)],
+            );
+            tagged!(
+                v,
+                EpochEndOffset { error_code: 74, partition: index, leader_epoch: 12, end_offset: OFFSET }
+            )
+        });
+        tagged!(v, OffsetForLeaderTopicResult { topic: t.name(), partitions: partitions })
+    });
+    let reply = tagged!(v, OffsetForLeaderEpochResponse { throttle_time_ms: 250, topics: topics.into() });
+    r.end(reply, [(ThrottleMs, 250)]);
+}
