@@ -6,9 +6,12 @@ use core::mem::MaybeUninit;
 
 use crate::config::{Settings, invalid};
 use crate::error::{Error, ErrorKind};
+use crate::network::Address;
 
 /// What the client's own structure, its settings and the driver take, whatever the tables hold.
 const FIXED_BYTES: usize = 6 * 1024;
+/// What a bootstrap address takes beside its text, while the list is being built.
+const SEED_BYTES: usize = 4 * size_of::<Address>() + 3 * size_of::<usize>();
 const PAGE_BYTES: usize = 4096;
 
 /// How a client's memory budget is divided. Print it to see each share.
@@ -41,10 +44,13 @@ impl Plan {
     ) -> Result<T, Error> {
         settings.check()?;
         let budget_bytes = settings.memory.unwrap_or(default_bytes);
-        if let Some(divided) = divide(Self::new(settings, budget_bytes))? {
-            // Allocating more than the system has would abort the process.
+        let undivided = Self::new(settings, budget_bytes);
+        let trial_bytes = undivided.left_bytes();
+        if let Some(divided) = divide(undivided)? {
+            // Allocating more than the system has would abort the process. The trial leaves out the
+            // fixed share, which the settings are already using.
             let refused = |_| invalid(format_args!("the system refuses a budget of {budget_bytes} bytes"));
-            return Vec::<u8>::new().try_reserve_exact(budget_bytes).map(|()| divided).map_err(refused);
+            return Vec::<u8>::new().try_reserve_exact(trial_bytes).map(|()| divided).map_err(refused);
         }
         let mut needed_bytes = budget_bytes;
         while needed_bytes < i32::MAX as usize {
@@ -59,9 +65,9 @@ impl Plan {
 
     fn new(settings: &Settings, budget_bytes: usize) -> Self {
         let limit = |set: Option<u32>, default: usize| set.map_or(default, |set| set as usize);
-        // Partitions grow quickly at first, so that 1 MiB has 2,048, and slowly after 4,096.
+        // Partitions grow quickly at first, so that 1 MiB has 2,048, and slowly after 2,560.
         let partitions =
-            (budget_bytes.saturating_sub(32 << 10) / 496).clamp(16, 4096).max(budget_bytes / 4096);
+            (budget_bytes.saturating_sub(32 << 10) / 496).clamp(16, 2560).max(budget_bytes / 4096);
         let mut plan = Self {
             budget_bytes,
             shares: heapless::Vec::new(),
@@ -72,7 +78,8 @@ impl Plan {
             max_batch_bytes: 0,
             residency: if settings.lazy_memory() { Residency::Lazy } else { Residency::Touched },
         };
-        plan.add("fixed", FIXED_BYTES + settings.brokers().len() * 3);
+        let seeds = settings.brokers();
+        plan.add("fixed", FIXED_BYTES + seeds.len() * 3 + Address::parse_list(&seeds).count() * SEED_BYTES);
         plan
     }
 

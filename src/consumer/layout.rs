@@ -34,11 +34,15 @@ pub(super) struct Layout {
 
 impl Layout {
     pub fn new(settings: &Settings) -> Result<Self, Error> {
-        Plan::make(settings, DEFAULT_BUDGET_BYTES, |plan| Ok(Self::divide(plan)))
+        Plan::make(settings, DEFAULT_BUDGET_BYTES, |plan| Ok(Self::divide(settings, plan)))
     }
 
-    fn divide(mut plan: Plan) -> Option<Self> {
+    fn divide(settings: &Settings, mut plan: Plan) -> Option<Self> {
         let budget = plan.budget_bytes();
+        // A partition costs three times what it does in a producer, and would crowd out the batches.
+        if settings.max_partitions.is_none() {
+            plan.partitions = plan.partitions.min((budget / 1280).max(16));
+        }
         // A rotated fetch names one topic twice.
         let request_bytes = plan.partitions * PARTITION_FRAMING_BYTES + TOPIC_FRAMING_BYTES + 512;
         let cluster = Sizes::plan(&mut plan, true, request_bytes, (budget / 128).clamp(1024, 32 << 10));
@@ -58,9 +62,9 @@ impl Layout {
 
         // In the default budget these are: a Java producer's zstd window, one 1 MiB record, and three
         // 1 MiB batches. Beyond that, codec state grows more slowly than the rest.
-        let percent = if HAS_CODECS { plan.left_bytes() / 100 } else { 0 };
-        let codec_bytes = (38 * percent).min((4 << 20) + 15 * percent);
-        let expansion_bytes = 16 * percent;
+        let thousandth = if HAS_CODECS { plan.left_bytes() / 1000 } else { 0 };
+        let codec_bytes = (384 * thousandth).min((4 << 20) + 150 * thousandth);
+        let expansion_bytes = 155 * thousandth;
         plan.add("codec state", codec_bytes);
         plan.add("expansion space", expansion_bytes);
         let receive_bytes = plan.left_bytes();

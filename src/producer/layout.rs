@@ -37,10 +37,29 @@ pub(super) struct Layout {
 
 impl Layout {
     pub fn new(settings: &Settings) -> Result<Self, Error> {
-        Plan::make(settings, DEFAULT_BUDGET_BYTES, |plan| Self::divide(settings, plan))
+        Plan::make(settings, DEFAULT_BUDGET_BYTES, |plan| {
+            let batch_bytes = settings.batch_bytes() as usize;
+            let wanted_bytes = settings.max_record_bytes.map(|set| set as usize);
+            // A codec's state grows with the batch size, whose default gives way to the largest record.
+            let max_halvings = if settings.batch_bytes.is_some() { 0 } else { 3 };
+            for halvings in 0..=max_halvings {
+                let record_bytes = wanted_bytes.or(Some(DEFAULT_MAX_RECORD_BYTES));
+                let layout = Self::divide(settings, plan.clone(), batch_bytes >> halvings, record_bytes)?;
+                if layout.is_some() {
+                    return Ok(layout);
+                }
+            }
+            Self::divide(settings, plan, batch_bytes, wanted_bytes)
+        })
     }
 
-    fn divide(settings: &Settings, mut plan: Plan) -> Result<Option<Self>, Error> {
+    /// Without `record_bytes`, the largest record is what the budget comfortably holds.
+    fn divide(
+        settings: &Settings,
+        mut plan: Plan,
+        batch_bytes: usize,
+        record_bytes: Option<usize>,
+    ) -> Result<Option<Self>, Error> {
         let budget = plan.budget_bytes();
         let request_bytes = (budget / 64).clamp(2048, 64 << 10);
         let cluster = Sizes::plan(&mut plan, false, request_bytes, (budget / 32).clamp(2048, 128 << 10));
@@ -53,25 +72,28 @@ impl Layout {
         plan.add("ready lists", (plan.brokers + 1) * leader_bytes + request_bytes / BATCH_FRAMING_BYTES * 4);
 
         // Five batches in flight, one filling, and the scratch space, should all fit.
-        let batch_bytes = (settings.batch_bytes() as usize).min(plan.left_bytes() / 10).max(1);
+        let batch_bytes = batch_bytes.min(plan.left_bytes() / 10).max(1);
         let codec_bytes = Encoder::size_bytes(settings.compression(), settings.level(), batch_bytes);
         plan.add("codec state", codec_bytes.map_err(ErrorKind::Codec)?);
         let batch_bytes = batch_bytes.min(plan.left_bytes() / 8).max(1);
         // Compression reads from the front of the scratch space and writes behind it.
         let packed_bytes = if settings.compression() == Compression::None { 0 } else { batch_bytes };
-        let fitting = DEFAULT_MAX_RECORD_BYTES.min(plan.left_bytes().saturating_sub(packed_bytes) * 4 / 9);
-        plan.max_batch_bytes = settings.max_record_bytes.map_or(fitting, |set| set as usize);
-        let scratch_bytes = plan.max_batch_bytes + packed_bytes;
-        plan.add("re-batching", scratch_bytes);
-
         let block_bytes = 1 << (budget / 8192).clamp(256, 4096).ilog2();
-        let blocks = plan.left_bytes() / Pool::cost_per_block(block_bytes);
-        plan.add_table("send pool blocks", blocks, Pool::cost_per_block(block_bytes));
         // Each halving of a batch leaves one more remainder behind.
         let halvings = (batch_bytes / 64).max(2).ilog2() as usize;
         let split_reserve = Reserve { blocks: halvings + MOVE_BLOCKS, batches: halvings + 1 };
-        let needed_blocks = plan.max_batch_bytes.div_ceil(block_bytes) + split_reserve.blocks + MOVE_BLOCKS;
-        let is_useful = settings.max_record_bytes.is_some() || plan.max_batch_bytes >= MIN_RECORD_BYTES;
+        let reserved_blocks = split_reserve.blocks + MOVE_BLOCKS;
+        // The largest record must fit both the scratch space and the unreserved part of the pool.
+        let taken_bytes = packed_bytes + (reserved_blocks + 2) * Pool::cost_per_block(block_bytes);
+        let fitting = DEFAULT_MAX_RECORD_BYTES.min(plan.left_bytes().saturating_sub(taken_bytes) / 9 * 4);
+        plan.max_batch_bytes = record_bytes.unwrap_or(fitting);
+        let scratch_bytes = plan.max_batch_bytes + packed_bytes;
+        plan.add("re-batching", scratch_bytes);
+
+        let blocks = plan.left_bytes() / Pool::cost_per_block(block_bytes);
+        plan.add_table("send pool blocks", blocks, Pool::cost_per_block(block_bytes));
+        let needed_blocks = plan.max_batch_bytes.div_ceil(block_bytes) + reserved_blocks;
+        let is_useful = record_bytes.is_some() || plan.max_batch_bytes >= MIN_RECORD_BYTES;
         let batch_bytes = batch_bytes.min(plan.max_batch_bytes);
         Ok((is_useful && blocks >= needed_blocks).then_some(Self {
             plan,
