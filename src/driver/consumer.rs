@@ -30,6 +30,8 @@ use crate::time::Instant;
 pub struct Consumer {
     core: consumer::Consumer,
     driver: Driver,
+    /// The last `poll` left the descriptor unread, which an edge-triggered loop will not hear of again.
+    is_turn_owed: bool,
 }
 
 impl Consumer {
@@ -38,7 +40,7 @@ impl Consumer {
         let mut core = consumer::Consumer::new(&config, seed())?;
         let driver = Driver::new(&config, core.plan().sockets())?;
         core.wake_on_release(driver.wake.clone().into());
-        Ok(Self { core, driver })
+        Ok(Self { core, driver, is_turn_owed: false })
     }
 
     /// Does I/O until there is a batch, and returns it.
@@ -48,6 +50,7 @@ impl Consumer {
     /// error, but an [`Event`](crate::Event).
     pub fn poll(&mut self, timeout_ms: u32) -> Result<Option<Batch>, Error> {
         let mut timeout = Timeout::after(timeout_ms);
+        self.is_turn_owed = true;
         // What has arrived goes out without a system call, unless a timer is due.
         if self.core.cluster().deadline().is_none_or(|deadline| timeout.now < deadline)
             && let Some(batch) = self.core.next_batch()?
@@ -95,12 +98,12 @@ impl Consumer {
 
     /// What another loop must wait for on this consumer's behalf, before it calls `poll(0)`.
     pub fn watch(&self) -> Watch<'_> {
-        self.driver.watch(self.core.deadline())
+        self.watch_until(self.core.deadline())
     }
 
     /// The same, for a loop that takes no batches for now and calls `poll_io(0)`.
     pub fn watch_io(&self) -> Watch<'_> {
-        self.driver.watch(self.core.io_deadline())
+        self.watch_until(self.core.io_deadline())
     }
 
     /// A handle that ends this consumer's waits from another thread or a signal handler.
@@ -108,8 +111,13 @@ impl Consumer {
         self.driver.waker()
     }
 
+    fn watch_until(&self, deadline: Option<Instant>) -> Watch<'_> {
+        self.driver.watch(if self.is_turn_owed { Some(Instant::PAST) } else { deadline })
+    }
+
     fn turn(&mut self, deadline: Option<Instant>, timeout: &mut Timeout) -> Result<(), Error> {
         self.driver.sleep(deadline, timeout)?;
+        self.is_turn_owed = false;
         self.core.drive(&mut self.driver.sockets, timeout.now);
         Ok(())
     }
