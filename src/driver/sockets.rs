@@ -30,10 +30,12 @@ struct Socket {
     stream: Option<TcpStream>,
     /// Set from `connect` until the connection is made.
     lookup: Option<Lookup>,
-    /// Which of the name's addresses to try. It moves on with each attempt that does not connect, so
-    /// one that is black-holed is not tried first again.
+    /// Which of the name's addresses to try. It moves on with each attempt that gets no answer, so
+    /// one that is black-holed, or that accepts and then stays silent, is not tried first again.
     cursor: usize,
     attempts: usize,
+    /// Set from `connect` until the first byte arrives.
+    is_unanswered: bool,
     /// mio is edge-triggered, so readiness is remembered until it is used up.
     is_readable: bool,
     is_writable: bool,
@@ -112,7 +114,7 @@ impl Sockets {
 impl Network for Sockets {
     fn connect(&mut self, index: usize, address: &Address) -> Result<(), Error> {
         let socket = &mut self.table[index];
-        socket.attempts = 0;
+        (socket.attempts, socket.is_unanswered) = (0, true);
         // A lookup that hangs is waited for again, so that threads cannot pile up.
         if !socket.lookup.as_ref().is_some_and(|lookup| lookup.is_running_for(address)) {
             socket.lookup = Some(match Lookup::literal(address).filter(|_| self.resolver.is_none()) {
@@ -151,6 +153,7 @@ impl Network for Sockets {
         };
         // A short read has emptied the socket, which saves the call that would say so.
         *is_readable = len == buffer.len() || *is_ending;
+        self.table[index].is_unanswered &= len == 0;
         if len == 0 { Err(LinkError::Closed.into()) } else { Ok(len) }
     }
 
@@ -160,7 +163,7 @@ impl Network for Sockets {
         if let Some(mut stream) = socket.stream.take() {
             _ = self.registry.deregister(&mut stream);
         }
-        socket.cursor = socket.cursor.wrapping_add(socket.lookup.is_some().into());
+        socket.cursor = socket.cursor.wrapping_add(std::mem::take(&mut socket.is_unanswered).into());
         socket.is_writable = false;
     }
 }
