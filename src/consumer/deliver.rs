@@ -7,7 +7,7 @@ use bytes::BytesMut;
 use super::Consumer;
 use super::assignment::Key;
 use super::lease::{Batch, Lease};
-use crate::codec::Compression;
+use crate::codec::{CodecError, Compression};
 use crate::error::{Error, ErrorKind};
 use crate::record::{BatchHeader, HEADER_BYTES, RawRecord, record_len};
 use crate::time::Instant;
@@ -183,13 +183,13 @@ impl Consumer {
         });
         let (kept, capacity) = (piece.len(), self.expansion_space.capacity());
         let needed = record_len(piece).unwrap_or(kept + MAX_LENGTH_BYTES);
+        let too_large = |needed: usize, available: usize| ErrorKind::BatchTooLarge {
+            needed_bytes: needed.try_into().unwrap_or(u32::MAX),
+            available_bytes: available as u32,
+            next_offset: whole.next_offset,
+        };
         if needed > capacity && capacity > 0 {
-            let (needed_bytes, available_bytes) = (needed as u32, capacity as u32);
-            return Err(ErrorKind::BatchTooLarge {
-                needed_bytes,
-                available_bytes,
-                next_offset: whole.next_offset,
-            });
+            return Err(too_large(needed, capacity));
         }
         // No more than half, so that the application can hold one piece and get the next. A build with
         // no codec has no space, and goes on only to have the decoder say so.
@@ -199,7 +199,10 @@ impl Consumer {
             return Ok(Progress::AwaitRoom);
         }
         let input = self.received.front().map_or(&[][..], |first| &first.bytes[HEADER_BYTES..]);
-        let progress = self.decoder.read(input, &mut piece[kept..]).map_err(ErrorKind::Codec)?;
+        let progress = self.decoder.read(input, &mut piece[kept..]).map_err(|error| match error {
+            CodecError::Memory { needed_bytes, allowed_bytes, .. } => too_large(needed_bytes, allowed_bytes),
+            error => ErrorKind::Codec(error),
+        })?;
         self.expansion_space.give(piece.split_off(kept + progress.written));
         let Span { range: records, count } = walk.check(piece, &whole.header, position)?;
         if progress.finished && walk.records_left > 0 {

@@ -225,7 +225,7 @@ pub enum ErrorKind {
         /// The first offset that differs.
         end_offset: i64,
     },
-    /// A batch, or one expanded record of it, is larger than the consumer can hold.
+    /// A batch, one expanded record of it, or its codec's window is larger than the consumer can hold.
     #[error(
         "the batch needs {needed_bytes} bytes and the budget gives {available_bytes}: \
          raise memory.budget.bytes, or seek to offset {next_offset} to skip it"
