@@ -11,13 +11,15 @@ pub mod java;
 pub mod kcat;
 mod message;
 mod process;
+mod quota;
 mod topic;
 mod wire;
 
 pub use cluster::Cluster;
 pub use message::Message;
 pub use process::repo_root;
-pub use topic::{Topic, unique_name};
+pub use quota::Quota;
+pub use topic::{StoredBatch, Topic, unique_name};
 
 /// Client properties or topic configs, as names and values.
 pub type Properties<'a> = &'a [(&'a str, &'a str)];

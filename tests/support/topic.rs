@@ -11,11 +11,12 @@ use kafka_protocol::messages::alter_partition_reassignments_request::{
 use kafka_protocol::messages::create_partitions_request::CreatePartitionsTopic;
 use kafka_protocol::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
 use kafka_protocol::messages::delete_records_request::{DeleteRecordsPartition, DeleteRecordsTopic};
+use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::{
     AlterPartitionReassignmentsRequest, BrokerId, CreatePartitionsRequest, CreateTopicsRequest,
-    DeleteRecordsRequest, DeleteTopicsRequest, ListOffsetsRequest, MetadataRequest, TopicName,
+    DeleteRecordsRequest, DeleteTopicsRequest, FetchRequest, ListOffsetsRequest, MetadataRequest, TopicName,
 };
 use kafka_protocol::protocol::{Request, StrBytes};
 
@@ -30,6 +31,15 @@ pub fn unique_name(label: &str) -> String {
     static COUNT: AtomicU32 = AtomicU32::new(0);
     let seconds = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs();
     format!("{label}-{seconds:x}-{}-{}", process::id(), COUNT.fetch_add(1, Ordering::Relaxed))
+}
+
+/// A batch as it lies in the log.
+#[derive(Debug, Clone, Copy)]
+pub struct StoredBatch {
+    /// The name that `compression.type` has for it.
+    pub codec: &'static str,
+    pub size_bytes: usize,
+    pub records: usize,
 }
 
 /// A uniquely named topic. Dropping it deletes it, unless the test failed and someone may want to look.
@@ -132,6 +142,30 @@ impl Topic {
             let offset = |at| Some(self.offsets(leader, &[partition], at)?[0]);
             Some((offset(EARLIEST)?, offset(LATEST)?))
         })
+    }
+
+    /// The batches in a partition that has no gaps in its offsets.
+    pub fn stored_batches(&self, partition: i32) -> Vec<StoredBatch> {
+        let leader = self.address(self.leaders()[partition as usize]);
+        let ((mut offset, end), mut batches) = (self.watermarks(partition), Vec::new());
+        while offset < end {
+            // A limit of one byte gets exactly one batch.
+            let target = FetchPartition::default()
+                .with_partition(partition)
+                .with_fetch_offset(offset)
+                .with_partition_max_bytes(1);
+            let topic = FetchTopic::default().with_topic(self.wire_name()).with_partitions(vec![target]);
+            let request = FetchRequest::default().with_topics(vec![topic]);
+            let response = call(leader, 12, &request).expect("the leader should answer");
+            let found = &response.responses[0].partitions[0];
+            self.check("fetch", found.error_code, &None);
+            let bytes = found.records.as_deref().unwrap();
+            let number = |at: usize| u32::from_be_bytes(bytes[at..at + 4].try_into().unwrap()) as usize;
+            let codec = ["none", "gzip", "snappy", "lz4", "zstd"][usize::from(bytes[22] & 7)];
+            batches.push(StoredBatch { codec, size_bytes: 12 + number(8), records: number(57) });
+            offset += number(57) as i64;
+        }
+        batches
     }
 
     fn await_leaders(&self, wanted: impl Fn(&[i32]) -> bool) -> Vec<i32> {

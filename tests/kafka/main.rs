@@ -1,0 +1,25 @@
+//! pollka against real Kafka, through its public API. `scripts/test` starts the clusters.
+
+#![cfg(all(feature = "gzip", feature = "lz4", feature = "snappy", feature = "zstd"))]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod clients;
+mod data;
+
+mod addresses;
+mod admin;
+mod bad_input;
+mod cluster_changes;
+mod consumer_memory;
+mod consumer_positions;
+mod event_loop;
+mod fetching;
+mod interop;
+mod partitioning;
+mod producer_queue;
+mod producer_refusals;
+mod producer_reports;
+mod round_trip;
+mod transactions;
