@@ -1,0 +1,46 @@
+//! What goes to standard error.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::iter;
+
+use pollka::Event;
+
+use crate::args::Client;
+
+/// Prints at any verbosity. Unlike `eprintln!`, it survives a closed standard error.
+pub fn say(message: impl Display) {
+    // One write, so that the lines of commands in a pipeline do not mix.
+    _ = io::stderr().write_all(format!("pollka: {message}\n").as_bytes());
+}
+
+#[derive(Clone, Copy)]
+pub struct Console {
+    is_quiet: bool,
+    is_verbose: bool,
+}
+
+impl Console {
+    pub fn new(client: &Client) -> Self {
+        Self { is_quiet: client.quiet, is_verbose: client.verbose }
+    }
+
+    pub fn detail(self, message: impl Display) {
+        if self.is_verbose {
+            say(message);
+        }
+    }
+
+    /// Prints every event that a client holds.
+    pub fn events(self, next_event: impl FnMut() -> Option<Event>) {
+        for event in iter::from_fn(next_event) {
+            match event {
+                Event::LinkUp(address) => self.detail(format_args!("broker {address}: connected")),
+                Event::LinkDown(error) | Event::Error(error) if !self.is_quiet => {
+                    say(format_args!("warning: {error}"));
+                }
+                _ => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! The `pollka` command: Kafka from a shell, with kcat's flags.
+
+mod args;
+mod console;
+mod consume;
+mod escape;
+mod metadata;
+mod output;
+mod produce;
+mod settings;
+mod startup;
+
+use std::process::ExitCode;
+
+use crate::args::Command;
+
+fn main() -> ExitCode {
+    match run() {
+        Err(error) if !output::is_closed(&error) => {
+            console::say(format_args!("{error:#}"));
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+fn run() -> anyhow::Result<()> {
+    if args::asks_for_properties() {
+        return output::print(settings::list);
+    }
+    match args::parse() {
+        Command::Produce(args) => produce::run(&args),
+        Command::Consume(args) => consume::run(&args),
+        Command::Metadata(args) => metadata::run(&args),
+    }
+}

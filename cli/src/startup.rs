@@ -1,0 +1,56 @@
+//! Checks that turn a wrong start into an error, where the library would wait for things to mend.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use pollka::{Error, ErrorKind};
+
+/// How often a late start is looked at again.
+const RECHECK_MS: u32 = 250;
+
+/// The partition that `-p` names, unless it is -1.
+pub fn chosen_partition(topic: &str, partition: i32, count: u32) -> Result<Option<i32>> {
+    let Ok(index) = u32::try_from(partition) else { return Ok(None) };
+    ensure!(index < count, "topic {topic} partition {partition}: {}", ErrorKind::UnknownPartition { count });
+    Ok(Some(partition))
+}
+
+/// Limits the wait for a first answer from a partition's leader. The bootstrap broker may answer
+/// and yet advertise addresses that lead nowhere. Later outages are ridden out.
+pub struct FirstContact {
+    timeout: Duration,
+    state: State,
+}
+
+enum State {
+    NotNeededYet,
+    DueAt(Instant),
+    Made,
+}
+
+impl FirstContact {
+    pub fn new(timeout_ms: u32) -> Self {
+        Self { timeout: Duration::from_millis(timeout_ms.into()), state: State::NotNeededYet }
+    }
+
+    pub fn made(&mut self) {
+        self.state = State::Made;
+    }
+
+    /// Returns how long the caller may sleep, or the client's obstacle if a leader stayed out of reach.
+    pub fn check(&mut self, obstacle: impl FnOnce() -> Option<Error>) -> Result<u32, Error> {
+        if let State::Made = self.state {
+            return Ok(u32::MAX);
+        }
+        let Some(obstacle) = obstacle() else { return Ok(u32::MAX) };
+        let now = Instant::now();
+        match (&self.state, obstacle.kind()) {
+            (State::NotNeededYet, _) => self.state = State::DueAt(now + self.timeout),
+            (&State::DueAt(due), ErrorKind::Link(_) | ErrorKind::NoLeader) if now >= due => {
+                return Err(obstacle.after_timeout());
+            }
+            _ => {}
+        }
+        Ok(RECHECK_MS)
+    }
+}

@@ -1,0 +1,11 @@
+//! The real binary against real Kafka.
+
+mod bad_input;
+mod consume;
+mod metadata;
+mod produce;
+mod relay;
+mod round_trip;
+mod run;
+#[path = "../../../tests/support/mod.rs"]
+mod support;
