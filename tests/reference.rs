@@ -18,7 +18,8 @@ fn tables() -> String {
         let default = property.default().filter(|text| !text.is_empty()).map(|text| format!("`{text}`"));
         let (name, method, meaning) = (property.name(), property.method(), property.description());
         let (default, values) = (default.unwrap_or_default(), property.expected());
-        writeln!(text, "| **`{name}`**{aliases}<br>`.{method}()` | {default} | {meaning} Takes {values}. |").unwrap();
+        writeln!(text, "| **`{name}`**{aliases}<br>`.{method}()` | {default} | {meaning} Takes {values}. |")
+            .unwrap();
     }
     text
 }
@@ -31,7 +32,10 @@ fn the_reference_lists_every_property_as_the_code_has_it() {
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(PATH, &expected).unwrap();
     }
-    assert!(std::fs::read_to_string(PATH).unwrap() == expected, "run: UPDATE_DOCS=1 cargo test --test reference");
+    assert!(
+        std::fs::read_to_string(PATH).unwrap() == expected,
+        "run: UPDATE_DOCS=1 cargo test --test reference"
+    );
 }
 
 #[test]

@@ -1,0 +1,68 @@
+//! What the clients allocate, counted at `malloc`. This needs Linux with glibc.
+//!
+//! Each test runs in a process of its own, so that it starts with one thread and an unused heap.
+//! Arguments select tests by part of their name.
+
+mod budgets;
+mod heap;
+mod plans;
+mod process;
+mod residency;
+mod steady;
+#[path = "../support/mod.rs"]
+mod support;
+mod traffic;
+
+use std::env;
+use std::process::{Command, ExitCode};
+
+use pollka::Compression;
+
+const CODECS: [Compression; 5] =
+    [Compression::None, Compression::Gzip, Compression::Snappy, Compression::Lz4, Compression::Zstd];
+/// Names the one test that a child process runs.
+const CHOSEN: &str = "POLLKA_MEMORY_TEST";
+
+macro_rules! tests {
+    ($($module:ident::$name:ident,)*) => {
+        &[$((concat!(stringify!($module), "::", stringify!($name)), $module::$name)),*]
+    };
+}
+
+const TESTS: &[(&str, fn())] = tests![
+    heap::allocations_by_rust_and_by_c_are_counted,
+    plans::a_producer_with_full_tables_is_within_any_budget,
+    plans::a_consumer_with_full_tables_is_within_any_budget,
+    plans::the_default_producer_takes_a_million_byte_record_with_every_codec,
+    plans::the_default_consumer_has_room_for_what_a_default_broker_accepts,
+    residency::a_lazy_gibibyte_stays_small_while_records_pass,
+    residency::a_touched_budget_is_resident_from_the_start,
+    budgets::a_producer_works_in_64_kib,
+    budgets::a_producer_reaches_2000_partitions_in_1_mib,
+    budgets::a_consumer_reads_16_kib_batches_in_128_kib,
+    steady::a_million_records_each_way_allocate_nothing_with_every_codec,
+    steady::reading_what_java_wrote_allocates_nothing_with_every_codec,
+];
+
+fn main() -> ExitCode {
+    if let Ok(chosen) = env::var(CHOSEN) {
+        TESTS.iter().find(|(name, _)| *name == chosen).expect("the test should exist").1();
+        return ExitCode::SUCCESS;
+    }
+    let (flags, filters): (Vec<_>, Vec<_>) = env::args().skip(1).partition(|arg| arg.starts_with('-'));
+    let is_selected = |name: &&str| filters.is_empty() || filters.iter().any(|part| name.contains(part));
+    let names = TESTS.iter().map(|&(name, _)| name).filter(is_selected);
+    if flags.iter().any(|flag| flag == "--list") {
+        names.for_each(|name| println!("{name}: test"));
+        return ExitCode::SUCCESS;
+    }
+    let (passed, failed): (Vec<_>, Vec<_>) = names.partition(|name| passes(name));
+    println!("{} passed, {} failed", passed.len(), failed.len());
+    if failed.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn passes(name: &str) -> bool {
+    let status = Command::new(env::current_exe().unwrap()).env(CHOSEN, name).status().unwrap();
+    println!("test {name} ... {}", if status.success() { "ok" } else { "FAILED" });
+    status.success()
+}
