@@ -52,12 +52,12 @@ fn main() -> Result<(), Box<dyn Error>> {
         for _ in 0..ROUNDS {
             // Both consumers read the same log, the one that was written last.
             let mut topic = None;
-            for side in 0..2 {
+            for (side, costs) in costs[0].iter_mut().enumerate() {
                 let written = topic.insert(Cluster::auto().topic("bench", 1));
-                costs[0][side].push(measure(side, "produce", written.name(), value_bytes)?);
+                costs.push(measure(side, "produce", written.name(), value_bytes)?);
             }
-            for side in 0..2 {
-                costs[1][side].push(measure(
+            for (side, costs) in costs[1].iter_mut().enumerate() {
+                costs.push(measure(
                     side,
                     "consume",
                     topic.as_ref().ok_or("no topic")?.name(),

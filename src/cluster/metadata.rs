@@ -20,6 +20,8 @@ const SLOW_REPLY_MS: u32 = 3_000;
 #[derive(Debug)]
 pub(super) struct Refresh {
     wanted: bool,
+    /// Whether it is wanted for something new, and so need not back off.
+    is_urgent: bool,
     /// The connection and correlation id of the request in flight.
     asked: Option<(ConnectionId, i32)>,
     finished_at: Instant,
@@ -36,6 +38,7 @@ impl Refresh {
     pub fn new(settings: &Settings, is_producer: bool) -> Self {
         Self {
             wanted: false,
+            is_urgent: false,
             asked: None,
             finished_at: Instant::PAST,
             not_before: Instant::PAST,
@@ -69,7 +72,7 @@ impl Cluster {
 
     /// Asks for metadata with no backoff, for something that was not asked about before.
     pub fn want_metadata_now(&mut self) {
-        (self.refresh.wanted, self.refresh.not_before) = (true, Instant::PAST);
+        (self.refresh.wanted, self.refresh.is_urgent) = (true, true);
         self.shared.wake_by(Instant::PAST);
     }
 
@@ -84,7 +87,7 @@ impl Cluster {
         if !self.refresh.wanted || self.refresh.asked.is_some() {
             return;
         }
-        if io.now < self.refresh.not_before {
+        if io.now < self.refresh.not_before && !self.refresh.is_urgent {
             return self.shared.wake_by(self.refresh.not_before);
         }
         let Some(id) = self.any_connection(io) else { return };
@@ -97,7 +100,8 @@ impl Cluster {
         if connection
             .send(&mut self.shared, io.now, call, |w| requests::metadata(w, Some(names), allow_creation))
         {
-            (self.refresh.asked, self.refresh.wanted) = (Some((id, correlation)), false);
+            self.refresh.asked = Some((id, correlation));
+            (self.refresh.wanted, self.refresh.is_urgent) = (false, false);
             self.flush_control(id, io);
         }
     }
@@ -148,10 +152,7 @@ impl Cluster {
         }
         let wait_ms = refresh.backoff.after_failure(&mut refresh.in_a_row, &mut self.shared.random);
         let floor_ms = if refresh.in_a_row > PATIENT_AFTER { PATIENT_INTERVAL_MS } else { 0 };
-        // A topic added while this request was in flight need not wait.
-        if !(refresh.wanted && refresh.not_before == Instant::PAST) {
-            refresh.not_before = now + wait_ms.max(floor_ms);
-        }
+        refresh.not_before = now + wait_ms.max(floor_ms);
         (refresh.asked, refresh.finished_at) = (None, now);
         refresh.wanted |= failed;
     }

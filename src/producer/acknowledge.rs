@@ -187,7 +187,7 @@ impl Producer {
         while let Some(id) = self.queue.by_age.first() {
             let batch = &self.queue.batches[id as usize];
             if io.now < batch.created + timeout_ms {
-                return self.cluster.shared.wake_by(batch.created + timeout_ms);
+                return;
             }
             if !batch.is_waiting() {
                 // Its blocks may still be being written. Closing the connection hands them back.

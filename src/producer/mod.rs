@@ -192,6 +192,9 @@ impl Producer {
         for leader in self.cluster.broker_ids() {
             self.send_to(leader, io);
         }
+        if let Some((oldest, timeout_ms)) = self.queue.by_age.first().zip(self.delivery_timeout_ms) {
+            self.cluster.shared.wake_by(self.queue.batches[oldest as usize].created + timeout_ms);
+        }
         if !self.queue.woken.is_empty() {
             self.cluster.shared.wake_by(Instant::PAST);
         }
