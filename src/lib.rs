@@ -34,12 +34,13 @@
 //!
 //! # Features
 //!
-//! All are on by default. A build that lacks one names it when it meets the need.
+//! All but `mock` are on by default. A build that lacks one names it when it meets the need.
 //!
 //! | Feature | Adds |
 //! |---|---|
 //! | `std` | The clients with their own sockets (on Unix), and hardware checksums |
 //! | `gzip`, `lz4`, `snappy`, `zstd` | That codec, both ways; `snappy` needs `std` |
+//! | `mock` | A simulated cluster for tests, in memory or on loopback ports |
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -57,6 +58,8 @@ mod consumer;
 #[cfg(feature = "std")]
 mod driver;
 mod error;
+#[cfg(feature = "mock")]
+pub mod mock;
 mod network;
 mod plan;
 mod pool;

@@ -57,12 +57,7 @@ fn main() -> Result<(), Box<dyn Error>> {
                 costs.push(measure(side, "produce", written.name(), value_bytes)?);
             }
             for (side, costs) in costs[1].iter_mut().enumerate() {
-                costs.push(measure(
-                    side,
-                    "consume",
-                    topic.as_ref().ok_or("no topic")?.name(),
-                    value_bytes,
-                )?);
+                costs.push(measure(side, "consume", topic.as_ref().ok_or("no topic")?.name(), value_bytes)?);
             }
         }
         for (mode, [ours, theirs]) in ["Produce", "Consume"].into_iter().zip(costs) {

@@ -1,0 +1,207 @@
+//! Decodes each request, hands it to its API's file, and encodes the answer.
+
+mod api_versions;
+mod fetch;
+mod init_producer_id;
+mod list_offsets;
+mod metadata;
+mod offset_for_leader_epoch;
+mod produce;
+
+use std::boxed::Box;
+use std::format;
+use std::string::{String, ToString};
+use std::vec::Vec;
+
+use bytes::Bytes;
+use kafka_protocol::messages::{RequestHeader, ResponseHeader};
+use kafka_protocol::protocol::{
+    Encodable, HeaderVersion, Message, Request, decode_request_header_from_buffer,
+};
+use uuid::Uuid;
+
+pub(super) use self::fetch::Session;
+pub(super) use self::metadata::TopicView;
+use super::connection::Answer;
+use super::{Cluster, Fault, Partition};
+use crate::error::ErrorCode;
+
+macro_rules! apis {
+    ($($name:ident: $request:ident => $module:ident,)*) => {
+        /// The APIs that the simulated cluster serves.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+        #[non_exhaustive]
+        pub enum Api {
+            $(#[doc = concat!("Kafka's ", stringify!($name), ".")] $name),*
+        }
+
+        impl Api {
+            /// Every one.
+            pub const ALL: &[Self] = &[$(Self::$name),*];
+
+            /// Its key, and its lowest and highest versions.
+            fn spec(self) -> (i16, i16, i16) {
+                use kafka_protocol::messages::*;
+                match self {
+                    $(Self::$name => ($request::KEY, $request::VERSIONS.min, $request::VERSIONS.max),)*
+                }
+            }
+
+            fn serve(self, cluster: &mut Cluster, call: Call, body: Bytes) -> Result<Answer<Vec<u8>>, String> {
+                match self {
+                    $(Self::$name => serve(cluster, call, body, $module::handle),)*
+                }
+            }
+        }
+    };
+}
+
+apis! {
+    Produce: ProduceRequest => produce,
+    Fetch: FetchRequest => fetch,
+    ListOffsets: ListOffsetsRequest => list_offsets,
+    Metadata: MetadataRequest => metadata,
+    ApiVersions: ApiVersionsRequest => api_versions,
+    InitProducerId: InitProducerIdRequest => init_producer_id,
+    OffsetForLeaderEpoch: OffsetForLeaderEpochRequest => offset_for_leader_epoch,
+}
+
+/// The circumstances of one request.
+#[derive(Debug, Clone, Copy)]
+struct Call {
+    broker: i32,
+    version: i16,
+    correlation: i32,
+    fault: Option<Fault>,
+}
+
+impl Call {
+    /// Runs `effect`, unless a fault refuses the request, and applies a fault that follows it.
+    fn attempt<T>(self, effect: impl FnOnce() -> Result<T, ErrorCode>) -> Result<T, ErrorCode> {
+        match self.fault {
+            Some(Fault::Refuse(code)) => Err(code),
+            Some(Fault::FailAfterwards(code)) => effect().and(Err(code)),
+            _ => effect(),
+        }
+    }
+
+    fn throttle_ms(self) -> i32 {
+        if let Some(Fault::Throttle(throttle_ms)) = self.fault { throttle_ms as i32 } else { 0 }
+    }
+}
+
+fn code_of<T>(result: &Result<T, ErrorCode>) -> i16 {
+    result.as_ref().err().map_or(0, |code| code.0)
+}
+
+impl Cluster {
+    pub(super) fn dispatch(&mut self, broker: i32, mut request: Bytes) -> Answer<Vec<u8>> {
+        let answer = match request.len() {
+            0..8 => Err("a request is shorter than its header".into()),
+            _ => decode_request_header_from_buffer(&mut request).map_err(|error| error.to_string()),
+        };
+        answer.and_then(|header| self.route(broker, &header, request)).unwrap_or_else(|error| {
+            self.protocol_errors.push(error);
+            Answer::Close
+        })
+    }
+
+    fn route(&mut self, broker: i32, header: &RequestHeader, body: Bytes) -> Result<Answer<Vec<u8>>, String> {
+        let (key, version) = (header.request_api_key, header.request_api_version);
+        let &api =
+            Api::ALL.iter().find(|api| api.spec().0 == key).ok_or(format!("API {key} was not offered"))?;
+        *self.requests.entry(api).or_default() += 1;
+        let fault = self.faults.get_mut(&api).and_then(|faults| faults.pop_front());
+        let call = Call { broker, version, correlation: header.correlation_id, fault };
+        if !self.versions(api).contains(&version) {
+            return match api {
+                Api::ApiVersions => Ok(Answer::Now(api_versions::refuse(self, call))),
+                _ => Err(format!("version {version} of {api:?} was not offered")),
+            };
+        }
+        let answer = api.serve(self, call, body).map_err(|error| format!("{api:?} v{version}: {error}"))?;
+        Ok(match fault {
+            Some(Fault::DropReply) => Answer::Close,
+            Some(Fault::Hang) => Answer::Later { until_ms: u64::MAX, retry: Box::new(|_| None) },
+            _ => answer,
+        })
+    }
+
+    fn versions(&self, api: Api) -> std::ops::RangeInclusive<i16> {
+        let (_, min, max) = api.spec();
+        min..=self.max_versions.get(&api).map_or(max, |&limit| limit.min(max))
+    }
+
+    /// The name of the topic that a request means, by id if it gives one.
+    fn topic_name(&self, name: &str, id: Uuid) -> Result<String, ErrorCode> {
+        if id.is_nil() {
+            return Ok(name.into());
+        }
+        self.topics
+            .iter()
+            .find(|(_, topic)| topic.id == id)
+            .map(|(name, _)| name.clone())
+            .ok_or(ErrorCode::UNKNOWN_TOPIC_ID)
+    }
+
+    /// A partition, if `broker` leads it under `leader_epoch` (or that is -1).
+    fn led_by(
+        &mut self,
+        broker: i32,
+        topic: &str,
+        partition: i32,
+        leader_epoch: i32,
+    ) -> Result<&mut Partition, ErrorCode> {
+        let partition =
+            self.topics.get_mut(topic).and_then(|topic| topic.partitions.get_mut(partition as usize));
+        let partition = partition.ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)?;
+        match leader_epoch {
+            0.. if leader_epoch < partition.epoch() => Err(ErrorCode::FENCED_LEADER_EPOCH),
+            0.. if leader_epoch > partition.epoch() => Err(ErrorCode::UNKNOWN_LEADER_EPOCH),
+            _ if partition.leader() != broker => Err(ErrorCode::NOT_LEADER_OR_FOLLOWER),
+            _ => Ok(partition),
+        }
+    }
+}
+
+fn serve<R: Request<Response: 'static>>(
+    cluster: &mut Cluster,
+    call: Call,
+    mut body: Bytes,
+    handle: fn(&mut Cluster, Call, R) -> Answer<R::Response>,
+) -> Result<Answer<Vec<u8>>, String> {
+    let request = R::decode(&mut body, call.version).map_err(|error| error.to_string())?;
+    if !body.is_empty() {
+        return Err(format!("{} bytes follow the request", body.len()));
+    }
+    Ok(match handle(cluster, call, request) {
+        Answer::Now(reply) => Answer::Now(encode(cluster, call, &reply)),
+        Answer::Later { until_ms, mut retry } => {
+            let retry = Box::new(move |cluster: &mut Cluster| {
+                retry(cluster).map(|reply| encode(cluster, call, &reply))
+            });
+            Answer::Later { until_ms, retry }
+        }
+        Answer::Nothing => Answer::Nothing,
+        Answer::Close => Answer::Close,
+    })
+}
+
+fn encode<T: Encodable + HeaderVersion>(cluster: &Cluster, call: Call, reply: &T) -> Vec<u8> {
+    let header = ResponseHeader::default().with_correlation_id(call.correlation);
+    let header = header.with_unknown_tagged_fields(cluster.unknown_tags());
+    let mut frame = std::vec![0; 4];
+    let encoded = header.encode(&mut frame, T::header_version(call.version));
+    encoded
+        .and_then(|()| reply.encode(&mut frame, call.version))
+        .expect("a reply that its version can express");
+    let len = frame.len() as u32 - 4;
+    frame[..4].copy_from_slice(&len.to_be_bytes());
+    frame
+}
+
+impl Cluster {
+    fn unknown_tags(&self) -> std::collections::BTreeMap<i32, Bytes> {
+        self.options.adds_unknown_tags.then(|| (900, Bytes::from_static(&[0xff; 300]))).into_iter().collect()
+    }
+}

@@ -1,0 +1,87 @@
+//! Produce.
+
+use std::format;
+use std::vec::Vec;
+
+use bytes::Bytes;
+use kafka_protocol::messages::produce_request::PartitionProduceData;
+use kafka_protocol::messages::produce_response::{
+    BatchIndexAndErrorMessage, PartitionProduceResponse, TopicProduceResponse,
+};
+use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
+use kafka_protocol::records::{Record, RecordBatchDecoder};
+
+use super::{Answer, Call, Cluster, code_of};
+use crate::error::ErrorCode;
+use crate::mock::log::Batch;
+
+pub(super) fn handle(cluster: &mut Cluster, call: Call, request: ProduceRequest) -> Answer<ProduceResponse> {
+    let mut reply = ProduceResponse::default().with_throttle_time_ms(call.throttle_ms());
+    for topic in request.topic_data {
+        let name = cluster.topic_name(&topic.name, topic.topic_id);
+        let answer = |data: PartitionProduceData| {
+            let mut culprits = Vec::new();
+            let offset = call.attempt(|| append(cluster, call, &name.clone()?, &data, &mut culprits));
+            let culprit = |index| BatchIndexAndErrorMessage::default().with_batch_index(index);
+            PartitionProduceResponse::default()
+                .with_index(data.index)
+                .with_error_code(code_of(&offset))
+                .with_base_offset(offset.unwrap_or(-1))
+                .with_record_errors(culprits.into_iter().map(culprit).collect())
+                .with_unknown_tagged_fields(cluster.unknown_tags())
+        };
+        let partitions = topic.partition_data.into_iter().map(answer).collect();
+        let answered = TopicProduceResponse::default().with_name(topic.name).with_topic_id(topic.topic_id);
+        reply.responses.push(answered.with_partition_responses(partitions));
+    }
+    let has_errors =
+        reply.responses.iter().flat_map(|topic| &topic.partition_responses).any(|p| p.error_code != 0);
+    match (request.acks, has_errors) {
+        (0, false) => Answer::Nothing,
+        (0, true) => Answer::Close,
+        _ => Answer::Now(reply),
+    }
+}
+
+/// Makes Kafka's checks in Kafka's order: leadership, size, records, and only then the sequence.
+fn append(
+    cluster: &mut Cluster,
+    call: Call,
+    name: &str,
+    data: &PartitionProduceData,
+    culprits: &mut Vec<i32>,
+) -> Result<i64, ErrorCode> {
+    cluster.led_by(call.broker, name, data.index, -1)?;
+    let (topic, bytes) = (&cluster.topics[name], data.records.clone().unwrap_or_default());
+    if bytes.len() > topic.max_message_bytes {
+        return Err(ErrorCode::MESSAGE_TOO_LARGE);
+    }
+    let Some((batch, records)) = decode(bytes) else {
+        cluster.protocol_errors.push(format!("a malformed batch for {name} partition {}", data.index));
+        return Err(ErrorCode::CORRUPT_MESSAGE);
+    };
+    let has_bad_time = |record: &Record| !topic.timestamps_ms.contains(&record.timestamp);
+    let is_bad = |record: &&Record| has_bad_time(record) || (topic.needs_keys && record.key.is_none());
+    culprits.extend(records.iter().filter(is_bad).map(|record| record.offset as i32));
+    if !culprits.is_empty() {
+        return Err(if records.iter().any(has_bad_time) {
+            ErrorCode::INVALID_TIMESTAMP
+        } else {
+            ErrorCode::INVALID_RECORD
+        });
+    }
+    let refuses_unknown = cluster.options.refuses_unknown_producers;
+    cluster.partition(name, data.index).append_in_sequence(&batch, refuses_unknown)
+}
+
+/// Exactly one batch, whose offsets count from 0 and whose header agrees with its records.
+fn decode(bytes: Bytes) -> Option<(Batch, Vec<Record>)> {
+    let mut rest = bytes.clone();
+    let records = RecordBatchDecoder::decode(&mut rest).ok().filter(|set| set.version == 2)?.records;
+    let batch = Batch::new(bytes);
+    let is_dense = records.iter().map(|record| record.offset).eq(0..batch.next_offset);
+    let max_timestamp_ms = records.iter().map(|record| record.timestamp).max()?;
+    // Some clients leave the largest timestamp for the broker to fill in.
+    let is_consistent = is_dense && [max_timestamp_ms, -1].contains(&batch.max_timestamp_ms);
+    (rest.is_empty() && is_consistent).then_some((batch, records))
+}

@@ -1,0 +1,93 @@
+//! The real core against a simulated cluster, under virtual time and seeded faults.
+//!
+//! `SEEDS=0..100000` chooses the seeds. `SEEDS=17` replays one, and prints what happens in it.
+
+#[path = "../support/batches.rs"]
+#[allow(dead_code)]
+mod batches;
+mod faults;
+mod history;
+mod network;
+mod profile;
+mod random;
+mod reader;
+mod world;
+mod writer;
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use world::Tally;
+
+const CI_SEEDS: Range<u64> = 0..600;
+/// A broken client fails many seeds, and a few are enough.
+const MAX_FAILURES: usize = 8;
+
+thread_local!(static NOW_MS: Cell<u64> = const { Cell::new(0) });
+
+struct Trace;
+
+impl log::Log for Trace {
+    fn enabled(&self, _: &log::Metadata<'_>) -> bool {
+        true
+    }
+
+    fn log(&self, record: &log::Record<'_>) {
+        println!("{:>8} ms  {}", NOW_MS.get(), record.args());
+    }
+
+    fn flush(&self) {}
+}
+
+fn chosen_seeds() -> Range<u64> {
+    let Ok(text) = std::env::var("SEEDS") else { return CI_SEEDS };
+    let number = |text: &str| text.trim().parse::<u64>().expect("SEEDS is N or FROM..TO");
+    let Some((from, to)) = text.split_once("..") else {
+        log::set_logger(&Trace).unwrap();
+        log::set_max_level(log::LevelFilter::Trace);
+        return number(&text)..number(&text) + 1;
+    };
+    number(from)..number(to)
+}
+
+#[test]
+fn nothing_is_lost_repeated_or_reordered() {
+    let seeds = chosen_seeds();
+    let (next, total, failures) =
+        (AtomicU64::new(seeds.start), Mutex::new(Tally::default()), Mutex::new(Vec::new()));
+    let work = || {
+        while let seed = next.fetch_add(1, Ordering::Relaxed)
+            && seed < seeds.end
+            && failures.lock().unwrap().len() < MAX_FAILURES
+        {
+            let Ok(tally) = std::panic::catch_unwind(|| world::run(seed)) else {
+                println!("seed {seed} failed: replay it with SEEDS={seed}");
+                failures.lock().unwrap().push(seed);
+                continue;
+            };
+            let mut total = total.lock().unwrap();
+            total.stored += tally.stored;
+            total.failed += tally.failed;
+            total.delivered += tally.delivered;
+            total.retries += tally.retries;
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(work);
+        }
+    });
+    let total = total.into_inner().unwrap();
+    println!("seeds {seeds:?}: {total:?}");
+    assert_eq!(failures.into_inner().unwrap(), [0; 0], "these seeds failed");
+    assert!(seeds.count() < 100 || (total.failed > 0 && total.retries > 0 && total.stored > total.failed));
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    for seed in (0..10).filter(|_| std::env::var_os("SEEDS").is_none()) {
+        assert_eq!(world::run(seed), world::run(seed));
+    }
+}

@@ -1,0 +1,204 @@
+//! TCP under virtual time, between clients and the simulated cluster.
+
+use std::collections::VecDeque;
+
+use pollka::core::Network;
+use pollka::mock::{Cluster, ConnectionId};
+use pollka::{Address, Error, LinkError};
+
+use crate::random::Random;
+
+/// Bytes on their way, each piece with its time of arrival.
+#[derive(Default)]
+struct Pipe(VecDeque<(u64, Vec<u8>)>);
+
+impl Pipe {
+    fn push(&mut self, arrival_ms: u64, bytes: Vec<u8>) {
+        self.0.push_back((self.0.back().map_or(arrival_ms, |(last_ms, _)| arrival_ms.max(*last_ms)), bytes));
+    }
+
+    fn pop(&mut self, now_ms: u64) -> Option<Vec<u8>> {
+        self.0.pop_front_if(|(arrival_ms, _)| *arrival_ms <= now_ms).map(|(_, bytes)| bytes)
+    }
+
+    fn len(&self) -> usize {
+        self.0.iter().map(|(_, bytes)| bytes.len()).sum()
+    }
+}
+
+pub struct Link {
+    /// The client and its socket number. `None` once it has closed: what it wrote may still arrive.
+    owner: Option<(usize, usize)>,
+    peer: Option<ConnectionId>,
+    up: Pipe,
+    down: Pipe,
+    readable: VecDeque<u8>,
+    /// Nothing moves before this. A half-open connection is stalled for ever.
+    pub stalled_until_ms: u64,
+    /// What the client meets once it has read everything.
+    failure: Option<LinkError>,
+    is_write_blocked: bool,
+}
+
+impl Link {
+    /// Resets the connection. What was on its way to the broker may arrive all the same.
+    pub fn cut(&mut self, random: &mut Random) {
+        self.down.0.clear();
+        self.up.0.truncate(random.below(self.up.0.len() + 1));
+        self.down.push(0, Vec::new());
+    }
+}
+
+pub struct Net {
+    pub links: Vec<Link>,
+    pub latency_ms: u64,
+    pub send_buffer_bytes: usize,
+    /// The most that one read or write moves.
+    pub piece_bytes: u64,
+    /// Until when new connections to each broker get no answer.
+    pub black_holes_ms: Vec<u64>,
+    /// Each client's descriptor. Like epoll's, it is raised by changes and not by states.
+    pub is_signalled: Vec<bool>,
+    pub random: Random,
+}
+
+impl Net {
+    /// Moves whatever is due, in both directions.
+    pub fn advance(&mut self, cluster: &mut Cluster, now_ms: u64) {
+        for link in self.links.iter_mut().filter(|link| link.stalled_until_ms <= now_ms) {
+            while let Some((bytes, peer)) = link.up.pop(now_ms).zip(link.peer) {
+                cluster.send(peer, &bytes);
+            }
+        }
+        cluster.advance(now_ms);
+        self.links.retain_mut(|link| {
+            if link.stalled_until_ms > now_ms {
+                return link.owner.is_some() || link.stalled_until_ms != u64::MAX || forget(link, cluster);
+            }
+            let Some((client, _)) = link.owner else { return !link.up.0.is_empty() || forget(link, cluster) };
+            if let Some(peer) = link.peer {
+                let (bytes, arrival_ms) =
+                    (cluster.receive(peer), now_ms + self.random.range(0..=self.latency_ms));
+                if !bytes.is_empty() {
+                    // A reply arrives in two parts, so that any field can be cut in two.
+                    let (first, second) = bytes.split_at(self.random.below(bytes.len()));
+                    [first, second].iter().filter(|part| !part.is_empty()).enumerate().for_each(
+                        |(index, part)| {
+                            link.down.push(
+                                arrival_ms + index as u64 * self.random.range(0..=self.latency_ms),
+                                part.to_vec(),
+                            );
+                        },
+                    );
+                }
+                if !cluster.is_open(peer) {
+                    link.down.push(arrival_ms, Vec::new());
+                    forget(link, cluster);
+                }
+            }
+            // An empty piece is the end of the stream.
+            while let Some(bytes) = link.down.pop(now_ms).filter(|_| link.failure.is_none()) {
+                link.failure = bytes.is_empty().then_some(LinkError::Closed);
+                link.readable.extend(bytes);
+                self.is_signalled[client] = true;
+            }
+            if link.is_write_blocked && link.up.len() < self.send_buffer_bytes {
+                (link.is_write_blocked, self.is_signalled[client]) = (false, true);
+            }
+            true
+        });
+    }
+
+    pub fn deadline_ms(&self, now_ms: u64) -> Option<u64> {
+        let due = |link: &Link| {
+            let down = link.down.0.front().filter(|_| link.owner.is_some() && link.failure.is_none());
+            let arrival_ms =
+                link.up.0.front().into_iter().chain(down).map(|(arrival_ms, _)| *arrival_ms).min();
+            Some(link.stalled_until_ms).filter(|&until_ms| until_ms > now_ms).or(arrival_ms)
+        };
+        self.links.iter().filter_map(due).filter(|&due_ms| due_ms != u64::MAX).min()
+    }
+
+    /// Whether something that a client has given up on may still reach a broker.
+    pub fn has_ghosts(&self) -> bool {
+        self.links.iter().any(|link| link.owner.is_none())
+    }
+}
+
+/// Ends the broker's side. Always false, for `retain`.
+fn forget(link: &mut Link, cluster: &mut Cluster) -> bool {
+    link.peer.take().into_iter().for_each(|peer| cluster.disconnect(peer));
+    link.up.0.clear();
+    false
+}
+
+/// One client's view of the network.
+pub struct Host<'a> {
+    pub net: &'a mut Net,
+    pub cluster: &'a mut Cluster,
+    pub client: usize,
+    pub now_ms: u64,
+}
+
+impl Host<'_> {
+    fn link(&mut self, socket: usize) -> &mut Link {
+        let owner = Some((self.client, socket));
+        self.net.links.iter_mut().find(|link| link.owner == owner).expect("the client used a closed socket")
+    }
+}
+
+impl Network for Host<'_> {
+    fn connect(&mut self, socket: usize, address: &Address) -> Result<(), Error> {
+        let owner = Some((self.client, socket));
+        assert!(self.net.links.iter().all(|link| link.owner != owner), "the client connected an open socket");
+        let is_there = |&broker: &i32| self.cluster.address(broker).1 == address.port();
+        let broker = address.host().strip_prefix("broker-").and_then(|id| id.parse().ok()).filter(is_there);
+        let is_black_holed = broker.is_some_and(|id| self.net.black_holes_ms[id as usize - 1] > self.now_ms);
+        let peer = broker.filter(|_| !is_black_holed).and_then(|broker| self.cluster.connect(broker));
+        let is_refused = peer.is_none() && !is_black_holed;
+        self.net.links.push(Link {
+            owner,
+            peer,
+            up: Pipe::default(),
+            down: Pipe::default(),
+            readable: VecDeque::new(),
+            stalled_until_ms: if is_black_holed { u64::MAX } else { self.now_ms + self.net.latency_ms + 1 },
+            failure: is_refused.then_some(LinkError::Refused),
+            is_write_blocked: true,
+        });
+        if is_refused && self.net.random.percent(50) { Err(LinkError::Refused.into()) } else { Ok(()) }
+    }
+
+    fn is_writable(&mut self, socket: usize) -> bool {
+        !self.link(socket).is_write_blocked
+    }
+
+    fn write(&mut self, socket: usize, bytes: &[u8]) -> Result<usize, Error> {
+        let piece = self.net.random.range(1..=self.net.piece_bytes) as usize;
+        let arrival_ms = self.now_ms + self.net.random.range(0..=self.net.latency_ms);
+        let (capacity, link) = (self.net.send_buffer_bytes, self.link(socket));
+        if let Some(failure) = link.failure {
+            return Err(failure.into());
+        }
+        let len = bytes.len().min(piece).min(capacity.saturating_sub(link.up.len()));
+        match len {
+            0 => link.is_write_blocked = true,
+            _ => link.up.push(arrival_ms, bytes[..len].to_vec()),
+        }
+        Ok(len)
+    }
+
+    fn read(&mut self, socket: usize, buffer: &mut [u8]) -> Result<usize, Error> {
+        assert!(!buffer.is_empty(), "the client read into no space");
+        let piece = (self.net.random.range(1..=self.net.piece_bytes) as usize).min(buffer.len());
+        let link = self.link(socket);
+        match (std::io::Read::read(&mut link.readable, &mut buffer[..piece]).unwrap(), link.failure) {
+            (0, Some(failure)) => Err(failure.into()),
+            (len, _) => Ok(len),
+        }
+    }
+
+    fn close(&mut self, socket: usize) {
+        self.link(socket).owner = None;
+    }
+}
