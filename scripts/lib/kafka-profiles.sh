@@ -11,6 +11,7 @@ main      1     $current_kafka  3        kraft      false        quick
 auto      2     $current_kafka  1        kraft      true         full
 old       3     3.9.2           1        zookeeper  false        quick
 old-auto  4     3.9.2           1        zookeeper  true         quick
+faults    9     $current_kafka  3        kraft      false        quick
 "
 
 cluster_names() { awk 'NR > 2 && NF { print $1 }' <<<"$profiles"; }
@@ -78,6 +79,17 @@ log.segment.bytes=134217728
 log.retention.check.interval.ms=1000
 log.segment.delete.delay.ms=1000
 log.initial.task.delay.ms=0
+END
+  [[ $name != faults ]] || failover_properties
+}
+
+# The fault tests kill and freeze brokers, and should not wait long for the others to take over.
+failover_properties() {
+  cat <<END
+broker.session.timeout.ms=3000
+replica.lag.time.max.ms=4000
+replica.socket.timeout.ms=4000
+leader.imbalance.check.interval.seconds=5
 END
 }
 

@@ -1,6 +1,9 @@
 //! Handles for the clusters that `scripts/kafka` runs.
 
+use std::process::Command;
 use std::sync::{Mutex, PoisonError};
+use std::thread;
+use std::time::Duration;
 
 use super::process::{run, script};
 use super::{Properties, Topic};
@@ -33,6 +36,12 @@ impl Cluster {
         Self::named("old-auto")
     }
 
+    /// Kafka 4 with three brokers that fail over quickly, for the one test that harms them.
+    pub fn faults() -> &'static Self {
+        Self::named("faults")
+    }
+
+    /// The clusters that tests share.
     pub fn all() -> [&'static Self; 4] {
         [Self::main(), Self::auto(), Self::old(), Self::old_auto()]
     }
@@ -96,6 +105,20 @@ impl Cluster {
     /// Kills a broker, which disturbs every other test that is using this cluster.
     pub fn kill_broker(&self, id: i32) {
         self.control("down", id);
+    }
+
+    /// Shuts a broker down in good order, so that it hands its partitions over first.
+    pub fn stop_broker(&self, id: i32) {
+        run(script("kafka").args(["down", &self.name, &id.to_string(), "TERM"]), &[]);
+    }
+
+    /// Freezes a broker for a while. Its sockets stay open, and it wakes believing that it still leads.
+    pub fn freeze_broker(&self, id: i32, duration: Duration) {
+        let pid = self.broker_pid(id);
+        let signal = |name| run(Command::new("sh").arg("-c").arg(format!("kill -s {name} {pid}")), &[]);
+        signal("STOP");
+        thread::sleep(duration);
+        signal("CONT");
     }
 
     /// Brings a broker back with its data, and waits until the others list it.

@@ -11,6 +11,7 @@ pub mod java;
 pub mod kcat;
 mod message;
 mod process;
+mod proxy;
 mod quota;
 mod topic;
 mod wire;
@@ -18,6 +19,7 @@ mod wire;
 pub use cluster::Cluster;
 pub use message::Message;
 pub use process::repo_root;
+pub use proxy::{Link, Proxy};
 pub use quota::Quota;
 pub use topic::{StoredBatch, Topic, unique_name};
 

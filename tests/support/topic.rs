@@ -135,6 +135,19 @@ impl Topic {
         self.await_leaders(|_| true)
     }
 
+    /// Waits until every broker says that every replica is in sync. They must all be running.
+    pub fn await_replicas(&self) {
+        let request = self.metadata_request();
+        let is_in_sync = |address| {
+            let response = call(address, 12, &request).ok();
+            response.is_some_and(|response| {
+                let partitions = &response.topics[0].partitions;
+                !partitions.is_empty() && partitions.iter().all(|p| p.isr_nodes.len() == p.replica_nodes.len())
+            })
+        };
+        self.wait_for("have its replicas in sync", || self.cluster.brokers().all(is_in_sync).then_some(()));
+    }
+
     /// The offset of a partition's first record, and the offset after its last.
     pub fn watermarks(&self, partition: i32) -> (i64, i64) {
         self.wait_for("report its offsets", || {
@@ -189,9 +202,7 @@ impl Topic {
 
     /// The partitions' leaders as each live broker sees them; `None` where it does not know the topic.
     fn views(&self) -> Vec<Option<Vec<i32>>> {
-        let topic = MetadataRequestTopic::default().with_name(Some(self.wire_name()));
-        let request =
-            MetadataRequest::default().with_topics(Some(vec![topic])).with_allow_auto_topic_creation(false);
+        let request = self.metadata_request();
         let responses = self.cluster.brokers().filter_map(|address| call(address, 12, &request).ok());
         let views = responses.map(|mut response| {
             let topic = &mut response.topics[0];
@@ -217,6 +228,11 @@ impl Topic {
             .iter()
             .map(|found| (found.error_code == 0).then_some(found.offset))
             .collect()
+    }
+
+    fn metadata_request(&self) -> MetadataRequest {
+        let topic = MetadataRequestTopic::default().with_name(Some(self.wire_name()));
+        MetadataRequest::default().with_topics(Some(vec![topic])).with_allow_auto_topic_creation(false)
     }
 
     fn delete_request(&self) -> DeleteTopicsRequest {
