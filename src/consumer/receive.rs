@@ -124,18 +124,17 @@ impl Consumer {
     fn begin_batch(&mut self, connection: ConnectionId, index: usize, io: &mut Io<'_>) -> Step {
         let (broker, socket) =
             (self.cluster.broker_of(connection), &mut self.cluster.connections[connection.0]);
-        let left = socket.raw_left();
+        let (left, is_first) = (socket.raw_left(), !self.fetchers[broker.index()].reply.has_records);
         if left < LENGTH_PREFIX_BYTES {
-            return Step::Skip;
+            return self.skip_cut_batch(index, is_first, HEADER_BYTES, io.now);
         }
         let Some(start) = socket.peek_raw(&mut self.cluster.shared, io, left.min(HEADER_BYTES)) else {
             return Step::AwaitBytes;
         };
         let len = BatchHeader::batch_len(start).unwrap_or(0);
         let header = BatchHeader::decode(&start[..start.len().min(len)]);
-        let is_first = !self.fetchers[broker.index()].reply.has_records;
-        if len > left && !(is_first && header.is_ok()) {
-            return Step::Skip;
+        if len > left && !(is_first && left >= HEADER_BYTES) {
+            return self.skip_cut_batch(index, is_first, HEADER_BYTES, io.now);
         }
         let header = match header {
             Ok(header) => header,
@@ -150,11 +149,7 @@ impl Consumer {
             );
         }
         if len > left {
-            // Kafka sends the first batch whole. A service that does not must be asked for more.
-            self.fetch.max_bytes = self.fetch.max_bytes.max(len as u32);
-            self.fetch.partition_max_bytes = self.fetch.partition_max_bytes.max(len as u32);
-            self.assignment.partitions[index].session.invalidate();
-            return Step::Skip;
+            return self.skip_cut_batch(index, is_first, len, io.now);
         }
         if self.aborted.owner == Some(broker) && !self.aborted.covers(&header) {
             let is_stuck = header.base_offset <= self.assignment.partitions[index].session.offset();
@@ -177,6 +172,20 @@ impl Consumer {
         let reply = &mut self.fetchers[broker.index()].reply;
         (reply.batch, reply.has_records) = (Some((region, 0)), true);
         Step::Next
+    }
+
+    /// Kafka sends a reply's first batch whole. A service that does not is asked for `needed_bytes`, and
+    /// if it was already, the partition backs off: the same fetch would get the same answer at once.
+    fn skip_cut_batch(&mut self, index: usize, is_first: bool, needed_bytes: usize, now: Instant) -> Step {
+        let (fetch, needed_bytes) = (&mut self.fetch, needed_bytes as u32);
+        if is_first && needed_bytes > fetch.max_bytes.min(fetch.partition_max_bytes) {
+            fetch.max_bytes = fetch.max_bytes.max(needed_bytes);
+            fetch.partition_max_bytes = fetch.partition_max_bytes.max(needed_bytes);
+            self.assignment.partitions[index].session.invalidate();
+        } else if is_first {
+            self.retry_later(index, ErrorCode::CORRUPT_MESSAGE, now);
+        }
+        Step::Skip
     }
 
     /// How many batches are on their way in.
