@@ -23,14 +23,15 @@ pub(super) fn handle(
                     asked.partition_index,
                     asked.current_leader_epoch,
                 )?;
-                let offset = find(partition, asked.timestamp, request.isolation_level == 1);
-                Ok((offset, partition.epoch_at(offset)))
+                let (offset, timestamp_ms) = find(partition, asked.timestamp, request.isolation_level == 1);
+                Ok((offset, timestamp_ms, partition.epoch_at(offset)))
             });
-            let (offset, epoch) = found.unwrap_or((-1, -1));
+            let (offset, timestamp_ms, epoch) = found.unwrap_or((-1, -1, -1));
             ListOffsetsPartitionResponse::default()
                 .with_partition_index(asked.partition_index)
                 .with_error_code(code_of(&found))
                 .with_offset(offset)
+                .with_timestamp(timestamp_ms)
                 .with_leader_epoch(if call.version >= 4 { epoch } else { -1 })
         };
         let partitions = topic.partitions.iter().map(answer).collect();
@@ -41,18 +42,19 @@ pub(super) fn handle(
     Answer::Now(reply)
 }
 
-fn find(partition: &Partition, timestamp_ms: i64, read_committed: bool) -> i64 {
+/// An offset, and its record's timestamp if it was found by time.
+fn find(partition: &Partition, timestamp_ms: i64, read_committed: bool) -> (i64, i64) {
     let end = if read_committed { partition.stable_offset() } else { partition.end_offset() };
     match timestamp_ms {
-        -2 => partition.start_offset(),
-        -1 => end,
+        -2 => (partition.start_offset(), -1),
+        -1 => (end, -1),
         _ => {
             let batches = partition.batches.iter().filter(|batch| batch.max_timestamp_ms >= timestamp_ms);
             let mut records = batches.flat_map(|batch| batch.records());
             let readable = partition.start_offset()..end;
             records
                 .find(|r| r.timestamp_ms >= timestamp_ms && readable.contains(&r.offset))
-                .map_or(-1, |r| r.offset)
+                .map_or((-1, -1), |r| (r.offset, r.timestamp_ms))
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod api_versions;
 mod fetch;
+mod find_coordinator;
 mod init_producer_id;
 mod list_offsets;
 mod metadata;
@@ -108,6 +109,10 @@ impl Cluster {
 
     fn route(&mut self, broker: i32, header: &RequestHeader, body: Bytes) -> Result<Answer<Vec<u8>>, String> {
         let (key, version) = (header.request_api_key, header.request_api_version);
+        if key == find_coordinator::offer().api_key {
+            let call = Call { broker, version, correlation: header.correlation_id, fault: None };
+            return serve(self, call, body, find_coordinator::handle);
+        }
         let &api =
             Api::ALL.iter().find(|api| api.spec().0 == key).ok_or(format!("API {key} was not offered"))?;
         *self.requests.entry(api).or_default() += 1;
