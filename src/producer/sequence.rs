@@ -132,3 +132,39 @@ impl Producer {
         }
     }
 }
+
+#[cfg(all(test, feature = "mock"))]
+mod tests {
+    use std::vec::Vec;
+
+    use crate::mock::{Cluster, Server};
+    use crate::{Config, Outcome, Producer, Record};
+
+    #[test]
+    fn sequences_wrap_to_zero_within_a_batch_and_between_batches() {
+        for room in 0..6 {
+            let server = Server::start(Cluster::new(1)).unwrap();
+            server.with(|cluster| _ = cluster.create_topic("wrap", 1));
+            let config = Config::new(&server.bootstrap()).batch_records(3).linger_ms(60_000);
+            let mut producer = Producer::new(config).unwrap();
+            let (topic, mut outcomes) = (producer.topic("wrap").unwrap(), Vec::new());
+            let mut send = |producer: &mut Producer, count| {
+                (0..count).for_each(|_| producer.produce(Record::to(topic).value("v")).unwrap());
+                producer.flush(60_000, |report| outcomes.push(report.outcome)).unwrap();
+            };
+            send(&mut producer, 1);
+            // A broker that does not know the producer takes any sequence, and checks those that follow.
+            server.with(|cluster| cluster.partition("wrap", 0).forget_producers());
+            let lane = producer.queue.lanes.iter().position(|lane| lane.partition == 0).unwrap();
+            producer.queue.lanes[lane].stamp.sequence = i32::MAX - room;
+            send(&mut producer, 12);
+
+            assert_eq!(
+                outcomes,
+                Vec::from_iter((0..13).map(|offset| Outcome::Stored { partition: 0, offset }))
+            );
+            let stamp = producer.queue.lanes[lane].stamp;
+            assert_eq!((stamp.epoch, stamp.sequence), (0, 11 - room));
+        }
+    }
+}

@@ -65,6 +65,16 @@ impl Cluster {
         cluster
     }
 
+    /// Brokers that the test runs itself, such as simulated ones.
+    pub fn at(bootstrap: &str) -> &'static Self {
+        Box::leak(Box::new(Self { name: bootstrap.to_owned(), bootstrap: bootstrap.to_owned() }))
+    }
+
+    /// Whether topics need deleting. Only `scripts/kafka`'s clusters have names of their own.
+    pub(super) fn outlives_tests(&self) -> bool {
+        self.name != self.bootstrap
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }

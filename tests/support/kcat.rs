@@ -44,12 +44,23 @@ pub fn read(topic: &Topic, properties: Properties) -> Vec<Message> {
     messages
 }
 
+/// Runs kcat in any mode, and returns what it printed, or else its complaint.
+pub fn attempt(mode: &str, topic: &Topic, arguments: &[&str]) -> Result<String, String> {
+    let output = kcat(mode, topic, &[("fetch.wait.max.ms", "20")], &[]).args(arguments).output().unwrap();
+    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+}
+
 fn kcat(mode: &str, topic: &Topic, defaults: Properties, properties: Properties) -> Command {
     // kcat retries some failures for ever, and a test should fail instead of hanging.
     let mut command = Command::new("timeout");
     command.args(["--foreground", "120", "kcat", mode, "-m", "30"]);
     // The empty file keeps the user's own kcat.conf out.
-    command.args(["-F", "/dev/null", "-b", topic.cluster().bootstrap(), "-t", topic.name()]);
+    command.args(["-F", "/dev/null", "-b", topic.cluster().bootstrap()]);
+    // A query names its topic together with a partition and a time.
+    if mode != "-Q" {
+        command.args(["-t", topic.name()]);
+    }
     for (name, value) in defaults.iter().chain(properties) {
         command.arg("-X").arg(format!("{name}={value}"));
     }

@@ -13,6 +13,7 @@ use kafka_protocol::messages::create_topics_request::{CreatableTopic, CreatableT
 use kafka_protocol::messages::delete_records_request::{DeleteRecordsPartition, DeleteRecordsTopic};
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
+use kafka_protocol::messages::list_offsets_response::ListOffsetsPartitionResponse;
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::{
     AlterPartitionReassignmentsRequest, BrokerId, CreatePartitionsRequest, CreateTopicsRequest,
@@ -40,6 +41,8 @@ pub struct StoredBatch {
     pub codec: &'static str,
     pub size_bytes: usize,
     pub records: usize,
+    /// -1 without idempotence.
+    pub producer_epoch: i16,
 }
 
 /// A uniquely named topic. Dropping it deletes it, unless the test failed and someone may want to look.
@@ -142,7 +145,8 @@ impl Topic {
             let response = call(address, 12, &request).ok();
             response.is_some_and(|response| {
                 let partitions = &response.topics[0].partitions;
-                !partitions.is_empty() && partitions.iter().all(|p| p.isr_nodes.len() == p.replica_nodes.len())
+                !partitions.is_empty()
+                    && partitions.iter().all(|p| p.isr_nodes.len() == p.replica_nodes.len())
             })
         };
         self.wait_for("have its replicas in sync", || self.cluster.brokers().all(is_in_sync).then_some(()));
@@ -155,6 +159,11 @@ impl Topic {
             let offset = |at| Some(self.offsets(leader, &[partition], at)?[0]);
             Some((offset(EARLIEST)?, offset(LATEST)?))
         })
+    }
+
+    /// The timestamp of the first record at or after `time_ms`, or -1.
+    pub fn timestamp_from(&self, partition: i32, time_ms: i64) -> i64 {
+        self.list_offsets(self.leaders()[partition as usize], &[partition], time_ms).unwrap()[0].timestamp
     }
 
     /// The batches in a partition that has no gaps in its offsets.
@@ -175,7 +184,13 @@ impl Topic {
             let bytes = found.records.as_deref().unwrap();
             let number = |at: usize| u32::from_be_bytes(bytes[at..at + 4].try_into().unwrap()) as usize;
             let codec = ["none", "gzip", "snappy", "lz4", "zstd"][usize::from(bytes[22] & 7)];
-            batches.push(StoredBatch { codec, size_bytes: 12 + number(8), records: number(57) });
+            let producer_epoch = i16::from_be_bytes([bytes[51], bytes[52]]);
+            batches.push(StoredBatch {
+                codec,
+                size_bytes: 12 + number(8),
+                records: number(57),
+                producer_epoch,
+            });
             offset += number(57) as i64;
         }
         batches
@@ -216,6 +231,15 @@ impl Topic {
     }
 
     fn offsets(&self, broker: i32, partitions: &[i32], timestamp: i64) -> Option<Vec<i64>> {
+        Some(self.list_offsets(broker, partitions, timestamp)?.iter().map(|found| found.offset).collect())
+    }
+
+    fn list_offsets(
+        &self,
+        broker: i32,
+        partitions: &[i32],
+        timestamp: i64,
+    ) -> Option<Vec<ListOffsetsPartitionResponse>> {
         let partitions = partitions.iter().map(|&index| {
             ListOffsetsPartition::default().with_partition_index(index).with_timestamp(timestamp)
         });
@@ -226,7 +250,7 @@ impl Topic {
         response.topics[0]
             .partitions
             .iter()
-            .map(|found| (found.error_code == 0).then_some(found.offset))
+            .map(|found| (found.error_code == 0).then(|| found.clone()))
             .collect()
     }
 
@@ -289,7 +313,7 @@ impl fmt::Display for Topic {
 
 impl Drop for Topic {
     fn drop(&mut self) {
-        if !thread::panicking() {
+        if !thread::panicking() && self.cluster.outlives_tests() {
             // The topic may never have been created, so the result does not matter.
             self.cluster.brokers().find_map(|address| call(address, 5, &self.delete_request()).ok());
         }

@@ -1,0 +1,154 @@
+//! Lost answers, forgotten producers and new epochs.
+
+use std::ops::Range;
+
+use pollka::mock::{Api, Fault};
+use pollka::{Config, ErrorCode, Outcome, Record};
+
+use crate::clients::*;
+use crate::data::*;
+use crate::mock::Mock;
+use crate::support::{Cluster, Link, Message, Proxy, Topic, kcat};
+
+/// A sender that each partition's leader has already acknowledged.
+fn established(config: Config, topic: &Topic, partitions: Range<i32>) -> Sender {
+    let mut sender = Sender::connected(config, topic);
+    sender.send(&dealt(numbered(0..partitions.len(), 20), partitions));
+    sender.finish();
+    sender
+}
+
+/// Polls until partition 0 has grown to `end`, and then gives up on the answer.
+fn abandon_once_stored(sender: &mut Sender, topic: &Topic, end: i64) {
+    until("the record to be stored", || {
+        sender.poll(20);
+        (topic.watermarks(0).1 == end).then_some(())
+    });
+    sender.producer.purge();
+    sender.poll(0);
+    let outcome = sender.ledger.outcomes.last().unwrap();
+    assert!(matches!(outcome, Some(Outcome::PossiblyStored(_))), "{outcome:?}");
+}
+
+fn epochs(topic: &Topic, partition: i32) -> Vec<i16> {
+    topic.stored_batches(partition).iter().map(|batch| batch.producer_epoch).collect()
+}
+
+#[test]
+fn the_blocks_of_a_batch_that_expired_half_written_do_not_reach_its_topic() {
+    let (mock, proxy) = (Mock::new(1), Proxy::default());
+    mock.server.with(|cluster| _ = cluster.create_topic("other", 1));
+    let config = config(&mock.topic).resolver(proxy.resolver()).socket_send_buffer_bytes(4_096);
+    let mut sender = established(config.delivery_timeout_ms(5_000), &mock.topic, 0..1);
+    let other = sender.producer.topic("other").unwrap();
+    sender.producer.partition_count(other, PATIENCE_MS).unwrap();
+
+    proxy.set(Link::Stalled);
+    sender.send(&[Message::new(vec![b'a'; 900_000])]);
+    sender.try_flush(PATIENCE_MS).unwrap();
+    assert!((10_000..900_000).contains(&sender.producer.stats().bytes_sent), "{:?}", sender.producer.stats());
+    assert!(matches!(sender.ledger.failures()[..], [(1, Outcome::NotStored(why))] if why.timed_out));
+
+    // The same size takes the same blocks, and would complete the request that was begun.
+    let value = vec![b'b'; 900_000];
+    sender.producer.produce(Record::to(other).value(&value)).unwrap();
+    proxy.set(Link::Clear);
+    sender.producer.flush(PATIENCE_MS, |report| assert_eq!(report.outcome.failure(), None)).unwrap();
+    assert_same(&read(crate::clients::config(&mock.topic), &mock.topic), &sender.ledger.stored());
+    let found = mock.server.with(|cluster| cluster.partition("other", 0).records());
+    assert!(found.len() == 1 && found[0].value == Some(value));
+}
+
+#[test]
+fn a_record_that_times_out_unanswered_is_possibly_stored_and_comes_back() {
+    let mock = Mock::new(1);
+    let mut sender = established(config(&mock.topic).delivery_timeout_ms(5_000), &mock.topic, 0..1);
+    mock.server.with(|cluster| cluster.inject(Api::Produce, Fault::Hang));
+    sender.send(&dealt(numbered(1..2, 20), 0..1));
+    sender.try_flush(PATIENCE_MS).unwrap();
+    assert!(matches!(sender.ledger.failures()[..], [(1, Outcome::PossiblyStored(why))] if why.timed_out));
+    assert_same(&sender.ledger.returned, &sender.ledger.accepted[1..]);
+
+    // Under the old sequence, the broker would take this for a repeat and drop it.
+    sender.send(&numbered(2..3, 20));
+    sender.try_flush(PATIENCE_MS).unwrap();
+    assert_eq!(offsets(&sender.ledger.stored()), [0, 2]);
+    assert_same(&contents(&read(config(&mock.topic), &mock.topic)), &numbered(0..3, 20));
+}
+
+#[test]
+fn a_broker_that_refuses_a_forgotten_producer_gets_a_new_epoch() {
+    let mock = Mock::new(1);
+    let mut sender = established(config(&mock.topic).batch_records(1), &mock.topic, 0..1);
+    mock.server.with(|cluster| cluster.options.refuses_unknown_producers = true);
+    mock.partition(0, |partition| partition.forget_producers());
+    sender.send(&numbered(1..8, 20));
+    assert_same(&sender.finish(), &read(config(&mock.topic), &mock.topic));
+    assert_eq!(epochs(&mock.topic, 0), [0, 1, 1, 1, 1, 1, 1, 1]);
+}
+
+#[test]
+fn a_producer_goes_on_when_kafka_has_no_trace_of_it() {
+    let topic = Cluster::main().topic_with("forgotten", 1, 1, &[]);
+    let mut sender = established(config(&topic).batch_records(1), &topic, 0..1);
+    // A new replica learns of producers only from the records that it copies.
+    topic.delete_records(0, 1);
+    topic.move_partition(0, topic.leaders()[0] % 3 + 1);
+    sender.send(&numbered(1..8, 20));
+    assert_same(&sender.finish()[1..], &kcat::read(&topic, &[]));
+}
+
+#[test]
+fn a_new_epoch_in_one_partition_does_not_disturb_the_others() {
+    let (topic, proxy) = (Cluster::auto().topic("bump", 3), Proxy::default());
+    let mut sender = established(config(&topic).resolver(proxy.resolver()), &topic, 0..3);
+    proxy.set(Link::OneWay);
+    sender.send(&dealt(numbered(3..4, 20), 0..1));
+    abandon_once_stored(&mut sender, &topic, 2);
+    proxy.set(Link::Clear);
+
+    sender.send(&dealt(numbered(4..34, 20), 0..3));
+    sender.try_flush(PATIENCE_MS).unwrap();
+    assert_eq!(sender.ledger.failures().len(), 1);
+    let mut found = kcat::read(&topic, &[]);
+    assert_same(&[found.remove(1).content()], &numbered(3..4, 20));
+    assert_same(&found, &by_partition(sender.ledger.stored()));
+    assert_eq!(epochs(&topic, 0).last(), Some(&1));
+}
+
+#[test]
+fn a_producer_that_runs_out_of_epochs_takes_a_new_id() {
+    let mock = Mock::new(1);
+    mock.server.with(|cluster| cluster.set_producer_epoch(i16::MAX - 1));
+    let mut sender = established(config(&mock.topic), &mock.topic, 0..1);
+    mock.server.with(|cluster| cluster.set_producer_epoch(0));
+    for number in 1..3 {
+        mock.server.with(|cluster| cluster.inject(Api::Produce, Fault::Hang));
+        sender.send(&numbered(number..number + 1, 20));
+        abandon_once_stored(&mut sender, &mock.topic, number as i64 + 1);
+    }
+    sender.send(&numbered(3..4, 20));
+    sender.try_flush(PATIENCE_MS).unwrap();
+    assert_eq!(offsets(&sender.ledger.stored()), [0, 3]);
+    assert_eq!(epochs(&mock.topic, 0), [i16::MAX - 1, i16::MAX - 1, i16::MAX, 0]);
+    assert_eq!(mock.server.with(|cluster| cluster.requests(Api::InitProducerId)), 2);
+}
+
+#[test]
+fn batches_in_flight_at_a_change_of_leader_are_retried_unchanged() {
+    let deposed = ErrorCode::NOT_LEADER_OR_FOLLOWER;
+    // After a refusal, the batches behind it are told that their sequences are out of order.
+    for fault in [Fault::Refuse(deposed), Fault::FailAfterwards(deposed), Fault::DropReply] {
+        let mock = Mock::new(1);
+        let mut sender = established(config(&mock.topic).batch_records(1), &mock.topic, 0..1);
+        mock.server.with(|cluster| cluster.inject(Api::Produce, fault));
+        sender.send(&numbered(1..12, 20));
+        until("the fault", || {
+            sender.poll(0);
+            mock.server.with(|cluster| cluster.requests(Api::Produce) > 1).then_some(())
+        });
+        mock.partition(0, |partition| partition.elect(2));
+        assert_same(&sender.finish(), &read(config(&mock.topic), &mock.topic));
+        assert_eq!(epochs(&mock.topic, 0), [0; 12], "{fault:?}");
+    }
+}
