@@ -44,6 +44,8 @@ impl Assigned {
     /// What must be asked before the partition can be fetched.
     pub(super) fn question(&self) -> Option<(Api, i64)> {
         match self.phase {
+            // The question itself may be what halted it.
+            _ if self.is_halted => None,
             Phase::Resolving(lookup) => Some((Api::ListOffsets, lookup.timestamp())),
             Phase::Validating => Some((Api::OffsetForLeaderEpoch, self.position.epoch.into())),
             Phase::Fetching => None,
