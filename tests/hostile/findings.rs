@@ -1,0 +1,25 @@
+//! What the fuzz targets have found, written as scripts so that they outlive the targets' input formats.
+//!
+//! The host and the applications make their own checks at every turn.
+
+use pollka::{Config, Offset};
+
+use crate::harness::broker::{APIS, Broker, LIST_OFFSETS};
+use crate::harness::host::Host;
+use crate::harness::reader::Reader;
+
+fn config() -> Config {
+    Config::new("127.0.0.1:9092").memory(256 << 10)
+}
+
+#[test]
+fn a_broker_that_cannot_list_offsets_halts_the_partition_until_it_is_sought() {
+    let mut reader = Reader::new(&config(), 1, Offset::Beginning).unwrap();
+    let versions = APIS.map(|api| if api.key == LIST_OFFSETS { 0 } else { api.newest });
+    let (mut host, mut broker) = (Host::new(&mut reader), Broker { versions, ..Broker::default() });
+    (0..6).for_each(|_| host.serve(&mut broker));
+    assert_eq!(host.app.position(), None);
+    host.app.assign(0, Offset::At(6));
+    (0..6).for_each(|_| host.serve(&mut broker));
+    assert_eq!(host.finish(), 6);
+}
