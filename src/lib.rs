@@ -40,6 +40,8 @@
 //! |---|---|
 //! | `std` | The clients with their own sockets (on Unix), and hardware checksums |
 //! | `gzip`, `lz4`, `snappy`, `zstd` | That codec, both ways; `snappy` needs `std` |
+//! | `tls` | TLS by rustls, and the cryptography for SCRAM; needs `std` |
+//! | `sasl` | Logging in with PLAIN, SCRAM or OAUTHBEARER |
 //! | `mock` | A simulated cluster for tests, in memory or on loopback ports |
 
 #![no_std]
@@ -65,18 +67,26 @@ mod plan;
 mod pool;
 mod producer;
 mod record;
+#[cfg(feature = "sasl")]
+mod sasl;
 mod status;
 mod time;
 mod wire;
 
+/// The version of rustls that [`Config::tls`] takes.
+#[cfg(feature = "tls")]
+pub use rustls;
+
 pub use crate::codec::{CodecError, Compression};
-pub use crate::config::{Acks, Config, IsolationLevel, OffsetReset, Property, Scope};
+pub use crate::config::{
+    Acks, Config, HostCheck, IsolationLevel, Mechanism, OffsetReset, Property, Scope, SecurityProtocol,
+};
 pub use crate::consumer::{Batch, Offset, Records, Watermarks};
 #[cfg(feature = "std")]
 pub use crate::driver::{
     Admin, BrokerInfo, Consumer, Metadata, PartitionInfo, Producer, TopicInfo, Waker, Watch, wait,
 };
-pub use crate::error::{Error, ErrorCode, ErrorKind, LinkError, ProduceError};
+pub use crate::error::{Error, ErrorCode, ErrorKind, LinkError, LoginError, ProduceError, TlsError};
 pub use crate::network::Address;
 pub use crate::plan::Plan;
 pub use crate::producer::{CustomPartitioner, Failure, Outcome, Partitioner, Report};
@@ -91,5 +101,7 @@ pub mod core {
     pub use crate::consumer::Consumer;
     pub use crate::network::Network;
     pub use crate::producer::Producer;
+    #[cfg(feature = "sasl")]
+    pub use crate::sasl::{Crypto, ScramHash};
     pub use crate::time::{Instant, Now};
 }

@@ -4,6 +4,7 @@ use alloc::sync::Arc;
 use core::fmt;
 use core::str::FromStr;
 
+use crate::config::SecurityProtocol;
 use crate::error::{Error, ErrorKind};
 use crate::time::Instant;
 
@@ -15,6 +16,11 @@ pub(crate) const MAX_HOST_BYTES: usize = 253;
 /// The core numbers its sockets from 0 up to the plan's `sockets`. After an error it calls
 /// [`close`](Self::close). The host calls `drive` again when a socket becomes readable or writable.
 pub trait Network {
+    /// Whether these streams are TLS. If `security.protocol` asks for it and they are not, nothing is sent.
+    fn is_encrypted(&self) -> bool {
+        false
+    }
+
     /// Starts to look up `address` and connect to it. Failure may also be reported by a later call.
     fn connect(&mut self, socket: usize, address: &Address) -> Result<(), Error>;
 
@@ -61,8 +67,16 @@ impl Address {
     }
 
     /// Parses addresses separated by commas or white space.
-    pub(crate) fn parse_list(list: &str) -> impl Iterator<Item = Result<Self, Error>> {
-        list.split(|c: char| c == ',' || c.is_whitespace()).filter(|item| !item.is_empty()).map(str::parse)
+    pub(crate) fn parse_list(
+        list: &str,
+        protocol: SecurityProtocol,
+    ) -> impl Iterator<Item = Result<Self, Error>> {
+        list.split(|c: char| c == ',' || c.is_whitespace()).filter(|item| !item.is_empty()).map(move |item| {
+            match item.split_once("://") {
+                Some((scheme, rest)) if scheme.eq_ignore_ascii_case(&protocol.scheme()) => rest.parse(),
+                _ => item.parse(),
+            }
+        })
     }
 
     pub(crate) fn is_legal_host(host: &str) -> bool {
@@ -78,14 +92,16 @@ impl FromStr for Address {
         let invalid = |why: &str| {
             Error::from(ErrorKind::InvalidSetting).with_detail(format_args!("broker address {text:?} {why}"))
         };
-        let rest = match text.split_once("://") {
-            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("plaintext") => rest,
-            Some(_) => return Err(invalid("must not have a scheme: write host:port")),
-            None => text,
-        };
-        let (host, port) = match rest.rsplit_once(':') {
-            Some((host, port)) if !rest.ends_with(']') => (host, port),
-            _ => (rest, "9092"),
+        if text.contains('@') {
+            let rule = "a broker address cannot hold credentials: use sasl.username and sasl.password";
+            return Err(Error::from(ErrorKind::InvalidSetting).with_detail(rule));
+        }
+        if text.contains("://") {
+            return Err(invalid("has a scheme that is not security.protocol: write host:port"));
+        }
+        let (host, port) = match text.rsplit_once(':') {
+            Some((host, port)) if !text.ends_with(']') => (host, port),
+            _ => (text, "9092"),
         };
         let host = match host.strip_prefix('[').and_then(|host| host.strip_suffix(']')) {
             Some(bracketed) => bracketed,

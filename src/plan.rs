@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::mem::MaybeUninit;
 
-use crate::config::{Settings, invalid};
+use crate::config::{Config, Settings, invalid};
 use crate::error::{Error, ErrorKind};
 use crate::network::Address;
 
@@ -18,11 +18,12 @@ const PAGE_BYTES: usize = 4096;
 #[derive(Debug, Clone)]
 pub struct Plan {
     budget_bytes: usize,
-    shares: heapless::Vec<Share, 14>,
+    shares: heapless::Vec<Share, 18>,
     pub(crate) brokers: usize,
     pub(crate) topics: usize,
     pub(crate) partitions: usize,
     pub(crate) sockets: usize,
+    pub(crate) login_bytes: usize,
     pub(crate) max_batch_bytes: usize,
     pub(crate) residency: Residency,
 }
@@ -38,11 +39,13 @@ struct Share {
 impl Plan {
     /// Runs `divide` on the configured budget. If that is too small, the error names one that works.
     pub(crate) fn make<T>(
-        settings: &Settings,
+        config: &Config,
         default_bytes: usize,
         divide: impl Fn(Self) -> Result<Option<T>, Error>,
     ) -> Result<T, Error> {
+        let settings = &config.settings;
         settings.check()?;
+        config.check_security()?;
         let budget_bytes = settings.memory.unwrap_or(default_bytes);
         let undivided = Self::new(settings, budget_bytes);
         let trial_bytes = undivided.left_bytes();
@@ -75,11 +78,19 @@ impl Plan {
             topics: limit(settings.max_topics, (budget_bytes / 16_384).clamp(4, 256).max(budget_bytes >> 16)),
             partitions: limit(settings.max_partitions, partitions.min(65_536)),
             sockets: 0,
+            login_bytes: settings.login_bytes(),
             max_batch_bytes: 0,
             residency: if settings.lazy_memory() { Residency::Lazy } else { Residency::Touched },
         };
         let seeds = settings.brokers();
-        plan.add("fixed", FIXED_BYTES + seeds.len() * 3 + Address::parse_list(&seeds).count() * SEED_BYTES);
+        plan.add(
+            "fixed",
+            FIXED_BYTES
+                + seeds.len() * 3
+                + Address::parse_list(&seeds, settings.security_protocol()).count() * SEED_BYTES,
+        );
+        // The credentials, beside their copy in a request.
+        plan.add("login", 2 * plan.login_bytes);
         plan
     }
 

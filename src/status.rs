@@ -3,7 +3,7 @@
 use crate::error::Error;
 use crate::network::Address;
 
-/// Something that happened and needs no answer. Each is also logged.
+/// Something that happened. Each is also logged.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Event {
@@ -13,6 +13,8 @@ pub enum Event {
     LinkDown(Error),
     /// The cluster refused something, or a position was reset. The client goes on by itself.
     Error(Error),
+    /// The OAUTHBEARER token is growing old, or was refused: see `needs_token`.
+    TokenNeeded,
 }
 
 /// Counters since the client was made, and the state of its queue.
@@ -52,6 +54,8 @@ pub struct Stats {
 #[derive(Debug, Default)]
 pub(crate) struct Status {
     pub stats: Stats,
+    /// The application has something to do, so its `poll` should return.
+    pub needs_attention: bool,
     events: heapless::Deque<Event, 8>,
 }
 
@@ -60,6 +64,7 @@ impl Status {
         match &event {
             Event::LinkUp(address) => log::info!("broker {address}: connected"),
             Event::LinkDown(error) | Event::Error(error) => log::warn!("{error}"),
+            Event::TokenNeeded => log::debug!("a new token is needed"),
         }
         if let Err(event) = self.events.push_back(event) {
             self.events.pop_front();

@@ -2,6 +2,7 @@
 
 use alloc::vec::Vec;
 
+use crate::config::SecurityProtocol;
 use crate::error::{Error, ErrorKind};
 use crate::network::{Address, MAX_HOST_BYTES};
 use crate::plan::Plan;
@@ -88,9 +89,11 @@ impl Brokers {
     }
 
     /// Adds to the bootstrap list, all or nothing, and returns how many addresses `list` has.
-    pub fn add_seeds(&mut self, list: &str) -> Result<usize, Error> {
-        let count = Address::parse_list(list).try_fold(0, |count, address| address.map(|_| count + 1))?;
-        let new = || Address::parse_list(list).flatten().filter(|address| !self.seeds.contains(address));
+    pub fn add_seeds(&mut self, list: &str, protocol: SecurityProtocol) -> Result<usize, Error> {
+        let count =
+            Address::parse_list(list, protocol).try_fold(0, |count, address| address.map(|_| count + 1))?;
+        let new =
+            || Address::parse_list(list, protocol).flatten().filter(|address| !self.seeds.contains(address));
         let added: Vec<Address> = new().take(MAX_SEEDS + 1).collect();
         if self.seeds.len() + added.len() > MAX_SEEDS {
             return Err(crate::config::invalid(format_args!("more than {MAX_SEEDS} bootstrap addresses")));

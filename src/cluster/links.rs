@@ -2,7 +2,7 @@
 
 use super::brokers::Link;
 use super::{BrokerId, Cluster, ConnectionId, Role, TopicId};
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, LoginError};
 use crate::network::Io;
 use crate::status::Event;
 
@@ -114,6 +114,9 @@ impl Cluster {
 
     /// What stands between the client and the cluster.
     pub fn obstacle(&self) -> Error {
+        if self.shared.lacks_token {
+            return LoginError::NoToken.into();
+        }
         self.last_failure
             .clone()
             .unwrap_or_else(|| self.at_broker(ErrorKind::NoAnswer.into(), BrokerId::BOOTSTRAP))
@@ -125,6 +128,7 @@ impl Cluster {
         let leader = partition.and_then(|partition| self.topics.route(topic, partition).leader);
         let is_cut_off = self.last_failure.is_some() && self.links_up() == 0;
         let error = match (leader, state.problem) {
+            _ if self.shared.lacks_token => self.obstacle(),
             (Some(leader), _) => {
                 let failure = self.connections_of(leader).find_map(|id| self.failure_of(id));
                 failure.unwrap_or_else(|| self.at_broker(ErrorKind::NoAnswer.into(), leader))

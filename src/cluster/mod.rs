@@ -6,6 +6,8 @@
 mod brokers;
 mod links;
 mod metadata;
+#[cfg(feature = "sasl")]
+mod tokens;
 mod topics;
 
 use alloc::vec::Vec;
@@ -14,7 +16,7 @@ pub(crate) use self::brokers::BrokerId;
 use self::brokers::Brokers;
 use self::metadata::Refresh;
 pub(crate) use self::topics::{MAX_TOPIC_BYTES, Route, TopicId, Topics, check_topic_name};
-use crate::config::Settings;
+use crate::config::Config;
 use crate::connection::{Connection, Incoming, Request, Shared};
 use crate::error::{Error, ErrorKind};
 use crate::network::Io;
@@ -80,7 +82,7 @@ impl Sizes {
         plan.sockets = (plan.brokers + 1) * roles;
         plan.add_table("brokers", plan.brokers + 1, broker_bytes);
         // Each connection may hold a handshake, whose client id can spill into a second block.
-        let control_bytes = plan.topics * TOPIC_FRAMING_BYTES + request_bytes;
+        let control_bytes = plan.topics * TOPIC_FRAMING_BYTES + request_bytes + plan.login_bytes;
         let control_blocks = control_bytes.div_ceil(CONTROL_BLOCK_BYTES) + plan.sockets.min(32) + 4;
         plan.add("control reserve", control_blocks.saturating_mul(Pool::cost_per_block(CONTROL_BLOCK_BYTES)));
         plan.add("staging", staging_bytes);
@@ -88,7 +90,6 @@ impl Sizes {
     }
 }
 
-#[derive(Debug)]
 pub(crate) struct Cluster {
     pub shared: Shared,
     pub topics: Topics,
@@ -108,19 +109,19 @@ pub(crate) struct Cluster {
 
 impl Cluster {
     pub fn new(
-        settings: &Settings,
+        config: &Config,
         plan: &Plan,
         sizes: Sizes,
         is_producer: bool,
         seed: u64,
     ) -> Result<Self, Error> {
-        let mut brokers = Brokers::new(plan);
-        brokers.add_seeds(&settings.brokers())?;
+        let (settings, mut brokers) = (&config.settings, Brokers::new(plan));
+        brokers.add_seeds(&settings.brokers(), settings.security_protocol())?;
         let roles = plan.sockets / (plan.brokers + 1);
         let control = Pool::new(sizes.control_blocks, CONTROL_BLOCK_BYTES, plan.residency);
         let connection = |socket| Connection::new(socket, sizes.inbox_bytes[socket % roles], plan.residency);
         Ok(Self {
-            shared: Shared::new(settings, control, plan.residency.zeroed(sizes.staging_bytes), seed),
+            shared: Shared::new(config, control, plan.residency.zeroed(sizes.staging_bytes), seed)?,
             topics: Topics::new(plan),
             connections: (0..plan.sockets).map(connection).collect(),
             brokers,
@@ -135,7 +136,7 @@ impl Cluster {
 
     pub fn add_brokers(&mut self, list: &str) -> Result<usize, Error> {
         self.shared.wake_by(Instant::PAST);
-        self.brokers.add_seeds(list)
+        self.brokers.add_seeds(list, self.shared.protocol)
     }
 
     /// Finds a topic, or adds it and asks about it.
@@ -255,6 +256,8 @@ impl Cluster {
     }
 
     pub fn end_turn(&mut self, io: &mut Io<'_>) {
+        #[cfg(feature = "sasl")]
+        self.watch_token(io.now);
         self.ask_for_metadata(io);
         for id in self.connection_ids() {
             self.shared.wake_by(self.connections[id.0].deadline(&self.shared));

@@ -1,6 +1,7 @@
 //! Settings, by typed method or by librdkafka's property names.
 
 mod properties;
+mod security;
 mod values;
 
 use alloc::format;
@@ -9,6 +10,9 @@ use alloc::vec::Vec;
 use core::fmt;
 
 pub(crate) use self::properties::Settings;
+pub use self::security::{HostCheck, Mechanism, SecurityProtocol};
+#[cfg(feature = "sasl")]
+pub(crate) use self::security::{MAX_SECRET_BYTES, Secret};
 pub use self::values::{Acks, IsolationLevel, OffsetReset};
 use crate::error::{Error, ErrorKind};
 use crate::time::Backoff;
@@ -27,6 +31,10 @@ pub struct Config {
     pub(crate) settings: Settings,
     #[cfg(feature = "std")]
     pub(crate) resolver: Option<crate::driver::Resolver>,
+    #[cfg(feature = "tls")]
+    pub(crate) tls: Option<crate::driver::TlsConfig>,
+    #[cfg(feature = "sasl")]
+    pub(crate) crypto: Option<alloc::sync::Arc<dyn crate::sasl::Crypto>>,
 }
 
 impl Config {
@@ -44,7 +52,8 @@ impl Config {
         Ok(self)
     }
 
-    /// A property's value as text: the one set, or else its default if that is fixed.
+    /// A property's value as text: the one set, or else its default if that is fixed. A secret reads as
+    /// `[secret]`.
     pub fn get(&self, name: &str) -> Result<Option<String>, Error> {
         let property = Property::find(name)?;
         Ok((property.get)(&self.settings).or_else(|| property.default()))
@@ -53,6 +62,13 @@ impl Config {
     /// Every property, in the order of the reference.
     pub fn properties() -> &'static [Property] {
         properties::ALL
+    }
+
+    /// The first property that is set, among those whose scope `is_chosen`.
+    pub(crate) fn first_set(&self, is_chosen: impl Fn(Scope) -> bool) -> Option<&'static Property> {
+        properties::ALL
+            .iter()
+            .find(|property| is_chosen(property.scope) && (property.get)(&self.settings).is_some())
     }
 }
 
@@ -72,6 +88,10 @@ pub enum Scope {
     Memory,
     /// The connections of every client.
     Connection,
+    /// Connections with TLS.
+    Tls,
+    /// Connections with a login.
+    Sasl,
     /// Producers.
     Producer,
     /// Consumers.
@@ -85,6 +105,7 @@ pub struct Property {
     scope: Scope,
     method: &'static str,
     description: &'static str,
+    is_secret: bool,
     expected: fn() -> String,
     default: fn() -> Option<String>,
     get: fn(&Settings) -> Option<String>,
@@ -134,12 +155,18 @@ impl Property {
         properties::ALL.iter().find(is_named).ok_or_else(|| {
             let names = properties::ALL.iter().flat_map(|property| property.names);
             let nearest = names.min_by_key(|known| edit_distance(known, name)).unwrap_or(&"");
+            // What follows a space or a colon may be a password whose `=` was forgotten.
+            let name = name.split([' ', '\t', ':', '=']).next().unwrap_or_default();
             Error::from(ErrorKind::UnknownProperty).with_detail(format!("{name:?}; the nearest is {nearest}"))
         })
     }
 
     fn invalid(&self, value: &str, expected: &str) -> Error {
-        invalid(format_args!("{} is {value:?}, and must be {expected}", self.name()))
+        // A long value is more likely a misplaced key or token than a typing error.
+        match self.is_secret || value.len() > 40 {
+            true => invalid(format_args!("{} must be {expected}", self.name())),
+            false => invalid(format_args!("{} is {value:?}, and must be {expected}", self.name())),
+        }
     }
 }
 

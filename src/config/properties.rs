@@ -2,6 +2,7 @@
 
 use alloc::string::String;
 
+use super::security::{HostCheck, MAX_SECRET_BYTES, Mechanism, Secret, SecurityProtocol};
 use super::values::{Acks, IsolationLevel, Limits, OffsetReset, Value};
 use super::{Config, Property, Scope};
 use crate::codec::Compression;
@@ -9,6 +10,7 @@ use crate::error::Error;
 use crate::producer::Partitioner;
 
 const MAX: i64 = i32::MAX as i64;
+const PEM_BYTES: i64 = 1 << 20;
 const HOUR_MS: i64 = 3_600_000;
 
 macro_rules! first {
@@ -64,6 +66,7 @@ macro_rules! properties {
             scope: Scope::$scope,
             method: stringify!($field),
             description: concat!($($doc),+),
+            is_secret: <$type>::IS_SECRET,
             expected: || <$type>::expected(first!($($limits,)? 0..=MAX)),
             default: || first!($(Some(<$type>::show(&$default)),)? None),
             get: |settings| settings.$field.as_ref().map(Value::show),
@@ -94,7 +97,8 @@ properties! {
         memory(usize): usize;
 
         /// Leaves the budget untouched until it is needed, so that only a burst makes it resident.
-        /// Otherwise every page is touched at the start, so that a shortage shows then.
+        /// Otherwise it is touched at the start, so that a shortage shows then (all but a consumer's codec
+        /// state, which is made when a codec is first met).
         ["memory.lazy"]
         lazy_memory(bool): bool = false;
 
@@ -115,6 +119,11 @@ properties! {
         /// Brokers to ask for the rest of the cluster, as `host:port` separated by commas.
         ["bootstrap.servers", "metadata.broker.list"]
         brokers(&str): String = String::new(), in 0..=65_536;
+
+        /// How the brokers' listener protects its connections. The TLS and SASL settings are errors unless
+        /// this uses them.
+        ["security.protocol"]
+        security_protocol(SecurityProtocol): SecurityProtocol = SecurityProtocol::Plaintext;
 
         /// The name that brokers use for this client in logs and quotas.
         ["client.id"]
@@ -172,6 +181,66 @@ properties! {
         /// The longest wait before repeating a request.
         ["retry.backoff.max.ms"]
         retry_backoff_max_ms(u32): u32 = 1_000, in 1..=HOUR_MS;
+    }
+
+    Tls {
+        /// A PEM file, or a folder of them, with the CAs to trust. The default is the system's.
+        ["ssl.ca.location"]
+        ca_file(&str): String, in 1..=4096;
+
+        /// The same as PEM text.
+        ["ssl.ca.pem"]
+        ca_pem(&str): String, in 1..=PEM_BYTES;
+
+        /// A PEM file with the client's certificate, then any intermediate ones.
+        ["ssl.certificate.location"]
+        certificate_file(&str): String, in 1..=4096;
+
+        /// The same as PEM text.
+        ["ssl.certificate.pem"]
+        certificate_pem(&str): String, in 1..=PEM_BYTES;
+
+        /// A PEM file with the client's private key, in PKCS#8, RSA or EC form.
+        ["ssl.key.location"]
+        key_file(&str): String, in 1..=4096;
+
+        /// The same as PEM text.
+        ["ssl.key.pem"]
+        key_pem(&str): Secret, in 1..=PEM_BYTES;
+
+        /// The password of an encrypted PKCS#8 key.
+        ["ssl.key.password"]
+        key_password(&str): Secret, in 0..=1024;
+
+        /// Whether the broker's certificate must list the host. With `none` its chain is still verified.
+        ["ssl.endpoint.identification.algorithm"]
+        host_check(HostCheck): HostCheck = HostCheck::Https;
+
+        /// With false, any certificate is accepted, and anyone on the path can pose as the broker.
+        ["enable.ssl.certificate.verification"]
+        verify_certificates(bool): bool = true;
+    }
+
+    Sasl {
+        /// How to log in.
+        ["sasl.mechanism", "sasl.mechanisms"]
+        sasl_mechanism(Mechanism): Mechanism;
+
+        /// The user, for PLAIN and SCRAM.
+        ["sasl.username"]
+        sasl_username(&str): String, in 1..=1024;
+
+        /// The password, for PLAIN and SCRAM.
+        ["sasl.password"]
+        sasl_password(&str): Secret, in 1..=MAX_SECRET_BYTES as i64;
+
+        /// A first token for OAUTHBEARER, used until it is refused or `set_token` replaces it.
+        ["sasl.oauthbearer.token"]
+        oauth_token(&str): Secret, in 1..=MAX_SECRET_BYTES as i64;
+
+        /// SASL extensions to send with each token, as `name=value` separated by commas.
+        ["sasl.oauthbearer.extensions"]
+        oauth_extensions(&str): String, in 0..=1024;
     }
 
     Producer {

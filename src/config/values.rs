@@ -5,6 +5,7 @@ use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 use core::ops::RangeInclusive;
 
+use super::security::{HostCheck, Mechanism, SecurityProtocol};
 use crate::codec::Compression;
 use crate::producer::Partitioner;
 
@@ -42,6 +43,8 @@ pub enum OffsetReset {
 pub(super) type Limits = RangeInclusive<i64>;
 
 pub(super) trait Value: Sized {
+    const IS_SECRET: bool = false;
+
     fn parse(text: &str) -> Option<Self>;
     fn show(&self) -> String;
     fn expected(limits: Limits) -> String;
@@ -61,7 +64,7 @@ impl Value for String {
     }
 
     fn expected(limits: Limits) -> String {
-        format!("text of up to {} bytes", limits.end())
+        format!("text of {} to {} bytes", limits.start(), limits.end())
     }
 
     fn is_within(&self, limits: Limits) -> bool {
@@ -135,6 +138,19 @@ keywords! {
         OffsetReset::Latest = "latest" | "largest" | "end",
         OffsetReset::Error = "error" | "none"
     }
+    SecurityProtocol {
+        SecurityProtocol::Plaintext = "plaintext",
+        SecurityProtocol::Ssl = "ssl",
+        SecurityProtocol::SaslPlaintext = "sasl_plaintext",
+        SecurityProtocol::SaslSsl = "sasl_ssl"
+    }
+    Mechanism {
+        Mechanism::Plain = "PLAIN",
+        Mechanism::ScramSha256 = "SCRAM-SHA-256",
+        Mechanism::ScramSha512 = "SCRAM-SHA-512",
+        Mechanism::OAuthBearer = "OAUTHBEARER"
+    }
+    HostCheck { HostCheck::Https = "https", HostCheck::None = "none" }
     Compression {
         Compression::None = "none",
         Compression::Gzip = "gzip",

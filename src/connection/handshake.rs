@@ -1,10 +1,13 @@
-//! From a closed connection to a ready one: connecting, then agreeing on versions.
+//! From a closed connection to a ready one: connecting, agreeing on versions, then logging in.
 
 use super::{Call, Connection, Incoming, Request, Shared, State};
+use crate::config::invalid;
 use crate::error::{ErrorCode, ErrorKind};
 use crate::network::{Address, Io};
 use crate::pool::Pool;
+use crate::time::Instant;
 use crate::wire::schema::{Field, Part};
+use crate::wire::writer::Writer;
 use crate::wire::{Api, Versions, requests};
 
 impl Connection {
@@ -12,17 +15,31 @@ impl Connection {
         log::debug!("socket {}: connecting to {address}", self.socket);
         shared.status.stats.connects += 1;
         self.state = State::Negotiating { until: io.now + shared.connect_timeout_ms };
-        self.versions = Versions::default();
-        if let Err(error) = io.network.connect(self.socket, address) {
-            self.fail(shared, io, error);
-            return;
+        (self.versions, self.login_due, self.has_served) = (Versions::default(), Instant::NEVER, false);
+        let connected = match shared.protocol.has_tls() && !io.network.is_encrypted() {
+            true => Err(invalid("security.protocol asks for TLS, and the host's Network does not encrypt")),
+            false => io.network.connect(self.socket, address),
+        };
+        match connected {
+            Ok(()) => self.ask_versions(shared, io, Api::ApiVersions.spec().max_version),
+            Err(error) => self.fail(shared, io, error),
         }
-        self.ask_versions(shared, io, Api::ApiVersions.spec().max_version);
     }
 
     fn ask_versions(&mut self, shared: &mut Shared, io: &mut Io<'_>, version: u8) {
-        let call = Call { api: Api::ApiVersions, version, wait_ms: Some(0) };
-        if !self.send(shared, io.now, call, requests::api_versions) {
+        self.ask(shared, io, Api::ApiVersions, version, requests::api_versions);
+    }
+
+    /// Sends one request of the handshake.
+    pub(super) fn ask(
+        &mut self,
+        shared: &mut Shared,
+        io: &mut Io<'_>,
+        api: Api,
+        version: u8,
+        body: impl FnOnce(&mut Writer<'_>),
+    ) {
+        if !self.send(shared, io.now, Call { api, version, wait_ms: Some(0) }, body) {
             // Stalled connections hold the whole control pool. Come back after the usual wait.
             self.fail(shared, io, ErrorKind::NoAnswer.into());
         }
@@ -36,6 +53,10 @@ impl Connection {
         io: &mut Io<'_>,
         incoming: Incoming,
     ) -> Option<Incoming> {
+        #[cfg(feature = "sasl")]
+        if self.login.is_some() {
+            return self.continue_login(shared, io, incoming).then(|| self.become_ready());
+        }
         let fields = &self.parser.fields;
         match (incoming, fields.error()) {
             // A refusal has the layout of version 0, whatever was asked.
@@ -53,16 +74,22 @@ impl Connection {
                 self.ask_versions(shared, io, 0);
             }
             (Incoming::Done(_), Some(code)) => self.fail(shared, io, ErrorKind::Broker(code).into()),
-            (Incoming::Done(_), None) => {
-                if let Err(kind) = self.version(Api::Metadata) {
-                    self.fail(shared, io, kind.into());
-                    return None;
-                }
-                (self.state, self.failure) = (State::Ready, None);
-                return Some(Incoming::Ready);
-            }
+            (Incoming::Done(_), None) => match self.version(Api::Metadata) {
+                Ok(_) => return (!self.begin_login(shared, io)).then(|| self.become_ready()),
+                Err(kind) => self.fail(shared, io, kind.into()),
+            },
             _ => {}
         }
         None
+    }
+
+    fn become_ready(&mut self) -> Incoming {
+        (self.state, self.failure) = (State::Ready, None);
+        Incoming::Ready
+    }
+
+    #[cfg(not(feature = "sasl"))]
+    pub(super) fn begin_login(&mut self, _: &mut Shared, _: &mut Io<'_>) -> bool {
+        false
     }
 }

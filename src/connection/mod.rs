@@ -5,6 +5,8 @@
 
 mod handshake;
 mod inbox;
+#[cfg(feature = "sasl")]
+mod login;
 mod outbox;
 mod receive;
 
@@ -13,8 +15,8 @@ use alloc::vec::Vec;
 
 use self::inbox::Inbox;
 use self::outbox::{Outbox, Pools};
-use crate::config::Settings;
-use crate::error::{Error, ErrorKind, LinkError};
+use crate::config::{Config, SecurityProtocol};
+use crate::error::{Error, ErrorKind, LinkError, LoginError};
 use crate::network::{Address, Io};
 use crate::plan::Residency;
 use crate::pool::Pool;
@@ -31,7 +33,6 @@ const MAX_REQUESTS: usize = 7;
 const TURN_BYTES: usize = 1 << 20;
 
 /// What all of a client's connections share.
-#[derive(Debug)]
 pub(crate) struct Shared {
     /// Encoded requests. Records never take from it, so they cannot starve metadata.
     pub control: Pool,
@@ -41,6 +42,11 @@ pub(crate) struct Shared {
     pub random: Random,
     /// When the client must next look at its timers and queues.
     pub deadline: Instant,
+    pub protocol: SecurityProtocol,
+    #[cfg(feature = "sasl")]
+    pub credentials: Option<crate::sasl::Credentials>,
+    /// A connection is waiting for the application's token.
+    pub lacks_token: bool,
     client_id: String,
     socket_timeout_ms: u32,
     connect_timeout_ms: u32,
@@ -49,13 +55,18 @@ pub(crate) struct Shared {
 }
 
 impl Shared {
-    pub fn new(settings: &Settings, control: Pool, staging: Vec<u8>, seed: u64) -> Self {
-        Self {
+    pub fn new(config: &Config, control: Pool, staging: Vec<u8>, seed: u64) -> Result<Self, Error> {
+        let settings = &config.settings;
+        Ok(Self {
             control,
             staging,
             status: Status::default(),
             random: Random(seed),
             deadline: Instant::NEVER,
+            protocol: settings.security_protocol(),
+            #[cfg(feature = "sasl")]
+            credentials: crate::sasl::Credentials::new(config)?,
+            lacks_token: false,
             client_id: settings.client_id(),
             socket_timeout_ms: settings.socket_timeout_ms(),
             connect_timeout_ms: settings.connect_timeout_ms(),
@@ -64,7 +75,16 @@ impl Shared {
                 first_ms: settings.reconnect_backoff_ms(),
                 max_ms: settings.reconnect_backoff_max_ms(),
             },
+        })
+    }
+
+    #[cfg_attr(not(feature = "sasl"), expect(unused_variables))]
+    fn can_log_in(&mut self, now: Instant) -> bool {
+        #[cfg(feature = "sasl")]
+        if let Some(credentials) = &self.credentials {
+            self.lacks_token = !credentials.is_usable(now);
         }
+        !self.lacks_token
     }
 
     pub fn wake_by(&mut self, deadline: Instant) {
@@ -136,6 +156,12 @@ pub(crate) struct Connection {
     allowance_bytes: usize,
     /// Whether the next turn has something to do that no socket event will announce.
     has_work: bool,
+    #[cfg(feature = "sasl")]
+    login: Option<alloc::boxed::Box<login::Login>>,
+    /// When the login must be repeated before anything more is sent.
+    login_due: Instant,
+    /// Whether a request has been answered since the handshake.
+    has_served: bool,
     failures: u8,
     timeouts: u8,
     failure: Option<Error>,
@@ -157,6 +183,10 @@ impl Connection {
             not_before: Instant::PAST,
             allowance_bytes: 0,
             has_work: false,
+            #[cfg(feature = "sasl")]
+            login: None,
+            login_due: Instant::NEVER,
+            has_served: false,
             failures: 0,
             timeouts: 0,
             failure: None,
@@ -210,7 +240,7 @@ impl Connection {
 
     /// Whether [`prepare`](Self::prepare) would start to connect now.
     pub fn may_connect(&self, shared: &mut Shared, now: Instant) -> bool {
-        self.is_closed() && self.may_act(shared, now)
+        self.is_closed() && self.may_act(shared, now) && shared.can_log_in(now)
     }
 
     /// Whether a request can be sent now. If not, it connects or sets a timer as needed.
@@ -222,6 +252,13 @@ impl Connection {
         }
         if self.may_connect(shared, io.now) {
             self.open(shared, io, address);
+        }
+        if self.is_ready() && io.now >= self.login_due {
+            // A login cannot share the connection with other requests.
+            if self.requests.is_empty() && self.may_act(shared, io.now) && shared.can_log_in(io.now) {
+                self.begin_login(shared, io);
+            }
+            return false;
         }
         self.is_ready() && self.outbox.is_empty() && !self.requests.is_full() && self.may_act(shared, io.now)
     }
@@ -307,6 +344,8 @@ impl Connection {
         io.network.close(self.socket);
         self.outbox.clear(&mut shared.control);
         self.inbox.clear();
+        #[cfg(feature = "sasl")]
+        drop(self.login.take());
         (self.state, self.in_reply, self.parser) =
             (State::Closing { failed: false }, false, Parser::default());
         shared.wake_by(Instant::PAST);
@@ -317,6 +356,11 @@ impl Connection {
         // Brokers close idle connections as a matter of course.
         let is_routine =
             self.is_ready() && self.requests.is_empty() && error.kind() == ErrorKind::Link(LinkError::Closed);
+        let is_first =
+            !self.has_served && self.requests.front().is_some_and(|first| first.call.api == Api::Metadata);
+        let wants_login =
+            is_first && !shared.protocol.has_sasl() && error.kind() == ErrorKind::Link(LinkError::Closed);
+        let error = if wants_login { LoginError::Expected.into() } else { error };
         self.close(shared, io);
         self.not_before =
             io.now + shared.reconnect_backoff.after_failure(&mut self.failures, &mut shared.random);

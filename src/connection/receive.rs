@@ -7,7 +7,7 @@ use crate::error::{Error, LinkError};
 use crate::network::Io;
 use crate::time::Instant;
 use crate::wire::parser::Parsed;
-use crate::wire::schema::Field;
+use crate::wire::schema::{Field, Part};
 
 /// A length and a correlation id.
 const FRAME_HEAD_BYTES: usize = 8;
@@ -111,6 +111,8 @@ impl Connection {
         self.inbox.consume(self.inbox.bytes().len() - input.len());
         Ok(match parsed {
             Parsed::NeedMore => None,
+            // A login takes its raw bytes from the inbox.
+            Parsed::Part(Part::Bytes) if !self.is_ready() && self.inbox.bytes().is_empty() => None,
             Parsed::Part(part) => Some(Incoming::Part(request, part)),
             Parsed::End => Some(self.end_reply(shared, now, request)),
         })
@@ -147,7 +149,7 @@ impl Connection {
         self.requests.pop_front();
         (self.in_reply, self.progress_at) = (false, now);
         if self.is_ready() {
-            (self.failures, self.timeouts) = (0, 0);
+            (self.failures, self.timeouts, self.has_served) = (0, 0, true);
         }
         let throttle_ms = self.parser.fields.int64(Field::ThrottleMs).clamp(0, MAX_THROTTLE_MS) as u32;
         shared.status.stats.throttled_ms += u64::from(throttle_ms);

@@ -8,7 +8,7 @@ use super::deliver::Received;
 use super::fetch::Fetcher;
 use super::lease::Leases;
 use crate::cluster::{Sizes, TOPIC_FRAMING_BYTES, Topics};
-use crate::config::Settings;
+use crate::config::{Config, Settings};
 use crate::error::Error;
 use crate::plan::Plan;
 
@@ -33,8 +33,9 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub fn new(settings: &Settings) -> Result<Self, Error> {
-        Plan::make(settings, DEFAULT_BUDGET_BYTES, |plan| Ok(Self::divide(settings, plan)))
+    pub fn new(config: &Config) -> Result<Self, Error> {
+        let settings = &config.settings;
+        Plan::make(config, DEFAULT_BUDGET_BYTES, |plan| Ok(Self::divide(settings, plan)))
     }
 
     fn divide(settings: &Settings, mut plan: Plan) -> Option<Self> {

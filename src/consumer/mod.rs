@@ -80,12 +80,12 @@ impl Consumer {
     /// Divides the budget and allocates it. `seed` should differ between devices and between clients.
     pub fn new(config: &Config, seed: u64) -> Result<Self, Error> {
         let settings = &config.settings;
-        let layout = Layout::new(settings)?;
+        let layout = Layout::new(config)?;
         let (plan, residency) = (&layout.plan, layout.plan.residency);
         let min_bytes = settings.fetch_min_bytes();
         let max_bytes = settings.fetch_max_bytes.unwrap_or((2 * layout.receive_bytes).min(50 << 20) as u32);
         Ok(Self {
-            cluster: Cluster::new(settings, plan, layout.cluster, false, seed)?,
+            cluster: Cluster::new(config, plan, layout.cluster, false, seed)?,
             assignment: Assignment::new(plan),
             fetchers: (0..=plan.brokers).map(|_| Fetcher::default()).collect(),
             aborted: Aborted::new(residency.table(layout.aborted)),
@@ -172,6 +172,20 @@ impl Consumer {
         let waiting =
             self.assignment.partitions.iter().find(|a| a.end_offset < 0 && !a.is_paused && !a.is_halted)?;
         Some(self.cluster.obstacle_to(waiting.key.topic, Some(waiting.key.partition)))
+    }
+
+    /// Whether the application should get a new OAUTHBEARER token and pass it to `set_token`.
+    ///
+    /// It is true at the start, at two thirds of a token's life, and after a broker has refused it.
+    #[cfg(feature = "sasl")]
+    pub fn needs_token(&self) -> bool {
+        self.cluster.needs_token()
+    }
+
+    /// Gives the OAUTHBEARER token to log in with from now on. It is good for `lifetime_ms`.
+    #[cfg(feature = "sasl")]
+    pub fn set_token(&mut self, token: &str, lifetime_ms: u64, now: Instant) -> Result<(), Error> {
+        self.cluster.set_token(token, lifetime_ms, now)
     }
 
     /// Takes the oldest event. The last eight are kept.

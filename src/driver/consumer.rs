@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use super::{Driver, Timeout, Waker, Watch, clock, seed};
+use super::{Driver, Timeout, Waker, Watch, clock, seed, with_crypto};
 use crate::config::Config;
 use crate::consumer::{self, Batch};
 use crate::error::Error;
@@ -37,6 +37,7 @@ pub struct Consumer {
 impl Consumer {
     /// Divides the budget and allocates it. It does not connect.
     pub fn new(config: Config) -> Result<Self, Error> {
+        let config = with_crypto(config);
         let mut core = consumer::Consumer::new(&config, seed())?;
         let driver = Driver::new(&config, core.plan().sockets())?;
         core.wake_on_release(driver.wake.clone().into());
@@ -60,7 +61,7 @@ impl Consumer {
         loop {
             self.turn(self.core.deadline(), &mut timeout)?;
             let batch = self.core.next_batch()?;
-            if batch.is_some() || self.driver.is_over(timeout) {
+            if batch.is_some() || self.driver.is_over(timeout, self.core.cluster()) {
                 return Ok(batch);
             }
         }
@@ -71,7 +72,7 @@ impl Consumer {
         let mut timeout = Timeout::after(timeout_ms);
         loop {
             self.turn(self.core.io_deadline(), &mut timeout)?;
-            if self.driver.is_over(timeout) {
+            if self.driver.is_over(timeout, self.core.cluster()) {
                 return Ok(());
             }
         }
@@ -104,6 +105,14 @@ impl Consumer {
     /// The same, for a loop that takes no batches for now and calls `poll_io(0)`.
     pub fn watch_io(&self) -> Watch<'_> {
         self.watch_until(self.core.io_deadline())
+    }
+
+    /// Gives the OAUTHBEARER token to log in with from now on. It is good for `lifetime_ms`.
+    ///
+    /// `poll` returns when `needs_token` becomes true.
+    #[cfg(feature = "sasl")]
+    pub fn set_token(&mut self, token: &str, lifetime_ms: u64) -> Result<(), Error> {
+        self.core.set_token(token, lifetime_ms, clock::instant())
     }
 
     /// A handle that ends this consumer's waits from another thread or a signal handler.

@@ -6,6 +6,9 @@ mod consumer;
 mod producer;
 mod resolver;
 mod sockets;
+mod stream;
+#[cfg(feature = "tls")]
+mod tls;
 mod wait;
 
 use std::hash::{BuildHasher, RandomState};
@@ -22,8 +25,11 @@ pub use self::consumer::Consumer;
 pub use self::producer::Producer;
 pub(crate) use self::resolver::Resolver;
 use self::sockets::Sockets;
+#[cfg(feature = "tls")]
+pub(crate) use self::tls::TlsConfig;
 use self::wait::Wake;
 pub use self::wait::{Waker, Watch, wait};
+use crate::cluster::Cluster;
 use crate::config::Config;
 use crate::error::{Error, ErrorKind};
 use crate::time::Instant;
@@ -31,7 +37,6 @@ use crate::time::Instant;
 const WAKER: Token = Token(usize::MAX);
 
 /// One client's sockets, behind one descriptor.
-#[derive(Debug)]
 struct Driver {
     poll: Poll,
     events: Events,
@@ -68,7 +73,7 @@ impl Driver {
         Ok(Self {
             // One call takes every event, so that an edge-triggered outer loop misses none.
             events: Events::with_capacity(sockets + 1),
-            sockets: Sockets::new(config, sockets, registry, waker.clone()),
+            sockets: Sockets::new(config, sockets, registry, waker.clone())?,
             wake: Arc::new(Wake { is_raised: AtomicBool::new(false), waker }),
             poll,
         })
@@ -101,8 +106,9 @@ impl Driver {
     }
 
     /// Whether a `poll` with nothing to deliver should return.
-    fn is_over(&self, timeout: Timeout) -> bool {
-        self.take_wake() || timeout.is_signalled || timeout.has_passed()
+    fn is_over(&self, timeout: Timeout, cluster: &mut Cluster) -> bool {
+        let needs_attention = std::mem::take(&mut cluster.shared.status.needs_attention);
+        self.take_wake() || needs_attention || timeout.is_signalled || timeout.has_passed()
     }
 
     /// Ends a call that waits for a result, if it was woken or has run out of time.
@@ -123,6 +129,21 @@ impl Driver {
     fn waker(&self) -> Waker {
         Waker(self.wake.clone())
     }
+}
+
+impl std::fmt::Debug for Driver {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.poll.fmt(f)
+    }
+}
+
+/// Gives SCRAM the cryptography that TLS has, unless the application brought its own.
+fn with_crypto(config: Config) -> Config {
+    #[cfg(all(feature = "sasl", feature = "tls"))]
+    if config.crypto.is_none() {
+        return config.crypto(tls::Ring);
+    }
+    config
 }
 
 fn seed() -> u64 {

@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 
 use super::clock::{self, RecordClock};
-use super::{Driver, Timeout, Waker, Watch, seed};
+use super::{Driver, Timeout, Waker, Watch, seed, with_crypto};
 use crate::config::Config;
 use crate::error::{Error, ErrorKind, ProduceError};
 use crate::producer::{self, Report};
@@ -37,6 +37,7 @@ pub struct Producer {
 impl Producer {
     /// Divides the budget and allocates it. It does not connect.
     pub fn new(config: Config) -> Result<Self, Error> {
+        let config = with_crypto(config);
         let core = producer::Producer::new(&config, seed())?;
         Ok(Self { driver: Driver::new(&config, core.plan().sockets())?, core, clock: RecordClock::default() })
     }
@@ -64,7 +65,7 @@ impl Producer {
         let mut timeout = Timeout::after(if self.core.has_reports() { 0 } else { timeout_ms });
         loop {
             self.turn(&mut timeout)?;
-            if self.driver.is_over(timeout) || self.core.has_reports() {
+            if self.driver.is_over(timeout, self.core.cluster()) || self.core.has_reports() {
                 return Ok(());
             }
         }
@@ -78,10 +79,10 @@ impl Producer {
         let mut timeout = Timeout::after(timeout_ms);
         self.core.end_linger();
         self.report(&mut on_report);
-        while self.core.queued_records() > 0 {
+        while self.has_unfinished() {
             self.turn(&mut timeout)?;
             self.report(&mut on_report);
-            if self.core.queued_records() > 0 {
+            if self.has_unfinished() {
                 timeout.now = clock::instant();
                 self.driver.check(timeout, || self.core.obstacle().unwrap_or(ErrorKind::NoAnswer.into()))?;
             }
@@ -121,6 +122,14 @@ impl Producer {
         self.driver.watch(has_reports.or(self.core.deadline()))
     }
 
+    /// Gives the OAUTHBEARER token to log in with from now on. It is good for `lifetime_ms`.
+    ///
+    /// `poll` returns when `needs_token` becomes true.
+    #[cfg(feature = "sasl")]
+    pub fn set_token(&mut self, token: &str, lifetime_ms: u64) -> Result<(), Error> {
+        self.core.set_token(token, lifetime_ms, clock::instant())
+    }
+
     /// A handle that ends this producer's waits from another thread or a signal handler.
     pub fn waker(&self) -> Waker {
         self.driver.waker()
@@ -129,6 +138,11 @@ impl Producer {
     /// Counters, and the state of the queue.
     pub fn stats(&self) -> Stats {
         self.core.stats(clock::instant())
+    }
+
+    /// With `acks=0` a record is reported once TLS has it, which may be before the kernel does.
+    fn has_unfinished(&self) -> bool {
+        self.core.queued_records() > 0 || (self.core.is_unacknowledged() && self.driver.sockets.has_unsent())
     }
 
     fn turn(&mut self, timeout: &mut Timeout) -> Result<(), Error> {

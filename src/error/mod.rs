@@ -1,12 +1,14 @@
 //! What went wrong, and where.
 
 mod code;
+mod security;
 
 use alloc::string::ToString;
 use alloc::sync::Arc;
 use core::fmt;
 
 pub use self::code::ErrorCode;
+pub use self::security::{LoginError, TlsError};
 use crate::codec::CodecError;
 use crate::network::Address;
 
@@ -184,6 +186,12 @@ pub enum ErrorKind {
     /// A connection could not be made, or failed.
     #[error(transparent)]
     Link(LinkError),
+    /// A TLS handshake failed.
+    #[error(transparent)]
+    Tls(TlsError),
+    /// A login failed.
+    #[error(transparent)]
+    Login(LoginError),
     /// Nothing has failed, but the answer has not come.
     #[error("no answer yet")]
     NoAnswer,
@@ -269,7 +277,7 @@ pub enum LinkError {
     #[error("the broker stopped answering")]
     ReplyTimeout,
     /// The peer answered in TLS.
-    #[error("the listener expects TLS")]
+    #[error("the listener expects TLS: set security.protocol to ssl or sasl_ssl")]
     ExpectsTls,
     /// The peer answered in some other protocol.
     #[error("the peer does not speak Kafka's protocol: check the port")]

@@ -6,7 +6,7 @@ use super::queue::{Reserve, Share};
 use super::{Leader, TopicQueue};
 use crate::cluster::{Sizes, Topics};
 use crate::codec::{Compression, Encoder};
-use crate::config::Settings;
+use crate::config::{Config, Settings};
 use crate::error::{Error, ErrorKind};
 use crate::plan::Plan;
 use crate::pool::Pool;
@@ -36,8 +36,9 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub fn new(settings: &Settings) -> Result<Self, Error> {
-        Plan::make(settings, DEFAULT_BUDGET_BYTES, |plan| {
+    pub fn new(config: &Config) -> Result<Self, Error> {
+        let settings = &config.settings;
+        Plan::make(config, DEFAULT_BUDGET_BYTES, |plan| {
             let batch_bytes = settings.batch_bytes() as usize;
             let wanted_bytes = settings.max_record_bytes.map(|set| set as usize);
             // A codec's state grows with the batch size, whose default gives way to the largest record.

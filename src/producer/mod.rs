@@ -107,9 +107,9 @@ impl Producer {
     /// Divides the budget and allocates it. `seed` should differ between devices and between clients.
     pub fn new(config: &Config, seed: u64) -> Result<Self, Error> {
         let settings = &config.settings;
-        let layout = Layout::new(settings)?;
+        let layout = Layout::new(config)?;
         let is_idempotent = settings.is_idempotent()?;
-        let mut cluster = Cluster::new(settings, &layout.plan, layout.cluster, true, seed)?;
+        let mut cluster = Cluster::new(config, &layout.plan, layout.cluster, true, seed)?;
         let max_requests = (settings.max_in_flight() as usize).min(MAX_WINDOW);
         let delivery_timeout_ms = Some(settings.delivery_timeout_ms()).filter(|&timeout_ms| timeout_ms > 0);
         let split_reserve = layout.split_reserve;
@@ -234,6 +234,20 @@ impl Producer {
         self.queue.by_age.first().map(|id| self.lane_obstacle(self.queue.batches[id as usize].lane))
     }
 
+    /// Whether the application should get a new OAUTHBEARER token and pass it to `set_token`.
+    ///
+    /// It is true at the start, at two thirds of a token's life, and after a broker has refused it.
+    #[cfg(feature = "sasl")]
+    pub fn needs_token(&self) -> bool {
+        self.cluster.needs_token()
+    }
+
+    /// Gives the OAUTHBEARER token to log in with from now on. It is good for `lifetime_ms`.
+    #[cfg(feature = "sasl")]
+    pub fn set_token(&mut self, token: &str, lifetime_ms: u64, now: Instant) -> Result<(), Error> {
+        self.cluster.set_token(token, lifetime_ms, now)
+    }
+
     /// Takes the oldest event. The last eight are kept.
     pub fn next_event(&mut self) -> Option<Event> {
         self.cluster.shared.status.next_event()
@@ -254,6 +268,11 @@ impl Producer {
     /// How the budget was divided.
     pub fn plan(&self) -> &Plan {
         &self.plan
+    }
+
+    #[cfg(feature = "std")]
+    pub(crate) fn is_unacknowledged(&self) -> bool {
+        self.acks == Acks::None
     }
 
     #[cfg(feature = "std")]

@@ -59,9 +59,11 @@ apis! {
     Fetch = 1, 4..=18, 12, 8, FETCH;
     ListOffsets = 2, 1..=11, 6, 3, LIST_OFFSETS;
     Metadata = 3, 1..=13, 9, 6, METADATA;
+    SaslHandshake = 17, 1..=1, 255, 255, SASL_HANDSHAKE;
     ApiVersions = 18, 0..=3, 3, 2, API_VERSIONS;
     InitProducerId = 22, 0..=5, 2, 1, INIT_PRODUCER_ID;
     OffsetForLeaderEpoch = 23, 2..=4, 4, 2, OFFSET_FOR_LEADER_EPOCH;
+    SaslAuthenticate = 36, 0..=2, 2, 255, SASL_AUTHENTICATE;
 }
 
 /// The version of each API that both sides of a connection speak.

@@ -22,6 +22,18 @@ pub(crate) fn api_versions(w: &mut Writer<'_>) {
     w.tags();
 }
 
+#[cfg(feature = "sasl")]
+pub(crate) fn sasl_handshake(w: &mut Writer<'_>, mechanism: &str) {
+    w.string(mechanism);
+}
+
+#[cfg(feature = "sasl")]
+pub(crate) fn sasl_authenticate(w: &mut Writer<'_>, message: &[u8]) {
+    w.length(message.len());
+    w.put(message);
+    w.tags();
+}
+
 /// Asks for the named topics, or for all of them.
 pub(crate) fn metadata<'a>(
     w: &mut Writer<'_>,

@@ -19,7 +19,7 @@ pub(crate) enum Field {
     Epoch,
     /// A log's start offset, or the lowest version.
     Low,
-    /// A high watermark, or the highest version.
+    /// A high watermark, the highest version, or a session's lifetime.
     High,
     StableOffset,
     Port,
@@ -31,7 +31,7 @@ pub(crate) enum Field {
 pub(crate) enum Part {
     /// The fields before the first array.
     Head,
-    /// An entry of an outermost array that is not of topics: an API or a broker.
+    /// An entry of an outermost array that is not of topics: an API, a broker or a mechanism.
     Entry,
     /// Metadata's cluster id and controller.
     Cluster,
@@ -123,6 +123,10 @@ pub(super) const API_VERSIONS: &[Step] = &[
     int32(ThrottleMs).since(1),
     TAGS,
 ];
+
+pub(super) const SASL_HANDSHAKE: &[Step] = &[int16(Error), array(&[TEXT, emit(Part::Entry)])];
+
+pub(super) const SASL_AUTHENTICATE: &[Step] = &[int16(Error), TEXT, BYTES, int64(High).since(1), TAGS];
 
 pub(super) const METADATA: &[Step] = &[
     int32(ThrottleMs).since(3),

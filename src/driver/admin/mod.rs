@@ -4,7 +4,7 @@ mod metadata;
 mod offsets;
 
 pub use self::metadata::{BrokerInfo, Metadata, PartitionInfo, TopicInfo};
-use super::{Driver, Timeout, Waker, seed};
+use super::{Driver, Timeout, Waker, seed, with_crypto};
 use crate::cluster::{Cluster, ConnectionId, Role, Sizes, TopicId, Topics, Update};
 use crate::config::Config;
 use crate::connection::{Call, Request};
@@ -32,7 +32,6 @@ const DEFAULT_BUDGET_BYTES: usize = 64 << 20;
 /// }
 /// # Ok::<(), pollka::Error>(())
 /// ```
-#[derive(Debug)]
 pub struct Admin {
     cluster: Cluster,
     driver: Driver,
@@ -77,8 +76,8 @@ struct Attempt {
 impl Admin {
     /// Allocates the tables. It does not connect.
     pub fn new(config: Config) -> Result<Self, Error> {
-        let config = config.lazy_memory(true);
-        let (plan, sizes) = Plan::make(&config.settings, DEFAULT_BUDGET_BYTES, |mut plan| {
+        let config = with_crypto(config).lazy_memory(true);
+        let (plan, sizes) = Plan::make(&config, DEFAULT_BUDGET_BYTES, |mut plan| {
             let request_bytes = plan.budget_bytes() / 64;
             let sizes = Sizes::plan(&mut plan, false, request_bytes, 4096);
             plan.add_table("topics", plan.topics, Topics::TOPIC_COST_BYTES);
@@ -86,7 +85,7 @@ impl Admin {
             Ok((plan.left_bytes() >= 4096).then_some((plan, sizes)))
         })?;
         Ok(Self {
-            cluster: Cluster::new(&config.settings, &plan, sizes, false, seed())?,
+            cluster: Cluster::new(&config, &plan, sizes, false, seed())?,
             driver: Driver::new(&config, plan.sockets())?,
             answer_bytes: plan.left_bytes(),
             backoff: config.settings.retry_backoff(),
@@ -96,6 +95,12 @@ impl Admin {
     /// Adds to the bootstrap list, and returns how many addresses `list` has.
     pub fn add_brokers(&mut self, list: &str) -> Result<usize, Error> {
         self.cluster.add_brokers(list)
+    }
+
+    /// Gives the OAUTHBEARER token to log in with from now on. It is good for `lifetime_ms`.
+    #[cfg(feature = "sasl")]
+    pub fn set_token(&mut self, token: &str, lifetime_ms: u64) -> Result<(), Error> {
+        self.cluster.set_token(token, lifetime_ms, super::clock::instant())
     }
 
     /// Takes the oldest event. The last eight are kept.
@@ -143,6 +148,12 @@ impl Admin {
                 })
             })?;
         }
+    }
+}
+
+impl std::fmt::Debug for Admin {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Admin").field("stats", &self.cluster.stats()).finish_non_exhaustive()
     }
 }
 

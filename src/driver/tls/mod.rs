@@ -1,0 +1,14 @@
+//! TLS, by rustls. Nothing outside this folder knows the library.
+
+#[cfg(feature = "sasl")]
+mod crypto;
+mod identity;
+mod session;
+mod settings;
+mod verifier;
+
+#[cfg(feature = "sasl")]
+pub(super) use self::crypto::Ring;
+pub(super) use self::session::Session;
+pub(super) use self::settings::Tls;
+pub(crate) use self::settings::TlsConfig;
