@@ -42,6 +42,7 @@
 //! | `gzip`, `lz4`, `snappy`, `zstd` | That codec, both ways; `snappy` needs `std` |
 //! | `tls` | TLS by rustls, and the cryptography for SCRAM; needs `std` |
 //! | `sasl` | Logging in with PLAIN, SCRAM or OAUTHBEARER |
+//! | `spool` | The producer's disk spool; needs `std` |
 //! | `mock` | A simulated cluster for tests, in memory or on loopback ports |
 
 #![no_std]
@@ -69,6 +70,8 @@ mod producer;
 mod record;
 #[cfg(feature = "sasl")]
 mod sasl;
+#[cfg(feature = "spool")]
+mod spool;
 mod status;
 mod time;
 mod wire;
@@ -80,17 +83,22 @@ pub use rustls;
 pub use crate::codec::{CodecError, Compression};
 pub use crate::config::{
     Acks, Config, HostCheck, IsolationLevel, Mechanism, OffsetReset, Property, Scope, SecurityProtocol,
+    SpoolOverflow,
 };
 pub use crate::consumer::{Batch, Offset, Records, Watermarks};
 #[cfg(feature = "std")]
 pub use crate::driver::{
     Admin, BrokerInfo, Consumer, Metadata, PartitionInfo, Producer, TopicInfo, Waker, Watch, wait,
 };
-pub use crate::error::{Error, ErrorCode, ErrorKind, LinkError, LoginError, ProduceError, TlsError};
+pub use crate::error::{
+    Error, ErrorCode, ErrorKind, LinkError, LoginError, ProduceError, SpoolError, TlsError,
+};
 pub use crate::network::Address;
 pub use crate::plan::Plan;
 pub use crate::producer::{CustomPartitioner, Failure, Outcome, Partitioner, Report};
 pub use crate::record::{ConsumedRecord, Header, Headers, Record, Topic};
+#[cfg(feature = "spool")]
+pub use crate::spool::SpoolStatus;
 pub use crate::status::{Event, Stats};
 
 /// The clients with no I/O and no clock of their own, for `no_std + alloc` hosts.

@@ -13,9 +13,12 @@ pub(crate) use self::properties::Settings;
 pub use self::security::{HostCheck, Mechanism, SecurityProtocol};
 #[cfg(feature = "sasl")]
 pub(crate) use self::security::{MAX_SECRET_BYTES, Secret};
-pub use self::values::{Acks, IsolationLevel, OffsetReset};
+pub use self::values::{Acks, IsolationLevel, OffsetReset, SpoolOverflow};
 use crate::error::{Error, ErrorKind};
 use crate::time::Backoff;
+
+/// The largest spool, which also bounds what a damaged one can claim to hold.
+pub(crate) const MAX_SPOOL_BYTES: u64 = 1 << 40;
 
 /// Settings for a client. Each has a method, and a property name for [`set`](Self::set).
 ///
@@ -94,6 +97,8 @@ pub enum Scope {
     Sasl,
     /// Producers.
     Producer,
+    /// Producers with a disk spool.
+    Spool,
     /// Consumers.
     Consumer,
 }

@@ -3,8 +3,8 @@
 use alloc::string::String;
 
 use super::security::{HostCheck, MAX_SECRET_BYTES, Mechanism, Secret, SecurityProtocol};
-use super::values::{Acks, IsolationLevel, Limits, OffsetReset, Value};
-use super::{Config, Property, Scope};
+use super::values::{Acks, IsolationLevel, Limits, OffsetReset, SpoolOverflow, Value};
+use super::{Config, MAX_SPOOL_BYTES, Property, Scope};
 use crate::codec::Compression;
 use crate::error::Error;
 use crate::producer::Partitioner;
@@ -267,7 +267,7 @@ properties! {
         batch_records(u32): u32 = 1_000_000, in 1..=MAX;
 
         /// The largest record, with about 70 bytes of framing. The default is 1000000, or less in a small
-        /// budget. A value that is set must fit the budget.
+        /// budget or beside a spool. A value that is set must fit the budget.
         ["message.max.bytes"]
         max_record_bytes(u32): u32, in 128..=1_000_000_000;
 
@@ -283,9 +283,10 @@ properties! {
         ["compression.level"]
         compression_level(i32): i32 = -1, in -131_072..=22;
 
-        /// How long after `produce` a record fails if it is still not acknowledged. 0 is never.
+        /// How long after `produce` a record fails if it is still not acknowledged. 0 is never. The
+        /// default is 300000, or 0 with a spool, where it counts from when the record is read back.
         ["delivery.timeout.ms", "message.timeout.ms"]
-        delivery_timeout_ms(u32): u32 = 300_000;
+        delivery_timeout_ms(u32): u32;
 
         /// How long the broker may wait for replicas before it answers.
         ["request.timeout.ms"]
@@ -309,6 +310,29 @@ properties! {
         /// full. 0 deals them out one by one.
         ["sticky.partitioning.linger.ms"]
         sticky_linger_ms(u32): u32 = 10, in 0..=HOUR_MS;
+    }
+
+    Spool {
+        /// A folder in which accepted records wait until they are reported. It is created if need be.
+        ["spool.directory"]
+        spool_directory(&str): String, in 1..=4000;
+
+        /// The most that the spool's records take on disk. `spool.directory` needs it.
+        ["spool.max.bytes"]
+        spool_max_bytes(u64): u64, in 4 << 20..=MAX_SPOOL_BYTES as i64;
+
+        /// What a full spool does with a new record.
+        ["spool.overflow"]
+        spool_overflow(SpoolOverflow): SpoolOverflow = SpoolOverflow::Refuse;
+
+        /// The longest that a record waits to become durable, and a report to be remembered. Unless
+        /// `spool.sync.bytes` comes first, the disk is synced no more often than this.
+        ["spool.sync.ms"]
+        spool_sync_ms(u32): u32 = 1_000;
+
+        /// Syncs early once this many bytes have been accepted, or reported, since the last sync.
+        ["spool.sync.bytes"]
+        spool_sync_bytes(u32): u32 = 1 << 20, in 1..=1 << 20;
     }
 
     Consumer {

@@ -40,6 +40,15 @@ pub enum OffsetReset {
     Error,
 }
 
+/// What a full spool does with a new record.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SpoolOverflow {
+    /// Refuses it.
+    Refuse,
+    /// Takes it, and gives up the oldest records, which are counted and get no report.
+    DropOldest,
+}
+
 pub(super) type Limits = RangeInclusive<i64>;
 
 pub(super) trait Value: Sized {
@@ -94,7 +103,7 @@ macro_rules! numbers {
     )*};
 }
 
-numbers!(u32, i32, usize);
+numbers!(u32, i32, u64, usize);
 
 /// The first word of each value is the one that is shown.
 macro_rules! keywords {
@@ -150,6 +159,7 @@ keywords! {
         Mechanism::ScramSha512 = "SCRAM-SHA-512",
         Mechanism::OAuthBearer = "OAUTHBEARER"
     }
+    SpoolOverflow { SpoolOverflow::Refuse = "refuse", SpoolOverflow::DropOldest = "drop_oldest" }
     HostCheck { HostCheck::Https = "https", HostCheck::None = "none" }
     Compression {
         Compression::None = "none",

@@ -6,6 +6,8 @@ mod consumer;
 mod producer;
 mod resolver;
 mod sockets;
+#[cfg(feature = "spool")]
+mod spooling;
 mod stream;
 #[cfg(feature = "tls")]
 mod tls;

@@ -8,7 +8,10 @@ use crate::config::Config;
 use crate::error::{Error, ErrorKind, ProduceError};
 use crate::producer::{self, Report};
 use crate::record::{Record, Topic};
+#[cfg(feature = "spool")]
+use crate::spool::Spool;
 use crate::status::Stats;
+use crate::time::Instant;
 
 /// Sends records to Kafka. Nothing moves except inside [`poll`](Self::poll) and [`flush`](Self::flush).
 ///
@@ -27,19 +30,30 @@ use crate::status::Stats;
 ///
 /// Dropping it sends nothing, never blocks, and discards queued records without reports: see
 /// [`close`](Self::close).
-#[derive(Debug)]
 pub struct Producer {
     core: producer::Producer,
     driver: Driver,
     clock: RecordClock,
+    #[cfg(feature = "spool")]
+    pub(super) spool: Option<std::boxed::Box<Spool>>,
 }
 
 impl Producer {
-    /// Divides the budget and allocates it. It does not connect.
+    /// Divides the budget and allocates it. It does not connect. With `spool.directory` set it opens
+    /// the spool, and `poll` then sends what earlier runs left there.
     pub fn new(config: Config) -> Result<Self, Error> {
         let config = with_crypto(config);
-        let core = producer::Producer::new(&config, seed())?;
-        Ok(Self { driver: Driver::new(&config, core.plan().sockets())?, core, clock: RecordClock::default() })
+        let has_spool = cfg!(feature = "spool") && config.settings.spool_directory.is_some();
+        let make = if has_spool { producer::Producer::build } else { producer::Producer::new };
+        #[cfg_attr(not(feature = "spool"), expect(unused_mut))]
+        let mut core = make(&config, seed())?;
+        Ok(Self {
+            driver: Driver::new(&config, core.plan().sockets())?,
+            clock: RecordClock::default(),
+            #[cfg(feature = "spool")]
+            spool: Spool::open(&config.settings, &mut core)?.map(Into::into),
+            core,
+        })
     }
 
     /// Copies `record` into the queue, whole or not at all. It never blocks and does no I/O.
@@ -48,12 +62,38 @@ impl Producer {
     /// reached.
     #[inline]
     pub fn produce(&mut self, record: Record<'_>) -> Result<(), ProduceError> {
-        self.core.produce(record, self.clock.now())
+        let now = self.clock.now();
+        #[cfg(feature = "spool")]
+        if let Some(spool) = &mut self.spool {
+            return spool.append(&mut self.core, record, now);
+        }
+        self.core.produce(record, now)
+    }
+
+    /// Takes the next report, and frees its record's place in the queue.
+    #[inline]
+    pub fn next_report(&mut self) -> Option<Report<'_>> {
+        let report = self.core.next_report()?;
+        #[cfg(feature = "spool")]
+        if let Some(spool) = &mut self.spool {
+            return Some(spool.settle(report));
+        }
+        Some(report)
+    }
+
+    /// How many accepted records have not yet been reported, counting all that a spool holds.
+    pub fn queued_records(&self) -> u64 {
+        #[cfg(feature = "spool")]
+        if let Some(status) = self.spool() {
+            return status.waiting_records;
+        }
+        self.core.queued_records()
     }
 
     /// Does I/O until there are reports, and gives each to `on_report`. Returns how many there were.
     ///
-    /// It returns 0 when `timeout_ms` has passed, a [`Waker`] was woken or a signal arrived.
+    /// It returns 0 when `timeout_ms` has passed, a [`Waker`] was woken or a signal arrived, or when the
+    /// application has something else to do: a token is needed, or a spool has synced or made room.
     #[inline]
     pub fn poll(&mut self, timeout_ms: u32, on_report: impl FnMut(Report<'_>)) -> Result<usize, Error> {
         self.poll_io(timeout_ms)?;
@@ -74,12 +114,19 @@ impl Producer {
     /// Sends everything queued without lingering, and returns once every record has been reported.
     ///
     /// Success does not mean that they were stored: each report says. After a timeout the records stay
-    /// queued, and the error says what they are waiting for.
-    pub fn flush(&mut self, timeout_ms: u32, mut on_report: impl FnMut(Report<'_>)) -> Result<(), Error> {
+    /// queued, and the error says what they are waiting for. A spool is synced either way.
+    pub fn flush(&mut self, timeout_ms: u32, on_report: impl FnMut(Report<'_>)) -> Result<(), Error> {
+        let flushed = self.send_all(timeout_ms, on_report);
+        #[cfg(feature = "spool")]
+        self.sync()?;
+        flushed
+    }
+
+    fn send_all(&mut self, timeout_ms: u32, mut on_report: impl FnMut(Report<'_>)) -> Result<(), Error> {
         let mut timeout = Timeout::after(timeout_ms);
-        self.core.end_linger();
         self.report(&mut on_report);
         while self.has_unfinished() {
+            self.core.end_linger();
             self.turn(&mut timeout)?;
             self.report(&mut on_report);
             if self.has_unfinished() {
@@ -91,15 +138,30 @@ impl Producer {
     }
 
     /// Closes every connection and fails every record whose fate is unknown. Their reports follow.
+    ///
+    /// A spool keeps those records instead, and sends them again, which may repeat the ones in flight.
     pub fn purge(&mut self) {
         self.core.purge(&mut self.driver.sockets, clock::instant());
+        #[cfg(feature = "spool")]
+        if let Some(spool) = &mut self.spool {
+            self.core.forget_purged();
+            spool.rewind();
+        }
     }
 
     /// Flushes, then fails whatever is left, so that every record has had its report.
+    ///
+    /// With a spool, what is left waits there for a later run, and a timeout is not an error.
     pub fn close(mut self, timeout_ms: u32, mut on_report: impl FnMut(Report<'_>)) -> Result<(), Error> {
         let flushed = self.flush(timeout_ms, &mut on_report);
         self.purge();
         self.report(on_report);
+        #[cfg(feature = "spool")]
+        if self.spool.is_some() {
+            return self
+                .sync()
+                .and(flushed.or_else(|error| if error.timed_out() { Ok(()) } else { Err(error) }));
+        }
         flushed
     }
 
@@ -119,7 +181,7 @@ impl Producer {
     /// What another loop must wait for on this producer's behalf.
     pub fn watch(&self) -> Watch<'_> {
         let has_reports = self.core.has_reports().then(Default::default);
-        self.driver.watch(has_reports.or(self.core.deadline()))
+        self.driver.watch(has_reports.or(self.next_deadline()))
     }
 
     /// Gives the OAUTHBEARER token to log in with from now on. It is good for `lifetime_ms`.
@@ -137,28 +199,53 @@ impl Producer {
 
     /// Counters, and the state of the queue.
     pub fn stats(&self) -> Stats {
-        self.core.stats(clock::instant())
+        Stats { queued_records: self.queued_records(), ..self.core.stats(clock::instant()) }
     }
 
     /// With `acks=0` a record is reported once TLS has it, which may be before the kernel does.
     fn has_unfinished(&self) -> bool {
+        #[cfg(feature = "spool")]
+        if self.spool.as_ref().is_some_and(|spool| !spool.is_empty()) {
+            return true;
+        }
         self.core.queued_records() > 0 || (self.core.is_unacknowledged() && self.driver.sockets.has_unsent())
     }
 
     fn turn(&mut self, timeout: &mut Timeout) -> Result<(), Error> {
-        self.driver.sleep(self.core.deadline(), timeout)?;
+        self.driver.sleep(self.next_deadline(), timeout)?;
         self.core.drive(&mut self.driver.sockets, timeout.now);
+        #[cfg(feature = "spool")]
+        if let Some(spool) = &mut self.spool {
+            // Spooled records have their timestamps already.
+            return spool.drive(&mut self.core, crate::time::Now { instant: timeout.now, unix_ms: 0 });
+        }
         Ok(())
+    }
+
+    fn next_deadline(&self) -> Option<Instant> {
+        #[cfg(feature = "spool")]
+        if let Some(due) =
+            self.spool.as_ref().map(|spool| spool.deadline(&self.core)).filter(|&due| due != Instant::NEVER)
+        {
+            return Some(self.core.deadline().map_or(due, |deadline| deadline.min(due)));
+        }
+        self.core.deadline()
     }
 
     #[inline]
     fn report(&mut self, mut on_report: impl FnMut(Report<'_>)) -> usize {
         let mut count = 0;
-        while let Some(report) = self.core.next_report() {
+        while let Some(report) = self.next_report() {
             on_report(report);
             count += 1;
         }
         count
+    }
+}
+
+impl std::fmt::Debug for Producer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.core.fmt(f)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod code;
 mod security;
+mod spool;
 
 use alloc::string::ToString;
 use alloc::sync::Arc;
@@ -9,6 +10,7 @@ use core::fmt;
 
 pub use self::code::ErrorCode;
 pub use self::security::{LoginError, TlsError};
+pub use self::spool::SpoolError;
 use crate::codec::CodecError;
 use crate::network::Address;
 
@@ -176,6 +178,9 @@ pub enum ErrorKind {
     /// The producer was purged or closed before the record's fate was known.
     #[error("the producer was purged or closed")]
     Purged,
+    /// The disk spool failed.
+    #[error(transparent)]
+    Spool(SpoolError),
     /// The operating system refused something other than a connection.
     #[error("system error")]
     System,
@@ -297,6 +302,10 @@ pub enum ProduceError {
     /// There is no room now. Poll, then try again.
     #[error("the queue is full: poll, then try again")]
     QueueFull,
+    /// The spool has reached `spool.max.bytes`, or its disk refuses writes. Only deliveries, or mending
+    /// the disk, make room.
+    #[error("the spool or its disk is full")]
+    SpoolFull,
     /// The record can never fit.
     #[error(
         "the record takes {size_bytes} bytes and the limit is {max_bytes}: \

@@ -21,6 +21,14 @@ impl Producer {
     /// has ever been reached.
     #[inline]
     pub fn produce(&mut self, record: Record<'_>, now: Now) -> Result<(), ProduceError> {
+        let (topic, mut entry) = self.entry_for(&record, now)?;
+        let lane = self.accepting_lane(topic, &record, &mut entry, now.instant)?;
+        self.enqueue(lane, topic, &record, &entry, now.instant)
+    }
+
+    /// Refuses a record that no state of the queue would accept.
+    #[inline(always)]
+    pub(super) fn entry_for(&self, record: &Record<'_>, now: Now) -> Result<(TopicId, Entry), ProduceError> {
         let topic = self.topic_id(record.topic)?;
         let body_len = record.body_len();
         let size_bytes = body_len.saturating_add(HEADER_BYTES + FIRST_PREFIX_BYTES);
@@ -31,26 +39,35 @@ impl Producer {
             Some(..-1) => return Err(ProduceError::InvalidTimestamp),
             given => given.unwrap_or(now.unix_ms.max(0)),
         };
-        let mut entry = Entry { timestamp_ms, body_len, token: record.token, wanted_partition: None };
-        let lane = self.accepting_lane(topic, &record, &mut entry, now.instant)?;
+        Ok((topic, Entry { timestamp_ms, body_len, token: record.token, wanted_partition: None }))
+    }
+
+    #[inline(always)]
+    pub(super) fn enqueue(
+        &mut self,
+        lane: LaneId,
+        topic: TopicId,
+        record: &Record<'_>,
+        entry: &Entry,
+        now: Instant,
+    ) -> Result<(), ProduceError> {
         let placed = match self.queue.records < self.max_queued_records {
-            true => self.place(lane, topic, &entry, now.instant),
+            true => self.place(lane, topic, entry, now),
             false => Err(Refusal::Full),
         };
-        let (batch, prefix, len, blocks) =
-            placed.map_err(|refusal| self.refuse(lane, refusal, now.instant))?;
+        let (batch, prefix, len, blocks) = placed.map_err(|refusal| self.refuse(lane, refusal, now))?;
 
         let records = &mut self.queue.batches[batch as usize].records;
         if let Some(mut space) = self.queue.pool.extend(records, len) {
-            prefix.encode(body_len, &mut space);
+            prefix.encode(entry.body_len, &mut space);
             record.encode_body(&mut space);
         } else {
             let mut space = &mut self.queue.scratch[..len];
-            prefix.encode(body_len, &mut space);
+            prefix.encode(entry.body_len, &mut space);
             record.encode_body(&mut space);
             self.queue.pool.append(records, &self.queue.scratch[..len]);
         }
-        self.queue.count_in(batch, &entry, blocks);
+        self.queue.count_in(batch, entry, blocks);
         self.queue.records += 1;
         Ok(())
     }

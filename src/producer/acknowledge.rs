@@ -1,9 +1,9 @@
 //! What an answer, a lost request or a timeout means for a batch.
 
-use super::Producer;
 use super::batch::{BatchId, Fate, InOrder, State};
 use super::lane::LaneId;
 use super::report::Failure;
+use super::{Patience, Producer};
 use crate::cluster::{BrokerId, ConnectionId, Role};
 use crate::connection::Request;
 use crate::error::{Error, ErrorCode, ErrorKind};
@@ -147,7 +147,14 @@ impl Producer {
             };
         }
         lane.last_refusal = code;
-        if code.is_retriable() {
+        let is_waited_out = match code {
+            ErrorCode::TOPIC_AUTHORIZATION_FAILED => self.patience == Patience::Endless,
+            ErrorCode::CLUSTER_AUTHORIZATION_FAILED
+            | ErrorCode::INVALID_REQUIRED_ACKS
+            | ErrorCode::UNKNOWN_SERVER_ERROR => self.patience >= Patience::WithCluster,
+            _ => code.is_retriable(),
+        };
+        if is_waited_out {
             if !matches!(code, ErrorCode::CORRUPT_MESSAGE | ErrorCode::NOT_ENOUGH_REPLICAS) {
                 self.cluster.want_metadata();
             }

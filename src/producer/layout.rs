@@ -72,6 +72,11 @@ impl Layout {
         let leader_bytes = size_of::<Leader>() + size_of::<Share>() + size_of::<LaneList>();
         plan.add("ready lists", (plan.brokers + 1) * leader_bytes + request_bytes / BATCH_FRAMING_BYTES * 4);
 
+        // A spool has a buffer of one record for writing, and another for reading.
+        let spool_buffers = if settings.spool_directory.is_some() { 2 } else { 0 };
+        #[cfg(feature = "spool")]
+        plan.add("spool tables", spool_buffers / 2 * crate::spool::Spool::table_bytes(budget));
+
         // Five batches in flight, one filling, and the scratch space, should all fit.
         let batch_bytes = batch_bytes.min(plan.left_bytes() / 10).max(1);
         let codec_bytes = Encoder::size_bytes(settings.compression(), settings.level(), batch_bytes);
@@ -86,10 +91,12 @@ impl Layout {
         let reserved_blocks = split_reserve.blocks + MOVE_BLOCKS;
         // The largest record must fit both the scratch space and the unreserved part of the pool.
         let taken_bytes = packed_bytes + (reserved_blocks + 2) * Pool::cost_per_block(block_bytes);
-        let fitting = DEFAULT_MAX_RECORD_BYTES.min(plan.left_bytes().saturating_sub(taken_bytes) / 9 * 4);
+        let fitting = DEFAULT_MAX_RECORD_BYTES
+            .min(plan.left_bytes().saturating_sub(taken_bytes) / (9 + 5 * spool_buffers) * 4);
         plan.max_batch_bytes = record_bytes.unwrap_or(fitting);
         let scratch_bytes = plan.max_batch_bytes + packed_bytes;
         plan.add("re-batching", scratch_bytes);
+        plan.add("spool buffers", spool_buffers.saturating_mul(plan.max_batch_bytes));
 
         let blocks = plan.left_bytes() / Pool::cost_per_block(block_bytes);
         plan.add_table("send pool blocks", blocks, Pool::cost_per_block(block_bytes));

@@ -13,6 +13,8 @@ mod layout;
 mod partitioner;
 mod queue;
 mod rebatch;
+#[cfg(feature = "spool")]
+mod replay;
 mod report;
 mod send;
 mod sequence;
@@ -29,7 +31,7 @@ use self::queue::{Queue, Reserve};
 pub use self::report::{Failure, Outcome, Report};
 use self::sequence::Identity;
 use crate::cluster::{Cluster, ConnectionId, TopicId, Update};
-use crate::config::{Acks, Config};
+use crate::config::{Acks, Config, Scope, invalid};
 use crate::error::{Error, ErrorKind, ProduceError};
 use crate::network::{Io, Network};
 use crate::plan::Plan;
@@ -52,6 +54,7 @@ pub struct Producer {
     topics: Vec<TopicQueue>,
     leaders: Vec<Leader>,
     identity: Identity,
+    patience: Patience,
     /// Lanes that wait for a leader or for their retry.
     parked: LaneList,
     parked_until: Instant,
@@ -86,6 +89,17 @@ pub struct Producer {
     open_ms: u64,
 }
 
+/// Which lasting refusals are waited out rather than reported. Behind a spool, one mistaken ACL would
+/// otherwise fail the whole backlog.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd)]
+enum Patience {
+    None,
+    /// Those that concern every topic.
+    WithCluster,
+    /// Also a missing topic, or a missing ACL on one.
+    Endless,
+}
+
 #[derive(Debug)]
 struct TopicQueue {
     /// The partition that keyless records go to, or -1.
@@ -106,18 +120,34 @@ struct Leader {
 impl Producer {
     /// Divides the budget and allocates it. `seed` should differ between devices and between clients.
     pub fn new(config: &Config, seed: u64) -> Result<Self, Error> {
+        match config.first_set(|scope| scope == Scope::Spool) {
+            Some(property) => Err(invalid(format_args!(
+                "{} needs spool.directory, pollka::Producer and pollka's Cargo feature `spool`",
+                property.name()
+            ))),
+            None => Self::build(config, seed),
+        }
+    }
+
+    /// The caller sees to the spool, if there is one.
+    pub(crate) fn build(config: &Config, seed: u64) -> Result<Self, Error> {
         let settings = &config.settings;
+        let has_spool = settings.spool_directory.is_some();
         let layout = Layout::new(config)?;
         let is_idempotent = settings.is_idempotent()?;
         let mut cluster = Cluster::new(config, &layout.plan, layout.cluster, true, seed)?;
         let max_requests = (settings.max_in_flight() as usize).min(MAX_WINDOW);
-        let delivery_timeout_ms = Some(settings.delivery_timeout_ms()).filter(|&timeout_ms| timeout_ms > 0);
+        let delivery_timeout_ms = settings
+            .delivery_timeout_ms
+            .or((!has_spool).then_some(300_000))
+            .filter(|&timeout_ms| timeout_ms > 0);
         let split_reserve = layout.split_reserve;
         Ok(Self {
             queue: Queue::new(settings, &layout)?,
             topics: layout.plan.residency.table(layout.plan.topics),
             leaders: (0..=layout.plan.brokers).map(|_| Leader::default()).collect(),
             identity: Identity::UNKNOWN,
+            patience: if has_spool { Patience::Endless } else { Patience::None },
             parked: LaneList::default(),
             parked_until: Instant::NEVER,
             short_of_room: LaneList::default(),
@@ -315,6 +345,7 @@ impl Producer {
             Update::Done(_) => self.receive_identity(Some(connection), now),
             Update::Lost(_) => self.receive_identity(None, now),
             Update::Topic { topic, is_recreated } => self.update_lanes(topic, is_recreated),
+            Update::TopicFailed(..) if self.patience == Patience::Endless => {}
             Update::TopicFailed(topic, kind) => self.queue.fail_all(kind, |lane, _| lane.topic == topic),
             Update::Metadata => {
                 self.queue.is_shared = self.cluster.topics.has_several_leaders();

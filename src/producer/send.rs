@@ -1,9 +1,9 @@
 //! From lanes to requests: routing, choosing each lane's next batch, numbering it and sending it.
 
-use super::Producer;
 use super::batch::{Batch, BatchId, State};
 use super::lane::{LaneId, LaneList};
 use super::layout::BATCH_FRAMING_BYTES;
+use super::{Patience, Producer};
 use crate::cluster::{BrokerId, CONTROL_BLOCK_BYTES, ConnectionId, Role};
 use crate::codec::Compression;
 use crate::config::Acks;
@@ -11,6 +11,7 @@ use crate::connection::Call;
 use crate::error::{ErrorCode, ErrorKind};
 use crate::network::Io;
 use crate::record::{BatchHeader, HEADER_BYTES, ProducerStamp};
+use crate::status::Event;
 use crate::time::Instant;
 use crate::wire::{Api, requests};
 
@@ -102,7 +103,8 @@ impl Producer {
                     self.send_chosen(connection, version, io)
                 }
                 Ok(_) => return,
-                Err(kind) => self.fail_ready(leader, kind),
+                Err(kind) if self.patience == Patience::None => self.fail_ready(leader, kind),
+                Err(kind) => return self.cluster.shared.status.raise(Event::Error(kind.into())),
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use super::batch::BatchId;
 use super::lane::LaneId;
-use super::{MAX_WINDOW, Producer};
+use super::{MAX_WINDOW, Patience, Producer};
 use crate::cluster::ConnectionId;
 use crate::connection::Call;
 use crate::error::{Error, ErrorCode, ErrorKind};
@@ -74,7 +74,9 @@ impl Producer {
             let hint = "the cluster gives no producer id; enable.idempotence=false does without, but may repeat records";
             self.cluster.shared.status.raise(Event::Error(Error::from(kind).with_detail(hint)));
         }
-        self.queue.fail_all(kind, |_, batch| batch.sequence.is_none());
+        if self.patience == Patience::None {
+            self.queue.fail_all(kind, |_, batch| batch.sequence.is_none());
+        }
     }
 
     /// Gives a batch its sequence, if it has none. False if its lane needs a new producer id first.

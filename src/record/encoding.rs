@@ -68,6 +68,13 @@ impl<'a> RawRecord<'a> {
         Some(Self { prefix, key: take_nullable(&mut rest)?, value: take_nullable(&mut rest)?, headers: rest })
     }
 
+    /// A record from its key, value and headers alone.
+    #[cfg(feature = "spool")]
+    pub fn from_body(mut body: &'a [u8]) -> Option<Self> {
+        let prefix = Prefix { timestamp_delta: 0, offset_delta: 0 };
+        Some(Self { prefix, key: take_nullable(&mut body)?, value: take_nullable(&mut body)?, headers: body })
+    }
+
     /// The size of the key, value and headers, if their lengths are in their shortest form.
     pub fn body_len(&self) -> usize {
         nullable_len(self.key) + nullable_len(self.value) + self.headers.len()

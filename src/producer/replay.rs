@@ -1,0 +1,54 @@
+//! What a disk spool needs of the producer behind it.
+
+use super::batch::{Fate, InOrder, State};
+use super::{Failure, Patience, Producer};
+use crate::error::{ErrorKind, ProduceError};
+use crate::record::Record;
+use crate::time::Now;
+
+impl Producer {
+    /// Refuses what `produce` would, room aside, and returns the record's timestamp.
+    pub(crate) fn vet(&mut self, record: &Record<'_>, now: Now) -> Result<i64, ProduceError> {
+        let (topic, entry) = self.entry_for(record, now)?;
+        let count = self.cluster.topics[topic].count;
+        match record.partition {
+            Some(partition @ ..0) => Err(ProduceError::UnknownPartition { partition, count }),
+            Some(_) if count > 0 => {
+                self.lane_for(topic, record.partition, &entry, now.instant).map(|_| entry.timestamp_ms)
+            }
+            _ => Ok(entry.timestamp_ms),
+        }
+    }
+
+    /// Queues a record that was accepted long ago. A partition that does not exist gets it a report.
+    pub(crate) fn replay(&mut self, record: Record<'_>, now: Now) -> Result<(), ProduceError> {
+        match self.produce(record, now) {
+            Err(ProduceError::UnknownPartition { partition, .. }) => {
+                let (topic, mut entry) = self.entry_for(&record, now)?;
+                entry.wanted_partition = Some(if partition < 0 { i32::MAX } else { partition });
+                self.enqueue(topic.0.into(), topic, &record, &entry, now.instant)
+            }
+            produced => produced,
+        }
+    }
+
+    /// Says whether a missing topic or ACL is to be waited out. The cluster's own refusals always are.
+    pub(crate) fn set_patience(&mut self, is_patient_with_topics: bool) {
+        self.patience = if is_patient_with_topics { Patience::Endless } else { Patience::WithCluster };
+    }
+
+    /// Takes back the reports of a purge, because the spool still has those records.
+    pub(crate) fn forget_purged(&mut self) {
+        let mut next = self.queue.reports.first();
+        while let Some(id) = next {
+            next = InOrder::after(&self.queue.batches, id);
+            let batch = &mut self.queue.batches[id as usize];
+            if let State::Done(Fate::Failed(Failure { kind: ErrorKind::Purged, .. })) = batch.state {
+                self.queue.pool.clear(&mut batch.records);
+                self.queue.pool.clear(&mut batch.tokens.irregular);
+                self.queue.records -= u64::from(batch.count);
+                self.queue.free(id);
+            }
+        }
+    }
+}

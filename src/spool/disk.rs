@@ -1,0 +1,147 @@
+//! The spool's files. Tests put a disk that loses power in their place.
+
+use std::fmt::Write;
+use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Name {
+    State,
+    Segment(u64),
+}
+
+pub(super) trait Disk: Send {
+    /// Fills as much of `buffer` as the file has. A missing file is empty.
+    fn read(&mut self, name: Name, offset: u64, buffer: &mut [u8]) -> io::Result<usize>;
+    /// Creates the file if it is missing.
+    fn write(&mut self, name: Name, offset: u64, bytes: &[u8]) -> io::Result<()>;
+    fn truncate(&mut self, name: Name, len: u64) -> io::Result<()>;
+    /// False if there was no such file.
+    fn remove(&mut self, name: Name) -> io::Result<bool>;
+    /// Makes a file's bytes durable, and every creation and removal so far.
+    fn sync(&mut self, name: Name) -> io::Result<()>;
+    /// The lowest and highest segment. This alone grows with the backlog, and serves only for repair.
+    fn segments(&mut self) -> io::Result<Option<(u64, u64)>>;
+}
+
+pub(super) struct Folder {
+    path: PathBuf,
+    /// Holds the lock.
+    handle: File,
+    is_writable: bool,
+    has_new_names: bool,
+    /// The state, the segment being read and the one being written, most recently used last.
+    open: heapless::Vec<(Name, File), 3>,
+}
+
+impl Folder {
+    /// Creates the folder if need be, and locks it until this is dropped or the process ends.
+    pub fn lock(path: &Path) -> io::Result<Self> {
+        let path = std::path::absolute(path)?;
+        let created = path.ancestors().take_while(|ancestor| !ancestor.exists()).count();
+        DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
+        // A new folder is itself only a name in its parent.
+        path.ancestors().skip(1).take(created).try_for_each(|parent| File::open(parent)?.sync_all())?;
+        let folder = Self { is_writable: true, ..Self::inspect(&path)? };
+        match folder.handle.try_lock() {
+            Ok(()) => Ok(folder),
+            Err(TryLockError::WouldBlock) => Err(ErrorKind::WouldBlock.into()),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+
+    /// Opens the folder for reading, whoever has it locked.
+    pub fn inspect(path: &Path) -> io::Result<Self> {
+        let (handle, open) = (File::open(path)?, heapless::Vec::new());
+        Ok(Self { path: path.into(), handle, is_writable: false, has_new_names: true, open })
+    }
+
+    fn with_path<T>(&mut self, name: Name, act: impl FnOnce(&Path) -> T) -> T {
+        let mut text = heapless::String::<32>::new();
+        _ = match name {
+            Name::State => text.write_str("state"),
+            Name::Segment(index) => write!(text, "{index:012}.spool"),
+        };
+        self.path.push(text.as_str());
+        let result = act(&self.path);
+        self.path.pop();
+        result
+    }
+
+    /// `None` if it is missing and not to be created.
+    fn file(&mut self, name: Name, create: bool) -> io::Result<Option<&File>> {
+        let file = match self.open.iter().position(|(open, _)| *open == name) {
+            Some(index) => self.open.remove(index).1,
+            None => {
+                let mut options = OpenOptions::new();
+                options.read(true).write(self.is_writable).create(create).mode(0o600);
+                self.has_new_names |= create;
+                match self.with_path(name, |path| options.open(path)) {
+                    Err(error) if error.kind() == ErrorKind::NotFound && !create => return Ok(None),
+                    opened => opened?,
+                }
+            }
+        };
+        if self.open.is_full() {
+            self.open.remove(0);
+        }
+        self.open.extend([(name, file)]);
+        Ok(self.open.last().map(|(_, file)| file))
+    }
+}
+
+impl Disk for Folder {
+    fn read(&mut self, name: Name, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        let Some(file) = self.file(name, false)? else { return Ok(0) };
+        let mut len = 0;
+        while len < buffer.len() {
+            match file.read_at(&mut buffer[len..], offset + len as u64)? {
+                0 => break,
+                more => len += more,
+            }
+        }
+        Ok(len)
+    }
+
+    fn write(&mut self, name: Name, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        self.file(name, true)?.map_or(Ok(()), |file| file.write_all_at(bytes, offset))
+    }
+
+    fn truncate(&mut self, name: Name, len: u64) -> io::Result<()> {
+        self.file(name, false)?.map_or(Ok(()), |file| file.set_len(len))
+    }
+
+    fn remove(&mut self, name: Name) -> io::Result<bool> {
+        self.open.retain(|(open, _)| *open != name);
+        self.has_new_names = true;
+        match self.with_path(name, |path| std::fs::remove_file(path)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+            removed => removed.map(|()| true),
+        }
+    }
+
+    fn sync(&mut self, name: Name) -> io::Result<()> {
+        self.file(name, false)?.map_or(Ok(()), File::sync_data)?;
+        if self.has_new_names {
+            self.handle.sync_all()?;
+            self.has_new_names = false;
+        }
+        Ok(())
+    }
+
+    fn segments(&mut self) -> io::Result<Option<(u64, u64)>> {
+        std::fs::read_dir(&self.path)?.try_fold(None, |range, entry| {
+            let name = entry?.file_name();
+            let digits = name
+                .to_str()
+                .and_then(|name| name.strip_suffix(".spool"))
+                .filter(|digits| digits.len() == 12);
+            let Some(Ok(index)) = digits.map(str::parse::<u64>) else { return Ok(range) };
+            Ok(Some(
+                range.map_or((index, index), |(first, last): (u64, u64)| (first.min(index), last.max(index))),
+            ))
+        })
+    }
+}
