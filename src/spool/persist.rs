@@ -79,8 +79,11 @@ impl Spool {
         {
             return;
         }
-        // The state must never name a place that is about to be used again.
-        if self.state.head.position <= mark.position && !self.state.reported.iter().any(|&word| word != 0) {
+        // Neither the state nor half a write may name a place that is about to be used again.
+        if self.health == Health::Sound
+            && self.state.head.position <= mark.position
+            && !self.state.reported.iter().any(|&word| word != 0)
+        {
             self.log.retract(mark);
             (self.next, self.durable_token) = (mark, self.last_token);
             self.state.one_topic_since = self.state.one_topic_since.min(mark.number);

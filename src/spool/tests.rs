@@ -246,7 +246,7 @@ fn power_cuts_lose_no_durable_record_and_repeat_none_reported_before_a_sync() {
         let config = config().spool_sync_bytes([500, 100_000, 1 << 20][seed as usize % 3]);
         let max_len = [40, 3_000, 30_000][seed as usize / 3 % 3];
         // Durable and not reported; and reported before a sync.
-        let (mut owed, mut forgotten) = (BTreeSet::new(), BTreeSet::new());
+        let (mut owed, mut forgotten) = (BTreeSet::new(), BTreeSet::<u64>::new());
         for _ in 0..6 {
             flash.files().fuse = Some(random.below(120));
             let (mut accepted, mut reported) = (Vec::new(), BTreeSet::new());
@@ -311,7 +311,7 @@ fn damage_is_counted_once_and_the_rest_is_delivered() {
         (|files| files.get_mut(&Name::Segment(1)).unwrap()[..10_000].fill(0), 10..=11),
         (|files| _ = files.remove(&Name::Segment(1)), 1_000..=1_020),
         // The last record was reported durable, so this is not a torn tail.
-        (|files| _ = files.get_mut(&Name::Segment(2)).unwrap().pop(), 1..=1),
+        (|files| *files.get_mut(&Name::Segment(2)).unwrap().last_mut().unwrap() ^= 1, 1..=1),
     ];
     for (harm, expected) in harms {
         let flash = filled(3_000, 1_000);

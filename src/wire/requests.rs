@@ -22,12 +22,12 @@ pub(crate) fn api_versions(w: &mut Writer<'_>) {
     w.tags();
 }
 
-#[cfg(feature = "sasl")]
+#[cfg(any(feature = "sasl", test))]
 pub(crate) fn sasl_handshake(w: &mut Writer<'_>, mechanism: &str) {
     w.string(mechanism);
 }
 
-#[cfg(feature = "sasl")]
+#[cfg(any(feature = "sasl", test))]
 pub(crate) fn sasl_authenticate(w: &mut Writer<'_>, message: &[u8]) {
     w.length(message.len());
     w.put(message);

@@ -79,6 +79,8 @@ fn replies() -> impl Iterator<Item = Reply> {
             Api::Fetch => fetch,
             Api::ListOffsets => list_offsets,
             Api::OffsetForLeaderEpoch => offset_for_leader_epoch,
+            Api::SaslHandshake => sasl_handshake,
+            Api::SaslAuthenticate => sasl_authenticate,
         };
         fill(&mut reply, v);
         reply
@@ -98,6 +100,29 @@ fn api_versions(r: &mut Reply, v: u8) {
         finalized_features_epoch[3..]: 8,
     });
     r.end(reply, [(ThrottleMs, r.since(1, 250))]);
+}
+
+fn sasl_handshake(r: &mut Reply, v: u8) {
+    let mechanisms = ["PLAIN", "GSSAPI"].map(|name| {
+        r.expect(Part::Entry, []).text = Some(name.into());
+        text(name)
+    });
+    r.end(
+        message!(v, SaslHandshakeResponse { error_code: 33, mechanisms: mechanisms.into() }),
+        [(Error, 33)],
+    );
+}
+
+fn sasl_authenticate(r: &mut Reply, v: u8) {
+    let stop = r.expect(Part::Bytes, [(Error, 58)]);
+    (stop.text, stop.bytes) = (Some("no".into()), vec![7; 200]);
+    let reply = tagged!(v, SaslAuthenticateResponse {
+        error_code: 58,
+        error_message: Some(text("no")),
+        auth_bytes: vec![7; 200].into(),
+        session_lifetime_ms[1..]: OFFSET,
+    });
+    r.end(reply, [(High, r.since(1, OFFSET))]);
 }
 
 fn metadata(r: &mut Reply, v: u8) {

@@ -36,6 +36,14 @@ fn every_request_decodes_to_what_was_meant_at_every_version() {
             Api::Fetch => fetch(check, v),
             Api::ListOffsets => list_offsets(check, v),
             Api::OffsetForLeaderEpoch => offset_for_leader_epoch(check, v),
+            Api::SaslHandshake => {
+                let expected = message!(v, SaslHandshakeRequest { mechanism: text("PLAIN") });
+                check.writes(expected, |w, _| requests::sasl_handshake(w, "PLAIN"));
+            }
+            Api::SaslAuthenticate => {
+                let expected = message!(v, SaslAuthenticateRequest { auth_bytes: RECORDS.to_vec().into() });
+                check.writes(expected, |w, _| requests::sasl_authenticate(w, &RECORDS));
+            }
         }
     }
 }
