@@ -31,6 +31,10 @@ pub struct Client {
     #[arg(short, long)]
     pub brokers: Option<String>,
 
+    /// Read properties from a file of NAME=VALUE lines; -X overrides it
+    #[arg(short = 'F', long = "config", value_name = "FILE")]
+    pub property_file: Option<PathBuf>,
+
     /// Set a property, such as memory.budget.bytes; `-X list` describes them all
     #[arg(short = 'X', long = "set", value_name = "NAME=VALUE", value_parser = property)]
     pub properties: Vec<(String, String)>,

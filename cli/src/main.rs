@@ -7,6 +7,7 @@ mod escape;
 mod metadata;
 mod output;
 mod produce;
+mod property_file;
 mod settings;
 mod startup;
 

@@ -1,4 +1,4 @@
-//! The library's properties, as `-b` and `-X` set them and `-X list` shows them.
+//! The library's properties, as `-F`, `-X` and `-b` set them and `-X list` shows them.
 
 use std::io::{self, Write};
 
@@ -7,9 +7,13 @@ use pollka::Config;
 
 use crate::args::Client;
 use crate::output::Output;
+use crate::property_file;
 
 pub fn config(client: &Client) -> Result<Config> {
     let mut config = Config::default();
+    if let Some(path) = &client.property_file {
+        property_file::apply(path, &mut config)?;
+    }
     for (name, value) in &client.properties {
         config.set(name, value)?;
     }

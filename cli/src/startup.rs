@@ -46,7 +46,10 @@ impl FirstContact {
         let now = Instant::now();
         match (&self.state, obstacle.kind()) {
             (State::NotNeededYet, _) => self.state = State::DueAt(now + self.timeout),
-            (&State::DueAt(due), ErrorKind::Link(_) | ErrorKind::NoLeader) if now >= due => {
+            (
+                &State::DueAt(due),
+                ErrorKind::Link(_) | ErrorKind::Tls(_) | ErrorKind::Login(_) | ErrorKind::NoLeader,
+            ) if now >= due => {
                 return Err(obstacle.after_timeout());
             }
             _ => {}

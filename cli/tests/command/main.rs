@@ -4,6 +4,7 @@ mod bad_input;
 mod consume;
 mod metadata;
 mod produce;
+mod property_file;
 mod relay;
 mod round_trip;
 mod run;

@@ -1,0 +1,56 @@
+//! `-F FILE`.
+
+use tempfile::NamedTempFile;
+
+use crate::run::{Finished, pollka, run};
+use crate::support::{Cluster, Message, kcat};
+
+pub fn with_file(text: impl AsRef<[u8]>, args: &[&str], input: &str) -> Finished {
+    let file = tempfile::Builder::new().suffix(".conf").tempfile().unwrap();
+    std::fs::write(&file, text).unwrap();
+    run(pollka(&[args, &["-F", file.path().to_str().unwrap()]].concat()), input)
+}
+
+#[test]
+fn every_command_reads_a_file_as_editors_save_it() {
+    let topic = Cluster::auto().topic("cli-file", 1);
+    let brokers = topic.cluster().bootstrap();
+    let text = format!("\u{feff}client.id=a=b#c\r\n\r\n  # a=comment\r\n\tbootstrap.servers = {brokers} ");
+    with_file(&text, &["produce", "-t", topic.name()], "a\n").ok();
+    assert_eq!(kcat::read(&topic, &[])[0].content(), Message::new("a"));
+    assert_eq!(with_file(&text, &["consume", "-e", "-t", topic.name()], "").text(), "a\n");
+    assert!(with_file(&text, &["metadata", "-t", topic.name()], "").text().contains(topic.name()));
+}
+
+#[test]
+fn a_property_on_the_command_line_overrides_the_file() {
+    let topic = Cluster::auto().topic("cli-override", 1);
+    let text = format!("bootstrap.servers={}\ncompression.type=gzip\n", topic.cluster().bootstrap());
+    with_file(text, &["produce", "-t", topic.name(), "-X", "compression.type=lz4"], &"a".repeat(999)).ok();
+    assert_eq!(topic.stored_batches(0)[0].codec, "lz4");
+}
+
+#[test]
+fn an_error_names_the_file_and_line_and_quotes_nothing() {
+    let cases: [(&[u8], _); 7] = [
+        (b"sasl.password hunter2", "expected NAME=VALUE"),
+        (b"sasl.pasword=hunter2", "unknown property; the nearest is sasl.password"),
+        (b"hunter2==", "unknown property"),
+        (b"linger.ms=5 sasl.password=hunter2", "linger.ms must be"),
+        (b"sasl.password=hunter2\xff", "the text is not UTF-8"),
+        (b"a\0=\0hunter2", "the text is not UTF-8"),
+        (b"# note\rsasl.password=hunter2", "lines must end in LF or CRLF"),
+    ];
+    for (line, cause) in cases {
+        let finished = with_file([b"# first\n\n", line].concat(), &["metadata"], "");
+        let said = finished.fails(1, &format!(".conf: line 3: {cause}"));
+        assert!(!said.contains("hunter2"), "{said}");
+    }
+}
+
+#[test]
+fn a_missing_or_huge_file_is_named() {
+    let path = NamedTempFile::new().unwrap().path().to_str().unwrap().to_owned();
+    run(pollka(&["metadata", "-F", &path]), "").fails(1, &format!("cannot read {path}"));
+    with_file(vec![b'#'; 2 << 20], &["metadata"], "").fails(1, ".conf is too large");
+}
