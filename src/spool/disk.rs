@@ -44,7 +44,8 @@ impl Folder {
         DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
         // A new folder is itself only a name in its parent.
         path.ancestors().skip(1).take(created).try_for_each(|parent| File::open(parent)?.sync_all())?;
-        let folder = Self { is_writable: true, ..Self::inspect(&path)? };
+        let mut folder = Self::inspect(&path)?;
+        folder.is_writable = true;
         match folder.handle.try_lock() {
             Ok(()) => Ok(folder),
             Err(TryLockError::WouldBlock) => Err(ErrorKind::WouldBlock.into()),
@@ -89,6 +90,13 @@ impl Folder {
         }
         self.open.extend([(name, file)]);
         Ok(self.open.last().map(|(_, file)| file))
+    }
+}
+
+impl Drop for Folder {
+    /// Closing is not enough: a program that another thread is starting shares the lock until its `exec`.
+    fn drop(&mut self) {
+        _ = self.handle.unlock();
     }
 }
 

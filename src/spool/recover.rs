@@ -20,6 +20,9 @@ pub(super) fn survey(log: &mut Log) -> Result<(State, u64, bool), Error> {
     let segments = if is_known { None } else { log.disk.segments().map_err(disk_error)? };
     if let Some((first, last)) = segments {
         rebuild(log, &mut state, first.max(last.saturating_sub(MAX_SPOOL_BYTES / SEGMENT_BYTES - 1)), last)?;
+    } else if !is_known && State::is_foreign(&mut *log.disk).map_err(disk_error)? {
+        let advice = "the file called state is not a spool's: give spool.directory a folder of its own";
+        return Err(Error::from(SpoolError::Disk).with_detail(advice));
     }
     // Records after the last sync were never reported durable. Those that are whole are kept, up to
     // the first that is torn.

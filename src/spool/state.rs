@@ -172,6 +172,13 @@ impl State {
         Ok(Ok(newest))
     }
 
+    /// Whether the file begins as no spool's does. A first write that was cut short leaves zeros there.
+    pub fn is_foreign(disk: &mut dyn Disk) -> io::Result<bool> {
+        let mut start = [0; MAGIC.len()];
+        disk.read(Name::State, 0, &mut start)?;
+        Ok(start != *MAGIC && start != [0; MAGIC.len()])
+    }
+
     fn is_possible(&mut self) -> bool {
         let span = |from: u64, to: u64, max: u64| to.checked_sub(from).is_some_and(|span| span <= max);
         self.fields().iter().all(|field| **field < 1 << 62)
