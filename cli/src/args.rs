@@ -4,9 +4,10 @@ use std::env;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use clap::{Args, Parser, value_parser};
+use clap::{Args, Parser, Subcommand, value_parser};
 use pollka::Offset;
 
 use crate::consume::Format;
@@ -22,6 +23,27 @@ pub enum Command {
     Consume(Consume),
     /// List brokers, topics and partitions
     Metadata(Metadata),
+    /// Inspect or send what waits in the folder that spool.directory names
+    #[command(subcommand)]
+    Spool(Spool),
+}
+
+#[derive(Subcommand)]
+pub enum Spool {
+    /// Show what waits; it needs no broker, and the spool may be in use
+    Status(Client),
+    /// Send what waits, and exit with 0 when none is left
+    Drain(Drain),
+}
+
+#[derive(Args)]
+pub struct Drain {
+    /// Give up once no record has left for this long
+    #[arg(long = "wait", value_name = "SECONDS", default_value = "10", value_parser = wait)]
+    pub patience: Duration,
+
+    #[command(flatten)]
+    pub client: Client,
 }
 
 #[derive(Args)]
@@ -86,6 +108,10 @@ pub struct Produce {
     /// Stop after this many records
     #[arg(short, long, value_parser = value_parser!(u64).range(1..))]
     pub count: Option<u64>,
+
+    /// With a spool, how long to go on sending after the end of the input [default: 10]
+    #[arg(long, value_name = "SECONDS", value_parser = wait)]
+    pub wait: Option<Duration>,
 
     /// The input; standard input if it is absent or -
     pub file: Option<PathBuf>,
@@ -186,6 +212,11 @@ fn property(text: &str) -> Result<(String, String), &'static str> {
 fn timeout_ms(text: &str) -> Result<u32, &'static str> {
     let seconds = text.parse::<f64>().ok().filter(|seconds| (0.001..=86_400.0).contains(seconds));
     Ok((seconds.ok_or("expected seconds, from 0.001 to 86400")? * 1000.0).round() as u32)
+}
+
+fn wait(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse::<f64>().ok().filter(|seconds| (0.0..=1e9).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("expected seconds, from 0 to 1000000000")
 }
 
 fn offset(text: &str) -> Result<Offset, &'static str> {

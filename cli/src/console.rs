@@ -31,14 +31,22 @@ impl Console {
         }
     }
 
+    pub fn note(self, message: impl Display) {
+        if !self.is_quiet {
+            say(message);
+        }
+    }
+
+    pub fn warn(self, message: impl Display) {
+        self.note(format_args!("warning: {message}"));
+    }
+
     /// Prints every event that a client holds.
     pub fn events(self, next_event: impl FnMut() -> Option<Event>) {
         for event in iter::from_fn(next_event) {
             match event {
                 Event::LinkUp(address) => self.detail(format_args!("broker {address}: connected")),
-                Event::LinkDown(error) | Event::Error(error) if !self.is_quiet => {
-                    say(format_args!("warning: {error}"));
-                }
+                Event::LinkDown(error) | Event::Error(error) => self.warn(error),
                 _ => {}
             }
         }

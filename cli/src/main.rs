@@ -9,6 +9,7 @@ mod output;
 mod produce;
 mod property_file;
 mod settings;
+mod spool;
 mod startup;
 
 use std::process::ExitCode;
@@ -33,5 +34,6 @@ fn run() -> anyhow::Result<()> {
         Command::Produce(args) => produce::run(&args),
         Command::Consume(args) => consume::run(&args),
         Command::Metadata(args) => metadata::run(&args),
+        Command::Spool(command) => spool::run(&command),
     }
 }

@@ -9,7 +9,7 @@ use crate::args::Client;
 use crate::output::Output;
 use crate::property_file;
 
-pub fn config(client: &Client) -> Result<Config> {
+pub fn properties(client: &Client) -> Result<Config> {
     let mut config = Config::default();
     if let Some(path) = &client.property_file {
         property_file::apply(path, &mut config)?;
@@ -20,6 +20,12 @@ pub fn config(client: &Client) -> Result<Config> {
     if let Some(brokers) = &client.brokers {
         config.set("bootstrap.servers", brokers)?;
     }
+    Ok(config)
+}
+
+/// The properties of a command that needs brokers.
+pub fn config(client: &Client) -> Result<Config> {
+    let config = properties(client)?;
     // The library would wait for brokers to be added.
     let brokers = config.get("bootstrap.servers")?.unwrap_or_default();
     ensure!(brokers.split(',').any(|broker| !broker.trim().is_empty()), "no brokers: give -b HOST:PORT");

@@ -1,16 +1,19 @@
 //! `pollka produce`: one loop that waits on the input and the producer together.
 
 mod input;
+mod spooled;
 mod tally;
 mod template;
 
-use anyhow::{Error, Result, anyhow, bail};
+use anyhow::{Error, Result, anyhow, bail, ensure};
 use pollka::{ProduceError, Producer, Record, Watch};
 
 use self::input::{Input, Next};
+use self::spooled::Spooled;
 use self::tally::Tally;
 use self::template::Template;
 use crate::console::Console;
+use crate::spool::Sender;
 use crate::startup::{FirstContact, chosen_partition};
 use crate::{args, settings};
 
@@ -26,13 +29,26 @@ pub fn run(args: &args::Produce) -> Result<()> {
     let console = Console::new(&args.client);
     console.detail(producer.plan());
 
-    // Nothing is taken from the input until there is somewhere to send it.
     let topic = producer.topic(&args.topic)?;
-    let partitions = producer.partition_count(topic, args.client.timeout_ms)?;
     let mut blank = Record::to(topic);
+    if producer.spool().is_some() {
+        blank.partition = Some(args.partition).filter(|&partition| partition >= 0);
+        return Spooled { args, input, template, blank, sender: Sender::new(producer, console) }.run();
+    }
+    ensure!(args.wait.is_none(), "--wait needs a spool: set spool.directory and spool.max.bytes");
+
+    // Nothing is taken from the input until there is somewhere to send it.
+    let partitions = producer.partition_count(topic, args.client.timeout_ms)?;
     blank.partition = chosen_partition(&args.topic, args.partition, partitions)?;
 
     Upload { args, console, input, template, blank, producer, lines: 0, tally: Tally::default() }.run()
+}
+
+fn too_long(producer: &Producer) -> Error {
+    anyhow!(
+        "the record is over the limit of {} bytes: raise message.max.bytes, and memory.budget.bytes with it",
+        producer.plan().max_batch_bytes()
+    )
 }
 
 struct Upload<'a> {
@@ -109,11 +125,7 @@ impl Upload<'_> {
                 Next::Line(line) => line,
                 Next::NeedsMore => return Ok(Pause::NeedsInput),
                 Next::End => break,
-                Next::TooLong => bail!(
-                    "the record is over the limit of {} bytes: \
-                     raise message.max.bytes, and memory.budget.bytes with it",
-                    self.producer.plan().max_batch_bytes()
-                ),
+                Next::TooLong => return Err(too_long(&self.producer)),
             };
             match self.producer.produce(self.template.fill(self.blank, line).token(self.lines + 1)) {
                 Ok(()) => self.lines += 1,

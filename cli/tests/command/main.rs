@@ -8,5 +8,6 @@ mod property_file;
 mod relay;
 mod round_trip;
 mod run;
+mod spool;
 #[path = "../../../tests/support/mod.rs"]
 mod support;

@@ -1,0 +1,63 @@
+//! `pollka spool`.
+
+mod sender;
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use pollka::{Config, Producer, SpoolStatus};
+
+pub use self::sender::Sender;
+use crate::console::Console;
+use crate::{args, output, settings};
+
+/// The most that `spool.max.bytes` takes.
+const NO_LIMIT: u64 = 1 << 40;
+
+pub fn run(command: &args::Spool) -> Result<()> {
+    match command {
+        args::Spool::Status(client) => status(client),
+        args::Spool::Drain(args) => drain(args),
+    }
+}
+
+fn status(client: &args::Client) -> Result<()> {
+    let status = SpoolStatus::read(directory(&settings::properties(client)?)?)?;
+    output::print(|output| {
+        writeln!(output, "waiting records: {}", status.waiting_records)?;
+        writeln!(output, "waiting bytes: {}", status.waiting_bytes)?;
+        writeln!(output, "dropped records: {}", status.dropped_records)?;
+        writeln!(output, "lost records: {}", status.lost_records)
+    })
+}
+
+fn drain(args: &args::Drain) -> Result<()> {
+    let mut config = settings::config(&args.client)?;
+    let directory = directory(&config)?;
+    // The library would make a new spool, and a mistyped path would pass for one that is drained.
+    let is_spool = std::fs::read_dir(&directory)
+        .with_context(|| format!("cannot read {directory}"))?
+        .flatten()
+        .any(|file| {
+            file.file_name() == "state" || Path::new(&file.file_name()).extension() == Some("spool".as_ref())
+        });
+    ensure!(is_spool, "{directory} holds no spool");
+    // Nothing is added, so no limit is needed, and none may drop a record.
+    config = config.spool_max_bytes(NO_LIMIT);
+
+    let (producer, console) = (Producer::new(config)?, Console::new(&args.client));
+    console.detail(producer.plan());
+    let mut sender = Sender::new(producer, console);
+    let drained = sender.drain(|sender| sender.last_progress + args.patience).and_then(|()| {
+        match sender.producer.queued_records() {
+            0 => Ok(()),
+            _ => Err(sender.obstacle().into()),
+        }
+    });
+    sender.finish(drained)
+}
+
+fn directory(config: &Config) -> Result<String> {
+    config.get("spool.directory")?.context("no spool: give -X spool.directory=FOLDER")
+}

@@ -1,0 +1,139 @@
+//! Runs a producer that has a spool, and accounts for what leaves the spool.
+
+use std::fmt::Write;
+use std::hash::{BuildHasher, RandomState};
+use std::time::Instant;
+
+use anyhow::{Result, anyhow, bail};
+use pollka::{Error, ErrorKind, ProduceError, Producer, Record, SpoolError, SpoolStatus, Watch};
+
+use crate::console::Console;
+
+pub struct Sender {
+    pub producer: Producer,
+    /// How many lines of this run's input the spool has taken.
+    pub lines: u64,
+    /// When the last report came, or else the start.
+    pub last_progress: Instant,
+    console: Console,
+    /// A line's token is this plus its number. It is random, to differ from what earlier runs spooled.
+    base_token: u64,
+    at_start: SpoolStatus,
+    delivered: u64,
+    failed: u64,
+    first_failure: Option<String>,
+}
+
+impl Sender {
+    pub fn new(producer: Producer, console: Console) -> Self {
+        Self {
+            at_start: producer.spool().unwrap_or_default(),
+            producer,
+            lines: 0,
+            last_progress: Instant::now(),
+            console,
+            base_token: RandomState::new().hash_one(()) >> 2,
+            delivered: 0,
+            failed: 0,
+            first_failure: None,
+        }
+    }
+
+    #[inline]
+    pub fn take_line(&mut self, record: Record<'_>) -> Result<(), ProduceError> {
+        self.producer.produce(record.token(self.base_token + self.lines + 1))?;
+        self.lines += 1;
+        Ok(())
+    }
+
+    /// Sleeps until there is something to do, and does it. True if `input` is readable.
+    pub fn turn(&mut self, input: Option<Watch<'_>>, until: Option<Instant>) -> Result<bool> {
+        let wait_ms =
+            until.map_or(u128::MAX, |until| until.saturating_duration_since(Instant::now()).as_millis() + 1);
+        let [is_readable, _] =
+            pollka::wait([input, Some(self.producer.watch())], wait_ms.try_into().unwrap_or(u32::MAX))?;
+        let polled = self.producer.poll_io(0);
+        self.take_reports();
+        self.console.events(|| self.producer.next_event());
+        match polled {
+            // Deliveries may yet make room.
+            Err(error) if error.kind() == ErrorKind::Spool(SpoolError::DiskFull) => self.console.warn(error),
+            polled => polled?,
+        }
+        Ok(is_readable)
+    }
+
+    /// Sends until nothing waits or the `deadline` has come.
+    pub fn drain(&mut self, deadline: impl Fn(&Self) -> Instant) -> Result<()> {
+        while self.producer.queued_records() > 0 && Instant::now() < deadline(self) {
+            self.producer.end_linger();
+            self.turn(None, Some(deadline(self)))?;
+        }
+        Ok(())
+    }
+
+    /// Why the records that wait have not left.
+    pub fn obstacle(&self) -> Error {
+        self.producer.obstacle().unwrap_or(ErrorKind::NoAnswer.into()).after_timeout()
+    }
+
+    /// Syncs and sums up. It fails if `result` did, or if any record is neither delivered nor durable.
+    pub fn finish(mut self, result: Result<()>) -> Result<()> {
+        // This takes in answers that have arrived, so that a later run does not repeat those records.
+        self.producer.purge();
+        self.take_reports();
+        let synced = self.producer.sync();
+        let status = self.producer.spool().unwrap_or_default();
+        let lost = status.lost_records - self.at_start.lost_records;
+
+        let verb = if status.waiting_records == 1 { "record waits" } else { "records wait" };
+        let mut summary = format!("{} {verb} in the spool", status.waiting_records);
+        let counts = [
+            (status.unsynced_records, "of them not durable"),
+            (self.delivered, "delivered"),
+            (self.failed, "failed"),
+            (lost, "lost to damage"),
+            (status.dropped_records - self.at_start.dropped_records, "dropped to make room"),
+        ];
+        for (count, fate) in counts.into_iter().filter(|&(count, _)| count > 0) {
+            write!(summary, ", {count} {fate}")?;
+        }
+        let causes = [
+            result.err(),
+            synced.err().map(Into::into),
+            self.first_failure.map(|failure| anyhow!(failure)),
+            (lost > 0).then(|| anyhow!("the spool was damaged")),
+        ];
+        let causes: String = causes.iter().flatten().map(|cause| format!("{cause:#}\n")).collect();
+        if !causes.is_empty() {
+            bail!("{causes}{summary}");
+        }
+        self.console.note(summary);
+        Ok(())
+    }
+
+    fn take_reports(&mut self) {
+        if self.producer.has_reports() {
+            self.last_progress = Instant::now();
+        }
+        while let Some(report) = self.producer.next_report() {
+            let (topic, outcome) = (report.topic, report.outcome);
+            if outcome.failure().is_none() {
+                self.delivered += 1;
+                continue;
+            }
+            let which = match report.token.wrapping_sub(self.base_token) {
+                line if (1..=self.lines).contains(&line) => format!("line {line}"),
+                _ => {
+                    let timestamp_ms = report.record.and_then(|record| record.timestamp_ms).unwrap_or(-1);
+                    format!("an earlier run's record with timestamp {timestamp_ms}")
+                }
+            };
+            let failure =
+                format!("topic {}: {which}: {outcome}", self.producer.topic_name(topic).unwrap_or_default());
+            self.console.warn(&failure);
+            self.first_failure.get_or_insert(failure);
+            self.failed += 1;
+        }
+    }
+}
