@@ -11,6 +11,7 @@ main      1     $current_kafka  3        kraft      false        quick
 auto      2     $current_kafka  1        kraft      true         full
 old       3     3.9.2           1        zookeeper  false        quick
 old-auto  4     3.9.2           1        zookeeper  true         quick
+secure    5     $current_kafka  1        kraft      false        full
 faults    9     $current_kafka  3        kraft      false        quick
 "
 
@@ -26,7 +27,7 @@ select_cluster() {
 }
 
 # A port is 19SNL: slot, node (0 is ZooKeeper) and listener. Listener 0 is plaintext, 9 is the
-# controller, and 1 to 8 are free for TLS and SASL.
+# controller, and 1 to 8 are for TLS and SASL.
 address() { echo "127.0.0.1:$((19000 + 100 * slot + 10 * $1 + $2))"; }
 
 bootstrap_list() {
@@ -81,6 +82,7 @@ log.segment.delete.delay.ms=1000
 log.initial.task.delay.ms=0
 END
   [[ $name != faults ]] || failover_properties
+  [[ $name != secure ]] || security_properties "$id"
 }
 
 # The fault tests kill and freeze brokers, and should not wait long for the others to take over.

@@ -41,6 +41,11 @@ impl Cluster {
         Self::named("faults")
     }
 
+    /// Kafka 4 with one broker, an authorizer, and the listeners of [`super::secure`].
+    pub fn secure() -> &'static Self {
+        Self::named("secure")
+    }
+
     /// The clusters that tests share.
     pub fn all() -> [&'static Self; 4] {
         [Self::main(), Self::auto(), Self::old(), Self::old_auto()]

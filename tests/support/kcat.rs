@@ -55,8 +55,11 @@ fn kcat(mode: &str, topic: &Topic, defaults: Properties, properties: Properties)
     // kcat retries some failures for ever, and a test should fail instead of hanging.
     let mut command = Command::new("timeout");
     command.args(["--foreground", "120", "kcat", mode, "-m", "30"]);
+    // kcat's -b overrides the property, by which a test chooses another listener.
+    let chosen = properties.iter().find(|(name, _)| *name == "bootstrap.servers");
+    let brokers = chosen.map_or(topic.cluster().bootstrap(), |(_, brokers)| brokers);
     // The empty file keeps the user's own kcat.conf out.
-    command.args(["-F", "/dev/null", "-b", topic.cluster().bootstrap()]);
+    command.args(["-F", "/dev/null", "-b", brokers]);
     // A query names its topic together with a partition and a time.
     if mode != "-Q" {
         command.args(["-t", topic.name()]);

@@ -13,6 +13,7 @@ mod message;
 mod process;
 mod proxy;
 mod quota;
+pub mod secure;
 mod topic;
 mod wire;
 
