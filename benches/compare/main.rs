@@ -11,6 +11,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use support::Cluster;
+use support::secure::{self, Listener};
 
 const ROUNDS: usize = 3;
 const BYTES_EACH_WAY: u64 = 1_000_000_000;
@@ -33,6 +34,18 @@ const CONSUME: &[&str] = &[
 const LIBRDKAFKA_CONSUME: &[&str] = &["fetch.queue.backoff.ms=1"];
 
 #[derive(Debug, Clone, Copy)]
+struct Row {
+    value_bytes: u64,
+    has_tls: bool,
+}
+
+const ROWS: [Row; 3] = [
+    Row { value_bytes: 100, has_tls: false },
+    Row { value_bytes: 1_000, has_tls: false },
+    Row { value_bytes: 100, has_tls: true },
+];
+
+#[derive(Debug, Clone, Copy)]
 struct Cost {
     cpu_ns: f64,
     records_per_s: f64,
@@ -47,21 +60,24 @@ fn main() -> Result<(), Box<dyn Error>> {
         return client::run(rest);
     }
     println!("| Row | Client | CPU ns/record | M records/s | Peak RSS MiB |\n|---|---|---|---|---|");
-    for value_bytes in [100, 1_000] {
+    for row in ROWS {
+        let (cluster, suffix) =
+            if row.has_tls { (Cluster::secure(), ", TLS") } else { (Cluster::auto(), "") };
         let mut costs: [[Vec<Cost>; 2]; 2] = Default::default();
         for _ in 0..ROUNDS {
             // Both consumers read the same log, the one that was written last.
             let mut topic = None;
             for (side, costs) in costs[0].iter_mut().enumerate() {
-                let written = topic.insert(Cluster::auto().topic("bench", 1));
-                costs.push(measure(side, "produce", written.name(), value_bytes)?);
+                let written = topic.insert(cluster.topic("bench", 1));
+                costs.push(measure(side, "produce", written.name(), row)?);
             }
             for (side, costs) in costs[1].iter_mut().enumerate() {
-                costs.push(measure(side, "consume", topic.as_ref().ok_or("no topic")?.name(), value_bytes)?);
+                costs.push(measure(side, "consume", topic.as_ref().ok_or("no topic")?.name(), row)?);
             }
         }
         for (mode, [ours, theirs]) in ["Produce", "Consume"].into_iter().zip(costs) {
-            let (row, ours, theirs) = (format!("{mode} {value_bytes} B"), median(&ours), median(&theirs));
+            let (row, ours, theirs) =
+                (format!("{mode} {} B{suffix}", row.value_bytes), median(&ours), median(&theirs));
             for (name, cost) in [("pollka", ours), ("librdkafka", theirs)] {
                 println!(
                     "| {row} | {name} | {:.0} | {:.2} | {:.1} |",
@@ -78,7 +94,9 @@ fn main() -> Result<(), Box<dyn Error>> {
 }
 
 /// Runs pollka (side 0) or librdkafka under GNU time.
-fn measure(side: usize, mode: &str, topic: &str, value_bytes: u64) -> Result<Cost, Box<dyn Error>> {
+fn measure(side: usize, mode: &str, topic: &str, row: Row) -> Result<Cost, Box<dyn Error>> {
+    let Row { value_bytes, has_tls } = row;
+    let brokers = if has_tls { Listener::Tls.address() } else { Cluster::auto().bootstrap().into() };
     let records = BYTES_EACH_WAY / value_bytes;
     let mut command = Command::new("/usr/bin/time");
     command.args(["--format", "%U %S %M"]);
@@ -86,9 +104,13 @@ fn measure(side: usize, mode: &str, topic: &str, value_bytes: u64) -> Result<Cos
         0 => command.arg(std::env::current_exe()?).arg("--client"),
         _ => command.arg(support::repo_root().join("target/peers/librdkafka")),
     };
-    command.args([mode, Cluster::auto().bootstrap(), topic, &records.to_string(), &value_bytes.to_string()]);
+    command.args([mode, &brokers, topic, &records.to_string(), &value_bytes.to_string()]);
     command.args(if mode == "produce" { PRODUCE } else { CONSUME });
     command.args(if mode == "consume" && side == 1 { LIBRDKAFKA_CONSUME } else { &[] });
+    if has_tls {
+        command.args(["security.protocol=ssl", "ssl.endpoint.identification.algorithm=https"]);
+        command.arg(format!("ssl.ca.location={}", secure::file("ca.pem")));
+    }
     let start = Instant::now();
     let output = command.output()?;
     let (seconds, stderr) = (start.elapsed().as_secs_f64(), String::from_utf8_lossy(&output.stderr));
