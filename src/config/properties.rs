@@ -23,6 +23,7 @@ macro_rules! first {
 macro_rules! getter {
     ($field:ident, $type:ty) => {};
     ($field:ident, $type:ty, $default:expr) => {
+        #[cfg_attr(not(feature = "tls"), allow(dead_code, reason = "only TLS reads the ssl settings"))]
         pub fn $field(&self) -> $type {
             self.$field.clone().unwrap_or_else(|| $default)
         }
