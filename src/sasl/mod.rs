@@ -15,8 +15,9 @@ use crate::config::{Config, Mechanism, Secret, invalid};
 use crate::error::{Error, LoginError};
 use crate::time::Instant;
 
-/// The most of a broker's message that is read.
-pub(crate) const MAX_CHALLENGE_BYTES: usize = 4096;
+/// The most of a broker's message that is read. Kafka's take about 100 bytes, and SCRAM copies them
+/// several times, all within the plan's share for a login.
+pub(crate) const MAX_CHALLENGE_BYTES: usize = 1024;
 
 /// One client's way to log in.
 pub(crate) enum Credentials {

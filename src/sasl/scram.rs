@@ -81,7 +81,8 @@ impl Scram {
     }
 
     pub fn introduce(&self) -> Result<(Exchange, Vec<u8>), Error> {
-        let mut random = [0; 24];
+        // 120 bits, the size of the nonce in RFC 7677.
+        let mut random = [0; 15];
         if !self.crypto.random(&mut random) {
             return Err(Error::from(ErrorKind::System).with_detail("no random numbers for the login"));
         }

@@ -140,16 +140,31 @@ impl Disk for Folder {
     }
 
     fn segments(&mut self) -> io::Result<Option<(u64, u64)>> {
-        std::fs::read_dir(&self.path)?.try_fold(None, |range, entry| {
-            let name = entry?.file_name();
-            let digits = name
-                .to_str()
-                .and_then(|name| name.strip_suffix(".spool"))
-                .filter(|digits| digits.len() == 12);
-            let Some(Ok(index)) = digits.map(str::parse::<u64>) else { return Ok(range) };
-            Ok(Some(
-                range.map_or((index, index), |(first, last): (u64, u64)| (first.min(index), last.max(index))),
-            ))
-        })
+        let mut range: Option<(u64, u64)> = None;
+        list(&self.path, |name| {
+            let digits = name.strip_suffix(b".spool").filter(|digits| digits.len() == 12);
+            if let Some(index) = digits.and_then(|digits| str::from_utf8(digits).ok()?.parse().ok()) {
+                range =
+                    Some(range.map_or((index, index), |(first, last)| (first.min(index), last.max(index))));
+            }
+        })?;
+        Ok(range)
     }
+}
+
+/// Not `read_dir`, for which glibc takes 32 KiB of heap that a small budget does not have.
+#[cfg(target_os = "linux")]
+fn list(folder: &Path, mut visit: impl FnMut(&[u8])) -> io::Result<()> {
+    let mut buffer = [std::mem::MaybeUninit::uninit(); 2048];
+    let mut entries = rustix::fs::RawDir::new(File::open(folder)?, &mut buffer);
+    while let Some(entry) = entries.next() {
+        visit(entry?.file_name().to_bytes());
+    }
+    Ok(())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn list(folder: &Path, mut visit: impl FnMut(&[u8])) -> io::Result<()> {
+    std::fs::read_dir(folder)?
+        .try_for_each(|entry| entry.map(|entry| visit(entry.file_name().as_encoded_bytes())))
 }

@@ -85,6 +85,9 @@ fn build(settings: &Settings) -> Result<TlsConfig, Error> {
     )]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let algorithms = provider.signature_verification_algorithms;
+    if !settings.verify_certificates() && (settings.ca_file.is_some() || settings.ca_pem.is_some()) {
+        return Err(invalid("a CA is set, but enable.ssl.certificate.verification=false would ignore it"));
+    }
     let roots =
         settings.verify_certificates().then(|| identity::roots(settings).map(Arc::new)).transpose()?;
     let key = identity::client_key(settings, &provider)?;
