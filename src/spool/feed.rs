@@ -25,9 +25,12 @@ impl Spool {
     pub(super) fn can_feed(&self, queued_records: u64) -> bool {
         let span = self.tickets.front().map_or(0, |oldest| self.next.number - oldest.mark.number);
         let has_place = self.tickets.len() < self.tickets.capacity() && span < WINDOW_RECORDS as u64;
-        let has_work =
-            if self.is_rewinding { queued_records == 0 } else { self.next.position < self.log.end.position };
+        let has_work = if self.is_rewinding { queued_records == 0 } else { !self.is_all_read() };
         has_work && (has_place || self.is_rewinding) && !self.is_refused
+    }
+
+    pub(super) fn is_all_read(&self) -> bool {
+        self.next.position >= self.log.end.position && self.next.number >= self.log.end.number
     }
 
     /// Moves records into the queue until it is full.
@@ -51,6 +54,11 @@ impl Spool {
 
     fn feed_one(&mut self, producer: &mut Producer, now: Now) -> Result<(), Error> {
         let (position, numbers) = (self.next.position, self.next.number..self.log.end.number);
+        if position >= self.log.end.position {
+            // The state counts records for which it has no bytes. They would wait for ever.
+            self.pass_damage(producer, 0);
+            return Ok(());
+        }
         let (frame, len) = match self.log.find(position).map_err(disk_error)? {
             Found::Frame { frame, len } if numbers.contains(&frame.number) => (frame, len),
             Found::TooLarge { len } => return Err(SpoolError::RecordTooLarge { size_bytes: len }.into()),

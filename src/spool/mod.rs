@@ -209,7 +209,7 @@ impl Spool {
 
     /// Whether every record has been reported.
     pub fn is_empty(&self) -> bool {
-        self.tickets.is_empty() && self.next.position >= self.log.end.position
+        self.tickets.is_empty() && self.is_all_read()
     }
 
     pub fn status(&self) -> SpoolStatus {
