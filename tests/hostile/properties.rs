@@ -38,7 +38,7 @@ macro_rules! targets {
     )*};
 }
 
-targets!(batches, codecs, config, connection, responses);
+targets!(batches, codecs, config, connection, responses, scram, spool);
 
 #[test]
 #[should_panic(expected = "the heap reached")]

@@ -8,6 +8,8 @@ pub mod codecs;
 pub mod config;
 pub mod connection;
 pub mod responses;
+pub mod scram;
+pub mod spool;
 
 use pollka::Config;
 
