@@ -172,11 +172,13 @@ impl State {
         Ok(Ok(newest))
     }
 
-    /// Whether the file begins as no spool's does. A first write that was cut short leaves zeros there.
+    /// Whether the file has neither a spool's start nor its length, one of which damage would leave.
+    /// A first write that was cut short leaves zeros at the start.
     pub fn is_foreign(disk: &mut dyn Disk) -> io::Result<bool> {
         let mut start = [0; MAGIC.len()];
         disk.read(Name::State, 0, &mut start)?;
-        Ok(start != *MAGIC && start != [0; MAGIC.len()])
+        let is_whole = disk.read(Name::State, 2 * SLOT_BYTES as u64 - 1, &mut [0; 2])? == 1;
+        Ok(start != *MAGIC && start != [0; MAGIC.len()] && !is_whole)
     }
 
     fn is_possible(&mut self) -> bool {

@@ -48,6 +48,14 @@ fn another_programs_file_called_state_is_not_overwritten() {
 }
 
 #[test]
+fn an_empty_spool_opens_after_its_state_is_destroyed() {
+    let folder = Folder::new();
+    drop(folder.open(OFFLINE));
+    fs::write(folder.0.join("state"), [0xff; 8192]).unwrap();
+    assert_eq!(folder.open(OFFLINE).queued_records(), 0);
+}
+
+#[test]
 fn records_delivered_before_a_sync_is_due_are_never_written() {
     let (folder, topic) = (Folder::new(), Cluster::auto().topic("spool-unwritten", 1));
     let config = config(folder.path(), topic.cluster().bootstrap()).spool_sync_ms(3_600_000);
