@@ -3,9 +3,10 @@
 use tempfile::NamedTempFile;
 
 use crate::run::{Finished, pollka, run};
+use crate::support::secure::{self, Listener, PASSWORD};
 use crate::support::{Cluster, Message, kcat};
 
-pub fn with_file(text: impl AsRef<[u8]>, args: &[&str], input: &str) -> Finished {
+fn with_file(text: impl AsRef<[u8]>, args: &[&str], input: &str) -> Finished {
     let file = tempfile::Builder::new().suffix(".conf").tempfile().unwrap();
     std::fs::write(&file, text).unwrap();
     run(pollka(&[args, &["-F", file.path().to_str().unwrap()]].concat()), input)
@@ -53,4 +54,26 @@ fn a_missing_or_huge_file_is_named() {
     let path = NamedTempFile::new().unwrap().path().to_str().unwrap().to_owned();
     run(pollka(&["metadata", "-F", &path]), "").fails(1, &format!("cannot read {path}"));
     with_file(vec![b'#'; 2 << 20], &["metadata"], "").fails(1, ".conf is too large");
+}
+
+#[test]
+fn a_file_logs_in_over_tls_and_a_failure_ends_the_start_with_its_cause() {
+    let topic = Cluster::secure().topic("cli-secure", 1);
+    let file = |ca: &str, password: &str| {
+        format!(
+            "bootstrap.servers={}\nsecurity.protocol=SASL_SSL\nssl.ca.location={}\n\
+             sasl.mechanism=SCRAM-SHA-512\nsasl.username=gateway\nsasl.password = {password}\r\n",
+            Listener::SaslTls.address(),
+            secure::file(ca),
+        )
+    };
+    let (produce, consume) = (["produce", "-t", topic.name()], ["consume", "-e", "-t", topic.name()]);
+    let (good, patient) = (file("ca.pem", PASSWORD), ["-m", "30"]);
+    with_file(&good, &[&produce[..], &patient].concat(), "a\n").ok();
+    assert_eq!(with_file(&good, &[&consume[..], &patient].concat(), "").text(), "a\n");
+
+    with_file(file("other-ca.pem", PASSWORD), &consume, "").fails(1, "certificate");
+    let said = with_file(file("ca.pem", "hunter2"), &produce, "b\n").fails(1, "sasl.password");
+    assert!(!said.contains("hunter2"), "{said}");
+    assert_eq!(topic.watermarks(0), (0, 1));
 }
