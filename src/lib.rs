@@ -26,8 +26,9 @@
 //! - [`Config`] holds every setting, by typed method or by librdkafka's property names. The
 //!   [`Plan`] shows how a client divided its budget.
 //! - [`Producer`] copies each [`Record`] into a fixed queue, and gives one [`Report`] for it.
-//! - [`Consumer`] lends out each [`Batch`], whose records borrow from it.
-//! - [`Admin`] inspects the cluster.
+//! - [`Consumer`] lends out each [`Batch`], whose records borrow from it. It reads partitions that are
+//!   assigned by hand or by its group, and [`WorkQueue`] hands out a group's records as jobs.
+//! - [`Admin`] inspects the cluster, and sets up topics and groups.
 //! - [`Watch`], [`wait`] and [`Waker`] put clients inside another loop. [`Event`] and [`Stats`] say how
 //!   the links and queues fare.
 //! - [`core`] has the same clients with no sockets and no clock, for `no_std` hosts.
@@ -40,6 +41,7 @@
 //! |---|---|
 //! | `std` | The clients with their own sockets (on Unix), and hardware checksums |
 //! | `gzip`, `lz4`, `snappy`, `zstd` | That codec, both ways; `snappy` needs `std` |
+//! | `groups` | Consumer groups, committed offsets, the work queue, and `Admin`'s calls for groups and topics |
 //! | `tls` | TLS by rustls, and the cryptography for SCRAM; needs `std` |
 //! | `sasl` | Logging in with PLAIN, SCRAM or OAUTHBEARER |
 //! | `spool` | The producer's disk spool; needs `std` |
@@ -82,16 +84,22 @@ pub use rustls;
 
 pub use crate::codec::{CodecError, Compression};
 pub use crate::config::{
-    Acks, Config, HostCheck, IsolationLevel, Mechanism, OffsetReset, Property, Scope, SecurityProtocol,
-    SpoolOverflow,
+    Acks, Assignor, Config, GroupProtocol, HostCheck, IsolationLevel, Mechanism, OffsetReset, Property,
+    Scope, SecurityProtocol, SpoolOverflow,
 };
 pub use crate::consumer::{Batch, Offset, Records, Watermarks};
+#[cfg(feature = "groups")]
+pub use crate::consumer::{Rebalance, RebalanceKind};
 #[cfg(feature = "std")]
 pub use crate::driver::{
     Admin, BrokerInfo, Consumer, Metadata, PartitionInfo, Producer, TopicInfo, Waker, Watch, wait,
 };
+#[cfg(all(feature = "groups", feature = "std"))]
+pub use crate::driver::{
+    GroupInfo, GroupListing, GroupOffset, Job, MemberInfo, NewTopic, Rejection, WorkQueue,
+};
 pub use crate::error::{
-    Error, ErrorCode, ErrorKind, LinkError, LoginError, ProduceError, SpoolError, TlsError,
+    Error, ErrorCode, ErrorKind, GroupError, LinkError, LoginError, ProduceError, SpoolError, TlsError,
 };
 pub use crate::network::Address;
 pub use crate::plan::Plan;

@@ -18,6 +18,9 @@ impl BrokerId {
     /// Stands for whichever address of the bootstrap list is being tried.
     pub const BOOTSTRAP: Self = Self(0);
 
+    /// Stands for the group's coordinator, in a client that has reserved it.
+    pub const COORDINATOR: Self = Self(1);
+
     pub fn index(self) -> usize {
         self.0.into()
     }
@@ -55,6 +58,7 @@ pub(super) struct Brokers {
     seeds: Vec<Address>,
     seeds_tried: usize,
     listing: u64,
+    has_coordinator: bool,
 }
 
 impl Brokers {
@@ -64,7 +68,7 @@ impl Brokers {
     pub fn new(plan: &Plan) -> Self {
         let mut table = plan.residency.table(plan.brokers + 1);
         table.push(Broker { node_id: None, address: None, link: Link::Unknown, listed_in: 0 });
-        Self { table, seeds: Vec::new(), seeds_tried: 0, listing: 0 }
+        Self { table, seeds: Vec::new(), seeds_tried: 0, listing: 0, has_coordinator: false }
     }
 
     pub fn len(&self) -> usize {
@@ -85,7 +89,16 @@ impl Brokers {
 
     /// Whether the latest metadata has this broker. The bootstrap list always counts.
     pub fn is_listed(&self, id: BrokerId) -> bool {
-        id == BrokerId::BOOTSTRAP || self[id].listed_in >= self.listing
+        id == BrokerId::BOOTSTRAP || (self[id].listed_in >= self.listing && !self.is_coordinator(id))
+    }
+
+    pub fn is_coordinator(&self, id: BrokerId) -> bool {
+        self.has_coordinator && id == BrokerId::COORDINATOR
+    }
+
+    #[cfg(feature = "groups")]
+    pub fn reserve_coordinator(&mut self) {
+        self.has_coordinator = self.vacancy() == Some(BrokerId::COORDINATOR);
     }
 
     /// Adds to the bootstrap list, all or nothing, and returns how many addresses `list` has.
@@ -146,7 +159,7 @@ impl Brokers {
             self.table.push(Broker { node_id: None, address: None, link: Link::Unknown, listed_in: 0 });
             return self.ids().last();
         }
-        self.ids().skip(1).find(|&id| !self.is_listed(id))
+        self.ids().skip(1).find(|&id| !self.is_listed(id) && !self.is_coordinator(id))
     }
 }
 

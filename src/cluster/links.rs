@@ -25,7 +25,9 @@ impl Cluster {
     pub fn any_connection(&mut self, io: &mut Io<'_>) -> Option<ConnectionId> {
         let roles = self.roles;
         let controls = self.brokers.ids().map(move |broker| ConnectionId(broker.index() * roles));
-        let responsive = controls.clone().filter(|id| {
+        let brokers = &self.brokers;
+        let general = controls.clone().filter(|&id| !brokers.is_coordinator(BrokerId((id.0 / roles) as u16)));
+        let responsive = general.clone().filter(|id| {
             self.connections[id.0].is_ready() && self.connections[id.0].silent_ms(io.now) < PATIENCE_MS.into()
         });
         if let Some(id) = responsive.min_by_key(|id| self.connections[id.0].pending_requests()) {
@@ -33,7 +35,7 @@ impl Cluster {
         }
         let is_connecting =
             |id: ConnectionId| !self.connections[id.0].is_ready() && !self.connections[id.0].is_closed();
-        if io.now < self.attempted_at + PATIENCE_MS && controls.clone().any(is_connecting) {
+        if io.now < self.attempted_at + PATIENCE_MS && general.clone().any(is_connecting) {
             self.shared.wake_by(self.attempted_at + PATIENCE_MS);
             return None;
         }
@@ -56,7 +58,7 @@ impl Cluster {
         None
     }
 
-    fn prepare(&mut self, id: ConnectionId, io: &mut Io<'_>) -> Option<ConnectionId> {
+    pub(super) fn prepare(&mut self, id: ConnectionId, io: &mut Io<'_>) -> Option<ConnectionId> {
         let address = self.brokers[self.broker_of(id)].address.as_ref()?;
         self.connections[id.0].prepare(&mut self.shared, io, address).then_some(id)
     }
@@ -73,6 +75,11 @@ impl Cluster {
     pub(super) fn note_ready(&mut self, id: ConnectionId, io: &mut Io<'_>) {
         let (broker, seed) = (self.broker_of(id), self.id_of(BrokerId::BOOTSTRAP, Role::Control));
         self.last_failure = None;
+        // The coordinator is one of the brokers, whose link is told of under its own name.
+        if self.brokers.is_coordinator(broker) {
+            self.brokers[broker].link = Link::Unknown;
+            return;
+        }
         let state = &mut self.brokers[broker];
         if let (Link::Unknown | Link::Down(_), Some(address)) = (state.link, &state.address) {
             self.shared.status.raise(Event::LinkUp(address.clone()));
@@ -96,12 +103,16 @@ impl Cluster {
             self.shared.status.raise(Event::LinkDown(error.clone()));
         }
         self.last_failure = Some(error);
+        #[cfg(feature = "groups")]
+        if self.brokers.is_coordinator(broker) {
+            self.forget_coordinator();
+        }
         if broker == BrokerId::BOOTSTRAP && self.brokers.next_seed() {
             self.connections[id.0].skip_backoff();
         }
     }
 
-    fn failure_of(&self, id: ConnectionId) -> Option<Error> {
+    pub(super) fn failure_of(&self, id: ConnectionId) -> Option<Error> {
         Some(self.at_broker(self.connections[id.0].failure()?.clone(), self.broker_of(id)))
     }
 

@@ -28,7 +28,7 @@ pub(super) struct Refresh {
     not_before: Instant,
     in_a_row: u8,
     is_overfull: bool,
-    backoff: Backoff,
+    pub backoff: Backoff,
     max_age_ms: u32,
     topic_wait_ms: u32,
     allow_creation: bool,
@@ -76,6 +76,12 @@ impl Cluster {
         self.shared.wake_by(Instant::PAST);
     }
 
+    /// Whether the answer to [`want_metadata_now`](Self::want_metadata_now) has yet to come.
+    #[cfg(feature = "groups")]
+    pub fn awaits_urgent_metadata(&self) -> bool {
+        self.refresh.is_urgent || self.refresh.asked.is_some()
+    }
+
     /// Asks for metadata if it has grown old. Only a busy client calls this, so an idle one sleeps.
     pub fn keep_metadata_fresh(&mut self, now: Instant) {
         if self.refresh.asked.is_none() && now >= self.refresh.finished_at + self.refresh.max_age_ms {
@@ -115,7 +121,10 @@ impl Cluster {
         let fields = self.connections[id.0].fields();
         match (incoming, self.reply_topics[id.0]) {
             (Incoming::Part(_, Part::Entry), _) => self.apply_broker(id, io),
-            (Incoming::Part(_, Part::Cluster), _) => self.brokers.end_listing(),
+            (Incoming::Part(_, Part::Cluster), _) => {
+                self.controller = self.brokers.find(fields.int32(Field::Id));
+                self.brokers.end_listing();
+            }
             (Incoming::Part(_, Part::Topic), Some(topic)) => return self.apply_topic(id, topic, io.now),
             (Incoming::Part(_, Part::Partition), Some(topic)) => {
                 let epoch = fields.int32(Field::Epoch);
@@ -261,7 +270,12 @@ impl Cluster {
     /// Keeps the first connection if it leads to a broker of the cluster, which saves a handshake.
     fn adopt_bootstrap_connection(&mut self) {
         let seed = &self.brokers[BrokerId::BOOTSTRAP].address;
-        let Some(broker) = self.brokers.ids().skip(1).find(|&id| self.brokers[id].address == *seed) else {
+        let Some(broker) = self
+            .brokers
+            .ids()
+            .skip(1)
+            .find(|&id| self.brokers.is_listed(id) && self.brokers[id].address == *seed)
+        else {
             return;
         };
         let (from, to) = (self.id_of(BrokerId::BOOTSTRAP, Role::Control), self.id_of(broker, Role::Control));

@@ -4,6 +4,8 @@
 //! is dry, then, if [`Cluster::is_due`], its own sending followed by [`Cluster::end_turn`].
 
 mod brokers;
+#[cfg(feature = "groups")]
+mod coordinator;
 mod links;
 mod metadata;
 #[cfg(feature = "sasl")]
@@ -58,6 +60,8 @@ pub(crate) enum Update {
     },
     /// The topic is missing or forbidden, and waiting will not change that.
     TopicFailed(TopicId, ErrorKind),
+    #[cfg(feature = "groups")]
+    CoordinatorRefused(crate::error::ErrorCode),
 }
 
 /// The sizes of the cluster's part of a plan.
@@ -100,6 +104,10 @@ pub(crate) struct Cluster {
     /// For each connection, the topic whose partitions its reply is listing.
     reply_topics: Vec<Option<TopicId>>,
     refresh: Refresh,
+    /// The broker that takes administrative requests.
+    pub controller: Option<BrokerId>,
+    #[cfg(feature = "groups")]
+    search: coordinator::Search,
     /// When, and at which broker, the search for any connection goes on.
     attempted_at: Instant,
     next_candidate: usize,
@@ -128,6 +136,9 @@ impl Cluster {
             roles,
             reply_topics: alloc::vec![None; plan.sockets],
             refresh: Refresh::new(settings, is_producer),
+            controller: None,
+            #[cfg(feature = "groups")]
+            search: Default::default(),
             attempted_at: Instant::PAST,
             next_candidate: 0,
             last_failure: None,
@@ -154,6 +165,11 @@ impl Cluster {
 
     pub fn broker_ids(&self) -> impl Iterator<Item = BrokerId> + Clone + use<> {
         self.brokers.ids()
+    }
+
+    #[cfg(all(feature = "groups", feature = "std"))]
+    pub fn find_broker(&self, node_id: i32) -> Option<BrokerId> {
+        self.brokers.find(node_id)
     }
 
     pub fn connection_ids(&self) -> impl Iterator<Item = ConnectionId> + use<> {
@@ -220,6 +236,13 @@ impl Cluster {
             if let Update::Part(_, Part::Topic) = update {
                 self.reply_topics[id.0] = self.identify_topic(id, request);
             }
+            #[cfg(feature = "groups")]
+            if request.call.api == Api::FindCoordinator {
+                match self.apply_coordinator(id, io, incoming) {
+                    Some(update) => return Some(update),
+                    None => continue,
+                }
+            }
             if !self.refresh.is_reply(id, request.correlation) {
                 return Some(update);
             }
@@ -230,6 +253,10 @@ impl Cluster {
     }
 
     fn identify_topic(&self, id: ConnectionId, request: Request) -> Option<TopicId> {
+        #[cfg(feature = "groups")]
+        if request.call.api == Api::ConsumerGroupHeartbeat {
+            return self.topics.find_by_id(&self.fields(id).uuid);
+        }
         let by_id = matches!(request.call.api, Api::Produce | Api::Fetch);
         match by_id && request.call.version >= requests::TOPIC_IDS_SINCE {
             true => self.topics.find_by_id(&self.fields(id).uuid),

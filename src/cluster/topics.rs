@@ -61,6 +61,14 @@ impl TopicState {
         TopicName { name: &self.name, id: self.id }
     }
 
+    /// The number of partitions, or 0 if the topic has gone for good.
+    #[cfg(feature = "groups")]
+    pub fn live_count(&self) -> u32 {
+        let is_gone =
+            self.problem.is_some_and(|problem| problem.is_final && problem.kind == ErrorKind::UnknownTopic);
+        if is_gone { 0 } else { self.count }
+    }
+
     /// The partition's place among all of the client's partitions.
     #[inline]
     pub fn slot(&self, partition: i32) -> Option<usize> {

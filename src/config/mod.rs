@@ -1,5 +1,6 @@
 //! Settings, by typed method or by librdkafka's property names.
 
+mod groups;
 mod properties;
 mod security;
 mod values;
@@ -9,6 +10,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 
+pub use self::groups::{Assignor, GroupProtocol};
 pub(crate) use self::properties::Settings;
 pub use self::security::{HostCheck, Mechanism, SecurityProtocol};
 #[cfg(feature = "sasl")]
@@ -101,6 +103,8 @@ pub enum Scope {
     Spool,
     /// Consumers.
     Consumer,
+    /// Consumers with a group.
+    Group,
 }
 
 /// The description of one setting.

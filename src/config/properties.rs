@@ -1,7 +1,9 @@
 //! The one table of settings. It gives the typed methods, the parser and the reference.
 
 use alloc::string::String;
+use alloc::vec::Vec;
 
+use super::groups::{Assignor, GroupProtocol};
 use super::security::{HostCheck, MAX_SECRET_BYTES, Mechanism, Secret, SecurityProtocol};
 use super::values::{Acks, IsolationLevel, Limits, OffsetReset, SpoolOverflow, Value};
 use super::{Config, MAX_SPOOL_BYTES, Property, Scope};
@@ -339,7 +341,8 @@ properties! {
     Consumer {
         /// What to do when a position is out of range, or was lost to truncation or to the topic being
         /// created again. `earliest` and `latest` go on and raise an event. By default the partition is
-        /// paused and `poll` returns the error, so that nothing is skipped in silence.
+        /// paused and `poll` returns the error, so that nothing is skipped in silence. It also says where a
+        /// group starts that has no committed offset, which by default is at the oldest record.
         ["auto.offset.reset"]
         offset_reset(OffsetReset): OffsetReset;
 
@@ -372,5 +375,59 @@ properties! {
         /// The bytes asked of one partition in one fetch. The default is `fetch.max.bytes`.
         ["max.partition.fetch.bytes", "fetch.message.max.bytes"]
         partition_fetch_bytes(u32): u32, in 1..=MAX;
+    }
+
+    Group {
+        /// The group that a consumer joins when it subscribes, and whose offsets it commits.
+        ["group.id"]
+        group_id(&str): String, in 1..=255;
+
+        /// Makes the member static: one that restarts within `session.timeout.ms` gets its partitions
+        /// back with no rebalance. It must be unique in the group.
+        ["group.instance.id"]
+        instance_id(&str): String, in 1..=200;
+
+        /// How the members agree on who reads what. `consumer` is KIP-848, and needs Kafka 4.
+        ["group.protocol"]
+        group_protocol(GroupProtocol): GroupProtocol = GroupProtocol::Classic;
+
+        /// With the classic protocol, the assignors that this member offers, best first.
+        ["partition.assignment.strategy"]
+        assignors(&[Assignor]): Vec<Assignor> = alloc::vec![Assignor::Range, Assignor::RoundRobin];
+
+        /// With KIP-848, the broker's assignor to use, such as `uniform` or `range`.
+        ["group.remote.assignor"]
+        remote_assignor(&str): String, in 1..=255;
+
+        /// A member that gets no heartbeat through for this long loses its partitions. With KIP-848 the
+        /// broker has its own, and this should match it.
+        ["session.timeout.ms"]
+        session_timeout_ms(u32): u32 = 45_000, in 100..=HOUR_MS;
+
+        /// The time between heartbeats, which is how soon a member hears of a rebalance. With KIP-848 the
+        /// broker chooses.
+        ["heartbeat.interval.ms"]
+        heartbeat_ms(u32): u32 = 3_000, in 1..=HOUR_MS;
+
+        /// How long a rebalance waits for this member's next `poll`. `poll_io` keeps a member alive, but
+        /// gives up no partitions.
+        ["max.poll.interval.ms"]
+        rebalance_timeout_ms(u32): u32 = 300_000, in 100..=24 * HOUR_MS;
+
+        /// How long a revoked partition waits for the application to drop its batches, or settle its jobs.
+        ["group.revoke.wait.ms"]
+        revoke_wait_ms(u32): u32 = 30_000;
+
+        /// Commits the batches that the application has finished with: regularly, before a revoke, and in `close`.
+        ["enable.auto.commit"]
+        auto_commit(bool): bool = true;
+
+        /// The time between automatic commits.
+        ["auto.commit.interval.ms"]
+        auto_commit_interval_ms(u32): u32 = 5_000, in 1..=MAX;
+
+        /// The most jobs of a work queue that may be unsettled at once.
+        ["queue.window"]
+        queue_window(u32): u32 = 256, in 1..=10_000;
     }
 }

@@ -5,6 +5,7 @@ use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 use core::ops::RangeInclusive;
 
+use super::groups::GroupProtocol;
 use super::security::{HostCheck, Mechanism, SecurityProtocol};
 use crate::codec::Compression;
 use crate::producer::Partitioner;
@@ -160,6 +161,7 @@ keywords! {
         Mechanism::OAuthBearer = "OAUTHBEARER"
     }
     SpoolOverflow { SpoolOverflow::Refuse = "refuse", SpoolOverflow::DropOldest = "drop_oldest" }
+    GroupProtocol { GroupProtocol::Classic = "classic", GroupProtocol::Consumer = "consumer" }
     HostCheck { HostCheck::Https = "https", HostCheck::None = "none" }
     Compression {
         Compression::None = "none",

@@ -72,6 +72,18 @@ impl Connection {
         len
     }
 
+    /// Shows the raw bytes to `take` as they arrive. True once there are no more.
+    #[cfg(feature = "groups")]
+    pub fn pass_raw(&mut self, shared: &mut Shared, io: &mut Io<'_>, mut take: impl FnMut(&[u8])) -> bool {
+        while self.raw_left() > 0 && self.peek_raw(shared, io, 1).is_some() {
+            let len = self.raw_left().min(self.inbox.bytes().len());
+            take(&self.inbox.bytes()[..len]);
+            self.inbox.consume(len);
+            self.parser.bypass(len);
+        }
+        self.raw_left() == 0
+    }
+
     pub fn skip_raw(&mut self) {
         self.parser.skip_raw();
     }

@@ -5,8 +5,11 @@ use alloc::vec::Vec;
 
 use super::Consumer;
 use super::fetch::Membership;
+#[cfg(feature = "groups")]
+use super::group::Tenure;
 use super::offsets::Lookup;
 use crate::cluster::{BrokerId, TopicId};
+use crate::config::invalid;
 use crate::error::{Error, ErrorKind};
 use crate::plan::Plan;
 use crate::time::Instant;
@@ -25,6 +28,8 @@ pub enum Offset {
     FromEnd(u64),
     /// The first record at or after this time, in milliseconds since 1970, or the end if there is none.
     Timestamp(i64),
+    /// The offset that the consumer's group has committed, or else as `auto.offset.reset` says.
+    Committed,
 }
 
 /// The ends of a partition's log.
@@ -84,6 +89,8 @@ pub(super) struct Assigned {
     pub is_paused: bool,
     /// Paused by an error.
     pub is_halted: bool,
+    /// On its way to another member of the group.
+    pub is_revoked: bool,
     pub position: Position,
     /// The next offset to receive. The batches between it and the position are queued.
     pub fetch_offset: i64,
@@ -116,6 +123,7 @@ impl Assigned {
             phase: Phase::Fetching,
             is_paused: false,
             is_halted: false,
+            is_revoked: false,
             position: Position::new(0, -1),
             fetch_offset: 0,
             generation: 0,
@@ -149,6 +157,9 @@ impl Assigned {
 #[derive(Debug)]
 pub(super) struct Assignment {
     pub partitions: Vec<Assigned>,
+    /// In a consumer with a group, one for each partition.
+    #[cfg(feature = "groups")]
+    pub tenures: Vec<Tenure>,
     /// Partitions with an error or an end to deliver.
     notices: VecDeque<Key>,
     generations: u32,
@@ -157,7 +168,39 @@ pub(super) struct Assignment {
 impl Assignment {
     pub fn new(plan: &Plan) -> Self {
         let notices = plan.residency.table(plan.partitions).into();
-        Self { partitions: plan.residency.table(plan.partitions), notices, generations: 0 }
+        Self {
+            partitions: plan.residency.table(plan.partitions),
+            #[cfg(feature = "groups")]
+            tenures: Vec::new(),
+            notices,
+            generations: 0,
+        }
+    }
+
+    /// Finds a partition, or adds it.
+    pub fn insert(&mut self, key: Key) -> Result<usize, ErrorKind> {
+        self.partitions.binary_search_by_key(&key, |assigned| assigned.key).or_else(|index| {
+            if self.partitions.len() == self.partitions.capacity() {
+                return Err(ErrorKind::TableFull { table: "partitions", max: self.partitions.len() as u32 });
+            }
+            self.partitions.insert(index, Assigned::new(key));
+            #[cfg(feature = "groups")]
+            if self.tenures.capacity() > 0 {
+                self.tenures.insert(index, Tenure::new(0));
+            }
+            self.renew_tenure(index);
+            Ok(index)
+        })
+    }
+
+    /// Forgets the partition's committed offsets, and disowns its batches that are still held.
+    #[cfg_attr(not(feature = "groups"), expect(unused_variables))]
+    pub fn renew_tenure(&mut self, index: usize) {
+        #[cfg(feature = "groups")]
+        if let Some(tenure) = self.tenures.get_mut(index) {
+            self.generations = self.generations.wrapping_add(1);
+            *tenure = Tenure::new(self.generations);
+        }
     }
 
     #[inline]
@@ -196,6 +239,7 @@ impl Assignment {
     pub fn seek(&mut self, index: usize, offset: Offset) {
         let (at, phase) = match offset {
             Offset::At(offset) => (offset, Phase::Fetching),
+            Offset::Committed => (0, Phase::Resolving(Lookup::Committed)),
             Offset::Beginning => (0, Phase::Resolving(Lookup::Beginning)),
             Offset::End => (0, Phase::Resolving(Lookup::End { back: 0 })),
             Offset::FromEnd(back) => (0, Phase::Resolving(Lookup::End { back })),
@@ -247,38 +291,63 @@ impl Consumer {
     ///
     /// It does no I/O. If the topic or the partition does not exist, a later `poll` says so.
     pub fn assign(&mut self, topic: &str, partition: i32, offset: Offset) -> Result<(), Error> {
-        check_offset(offset)?;
+        self.check_start(offset)?;
+        self.check_manual()?;
         if partition < 0 {
             return Err(Error::from(ErrorKind::InvalidArgument).with_detail("a partition cannot be negative"));
         }
         let key = Key { topic: self.cluster.topic(topic)?, partition };
-        let partitions = &mut self.assignment.partitions;
-        if let Err(index) = partitions.binary_search_by_key(&key, |assigned| assigned.key) {
-            if partitions.len() == partitions.capacity() {
-                return Err(ErrorKind::TableFull { table: "partitions", max: partitions.len() as u32 }.into());
-            }
-            partitions.insert(index, Assigned::new(key));
-        }
+        self.assignment.insert(key)?;
         self.seek(topic, partition, offset)?;
         self.resume(topic, partition)
     }
 
     /// Stops reading a partition. Nothing more of it is delivered.
     pub fn unassign(&mut self, topic: &str, partition: i32) -> Result<(), Error> {
+        self.check_manual()?;
         let index = self.change(topic, partition)?;
+        self.remove_partition(index);
+        Ok(())
+    }
+
+    pub(super) fn remove_partition(&mut self, index: usize) {
         let assigned = self.assignment.partitions.remove(index);
+        #[cfg(feature = "groups")]
+        if index < self.assignment.tenures.len() {
+            self.assignment.tenures.remove(index);
+        }
         if assigned.is_noticed {
             self.assignment.notices.retain(|&key| key != assigned.key);
         }
         self.leave_session(assigned.session);
+    }
+
+    fn check_manual(&self) -> Result<(), Error> {
+        #[cfg(feature = "groups")]
+        if self.group.as_ref().is_some_and(|group| group.is_in_charge()) {
+            return Err(Error::from(ErrorKind::InvalidArgument)
+                .with_detail("the group assigns a subscriber's partitions"));
+        }
         Ok(())
+    }
+
+    fn check_start(&self, offset: Offset) -> Result<(), Error> {
+        #[cfg(feature = "groups")]
+        if self.group.is_some() {
+            return check_offset(offset);
+        }
+        if offset == Offset::Committed {
+            Err(invalid("Offset::Committed needs group.id"))
+        } else {
+            check_offset(offset)
+        }
     }
 
     /// Moves the position. Nothing from the old one is delivered after this call.
     ///
     /// A partition that an error paused is resumed; one that [`pause`](Self::pause) paused is not.
     pub fn seek(&mut self, topic: &str, partition: i32, offset: Offset) -> Result<(), Error> {
-        check_offset(offset)?;
+        self.check_start(offset)?;
         let index = self.change(topic, partition)?;
         let assigned = &mut self.assignment.partitions[index];
         (assigned.is_halted, assigned.error, assigned.has_complained) = (false, None, false);
@@ -326,7 +395,7 @@ impl Consumer {
         Some((assigned.end_offset - assigned.offset()?).max(0) as u64)
     }
 
-    fn index_of(&self, topic: &str, partition: i32) -> Option<usize> {
+    pub(super) fn index_of(&self, topic: &str, partition: i32) -> Option<usize> {
         self.assignment.find(Key { topic: self.cluster.topics.find(topic)?, partition })
     }
 
@@ -335,14 +404,14 @@ impl Consumer {
     }
 
     /// Finds a partition that is about to change, and has the next turn look at it.
-    fn change(&mut self, topic: &str, partition: i32) -> Result<usize, Error> {
+    pub(super) fn change(&mut self, topic: &str, partition: i32) -> Result<usize, Error> {
         self.cluster.shared.wake_by(Instant::PAST);
         let unassigned = || Error::from(ErrorKind::NotAssigned).in_partition(&topic.into(), partition);
         self.index_of(topic, partition).ok_or_else(unassigned)
     }
 }
 
-fn check_offset(offset: Offset) -> Result<(), Error> {
+pub(super) fn check_offset(offset: Offset) -> Result<(), Error> {
     match offset {
         Offset::At(..0) | Offset::Timestamp(..0) => Err(Error::from(ErrorKind::InvalidArgument)
             .with_detail("an offset or a timestamp cannot be negative")),

@@ -95,7 +95,9 @@ impl Consumer {
     /// An error concerns one topic or partition, and comes in its place among that partition's batches.
     /// The others go on.
     pub fn next_batch(&mut self) -> Result<Option<Batch>, Error> {
-        self.reclaim();
+        self.reclaim(true);
+        #[cfg(feature = "groups")]
+        self.with_group(super::group::Group::resume).transpose()?;
         loop {
             self.is_blocked = !self.leases.has_vacancy();
             if self.is_blocked {
@@ -219,6 +221,11 @@ impl Consumer {
 
     fn hand_over(&mut self, index: usize, mut lease: Lease, is_last: bool) -> Option<Batch> {
         let assigned = &mut self.assignment.partitions[index];
+        lease.start_offset = assigned.position.offset;
+        #[cfg(feature = "groups")]
+        if let Some(tenure) = self.assignment.tenures.get(index) {
+            lease.tenure = tenure.id;
+        }
         assigned.position.advance(lease.next_offset, lease.header.leader_epoch);
         let key = assigned.key;
         self.assignment.notice(index);
@@ -242,11 +249,15 @@ impl Consumer {
     }
 
     /// Takes back the memory of the batches that the application has dropped.
-    pub(super) fn reclaim(&mut self) {
-        self.leases.reclaim(|lease| {
+    pub(super) fn reclaim(&mut self, moved_on: bool) {
+        self.leases.reclaim(moved_on, |lease| {
             let space = if lease.is_expanded { &mut self.expansion_space } else { &mut self.receive_space };
             space.give(core::mem::take(&mut lease.bytes));
             (self.is_room_freed, self.is_blocked) = (true, false);
+            #[cfg(feature = "groups")]
+            if self.group.as_ref().is_some_and(|group| group.awaits_batches()) {
+                self.cluster.shared.wake_by(Instant::PAST);
+            }
         });
     }
 }

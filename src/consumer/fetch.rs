@@ -137,9 +137,10 @@ impl Consumer {
             self.assignment.rewind(index);
         }
         let assigned = &mut self.assignment.partitions[index];
-        let is_stopped = assigned.is_paused || assigned.is_halted;
-        let fetches_from =
-            route.leader.filter(|_| assigned.question().is_none() && !is_stopped && now >= assigned.retry_at);
+        let is_stopped = assigned.is_paused || assigned.is_halted || assigned.is_revoked;
+        let fetches_from = route
+            .leader
+            .filter(|_| assigned.phase == Phase::Fetching && !is_stopped && now >= assigned.retry_at);
         if let Some(broker) = assigned.session.broker().filter(|&broker| Some(broker) != fetches_from) {
             (self.fetchers[broker.index()].is_stale, assigned.session) = (true, Membership::None);
         }

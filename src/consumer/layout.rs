@@ -44,8 +44,18 @@ impl Layout {
         if settings.max_partitions.is_none() {
             plan.partitions = plan.partitions.min((budget / 1280).max(16));
         }
+        #[cfg(feature = "groups")]
+        let group_bytes = settings.group_id.as_ref().map_or(0, |_| {
+            // The group's share comes out of the tables, so that the space for batches stays the same.
+            plan.brokers = 1 + settings.max_brokers.map_or(plan.brokers.min(64), |_| plan.brokers);
+            plan.topics = settings.max_topics.map_or(plan.topics.min((budget >> 16).max(4)), |_| plan.topics);
+            super::group::Group::plan(&mut plan)
+        });
+        #[cfg(not(feature = "groups"))]
+        let group_bytes = 0;
         // A rotated fetch names one topic twice.
-        let request_bytes = plan.partitions * PARTITION_FRAMING_BYTES + TOPIC_FRAMING_BYTES + 512;
+        let request_bytes =
+            plan.partitions * PARTITION_FRAMING_BYTES + TOPIC_FRAMING_BYTES + 512 + group_bytes;
         let cluster = Sizes::plan(&mut plan, true, request_bytes, (budget / 128).clamp(1024, 32 << 10));
         plan.add_table("topics", plan.topics, Topics::TOPIC_COST_BYTES);
         let partition_bytes = Topics::PARTITION_COST_BYTES + size_of::<Assigned>() + size_of::<Key>();

@@ -23,6 +23,7 @@ pub struct Batch {
 }
 
 #[derive(Debug)]
+#[cfg_attr(not(feature = "groups"), allow(dead_code))]
 pub(super) struct Lease {
     pub topic: Option<Arc<str>>,
     pub partition: i32,
@@ -34,6 +35,11 @@ pub(super) struct Lease {
     pub records: Range<usize>,
     pub count: u32,
     pub next_offset: i64,
+    /// The position before it, and the partition's tenure, which say what may be committed.
+    pub start_offset: i64,
+    pub tenure: u32,
+    /// Whether the application has iterated over it to the end.
+    pub is_read: AtomicBool,
 }
 
 impl Lease {
@@ -48,6 +54,9 @@ impl Lease {
             records: 0..0,
             count: 0,
             next_offset: 0,
+            start_offset: 0,
+            tenure: 0,
+            is_read: AtomicBool::new(false),
         }
     }
 }
@@ -91,14 +100,45 @@ impl Batch {
     /// The records, in order.
     #[inline]
     pub fn iter(&self) -> Records<'_> {
-        let Lease { header, bytes, records, count, .. } = &*self.lease;
+        let Lease { header, bytes, records, count, is_read, .. } = &*self.lease;
         let (base_timestamp_ms, delta_mask) = if header.has_append_time() {
             (header.max_timestamp_ms, 0)
         } else {
             (header.base_timestamp_ms, -1)
         };
         let (bytes, base_offset) = (&bytes[records.clone()], header.base_offset);
-        Records { bytes, left: *count as usize, base_offset, base_timestamp_ms, delta_mask }
+        Records { bytes, left: *count as usize, base_offset, base_timestamp_ms, delta_mask, is_read }
+    }
+}
+
+/// A record's place in its batch.
+#[cfg(all(feature = "groups", feature = "std"))]
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Bookmark(usize);
+
+/// What a work queue needs to hand out a batch one record at a time.
+#[cfg(all(feature = "groups", feature = "std"))]
+impl Batch {
+    /// Another hold on the same lease. It counts as finished once every hold is dropped.
+    pub(crate) fn share(&self) -> Self {
+        self.lease.is_read.store(true, Ordering::Relaxed);
+        Self { lease: self.lease.clone(), _notice: ReleaseNotice(self._notice.0.clone()) }
+    }
+
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.lease, &other.lease)
+    }
+
+    pub(super) fn tenure(&self) -> u32 {
+        self.lease.tenure
+    }
+
+    /// The record at `at`, and the place of the next.
+    pub(crate) fn record_at(&self, at: Bookmark) -> (ConsumedRecord<'_>, Option<Bookmark>) {
+        let all = self.iter();
+        let mut rest = Records { bytes: &all.bytes[at.0..], ..all };
+        let record = rest.next().expect("a bookmark is at a record that has been checked");
+        (record, (!rest.bytes.is_empty()).then_some(Bookmark(all.bytes.len() - rest.bytes.len())))
     }
 }
 
@@ -128,6 +168,7 @@ pub struct Records<'a> {
     base_timestamp_ms: i64,
     /// 0 where every record has the batch's timestamp.
     delta_mask: i64,
+    is_read: &'a AtomicBool,
 }
 
 impl<'a> Iterator for Records<'a> {
@@ -135,7 +176,11 @@ impl<'a> Iterator for Records<'a> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        self.left = self.left.checked_sub(1)?;
+        let Some(left) = self.left.checked_sub(1) else {
+            self.is_read.store(true, Ordering::Relaxed);
+            return None;
+        };
+        self.left = left;
         let raw = RawRecord::take(&mut self.bytes)?;
         Some(ConsumedRecord {
             offset: self.base_offset + raw.prefix.offset_delta,
@@ -208,23 +253,40 @@ impl Leases {
         Some(Batch { lease: slot, _notice: ReleaseNotice(self.release.clone()) })
     }
 
-    /// Hands each dropped batch's lease to `recover`.
-    pub fn reclaim(&mut self, mut recover: impl FnMut(&mut Lease)) {
+    /// Hands each dropped batch's lease to `recover`. One that was not read to its end stays on the
+    /// list as unfinished until the application has `moved_on`.
+    pub fn reclaim(&mut self, moved_on: bool, mut recover: impl FnMut(&mut Lease)) {
         for index in (0..self.lent.len()).rev() {
             if Arc::strong_count(&self.lent[index]) == 1
                 && let Some(lease) = Arc::get_mut(&mut self.lent[index])
             {
-                recover(lease);
-                self.vacant.push(self.lent.swap_remove(index));
+                let is_finished = moved_on || lease.count == 0 || *lease.is_read.get_mut();
+                if is_finished || !lease.bytes.is_empty() {
+                    recover(lease);
+                }
+                if is_finished {
+                    self.vacant.push(self.lent.swap_remove(index));
+                }
             }
         }
+    }
+
+    /// The leases whose records must not be committed yet.
+    #[cfg(feature = "groups")]
+    pub fn unfinished(&self) -> impl Iterator<Item = &Lease> {
+        let is_unfinished =
+            |lease: &&Arc<Lease>| Arc::strong_count(lease) > 1 || !lease.is_read.load(Ordering::Relaxed);
+        self.lent.iter().filter(is_unfinished).map(|lease| &**lease).filter(|lease| lease.count > 0)
     }
 
     /// Asks for the waker at the next release. True if there is one to reclaim already.
     pub fn await_release(&self) -> bool {
         self.release.is_awaited.store(true, Ordering::Relaxed);
         fence(Ordering::SeqCst);
-        let is_released = self.lent.iter().any(|lease| Arc::strong_count(lease) == 1);
+        let is_released = self
+            .lent
+            .iter()
+            .any(|lease| Arc::strong_count(lease) == 1 && (lease.count == 0 || !lease.bytes.is_empty()));
         if is_released {
             self.release.is_awaited.store(false, Ordering::Relaxed);
         }

@@ -9,6 +9,8 @@ mod arena;
 mod assignment;
 mod deliver;
 mod fetch;
+#[cfg(feature = "groups")]
+mod group;
 mod layout;
 mod lease;
 mod offsets;
@@ -25,7 +27,13 @@ use self::assignment::{Assignment, Phase};
 pub use self::assignment::{Offset, Watermarks};
 use self::deliver::{Expansion, Received};
 use self::fetch::{Fetcher, Membership};
+#[cfg(feature = "groups")]
+use self::group::Group;
+#[cfg(feature = "groups")]
+pub use self::group::{Rebalance, RebalanceKind};
 use self::layout::Layout;
+#[cfg(all(feature = "groups", feature = "std"))]
+pub(crate) use self::lease::Bookmark;
 use self::lease::Leases;
 pub use self::lease::{Batch, Records};
 use crate::cluster::{BrokerId, Cluster, ConnectionId, Role, TopicId, Update};
@@ -51,6 +59,8 @@ const MISSING_REFRESHES: u8 = 4;
 pub struct Consumer {
     cluster: Cluster,
     assignment: Assignment,
+    #[cfg(feature = "groups")]
+    group: Option<alloc::boxed::Box<Group>>,
     fetchers: Vec<Fetcher>,
     aborted: Aborted,
     receive_space: Arena,
@@ -84,9 +94,17 @@ impl Consumer {
         let (plan, residency) = (&layout.plan, layout.plan.residency);
         let min_bytes = settings.fetch_min_bytes();
         let max_bytes = settings.fetch_max_bytes.unwrap_or((2 * layout.receive_bytes).min(50 << 20) as u32);
-        Ok(Self {
+        if settings.group_id.is_some() && !cfg!(feature = "groups") {
+            return Err(crate::config::invalid(
+                "this build has no groups: turn on pollka's Cargo feature `groups`",
+            ));
+        }
+        #[cfg_attr(not(feature = "groups"), expect(unused_mut))]
+        let mut consumer = Self {
             cluster: Cluster::new(config, plan, layout.cluster, false, seed)?,
             assignment: Assignment::new(plan),
+            #[cfg(feature = "groups")]
+            group: Group::new(config, plan)?.map(Into::into),
             fetchers: (0..=plan.brokers).map(|_| Fetcher::default()).collect(),
             aborted: Aborted::new(residency.table(layout.aborted)),
             receive_space: Arena::new(layout.receive_bytes, layout.regions, residency),
@@ -114,7 +132,13 @@ impl Consumer {
             lookup_timeout_ms: settings.socket_timeout_ms(),
             backoff: settings.retry_backoff(),
             plan: layout.plan,
-        })
+        };
+        #[cfg(feature = "groups")]
+        if consumer.group.is_some() {
+            consumer.cluster.reserve_coordinator();
+            consumer.assignment.tenures = residency.table(consumer.plan.partitions);
+        }
+        Ok(consumer)
     }
 
     /// Adds to the bootstrap list, and returns how many addresses `list` has.
@@ -126,7 +150,7 @@ impl Consumer {
     /// is bounded.
     pub fn drive(&mut self, network: &mut dyn Network, now: Instant) {
         let io = &mut Io { network, now };
-        self.reclaim();
+        self.reclaim(false);
         (self.is_stalled, self.is_room_freed) = (false, false);
         for id in self.cluster.connection_ids() {
             if self.cluster.begin_turn(id, io, &Pool::default()) {
@@ -134,6 +158,8 @@ impl Consumer {
             }
         }
         if self.cluster.is_due(io) {
+            #[cfg(feature = "groups")]
+            self.with_group(|group, consumer| group.schedule(consumer, io));
             self.schedule(io);
             self.cluster.end_turn(io);
         }
@@ -142,6 +168,10 @@ impl Consumer {
     /// When [`drive`](Self::drive) or [`next_batch`](Self::next_batch) next has work if no socket becomes
     /// ready; `None` is never. Waiting for a batch to be dropped is not work.
     pub fn deadline(&self) -> Option<Instant> {
+        #[cfg(feature = "groups")]
+        if self.group.as_ref().is_some_and(|group| group.needs_application()) {
+            return Some(Instant::PAST);
+        }
         let has_queued = !self.received.is_empty() || self.assignment.has_notices();
         if has_queued && (!self.is_blocked || self.leases.await_release()) {
             return Some(Instant::PAST);
@@ -151,6 +181,10 @@ impl Consumer {
 
     /// The same, for a caller that is not taking batches for now.
     pub fn io_deadline(&self) -> Option<Instant> {
+        #[cfg(feature = "groups")]
+        if self.group.as_ref().is_some_and(|group| group.awaits_batches()) && self.leases.await_release() {
+            return Some(Instant::PAST);
+        }
         match self.is_stalled && (self.is_room_freed || self.leases.await_release()) {
             true => Some(Instant::PAST),
             false => self.cluster.deadline(),
@@ -167,8 +201,12 @@ impl Consumer {
         self.cluster.close_all(&mut Io { network, now });
     }
 
-    /// What keeps the first partition that has never been fetched from starting.
+    /// What keeps the consumer from joining its group, or a partition from its first fetch.
     pub fn obstacle(&self) -> Option<Error> {
+        #[cfg(feature = "groups")]
+        if self.group.as_ref().is_some_and(|group| group.is_starting(self)) {
+            return self.group_obstacle();
+        }
         let waiting =
             self.assignment.partitions.iter().find(|a| a.end_offset < 0 && !a.is_paused && !a.is_halted)?;
         Some(self.cluster.obstacle_to(waiting.key.topic, Some(waiting.key.partition)))
@@ -217,6 +255,18 @@ impl Consumer {
             return self.cluster.connections[id.0].excuse_delay(io.now);
         }
         while let Some(update) = self.cluster.receive(id, io) {
+            #[cfg(feature = "groups")]
+            if self.group.is_some() {
+                if id == self.cluster.coordinator_id() {
+                    match self.with_group(|group, consumer| group.receive(consumer, id, update, io)) {
+                        Some(true) => continue,
+                        _ => return,
+                    }
+                }
+                if !matches!(update, Update::Part(..)) {
+                    self.with_group(|group, consumer| group.observe(consumer, update, io.now));
+                }
+            }
             match update {
                 Update::Part(request, part) if request.call.api == Api::Fetch => match part {
                     Part::Head => self.begin_reply(id, io.now),
@@ -236,6 +286,8 @@ impl Consumer {
                     first.into_iter().for_each(|index| self.assignment.complain(index, kind));
                 }
                 Update::Metadata => {}
+                #[cfg(feature = "groups")]
+                Update::CoordinatorRefused(_) => {}
             }
         }
     }
@@ -263,6 +315,7 @@ impl Consumer {
         (assigned.watermarks, assigned.end_offset) = (Watermarks { low: -1, high: -1 }, -1);
         let was_reading = !matches!(assigned.phase, Phase::Resolving(_));
         self.leave_session(session);
+        self.assignment.renew_tenure(index);
         self.assignment.seek(index, Offset::Beginning);
         if was_reading {
             self.lose_position(index, ErrorKind::TopicRecreated);

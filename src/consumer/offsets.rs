@@ -28,15 +28,18 @@ pub(super) enum Lookup {
     EndThenTime(i64),
     /// The first record at this time, or else the position so far.
     Time(i64),
+    /// The group's offset, which its coordinator is asked for.
+    Committed,
 }
 
 impl Lookup {
-    fn timestamp(self) -> i64 {
-        match self {
+    fn timestamp(self) -> Option<i64> {
+        Some(match self {
             Self::Beginning => EARLIEST,
             Self::End { .. } | Self::EndThenTime(_) => LATEST,
             Self::Time(time_ms) => time_ms,
-        }
+            Self::Committed => return None,
+        })
     }
 }
 
@@ -46,7 +49,7 @@ impl Assigned {
         match self.phase {
             // The question itself may be what halted it.
             _ if self.is_halted => None,
-            Phase::Resolving(lookup) => Some((Api::ListOffsets, lookup.timestamp())),
+            Phase::Resolving(lookup) => Some((Api::ListOffsets, lookup.timestamp()?)),
             Phase::Validating => Some((Api::OffsetForLeaderEpoch, self.position.epoch.into())),
             Phase::Fetching => None,
         }

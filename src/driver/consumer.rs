@@ -29,7 +29,7 @@ use crate::time::Instant;
 #[derive(Debug)]
 pub struct Consumer {
     core: consumer::Consumer,
-    driver: Driver,
+    pub(super) driver: Driver,
     /// The last `poll` left the descriptor unread, which an edge-triggered loop will not hear of again.
     is_turn_owed: bool,
 }
@@ -50,18 +50,26 @@ impl Consumer {
     /// error concerns one topic or partition, and the others go on. An unreachable broker is not an
     /// error, but an [`Event`](crate::Event).
     pub fn poll(&mut self, timeout_ms: u32) -> Result<Option<Batch>, Error> {
+        self.poll_for(timeout_ms, consumer::Consumer::next_batch)
+    }
+
+    pub(super) fn poll_for(
+        &mut self,
+        timeout_ms: u32,
+        mut take: impl FnMut(&mut consumer::Consumer) -> Result<Option<Batch>, Error>,
+    ) -> Result<Option<Batch>, Error> {
         let mut timeout = Timeout::after(timeout_ms);
         self.is_turn_owed = true;
         // What has arrived goes out without a system call, unless a timer is due.
         if self.core.cluster().deadline().is_none_or(|deadline| timeout.now < deadline)
-            && let Some(batch) = self.core.next_batch()?
+            && let Some(batch) = take(&mut self.core)?
         {
             return Ok(Some(batch));
         }
         loop {
             self.turn(self.core.deadline(), &mut timeout)?;
-            let batch = self.core.next_batch()?;
-            if batch.is_some() || self.driver.is_over(timeout, self.core.cluster()) {
+            let batch = take(&mut self.core)?;
+            if batch.is_some() || self.is_over(timeout) {
                 return Ok(batch);
             }
         }
@@ -72,7 +80,7 @@ impl Consumer {
         let mut timeout = Timeout::after(timeout_ms);
         loop {
             self.turn(self.core.io_deadline(), &mut timeout)?;
-            if self.driver.is_over(timeout, self.core.cluster()) {
+            if self.is_over(timeout) {
                 return Ok(());
             }
         }
@@ -91,8 +99,16 @@ impl Consumer {
         }
     }
 
-    /// Closes every connection, within `timeout_ms`. Batches that are still held stay readable.
-    pub fn close(mut self, _timeout_ms: u32) -> Result<(), Error> {
+    /// Commits what `enable.auto.commit` would, leaves the group, and closes every connection, within
+    /// `timeout_ms`. Batches that are still held stay readable, and are not committed.
+    #[cfg_attr(not(feature = "groups"), expect(unused_variables))]
+    pub fn close(mut self, timeout_ms: u32) -> Result<(), Error> {
+        #[cfg(feature = "groups")]
+        {
+            self.core.take_commit_error();
+            self.core.begin_close();
+            self.wait_until(timeout_ms, consumer::Consumer::is_settled)?;
+        }
         self.core.disconnect(&mut self.driver.sockets, clock::instant());
         Ok(())
     }
@@ -124,7 +140,11 @@ impl Consumer {
         self.driver.watch(if self.is_turn_owed { Some(Instant::PAST) } else { deadline })
     }
 
-    fn turn(&mut self, deadline: Option<Instant>, timeout: &mut Timeout) -> Result<(), Error> {
+    pub(super) fn is_over(&mut self, timeout: Timeout) -> bool {
+        self.driver.is_over(timeout, self.core.cluster())
+    }
+
+    pub(super) fn turn(&mut self, deadline: Option<Instant>, timeout: &mut Timeout) -> Result<(), Error> {
         self.driver.sleep(deadline, timeout)?;
         self.is_turn_owed = false;
         self.core.drive(&mut self.driver.sockets, timeout.now);

@@ -3,6 +3,8 @@
 mod admin;
 mod clock;
 mod consumer;
+#[cfg(feature = "groups")]
+mod group;
 mod producer;
 mod resolver;
 mod sockets;
@@ -12,6 +14,8 @@ mod stream;
 #[cfg(feature = "tls")]
 mod tls;
 mod wait;
+#[cfg(feature = "groups")]
+mod work_queue;
 
 use std::hash::{BuildHasher, RandomState};
 use std::io;
@@ -23,6 +27,8 @@ use std::time::Duration;
 use mio::{Events, Poll, Token};
 
 pub use self::admin::{Admin, BrokerInfo, Metadata, PartitionInfo, TopicInfo};
+#[cfg(feature = "groups")]
+pub use self::admin::{GroupInfo, GroupListing, GroupOffset, MemberInfo, NewTopic};
 pub use self::consumer::Consumer;
 pub use self::producer::Producer;
 pub(crate) use self::resolver::Resolver;
@@ -31,6 +37,8 @@ use self::sockets::Sockets;
 pub(crate) use self::tls::TlsConfig;
 use self::wait::Wake;
 pub use self::wait::{Waker, Watch, wait};
+#[cfg(feature = "groups")]
+pub use self::work_queue::{Job, Rejection, WorkQueue};
 use crate::cluster::Cluster;
 use crate::config::Config;
 use crate::error::{Error, ErrorKind};

@@ -1,6 +1,7 @@
 //! What went wrong, and where.
 
 mod code;
+mod group;
 mod security;
 mod spool;
 
@@ -9,6 +10,7 @@ use alloc::sync::Arc;
 use core::fmt;
 
 pub use self::code::ErrorCode;
+pub use self::group::GroupError;
 pub use self::security::{LoginError, TlsError};
 pub use self::spool::SpoolError;
 use crate::codec::CodecError;
@@ -229,6 +231,9 @@ pub enum ErrorKind {
     #[error("a later record was stored first, after the broker forgot this producer")]
     Overtaken,
 
+    /// The consumer's group has something to say.
+    #[error(transparent)]
+    Group(GroupError),
     /// The offset was removed by retention, or lies past the end of the log.
     #[error("the offset is outside the log: seek, or set auto.offset.reset")]
     OffsetOutOfRange,

@@ -6,7 +6,7 @@ use std::vec::Vec;
 
 use bytes::{Buf, Bytes, BytesMut};
 
-use super::Cluster;
+use super::{Cluster, Group};
 
 /// Kafka's own limit on a request.
 const MAX_REQUEST_BYTES: usize = 100 << 20;
@@ -99,6 +99,7 @@ impl Cluster {
     /// Moves the clock to `now_ms`, and serves whatever can be served.
     pub fn advance(&mut self, now_ms: u64) {
         self.now_ms = now_ms;
+        self.expire_members();
         // Serving one request can complete another connection's.
         loop {
             let ids: Vec<ConnectionId> = self.connections.keys().copied().collect();
@@ -111,7 +112,8 @@ impl Cluster {
     /// When [`advance`](Self::advance) is next needed if no bytes come.
     pub fn deadline_ms(&self) -> Option<u64> {
         let waits = self.connections.values().filter_map(|connection| connection.waiting.as_ref());
-        waits.map(|(until_ms, _)| *until_ms).filter(|&until_ms| until_ms != u64::MAX).min()
+        let waits = waits.map(|(until_ms, _)| *until_ms).filter(|&until_ms| until_ms != u64::MAX);
+        waits.chain(self.groups.values().filter_map(Group::deadline_ms)).min()
     }
 
     /// Takes one connection a step further. False if it has nothing to do.

@@ -24,15 +24,16 @@
 //! ```
 //!
 //! It reads and writes the protocol with the `kafka-protocol` crate, and shares no code with the
-//! client. It has one copy of each log, and no security or transaction coordinator. Its methods
+//! client. It has one copy of each log, and no security, administration or transactions. Its methods
 //! panic when given a broker, topic or partition that does not exist.
 
 mod api;
 mod connection;
+mod group;
 mod log;
 mod server;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::RangeInclusive;
 use std::string::String;
 use std::vec::Vec;
@@ -42,6 +43,7 @@ use uuid::Uuid;
 pub use self::api::Api;
 use self::connection::Connection;
 pub use self::connection::ConnectionId;
+pub use self::group::Group;
 pub use self::log::{LogRecord, Partition};
 pub use self::server::Server;
 use crate::error::ErrorCode;
@@ -111,6 +113,9 @@ pub struct Cluster {
     pub options: Options,
     brokers: Vec<Broker>,
     topics: BTreeMap<String, Topic>,
+    groups: BTreeMap<String, Group>,
+    /// Ids that have been given out, to members that have yet to join with them.
+    promised_members: BTreeSet<String>,
     connections: BTreeMap<ConnectionId, Connection>,
     sessions: BTreeMap<(i32, i32), api::Session>,
     faults: BTreeMap<Api, VecDeque<Fault>>,
@@ -136,6 +141,8 @@ impl Cluster {
             options: Options::default(),
             brokers: (1..=brokers).map(broker).collect(),
             topics: BTreeMap::new(),
+            groups: BTreeMap::new(),
+            promised_members: BTreeSet::new(),
             connections: BTreeMap::new(),
             sessions: BTreeMap::new(),
             faults: BTreeMap::new(),

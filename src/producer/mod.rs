@@ -336,6 +336,8 @@ impl Producer {
         match update {
             Update::Part(request, Part::Partition) => _ = self.acknowledge(connection, request, now),
             Update::Part(..) => {}
+            #[cfg(feature = "groups")]
+            Update::CoordinatorRefused(_) => {}
             Update::Done(request) if request.call.api == Api::Produce => {
                 self.end_request(connection, request, false, now)
             }

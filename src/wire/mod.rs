@@ -1,5 +1,7 @@
 //! Kafka's wire protocol: requests are written by functions, replies are parsed from schemas.
 
+#[cfg(feature = "groups")]
+pub(crate) mod consumer_protocol;
 pub(crate) mod parser;
 pub(crate) mod requests;
 pub(crate) mod schema;
@@ -27,18 +29,18 @@ pub(crate) struct Spec {
 }
 
 macro_rules! apis {
-    ($($name:ident = $key:literal, $min:literal..=$max:literal, $flexible:literal, $throttled:literal, $reply:ident;)*) => {
+    ($($(#[$built:meta])? $name:ident = $key:literal, $min:literal..=$max:literal, $flexible:literal, $throttled:literal, $reply:ident;)*) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
         #[expect(clippy::enum_variant_names, reason = "these are Kafka's names")]
         pub(crate) enum Api {
-            $($name),*
+            $($(#[$built])? $name),*
         }
 
         impl Api {
-            pub const ALL: &[Self] = &[$(Self::$name),*];
+            pub const ALL: &[Self] = &[$($(#[$built])? Self::$name),*];
 
             pub fn spec(self) -> &'static Spec {
-                const SPECS: &[Spec] = &[$(Spec {
+                const SPECS: &[Spec] = &[$($(#[$built])? Spec {
                     name: stringify!($name),
                     key: $key,
                     min_version: $min,
@@ -64,6 +66,20 @@ apis! {
     InitProducerId = 22, 0..=5, 2, 1, INIT_PRODUCER_ID;
     OffsetForLeaderEpoch = 23, 2..=4, 4, 2, OFFSET_FOR_LEADER_EPOCH;
     SaslAuthenticate = 36, 0..=2, 2, 255, SASL_AUTHENTICATE;
+    #[cfg(feature = "groups")] OffsetCommit = 8, 2..=9, 8, 4, OFFSET_COMMIT;
+    #[cfg(feature = "groups")] OffsetFetch = 9, 2..=7, 6, 4, OFFSET_FETCH;
+    #[cfg(feature = "groups")] FindCoordinator = 10, 0..=3, 3, 2, FIND_COORDINATOR;
+    #[cfg(feature = "groups")] JoinGroup = 11, 1..=9, 6, 3, JOIN_GROUP;
+    #[cfg(feature = "groups")] Heartbeat = 12, 0..=4, 4, 2, HEARTBEAT;
+    #[cfg(feature = "groups")] LeaveGroup = 13, 0..=5, 4, 2, LEAVE_GROUP;
+    #[cfg(feature = "groups")] SyncGroup = 14, 0..=5, 4, 2, SYNC_GROUP;
+    #[cfg(feature = "groups")] DescribeGroups = 15, 0..=5, 5, 2, DESCRIBE_GROUPS;
+    #[cfg(feature = "groups")] ListGroups = 16, 0..=5, 3, 2, LIST_GROUPS;
+    #[cfg(feature = "groups")] CreateTopics = 19, 2..=7, 5, 3, CREATE_TOPICS;
+    #[cfg(feature = "groups")] DeleteTopics = 20, 1..=5, 4, 2, DELETE_TOPICS;
+    #[cfg(feature = "groups")] CreatePartitions = 37, 0..=3, 2, 1, CREATE_PARTITIONS;
+    #[cfg(feature = "groups")] ConsumerGroupHeartbeat = 68, 0..=1, 0, 0, CONSUMER_GROUP_HEARTBEAT;
+    #[cfg(feature = "groups")] ConsumerGroupDescribe = 69, 0..=1, 0, 0, CONSUMER_GROUP_DESCRIBE;
 }
 
 /// The version of each API that both sides of a connection speak.

@@ -64,7 +64,7 @@ enum Run {
 #[derive(Debug, Default)]
 pub(crate) struct Parser {
     pub fields: Fields,
-    levels: heapless::Vec<Level, 4, u8>,
+    levels: heapless::Vec<Level, 5, u8>,
     version: u8,
     flexible: bool,
     header_tags: bool,
@@ -200,6 +200,11 @@ impl Parser {
                     repeats,
                 }));
                 return Some(opens);
+            }
+            #[cfg(feature = "groups")]
+            Op::Optional { element } => {
+                let is_present = take_int(input, 1)? >= 0;
+                self.levels.extend(is_present.then_some(Level { steps: element, next: 0, repeats: 0 }));
             }
             Op::Tags if self.flexible => self.tags_left = take_size(input)?,
             Op::Tags => {}

@@ -108,6 +108,20 @@ impl<'a> Writer<'a> {
         if self.flexible { self.int8(0) } else { self.int16(-1) }
     }
 
+    #[cfg(feature = "groups")]
+    pub fn nullable_string(&mut self, text: Option<&str>) {
+        match text {
+            Some(text) => self.string(text),
+            None => self.null_string(),
+        }
+    }
+
+    #[cfg(any(feature = "groups", feature = "sasl", test))]
+    pub fn bytes(&mut self, bytes: &[u8]) {
+        self.length(bytes.len());
+        self.put(bytes);
+    }
+
     /// The length of an array or of bytes.
     pub fn length(&mut self, len: usize) {
         if self.flexible { self.put_unsigned(len as u64 + 1) } else { self.int32(len as i32) }
@@ -129,6 +143,19 @@ impl<'a> Writer<'a> {
     pub fn topics<'t, T>(
         &mut self,
         ids_since: u8,
+        items: impl Iterator<Item = (TopicName<'t>, T)> + Clone,
+        mut partition: impl FnMut(&mut Self, T),
+    ) {
+        self.bare_topics(ids_since, items, |w, item| {
+            partition(w, item);
+            w.tags();
+        });
+    }
+
+    /// The same where a partition is a plain value, and not a structure.
+    pub fn bare_topics<'t, T>(
+        &mut self,
+        ids_since: u8,
         mut items: impl Iterator<Item = (TopicName<'t>, T)> + Clone,
         mut partition: impl FnMut(&mut Self, T),
     ) {
@@ -144,7 +171,6 @@ impl<'a> Writer<'a> {
             self.length(count);
             for (_, item) in items.by_ref().take(count) {
                 partition(self, item);
-                self.tags();
             }
             self.tags();
         }

@@ -14,6 +14,17 @@ const FOREIGN_PRODUCERS: std::ops::Range<i64> = 9_000..9_003;
 /// What Kafka can answer after the batch has reached the leader's log.
 const AFTER_APPEND: &[i16] = &[-1, 3, 6, 7, 13, 20, 46, 56, 74];
 
+/// What a producer, and a consumer with no group, ask.
+const APIS: &[Api] = &[
+    Api::Produce,
+    Api::Fetch,
+    Api::ListOffsets,
+    Api::Metadata,
+    Api::ApiVersions,
+    Api::InitProducerId,
+    Api::OffsetForLeaderEpoch,
+];
+
 /// The codes that each API's documentation and source list, and one that nobody knows.
 fn codes(api: Api) -> &'static [i16] {
     match api {
@@ -68,7 +79,7 @@ impl World {
     }
 
     fn fail_request(&mut self) {
-        let api = if self.random.percent(50) { Api::Produce } else { self.random.pick(Api::ALL) };
+        let api = if self.random.percent(50) { Api::Produce } else { self.random.pick(APIS) };
         let fault = match self.random.below(10) {
             0 => Fault::DropReply,
             1 => Fault::Hang,

@@ -6,7 +6,9 @@
 #[allow(dead_code)]
 mod batches;
 mod faults;
+mod group;
 mod history;
+mod member;
 mod network;
 mod profile;
 mod random;
@@ -21,7 +23,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use world::Tally;
 
-const CI_SEEDS: Range<u64> = 0..600;
+const CI_SEEDS: Range<u64> = 0..800;
 /// A broken client fails many seeds, and a few are enough.
 const MAX_FAILURES: usize = 8;
 
@@ -39,6 +41,11 @@ impl log::Log for Trace {
     }
 
     fn flush(&self) {}
+}
+
+/// Every fourth seed runs a consumer group, and the rest a producer and a consumer.
+fn run(seed: u64) -> Tally {
+    if seed % 4 == 3 { group::run(seed) } else { world::run(seed) }
 }
 
 fn chosen_seeds() -> Range<u64> {
@@ -62,7 +69,7 @@ fn nothing_is_lost_repeated_or_reordered() {
             && seed < seeds.end
             && failures.lock().unwrap().len() < MAX_FAILURES
         {
-            let Ok(tally) = std::panic::catch_unwind(|| world::run(seed)) else {
+            let Ok(tally) = std::panic::catch_unwind(|| run(seed)) else {
                 println!("seed {seed} failed: replay it with SEEDS={seed}");
                 failures.lock().unwrap().push(seed);
                 continue;
@@ -72,6 +79,7 @@ fn nothing_is_lost_repeated_or_reordered() {
             total.failed += tally.failed;
             total.delivered += tally.delivered;
             total.retries += tally.retries;
+            total.clean_groups += tally.clean_groups;
         }
     };
     std::thread::scope(|scope| {
@@ -82,12 +90,18 @@ fn nothing_is_lost_repeated_or_reordered() {
     let total = total.into_inner().unwrap();
     println!("seeds {seeds:?}: {total:?}");
     assert_eq!(failures.into_inner().unwrap(), [0; 0], "these seeds failed");
-    assert!(seeds.count() < 100 || (total.failed > 0 && total.retries > 0 && total.stored > total.failed));
+    assert!(
+        seeds.count() < 100
+            || (total.failed > 0
+                && total.clean_groups > 0
+                && total.retries > 0
+                && total.stored > total.failed)
+    );
 }
 
 #[test]
 fn a_seed_replays_exactly() {
     for seed in (0..10).filter(|_| std::env::var_os("SEEDS").is_none()) {
-        assert_eq!(world::run(seed), world::run(seed));
+        assert_eq!(run(seed), run(seed));
     }
 }

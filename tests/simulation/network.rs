@@ -63,6 +63,23 @@ pub struct Net {
 }
 
 impl Net {
+    pub fn new(brokers: u32, clients: usize, random: &mut Random) -> Self {
+        Self {
+            links: Vec::new(),
+            latency_ms: random.pick(&[0, 2, 40]),
+            send_buffer_bytes: random.pick(&[600, 4_000, 1 << 20]),
+            piece_bytes: random.pick(&[40, 1_500, 1 << 20, 1 << 20]),
+            black_holes_ms: vec![0; brokers as usize],
+            is_signalled: vec![false; clients],
+            random: Random(random.next()),
+        }
+    }
+
+    /// Closes every socket of a process that has ended.
+    pub fn drop_client(&mut self, client: usize) {
+        self.links.iter_mut().for_each(|link| _ = link.owner.take_if(|(owner, _)| *owner == client));
+    }
+
     /// Moves whatever is due, in both directions.
     pub fn advance(&mut self, cluster: &mut Cluster, now_ms: u64) {
         for link in self.links.iter_mut().filter(|link| link.stalled_until_ms <= now_ms) {

@@ -52,6 +52,23 @@ pub struct Tally {
     pub failed: usize,
     pub delivered: usize,
     pub retries: u64,
+    /// Runs of a group in which no record was allowed to repeat.
+    pub clean_groups: usize,
+}
+
+/// Moves virtual time, and notices when it stands still.
+#[derive(Default)]
+pub struct Pace(usize);
+
+impl Pace {
+    /// Goes on to `due_ms`. False if `until_ms` comes first.
+    pub fn step(&mut self, now_ms: &mut u64, due_ms: Option<u64>, until_ms: u64) -> bool {
+        let next_ms = due_ms.unwrap_or(u64::MAX).max(*now_ms);
+        self.0 = if next_ms == *now_ms { self.0 + 1 } else { 0 };
+        assert!(self.0 < MAX_STEPS_AT_ONE_TIME, "something spins");
+        *now_ms = next_ms.min(until_ms.max(*now_ms));
+        next_ms <= until_ms || self.0 > 0
+    }
 }
 
 pub fn run(seed: u64) -> Tally {
@@ -66,15 +83,7 @@ impl World {
     fn new(seed: u64) -> Self {
         let mut random = Random(Random(seed).next());
         let profile = Profile::new(&mut random);
-        let net = Net {
-            links: Vec::new(),
-            latency_ms: random.pick(&[0, 2, 40]),
-            send_buffer_bytes: random.pick(&[600, 4_000, 1 << 20]),
-            piece_bytes: random.pick(&[40, 1_500, 1 << 20, 1 << 20]),
-            black_holes_ms: vec![0; profile.brokers as usize],
-            is_signalled: vec![false; 2],
-            random: Random(random.next()),
-        };
+        let net = Net::new(profile.brokers, 2, &mut random);
         let mut world = Self {
             cluster: profile.cluster(&mut random),
             writer: Writer::new(&profile, &mut random),
@@ -168,12 +177,13 @@ impl World {
             failed: self.writer.failed,
             delivered: self.reader.delivered,
             retries,
+            clean_groups: 0,
         }
     }
 
     /// Runs until `is_done`, or else until `until_ms`.
     fn run_until(&mut self, until_ms: u64, is_done: impl Fn(&mut Self) -> bool) -> bool {
-        let mut steps = 0;
+        let mut pace = Pace::default();
         loop {
             crate::NOW_MS.set(self.now_ms);
             self.net.advance(&mut self.cluster, self.now_ms);
@@ -184,12 +194,7 @@ impl World {
             }
             let deadlines = [PRODUCER, CONSUMER].map(|client| self.wakes_at_ms(client));
             let others = [self.net.deadline_ms(self.now_ms), self.cluster.deadline_ms()];
-            let next_ms =
-                deadlines.into_iter().chain(others).flatten().min().unwrap_or(u64::MAX).max(self.now_ms);
-            steps = if next_ms == self.now_ms { steps + 1 } else { 0 };
-            assert!(steps < MAX_STEPS_AT_ONE_TIME, "something spins: {deadlines:?} {others:?}");
-            self.now_ms = next_ms.min(until_ms.max(self.now_ms));
-            if next_ms > until_ms && steps == 0 {
+            if !pace.step(&mut self.now_ms, deadlines.into_iter().chain(others).flatten().min(), until_ms) {
                 return false;
             }
         }

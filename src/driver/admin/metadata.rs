@@ -87,7 +87,9 @@ struct Describe<'a> {
 }
 
 impl Question for Describe<'_> {
-    const API: Api = Api::Metadata;
+    fn api(&self) -> Api {
+        Api::Metadata
+    }
 
     fn write(&self, w: &mut Writer<'_>, _: i32) {
         requests::metadata(w, self.topics.map(|names| names.iter().copied()), false);

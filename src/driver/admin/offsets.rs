@@ -57,7 +57,9 @@ struct ListOffset {
 }
 
 impl Question for ListOffset {
-    const API: Api = Api::ListOffsets;
+    fn api(&self) -> Api {
+        Api::ListOffsets
+    }
 
     fn write(&self, w: &mut Writer<'_>, leader_epoch: i32) {
         let query = Query { partition: self.partition, leader_epoch, value: self.timestamp };

@@ -5,7 +5,7 @@ use std::vec::Vec;
 use kafka_protocol::messages::api_versions_response::ApiVersion;
 use kafka_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse};
 
-use super::{Answer, Api, Call, Cluster, code_of, encode, find_coordinator};
+use super::{Answer, Api, Call, Cluster, code_of, encode};
 use crate::error::ErrorCode;
 
 pub(super) fn handle(
@@ -13,8 +13,7 @@ pub(super) fn handle(
     call: Call,
     _: ApiVersionsRequest,
 ) -> Answer<ApiVersionsResponse> {
-    let mut reply = offer(cluster, Api::ALL).with_error_code(code_of(&call.attempt(|| Ok(()))));
-    reply.api_keys.push(find_coordinator::offer());
+    let reply = offer(cluster, Api::ALL).with_error_code(code_of(&call.attempt(|| Ok(()))));
     Answer::Now(
         reply.with_throttle_time_ms(call.throttle_ms()).with_unknown_tagged_fields(cluster.unknown_tags()),
     )

@@ -1,28 +1,41 @@
-//! FindCoordinator. There is none, but librdkafka writes lz4 only to brokers that offer this API.
-//! As it is always refused, it is not an [`Api`](super::Api) and takes no faults.
+//! FindCoordinator.
 
-use kafka_protocol::messages::api_versions_response::ApiVersion;
+use std::string::ToString;
+
 use kafka_protocol::messages::find_coordinator_response::Coordinator;
 use kafka_protocol::messages::{FindCoordinatorRequest, FindCoordinatorResponse};
-use kafka_protocol::protocol::{Message, Request};
+use kafka_protocol::protocol::StrBytes;
 
-use super::{Answer, Call, Cluster};
+use super::{Answer, Call, Cluster, code_of};
 use crate::error::ErrorCode;
 
-pub(super) fn offer() -> ApiVersion {
-    let api = ApiVersion::default().with_api_key(FindCoordinatorRequest::KEY);
-    api.with_max_version(FindCoordinatorRequest::VERSIONS.max)
-}
-
 pub(super) fn handle(
-    _: &mut Cluster,
+    cluster: &mut Cluster,
     call: Call,
     request: FindCoordinatorRequest,
 ) -> Answer<FindCoordinatorResponse> {
-    let (reply, code) = (FindCoordinatorResponse::default(), ErrorCode::COORDINATOR_NOT_AVAILABLE.0);
-    let refuse = |key| Coordinator::default().with_key(key).with_node_id((-1).into()).with_error_code(code);
-    Answer::Now(match call.version {
-        ..4 => reply.with_node_id((-1).into()).with_error_code(code),
-        _ => reply.with_coordinators(request.coordinator_keys.into_iter().map(refuse).collect()),
-    })
+    let mut find = |key: StrBytes| {
+        // There is no coordinator of transactions.
+        let broker = Some(cluster.coordinator(&key))
+            .filter(|&broker| cluster.is_running(broker) && request.key_type == 0);
+        let found = call.attempt(|| broker.ok_or(ErrorCode::COORDINATOR_NOT_AVAILABLE));
+        let (host, port) =
+            found.map_or(("", -1), |broker| (cluster.address(broker).0, cluster.address(broker).1.into()));
+        let answer = Coordinator::default().with_key(key).with_error_code(code_of(&found));
+        answer.with_node_id(found.unwrap_or(-1).into()).with_host(host.to_string().into()).with_port(port)
+    };
+    let reply = FindCoordinatorResponse::default().with_throttle_time_ms(call.throttle_ms());
+    if call.version >= 4 {
+        return Answer::Now(
+            reply.with_coordinators(request.coordinator_keys.iter().cloned().map(find).collect()),
+        );
+    }
+    let found = find(request.key.clone());
+    Answer::Now(
+        reply
+            .with_error_code(found.error_code)
+            .with_node_id(found.node_id)
+            .with_host(found.host)
+            .with_port(found.port),
+    )
 }

@@ -1,13 +1,20 @@
 //! Decodes each request, hands it to its API's file, and encodes the answer.
 
 mod api_versions;
+mod consumer_group_heartbeat;
 mod fetch;
 mod find_coordinator;
+mod heartbeat;
 mod init_producer_id;
+mod join_group;
+mod leave_group;
 mod list_offsets;
 mod metadata;
+mod offset_commit;
+mod offset_fetch;
 mod offset_for_leader_epoch;
 mod produce;
+mod sync_group;
 
 use std::boxed::Box;
 use std::format;
@@ -65,6 +72,14 @@ apis! {
     ApiVersions: ApiVersionsRequest => api_versions,
     InitProducerId: InitProducerIdRequest => init_producer_id,
     OffsetForLeaderEpoch: OffsetForLeaderEpochRequest => offset_for_leader_epoch,
+    FindCoordinator: FindCoordinatorRequest => find_coordinator,
+    JoinGroup: JoinGroupRequest => join_group,
+    SyncGroup: SyncGroupRequest => sync_group,
+    Heartbeat: HeartbeatRequest => heartbeat,
+    LeaveGroup: LeaveGroupRequest => leave_group,
+    OffsetCommit: OffsetCommitRequest => offset_commit,
+    OffsetFetch: OffsetFetchRequest => offset_fetch,
+    ConsumerGroupHeartbeat: ConsumerGroupHeartbeatRequest => consumer_group_heartbeat,
 }
 
 /// The circumstances of one request.
@@ -109,10 +124,6 @@ impl Cluster {
 
     fn route(&mut self, broker: i32, header: &RequestHeader, body: Bytes) -> Result<Answer<Vec<u8>>, String> {
         let (key, version) = (header.request_api_key, header.request_api_version);
-        if key == find_coordinator::offer().api_key {
-            let call = Call { broker, version, correlation: header.correlation_id, fault: None };
-            return serve(self, call, body, find_coordinator::handle);
-        }
         let &api =
             Api::ALL.iter().find(|api| api.spec().0 == key).ok_or(format!("API {key} was not offered"))?;
         *self.requests.entry(api).or_default() += 1;
@@ -134,6 +145,7 @@ impl Cluster {
 
     fn versions(&self, api: Api) -> std::ops::RangeInclusive<i16> {
         let (_, min, max) = api.spec();
+        let max = if api == Api::OffsetFetch { offset_fetch::MAX_VERSION } else { max };
         min..=self.max_versions.get(&api).map_or(max, |&limit| limit.min(max))
     }
 

@@ -1,6 +1,6 @@
 //! The wire format against the `kafka-protocol` crate, which is generated from Kafka's definitions.
 //!
-//! A new API needs one arm in `requests` and one in `replies`, and does not compile without them.
+//! A new API needs one arm for its request and one for its reply, and fails without them.
 
 /// A `kafka-protocol` message. `field[7..]: value` sets a field in those versions only.
 macro_rules! message {
@@ -14,6 +14,15 @@ macro_rules! message {
     }};
 }
 
+/// A message with tagged fields that pollka has never heard of. Versions without tags leave them out.
+macro_rules! tagged {
+    ($version:expr, $type:ty { $($fields:tt)* }) => {
+        message!($version, $type { unknown_tagged_fields: unknown_tags(), $($fields)* })
+    };
+}
+
+#[cfg(feature = "groups")]
+mod groups;
 mod records;
 mod replies;
 mod reply;

@@ -27,13 +27,6 @@ use crate::wire::Api;
 use crate::wire::schema::Field::*;
 use crate::wire::schema::Part;
 
-/// A message with tagged fields that pollka has never heard of. Versions without tags leave them out.
-macro_rules! tagged {
-    ($version:expr, $type:ty { $($fields:tt)* }) => {
-        message!($version, $type { unknown_tagged_fields: unknown_tags(), $($fields)* })
-    };
-}
-
 #[test]
 fn every_reply_parses_at_every_version_in_pieces_of_every_small_size() {
     for reply in replies() {
@@ -81,6 +74,11 @@ fn replies() -> impl Iterator<Item = Reply> {
             Api::OffsetForLeaderEpoch => offset_for_leader_epoch,
             Api::SaslHandshake => sasl_handshake,
             Api::SaslAuthenticate => sasl_authenticate,
+            #[cfg(feature = "groups")]
+            _ => {
+                super::groups::fill_reply(&mut reply, api, v);
+                return reply;
+            }
         };
         fill(&mut reply, v);
         reply

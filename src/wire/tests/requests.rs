@@ -44,6 +44,8 @@ fn every_request_decodes_to_what_was_meant_at_every_version() {
                 let expected = message!(v, SaslAuthenticateRequest { auth_bytes: RECORDS.to_vec().into() });
                 check.writes(expected, |w, _| requests::sasl_authenticate(w, &RECORDS));
             }
+            #[cfg(feature = "groups")]
+            _ => super::groups::check_request(check, api, v),
         }
     }
 }
@@ -180,14 +182,18 @@ fn queries(base: i64) -> impl Iterator<Item = (TopicName<'static>, Query)> + Clo
 }
 
 #[derive(Debug, Clone, Copy)]
-struct Check {
+pub struct Check {
     api: Api,
     version: u8,
 }
 
 impl Check {
     /// `write` is given [`RECORDS`] to attach.
-    fn writes<R: Request + PartialEq + Debug>(self, expected: R, write: impl FnOnce(&mut Writer<'_>, Chain)) {
+    pub fn writes<R: Request + PartialEq + Debug>(
+        self,
+        expected: R,
+        write: impl FnOnce(&mut Writer<'_>, Chain),
+    ) {
         let (frame, version) = (self.frame(write), self.version.into());
         let (len, mut rest) = frame.split_first_chunk().unwrap();
         assert_eq!(u32::from_be_bytes(*len) as usize, rest.len(), "{self:?}");

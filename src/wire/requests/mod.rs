@@ -1,5 +1,14 @@
 //! The body of every request, field by field as Kafka's message definitions give it.
 
+#[cfg(all(feature = "groups", any(feature = "std", test)))]
+mod admin;
+#[cfg(feature = "groups")]
+mod groups;
+
+#[cfg(all(feature = "groups", any(feature = "std", test)))]
+pub(crate) use self::admin::*;
+#[cfg(feature = "groups")]
+pub(crate) use self::groups::*;
 use super::varint::Sink;
 use super::writer::{TopicName, Writer};
 use crate::pool::Chain;
@@ -29,8 +38,7 @@ pub(crate) fn sasl_handshake(w: &mut Writer<'_>, mechanism: &str) {
 
 #[cfg(any(feature = "sasl", test))]
 pub(crate) fn sasl_authenticate(w: &mut Writer<'_>, message: &[u8]) {
-    w.length(message.len());
-    w.put(message);
+    w.bytes(message);
     w.tags();
 }
 

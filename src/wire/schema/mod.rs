@@ -3,7 +3,12 @@
 //! A schema stores the fields that pollka uses into numbered registers, and marks the points at
 //! which a group of them is complete. No reply is ever held whole.
 
+#[cfg(feature = "groups")]
+mod groups;
+
 use self::Field::*;
+#[cfg(feature = "groups")]
+pub(super) use self::groups::*;
 
 /// A register that holds one integer of the reply being parsed.
 #[derive(Debug, Clone, Copy)]
@@ -28,10 +33,11 @@ pub(crate) enum Field {
 
 /// A point in a reply at which some fields are complete.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(feature = "groups"), expect(dead_code))]
 pub(crate) enum Part {
     /// The fields before the first array.
     Head,
-    /// An entry of an outermost array that is not of topics: an API, a broker or a mechanism.
+    /// An entry of an outermost array that is not of topics: an API, a broker, a mechanism or a group.
     Entry,
     /// Metadata's cluster id and controller.
     Cluster,
@@ -44,17 +50,38 @@ pub(crate) enum Part {
     Replica,
     InSyncReplica,
     AbortedTransaction,
+    /// The string of this name, in a group's replies.
+    Assignor,
+    Leader,
+    Member,
+    Instance,
+    Client,
+    Host,
+    State,
+    Message,
     /// The start of raw bytes, which the receiver reads or skips itself.
     Bytes,
 }
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Op {
-    Int { bytes: u8, field: Field },
+    Int {
+        bytes: u8,
+        field: Field,
+    },
     Uuid,
-    Text { keep: bool },
+    Text {
+        keep: bool,
+    },
     Bytes,
-    Array { element: &'static [Step], opens: Option<Part> },
+    Array {
+        element: &'static [Step],
+        opens: Option<Part>,
+    },
+    #[cfg(feature = "groups")]
+    Optional {
+        element: &'static [Step],
+    },
     Tags,
     Emit(Part),
 }

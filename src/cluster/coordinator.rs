@@ -1,0 +1,103 @@
+//! Finding a group's coordinator. It has a connection of its own, since a join can hold one for minutes.
+
+use super::{BrokerId, Cluster, ConnectionId, Role, Update};
+use crate::connection::{Call, Incoming};
+use crate::error::{Error, ErrorCode, ErrorKind};
+use crate::network::{Address, Io};
+use crate::time::Instant;
+use crate::wire::schema::Field;
+use crate::wire::{Api, requests};
+
+#[derive(Debug, Default)]
+pub(super) struct Search {
+    is_found: bool,
+    is_asking: bool,
+    retry_at: Instant,
+    failures: u8,
+    refusal: Option<ErrorKind>,
+}
+
+impl Cluster {
+    /// Sets a place in the table of brokers aside. It comes before any metadata.
+    pub fn reserve_coordinator(&mut self) {
+        self.brokers.reserve_coordinator();
+    }
+
+    pub fn coordinator_id(&self) -> ConnectionId {
+        self.id_of(BrokerId::COORDINATOR, Role::Control)
+    }
+
+    /// The connection to `group`'s coordinator, if it can take a request now. If not, it is looked for.
+    pub fn coordinator(&mut self, group: &str, io: &mut Io<'_>) -> Option<ConnectionId> {
+        if self.search.is_found {
+            return self.prepare(self.coordinator_id(), io);
+        }
+        if io.now < self.search.retry_at {
+            self.shared.wake_by(self.search.retry_at);
+        } else if !self.search.is_asking {
+            let id = self.any_connection(io)?;
+            let connection = &mut self.connections[id.0];
+            let version = connection.version(Api::FindCoordinator);
+            self.search.refusal = version.err().or(self.search.refusal);
+            let call = Call { api: Api::FindCoordinator, version: version.ok()?, wait_ms: Some(0) };
+            self.search.is_asking =
+                connection.send(&mut self.shared, io.now, call, |w| requests::find_coordinator(w, group));
+            self.flush_control(id, io);
+        }
+        None
+    }
+
+    /// Has the next request look for the coordinator again.
+    pub fn forget_coordinator(&mut self) {
+        self.search.is_found = false;
+    }
+
+    /// What stands between the client and the coordinator.
+    pub fn obstacle_to_coordinator(&self) -> Error {
+        let unanswered = || self.at_broker(ErrorKind::NoAnswer.into(), BrokerId::COORDINATOR);
+        match (self.search.refusal, self.failure_of(self.coordinator_id())) {
+            (Some(kind), _) => kind.into(),
+            (None, Some(failure)) => failure,
+            (None, None) if self.search.is_found && !self.shared.lacks_token => unanswered(),
+            (None, None) => self.obstacle(),
+        }
+    }
+
+    pub(super) fn apply_coordinator(
+        &mut self,
+        id: ConnectionId,
+        io: &mut Io<'_>,
+        incoming: Incoming,
+    ) -> Option<Update> {
+        let fields = self.connections[id.0].fields();
+        let port =
+            u16::try_from(fields.int32(Field::Port)).ok().filter(|_| Address::is_legal_host(fields.text()));
+        let found = match (incoming, fields.error(), port) {
+            (Incoming::Done(_), None, Some(port)) => Ok(Address::new(fields.text(), port)),
+            (Incoming::Done(_), code, _) => Err(code.or(Some(ErrorCode::COORDINATOR_NOT_AVAILABLE))),
+            (Incoming::Lost(_), ..) => Err(None),
+            _ => return None,
+        };
+        (self.search.is_asking, self.search.is_found) = (false, found.is_ok());
+        self.search.refusal = found.as_ref().err().copied().flatten().map(ErrorKind::Broker);
+        match found {
+            Ok(address) => {
+                self.search.failures = 0;
+                let (slot, connection) =
+                    (&mut self.brokers[BrokerId::COORDINATOR], self.roles * BrokerId::COORDINATOR.index());
+                if slot.address.as_ref() != Some(&address) {
+                    slot.address = Some(address);
+                    self.connections[connection].close(&mut self.shared, io);
+                    self.connections[connection].forget_failures();
+                }
+                None
+            }
+            Err(code) => {
+                let wait_ms =
+                    self.refresh.backoff.after_failure(&mut self.search.failures, &mut self.shared.random);
+                self.search.retry_at = io.now + wait_ms;
+                code.filter(|code| !code.is_retriable()).map(Update::CoordinatorRefused)
+            }
+        }
+    }
+}

@@ -1,0 +1,359 @@
+//! Committed offsets: fetching them for new partitions, and committing them, by hand or as batches finish.
+
+use super::{Group, Protocol};
+use crate::cluster::{ConnectionId, Update};
+use crate::config::{OffsetReset, Settings};
+use crate::consumer::assignment::{Assigned, Phase, Position};
+use crate::consumer::offsets::Lookup;
+use crate::consumer::{Consumer, Offset};
+use crate::error::{Error, ErrorCode, ErrorKind, GroupError};
+use crate::network::Io;
+use crate::status::Event;
+use crate::time::Instant;
+use crate::wire::Api;
+use crate::wire::requests::{self, Member, Query};
+use crate::wire::schema::{Field, Part};
+
+/// One partition's offsets, for as long as it is assigned. -1 stands for none.
+#[derive(Debug, Clone, Copy)]
+pub(in crate::consumer) struct Tenure {
+    /// Tells this tenure's batches from those of an earlier one.
+    pub id: u32,
+    /// The offset that the group is to have.
+    wanted: i64,
+    /// The offset that it is known to have.
+    committed: i64,
+    /// The offset in the commit in flight, or the one that the fetch in flight has found.
+    in_flight: Option<(i64, i32)>,
+}
+
+impl Tenure {
+    pub fn new(id: u32) -> Self {
+        Self { id, wanted: -1, committed: -1, in_flight: None }
+    }
+
+    pub(super) fn is_dirty(&self) -> bool {
+        self.wanted >= 0 && self.wanted != self.committed
+    }
+}
+
+pub(super) struct Commits {
+    interval_ms: Option<u32>,
+    due_at: Instant,
+    /// The first failure since the application last asked.
+    failure: Option<Error>,
+    /// Partitions were lost, and the application has not polled since.
+    loss: Option<Error>,
+    /// What the reply being read has refused.
+    refusal: Option<ErrorCode>,
+    /// A commit was refused for the member's standing, which only its next heartbeat or join can mend.
+    refused_at: Option<Instant>,
+}
+
+impl Commits {
+    pub fn new(settings: &Settings) -> Self {
+        let interval_ms = settings.auto_commit().then(|| settings.auto_commit_interval_ms());
+        Self {
+            interval_ms,
+            due_at: Instant::NEVER,
+            failure: None,
+            loss: None,
+            refusal: None,
+            refused_at: None,
+        }
+    }
+
+    /// Runs the automatic commit. Its timer is set only while there is something to commit.
+    pub fn tick(&mut self, c: &mut Consumer, now: Instant) {
+        let Some(interval_ms) = self.interval_ms else { return };
+        if now >= self.due_at {
+            self.due_at = Instant::NEVER;
+            self.store_finished(c);
+        }
+        let is_behind = |(assigned, tenure): (&Assigned, &Tenure)| {
+            assigned
+                .offset()
+                .is_some_and(|offset| offset != tenure.wanted.max(tenure.committed) || !assigned.is_drained())
+        };
+        if self.due_at == Instant::NEVER
+            && c.assignment.partitions.iter().zip(&c.assignment.tenures).any(is_behind)
+        {
+            self.due_at = now + interval_ms;
+        }
+        c.cluster.shared.wake_by(self.due_at);
+    }
+
+    /// Asks to commit each position, or the start of the partition's oldest unfinished batch.
+    pub fn store_finished(&mut self, c: &mut Consumer) {
+        if self.interval_ms.is_none() {
+            return;
+        }
+        for index in 0..c.assignment.partitions.len() {
+            let Some(position) = c.assignment.partitions[index].offset() else { continue };
+            let held = c.unfinished_batches(index).fold(position, i64::min);
+            let tenure = &mut c.assignment.tenures[index];
+            // The application may itself have committed part of a batch that it holds.
+            if !(held..=position).contains(&tenure.wanted) {
+                tenure.wanted = held;
+            }
+        }
+    }
+
+    pub fn is_pending_for_revoked(&self, c: &Consumer) -> bool {
+        c.assignment
+            .partitions
+            .iter()
+            .zip(&c.assignment.tenures)
+            .any(|(a, tenure)| a.is_revoked && tenure.is_dirty())
+    }
+
+    pub fn fail(&mut self, c: &mut Consumer, error: Error) {
+        if self.failure.as_ref().is_none_or(|known| known.kind() != error.kind()) {
+            c.cluster
+                .shared
+                .status
+                .raise(Event::Error(error.clone().with_detail("its offset was not committed")));
+        }
+        self.failure.get_or_insert(error);
+    }
+
+    /// Fails every commit that is under way.
+    pub fn abandon(&mut self, c: &mut Consumer, error: &Error) {
+        if c.is_committing() {
+            c.assignment.tenures.iter_mut().for_each(|tenure| tenure.wanted = -1);
+            self.fail(c, error.clone());
+        }
+    }
+
+    pub fn note_loss(&mut self, error: &Error) {
+        self.loss = Some(error.clone());
+    }
+
+    pub fn forget_loss(&mut self) {
+        self.loss = None;
+    }
+}
+
+pub(super) fn needs_committed(assigned: &Assigned) -> bool {
+    assigned.phase == Phase::Resolving(Lookup::Committed) && !assigned.is_halted && !assigned.is_revoked
+}
+
+impl Group {
+    /// Commits or fetches offsets. False if there is nothing of the kind to do now.
+    pub(super) fn send_offsets(&mut self, c: &mut Consumer, io: &mut Io<'_>) -> bool {
+        let is_joining = matches!(&self.protocol, Some(Protocol::Classic(classic)) if classic.is_joining);
+        if self.is_in_charge() && (is_joining || !self.is_member()) {
+            return false;
+        }
+        let is_refused = self.commits.refused_at.is_some_and(|refused_at| self.heard_at <= refused_at);
+        let api = if c.is_committing() && !is_refused {
+            Api::OffsetCommit
+        } else if c.assignment.partitions.iter().any(needs_committed) {
+            Api::OffsetFetch
+        } else {
+            return false;
+        };
+        let Some(call) = self.prepare(c, io, api, 0) else { return false };
+        for (assigned, tenure) in c.assignment.partitions.iter().zip(&mut c.assignment.tenures) {
+            let Position { offset, epoch, epoch_start } = assigned.position;
+            let epoch = if (epoch_start + 1..=offset).contains(&tenure.wanted) { epoch } else { -1 };
+            tenure.in_flight =
+                (api == Api::OffsetCommit && tenure.is_dirty()).then_some((tenure.wanted, epoch));
+        }
+        self.commits.refusal = None;
+        let read_committed = c.fetch.read_committed;
+        self.send(c, io, call, |w, group, view| {
+            let all = view.assignment.partitions.iter().zip(&view.assignment.tenures);
+            let name = |assigned: &Assigned| view.topics[assigned.key.topic].wire_name();
+            if api == Api::OffsetFetch {
+                let partitions =
+                    all.filter(|(a, _)| needs_committed(a)).map(|(a, _)| (name(a), a.key.partition));
+                return requests::offset_fetch(w, &group.identity.group, Some(partitions), read_committed);
+            }
+            let offsets = all.filter_map(|(assigned, tenure)| {
+                let (value, leader_epoch) = tenure.in_flight?;
+                Some((name(assigned), Query { partition: assigned.key.partition, leader_epoch, value }))
+            });
+            let outsider = Member { id: "", instance: None, generation: -1, ..group.identity.wire() };
+            requests::offset_commit(
+                w,
+                if group.is_member() { group.identity.wire() } else { outsider },
+                offsets,
+            );
+        })
+    }
+
+    pub(super) fn receive_offsets(
+        &mut self,
+        c: &mut Consumer,
+        id: ConnectionId,
+        update: Update,
+        now: Instant,
+    ) {
+        match update {
+            Update::Part(request, Part::Partition) => {
+                let Some(index) = c.replied_partition(id) else { return };
+                match request.call.api {
+                    Api::OffsetCommit => self.take_commit(c, index, c.cluster.fields(id).error()),
+                    _ => self.take_committed(c, index, id),
+                }
+            }
+            Update::Done(request) if request.call.api == Api::OffsetFetch => self.finish_fetch(c, id, now),
+            Update::Done(_) => self.finish_commit(c, now),
+            // A commit that was lost may have been stored, so what the group has is no longer known.
+            Update::Lost(request) if request.call.api == Api::OffsetCommit => {
+                for tenure in c.assignment.tenures.iter_mut().filter(|tenure| tenure.in_flight.is_some()) {
+                    tenure.committed = if tenure.committed == tenure.wanted { -1 } else { tenure.committed };
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn take_commit(&mut self, c: &mut Consumer, index: usize, error: Option<ErrorCode>) {
+        let tenure = &mut c.assignment.tenures[index];
+        let Some((offset, _)) = tenure.in_flight.take() else { return };
+        let Some(code) = error else { return tenure.committed = offset };
+        let is_about_member = self.is_member() && (is_standing(code) || is_expulsion(code));
+        // A topic that has gone is not waited for.
+        if is_about_member || (code.is_retriable() && code != ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) {
+            self.commits.refusal = Some(code);
+            return;
+        }
+        tenure.wanted = -1;
+        let kind = if code == ErrorCode::UNKNOWN_MEMBER_ID {
+            ErrorKind::Group(GroupError::HasMembers)
+        } else {
+            ErrorKind::Broker(code)
+        };
+        self.commits.fail(c, c.error_in(index, kind).at_offset(Some(offset)));
+    }
+
+    fn finish_commit(&mut self, c: &mut Consumer, now: Instant) {
+        let is_partial = c.assignment.tenures.iter().any(|tenure| tenure.in_flight.is_some());
+        self.commits.refused_at = None;
+        match self.commits.refusal.take() {
+            // Only this commit fails. The next heartbeat says whether the partitions are still ours.
+            Some(code) if is_standing(code) => {
+                (self.commits.refused_at, self.heartbeat_at) = (Some(self.sent_at), Instant::PAST);
+                self.retry_at = now + c.backoff.first_ms;
+                self.rejoin_if(code == ErrorCode::REBALANCE_IN_PROGRESS);
+            }
+            Some(code) => self.handle_error(c, code, now),
+            None if is_partial => self.back_off(c, now),
+            None => self.failures = 0,
+        }
+    }
+
+    fn take_committed(&mut self, c: &mut Consumer, index: usize, id: ConnectionId) {
+        let fields = c.cluster.fields(id);
+        match fields.error() {
+            None => {
+                c.assignment.tenures[index].in_flight =
+                    Some((fields.int64(Field::Offset), fields.int32(Field::Epoch)))
+            }
+            Some(code) if code.is_retriable() => self.commits.refusal = Some(code),
+            Some(code) => c.assignment.complain(index, ErrorKind::Broker(code)),
+        }
+    }
+
+    /// Only a reply that is sound to its end can say that there is no offset.
+    fn finish_fetch(&mut self, c: &mut Consumer, id: ConnectionId, now: Instant) {
+        if let Some(code) = c.cluster.fields(id).error() {
+            return self.handle_error(c, code, now);
+        }
+        for index in 0..c.assignment.partitions.len() {
+            let found = c.assignment.tenures[index].in_flight.take();
+            let Some((offset, epoch)) = found.filter(|_| needs_committed(&c.assignment.partitions[index]))
+            else {
+                continue;
+            };
+            c.assignment.tenures[index].committed = offset.max(-1);
+            match c.offset_reset {
+                _ if offset >= 0 => {
+                    c.assignment.set_position(index, Position::new(offset, epoch));
+                    // The log may have been truncated since the commit.
+                    c.assignment.partitions[index].checked_epoch = -1;
+                }
+                Some(OffsetReset::Earliest) | None => c.assignment.seek(index, Offset::Beginning),
+                Some(OffsetReset::Latest) => c.assignment.seek(index, Offset::End),
+                Some(OffsetReset::Error) => c.assignment.halt(index, ErrorKind::Group(GroupError::NoOffset)),
+            }
+        }
+        match self.commits.refusal.take() {
+            Some(code) => self.handle_error(c, code, now),
+            None if c.assignment.partitions.iter().any(needs_committed) => self.back_off(c, now),
+            None => self.failures = 0,
+        }
+    }
+}
+
+/// The group has moved on since the member last heard, and may well still have it.
+fn is_standing(code: ErrorCode) -> bool {
+    matches!(
+        code,
+        ErrorCode::REBALANCE_IN_PROGRESS | ErrorCode::ILLEGAL_GENERATION | ErrorCode::STALE_MEMBER_EPOCH
+    )
+}
+
+fn is_expulsion(code: ErrorCode) -> bool {
+    matches!(
+        code,
+        ErrorCode::UNKNOWN_MEMBER_ID | ErrorCode::FENCED_INSTANCE_ID | ErrorCode::FENCED_MEMBER_EPOCH
+    )
+}
+
+impl Consumer {
+    /// Starts to commit every position: all that has been delivered counts as processed. It does no I/O.
+    ///
+    /// A failure raises an event, and is kept for [`take_commit_error`](Self::take_commit_error).
+    pub fn request_commit(&mut self) -> Result<(), Error> {
+        self.change_group(|group, c| {
+            group.commits.loss.clone().map_or(Ok(()), Err)?;
+            for (assigned, tenure) in c.assignment.partitions.iter().zip(&mut c.assignment.tenures) {
+                tenure.wanted = assigned.offset().unwrap_or(tenure.wanted);
+            }
+            Ok(())
+        })
+    }
+
+    /// Starts to commit `offset`, that of the next record to process, for one assigned partition.
+    pub fn request_commit_of(&mut self, topic: &str, partition: i32, offset: i64) -> Result<(), Error> {
+        self.change_group(|group, c| {
+            group.commits.loss.clone().map_or(Ok(()), Err)?;
+            crate::consumer::assignment::check_offset(Offset::At(offset))?;
+            let index = c.change(topic, partition)?;
+            c.assignment.tenures[index].wanted = offset;
+            Ok(())
+        })
+    }
+
+    /// Whether a commit that was requested has yet to be stored or to fail.
+    pub fn is_committing(&self) -> bool {
+        self.assignment.tenures.iter().any(Tenure::is_dirty)
+    }
+
+    /// The first commit that has failed for good since the last call.
+    pub fn take_commit_error(&mut self) -> Option<Error> {
+        self.group.as_mut()?.commits.failure.take()
+    }
+
+    /// The group's offset for an assigned partition, as it was fetched or last committed from here.
+    pub fn committed(&self, topic: &str, partition: i32) -> Option<i64> {
+        let tenure = self.assignment.tenures.get(self.index_of(topic, partition)?)?;
+        Some(tenure.committed).filter(|&offset| offset >= 0)
+    }
+
+    /// Where each batch of this partition starts that the application has not finished with.
+    fn unfinished_batches(&self, index: usize) -> impl Iterator<Item = i64> {
+        let tenure = self.assignment.tenures[index].id;
+        self.leases.unfinished().filter(move |lease| lease.tenure == tenure).map(|lease| lease.start_offset)
+    }
+
+    /// Whether the application still holds a batch of a partition that is being revoked.
+    pub(super) fn holds_revoked(&self) -> bool {
+        let mut revoked = (0..self.assignment.partitions.len())
+            .filter(|&index| self.assignment.partitions[index].is_revoked);
+        revoked.any(|index| self.unfinished_batches(index).next().is_some())
+    }
+}

@@ -1,0 +1,501 @@
+//! Consumer groups, and committed offsets.
+//!
+//! `classic` and `modern` (KIP-848) each get a target from the coordinator. `rebalance` moves the
+//! assignment towards it, and `commits` keeps the offsets. One request is in flight at a time, so no
+//! answer can overtake another.
+
+mod assignor;
+mod classic;
+mod commits;
+mod modern;
+mod rebalance;
+
+use alloc::collections::VecDeque;
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use self::classic::Classic;
+use self::commits::Commits;
+pub(super) use self::commits::Tenure;
+use self::modern::Modern;
+use self::rebalance::Revocation;
+pub use self::rebalance::{Rebalance, RebalanceKind};
+use super::Consumer;
+use super::assignment::Key;
+use crate::cluster::{ConnectionId, TopicId, Update};
+use crate::config::{Config, GroupProtocol, invalid};
+use crate::connection::Call;
+use crate::error::{Error, ErrorCode, ErrorKind, GroupError};
+use crate::network::Io;
+use crate::plan::Plan;
+use crate::status::Event;
+use crate::time::Instant;
+use crate::wire::Api;
+use crate::wire::requests::Member;
+use crate::wire::writer::Writer;
+
+/// How long a refusal that needs a person is left alone.
+const REFUSED_WAIT_MS: u32 = 5_000;
+
+enum Protocol {
+    Classic(Classic),
+    Modern(Modern),
+}
+
+pub(super) struct Group {
+    identity: Identity,
+    /// `None` only while one of its methods runs.
+    protocol: Option<Protocol>,
+    /// Empty unless subscribed.
+    topics: Vec<TopicId>,
+    /// Missing topics that the application has been told of.
+    reported: Vec<TopicId>,
+    is_leaving: bool,
+    /// The application will not poll again, so a revoke waits for nothing but its commit.
+    is_closing: bool,
+    /// The partitions that this member is to have, in order, unless it has them all.
+    target: Option<Vec<Key>>,
+    revocation: Option<Revocation>,
+    events: VecDeque<Rebalance>,
+    commits: Commits,
+    /// What `poll` returns next, and the last cause that it returned.
+    error: Option<Error>,
+    last_refusal: Option<ErrorKind>,
+
+    in_flight: Option<Api>,
+    sent_at: Instant,
+    retry_at: Instant,
+    failures: u8,
+    heartbeat_at: Instant,
+    /// When the coordinator is last known to have heard from this member.
+    heard_at: Instant,
+    /// When to say that this member has been given nothing.
+    idle_at: Instant,
+
+    heartbeat_ms: u32,
+    session_ms: u32,
+    rebalance_ms: u32,
+    revoke_wait_ms: u32,
+}
+
+struct Identity {
+    group: String,
+    member: String,
+    instance: Option<String>,
+    /// -1 while this is not a member.
+    generation: i32,
+}
+
+impl Identity {
+    fn wire(&self) -> Member<'_> {
+        Member {
+            group: &self.group,
+            id: &self.member,
+            instance: self.instance.as_deref(),
+            generation: self.generation,
+        }
+    }
+}
+
+impl Group {
+    /// What a leader may hold of the members' subscriptions.
+    fn roster_bytes(budget_bytes: usize) -> usize {
+        (budget_bytes / 128).clamp(2048, 2 << 20)
+    }
+
+    /// Adds the group's shares, and returns what its requests take in the control pool.
+    pub fn plan(plan: &mut Plan) -> usize {
+        // A target, a subscription, the events of a rebalance, and a leader's working space.
+        plan.add_table("group partitions", plan.partitions, size_of::<Tenure>() + 48);
+        plan.add("group members", size_of::<Self>() + 2048 + Self::roster_bytes(plan.budget_bytes()) * 3 / 2);
+        2048
+    }
+
+    pub fn new(config: &Config, plan: &Plan) -> Result<Option<Self>, Error> {
+        let settings = &config.settings;
+        let Some(group) = settings.group_id.clone() else { return Ok(None) };
+        if settings.heartbeat_ms() >= settings.session_timeout_ms() {
+            return Err(invalid("heartbeat.interval.ms must be less than session.timeout.ms"));
+        }
+        // The broker makes a member id by adding 37 bytes to one of these.
+        if settings.client_id().len() > 200 {
+            return Err(invalid("in a group, client.id must be at most 200 bytes"));
+        }
+        let protocol = match (settings.group_protocol(), &settings.assignors, &settings.remote_assignor) {
+            (GroupProtocol::Classic, _, None) => {
+                Protocol::Classic(Classic::new(settings.assignors(), Self::roster_bytes(plan.budget_bytes())))
+            }
+            (GroupProtocol::Consumer, None, assignor) => Protocol::Modern(Modern::new(assignor.clone())),
+            (GroupProtocol::Classic, ..) => {
+                return Err(invalid("group.remote.assignor needs group.protocol=consumer"));
+            }
+            _ => return Err(invalid("partition.assignment.strategy needs group.protocol=classic")),
+        };
+        Ok(Some(Self {
+            identity: Identity {
+                group,
+                member: String::new(),
+                instance: settings.instance_id.clone(),
+                generation: -1,
+            },
+            protocol: Some(protocol),
+            topics: Vec::new(),
+            reported: Vec::new(),
+            is_leaving: false,
+            is_closing: false,
+            target: None,
+            revocation: None,
+            events: VecDeque::new(),
+            commits: Commits::new(settings),
+            error: None,
+            last_refusal: None,
+            in_flight: None,
+            sent_at: Instant::PAST,
+            retry_at: Instant::PAST,
+            failures: 0,
+            heartbeat_at: Instant::PAST,
+            heard_at: Instant::PAST,
+            idle_at: Instant::NEVER,
+            heartbeat_ms: settings.heartbeat_ms(),
+            session_ms: settings.session_timeout_ms(),
+            rebalance_ms: settings.rebalance_timeout_ms(),
+            revoke_wait_ms: settings.revoke_wait_ms().min(settings.rebalance_timeout_ms() / 2),
+        }))
+    }
+
+    /// Whether the group, rather than the application, decides what is assigned.
+    pub fn is_in_charge(&self) -> bool {
+        !self.topics.is_empty() || self.is_leaving
+    }
+
+    /// Whether nothing can be read until the coordinator has answered.
+    pub fn is_starting(&self, c: &Consumer) -> bool {
+        (!self.topics.is_empty() && !self.is_member())
+            || c.assignment.partitions.iter().any(commits::needs_committed)
+    }
+
+    fn finish_leaving(&mut self, c: &mut Consumer) {
+        self.lose(c, GroupError::PartitionsLost.into());
+        self.identity.member.clear();
+        self.is_leaving = false;
+    }
+
+    fn rejoin_if(&mut self, is_needed: bool) {
+        if let Some(Protocol::Classic(classic)) = &mut self.protocol {
+            classic.wants_join |= is_needed;
+        }
+    }
+
+    fn is_member(&self) -> bool {
+        self.identity.generation >= 0
+    }
+
+    fn with_protocol<T>(&mut self, act: impl FnOnce(&mut Protocol, &mut Self) -> T) -> Option<T> {
+        let mut protocol = self.protocol.take()?;
+        let result = act(&mut protocol, self);
+        self.protocol = Some(protocol);
+        Some(result)
+    }
+
+    /// Fires the group's timers, and sends the request that is most due.
+    pub fn schedule(&mut self, c: &mut Consumer, io: &mut Io<'_>) {
+        // While a join is held, the coordinator does not count the time.
+        if self.is_member() && !matches!(self.in_flight, Some(Api::JoinGroup | Api::SyncGroup)) {
+            match io.now >= self.heard_at + self.session_ms {
+                true => self.lose(c, GroupError::SessionExpired.into()),
+                false => c.cluster.shared.wake_by(self.heard_at + self.session_ms),
+            }
+        }
+        self.commits.tick(c, io.now);
+        self.reconcile(c, io.now);
+        self.watch_topics(c, io.now);
+        if self.is_leaving && matches!(self.in_flight, Some(Api::JoinGroup | Api::SyncGroup)) {
+            let id = c.cluster.coordinator_id();
+            c.cluster.connections[id.0].close(&mut c.cluster.shared, io);
+        }
+        if self.in_flight.is_some() {
+            return;
+        }
+        if io.now < self.retry_at {
+            return c.cluster.shared.wake_by(self.retry_at);
+        }
+        // Commits go before a join, which can take minutes, but never hold up a heartbeat.
+        let is_heartbeat_due = self.is_member() && io.now >= self.heartbeat_at;
+        if !is_heartbeat_due && self.send_offsets(c, io) {
+            return;
+        }
+        self.with_protocol(|protocol, group| match protocol {
+            Protocol::Classic(classic) => classic.send(group, c, io),
+            Protocol::Modern(modern) => modern.send(group, c, io),
+        });
+        if self.is_member() && self.in_flight.is_none() && !is_heartbeat_due {
+            c.cluster.shared.wake_by(self.heartbeat_at);
+        }
+    }
+
+    fn watch_topics(&mut self, c: &mut Consumer, now: Instant) {
+        if self.topics.is_empty() {
+            return;
+        }
+        c.cluster.keep_metadata_fresh(now);
+        let counts = self.topics.iter().map(|&topic| c.cluster.topics[topic].live_count());
+        let (is_missing, partitions) = (counts.clone().any(|count| count == 0), counts.sum());
+        if is_missing {
+            c.cluster.want_metadata();
+        }
+        if now < self.idle_at {
+            return c.cluster.shared.wake_by(self.idle_at);
+        }
+        self.idle_at = Instant::NEVER;
+        if partitions > 0 && c.assignment.partitions.is_empty() {
+            c.cluster.shared.status.raise(Event::Error(GroupError::NoPartitionsLeft { partitions }.into()));
+        }
+    }
+
+    /// The coordinator's connection and the version of `api` there, if a request can go now.
+    fn prepare(&mut self, c: &mut Consumer, io: &mut Io<'_>, api: Api, wait_ms: u32) -> Option<Call> {
+        let id = c.cluster.coordinator(&self.identity.group, io)?;
+        let version = c.cluster.connections[id.0].version(api).and_then(|version| {
+            let lacks_instances = api == Api::JoinGroup && version < 5 && self.identity.instance.is_some();
+            if lacks_instances {
+                Err(ErrorKind::UnsupportedApi("JoinGroup with group.instance.id"))
+            } else {
+                Ok(version)
+            }
+        });
+        let version = version.inspect_err(|&kind| self.refuse(c, kind.into(), io.now)).ok()?;
+        Some(Call { api, version, wait_ms: Some(wait_ms) })
+    }
+
+    /// Sends on the prepared connection. `body` gets who is speaking, and the consumer to read from.
+    fn send(
+        &mut self,
+        c: &mut Consumer,
+        io: &mut Io<'_>,
+        call: Call,
+        body: impl FnOnce(&mut Writer<'_>, &Self, View<'_>),
+    ) -> bool {
+        let id = c.cluster.coordinator_id();
+        let view = View { topics: &c.cluster.topics, assignment: &c.assignment };
+        if !c.cluster.connections[id.0].send(&mut c.cluster.shared, io.now, call, |w| body(w, self, view)) {
+            // Stalled connections hold the control pool, unless the request can never fit it.
+            self.back_off(c, io.now);
+            if self.failures > 10 {
+                self.refuse(c, GroupError::TooLarge.into(), io.now);
+            }
+            return false;
+        }
+        (self.in_flight, self.sent_at) = (Some(call.api), io.now);
+        c.cluster.flush_control(id, io);
+        true
+    }
+
+    /// Takes an update from the coordinator's connection. False if it must wait for more bytes.
+    pub fn receive(&mut self, c: &mut Consumer, id: ConnectionId, update: Update, io: &mut Io<'_>) -> bool {
+        let (Update::Part(request, _) | Update::Done(request) | Update::Lost(request)) = update else {
+            return true;
+        };
+        match update {
+            Update::Done(_) => self.in_flight = None,
+            Update::Lost(_) => {
+                self.in_flight = None;
+                self.back_off(c, io.now);
+            }
+            _ => {}
+        }
+        if matches!(request.call.api, Api::OffsetCommit | Api::OffsetFetch) {
+            self.receive_offsets(c, id, update, io.now);
+            return true;
+        }
+        let has_progressed = self.with_protocol(|protocol, group| match protocol {
+            Protocol::Classic(classic) => classic.receive(group, c, id, update, io),
+            Protocol::Modern(modern) => {
+                modern.receive(group, c, id, update, io.now);
+                true
+            }
+        });
+        has_progressed == Some(true)
+    }
+
+    /// Hears what the cluster has learnt, whichever connection it came on.
+    pub fn observe(&mut self, c: &mut Consumer, update: Update, now: Instant) {
+        match (update, &mut self.protocol) {
+            (Update::CoordinatorRefused(code), _) => self.refuse(c, ErrorKind::Broker(code).into(), now),
+            (Update::TopicFailed(topic, kind), _) => {
+                let is_news =
+                    self.topics.contains(&topic) && !self.reported.contains(&topic) && self.error.is_none();
+                // An assigned partition reports for itself.
+                if is_news && c.assignment.of_topic(topic).is_empty() {
+                    self.reported.push(topic);
+                    self.error = Some(Error::from(kind).in_topic(&c.cluster.topics[topic].name));
+                }
+            }
+            (Update::Topic { topic, .. }, _) => self.reported.retain(|&other| other != topic),
+            (Update::Metadata, Some(Protocol::Classic(classic))) => classic.check_counts(c),
+            (Update::Metadata, Some(Protocol::Modern(modern))) => modern.retry_unknown_topics(),
+            _ => {}
+        }
+    }
+
+    /// Notes an answer that shows this member to be alive in the coordinator's eyes.
+    fn note_contact(&mut self, heard_at: Instant, now: Instant) {
+        (self.heard_at, self.heartbeat_at) = (heard_at, now + self.heartbeat_ms);
+        (self.failures, self.last_refusal) = (0, None);
+    }
+
+    fn back_off(&mut self, c: &mut Consumer, now: Instant) {
+        self.retry_at = now + c.backoff.after_failure(&mut self.failures, &mut c.cluster.shared.random);
+        c.cluster.shared.wake_by(self.retry_at);
+    }
+
+    /// Acts on a code that means the same in every request.
+    fn handle_error(&mut self, c: &mut Consumer, code: ErrorCode, now: Instant) {
+        let error = Error::from(ErrorKind::Broker(code));
+        match code {
+            ErrorCode::NOT_COORDINATOR | ErrorCode::COORDINATOR_NOT_AVAILABLE => {
+                c.cluster.forget_coordinator();
+                self.back_off(c, now);
+            }
+            ErrorCode::UNKNOWN_MEMBER_ID | ErrorCode::ILLEGAL_GENERATION | ErrorCode::FENCED_MEMBER_EPOCH => {
+                self.lose(c, error);
+                if code == ErrorCode::UNKNOWN_MEMBER_ID {
+                    self.identity.member.clear();
+                }
+                self.back_off(c, now);
+            }
+            // Joining again would only fence the other in turn.
+            ErrorCode::FENCED_INSTANCE_ID => {
+                self.lose(c, error.clone());
+                self.topics.clear();
+                self.identity.member.clear();
+                self.refuse(c, error, now);
+            }
+            _ if code.is_retriable() => self.back_off(c, now),
+            _ => self.refuse(c, error, now),
+        }
+    }
+
+    /// Has `poll` return `error`, once, and goes on trying slowly.
+    fn refuse(&mut self, c: &mut Consumer, error: Error, now: Instant) {
+        self.retry_at = now + REFUSED_WAIT_MS.min(self.session_ms / 3);
+        c.cluster.shared.wake_by(self.retry_at);
+        self.commits.abandon(c, &error);
+        if self.last_refusal.replace(error.kind()) != Some(error.kind()) {
+            self.error = Some(error);
+        }
+    }
+
+    /// Whether `next_batch` has something of the group's to do.
+    pub fn needs_application(&self) -> bool {
+        self.error.is_some()
+            || !self.events.is_empty()
+            || self.revocation.as_ref().is_some_and(Revocation::is_unreleased)
+    }
+
+    /// The start of `next_batch`: the application is done with every rebalance so far.
+    pub fn resume(&mut self, c: &mut Consumer) -> Result<(), Error> {
+        self.release(c);
+        self.commits.forget_loss();
+        self.error.take().map_or(Ok(()), Err)
+    }
+}
+
+/// What a request reads of the consumer while a connection is being written to.
+#[derive(Clone, Copy)]
+struct View<'a> {
+    topics: &'a crate::cluster::Topics,
+    assignment: &'a super::assignment::Assignment,
+}
+
+impl Consumer {
+    /// Runs `act` on the group and the rest of the consumer side by side.
+    #[inline]
+    pub(super) fn with_group<T>(&mut self, act: impl FnOnce(&mut Group, &mut Self) -> T) -> Option<T> {
+        let mut group = self.group.take()?;
+        let result = act(&mut group, self);
+        self.group = Some(group);
+        Some(result)
+    }
+
+    /// The same for a call of the application's, which the next turn must look at.
+    fn change_group<T>(
+        &mut self,
+        act: impl FnOnce(&mut Group, &mut Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.cluster.shared.wake_by(Instant::PAST);
+        self.with_group(act).unwrap_or_else(|| Err(invalid("this needs group.id")))
+    }
+
+    /// Joins the group, and reads its share of `topics` from the committed offsets on. A later call
+    /// replaces the list.
+    ///
+    /// It does no I/O. A topic that does not exist is an error of one `poll`, and is read once it does.
+    pub fn subscribe(&mut self, topics: &[impl AsRef<str>]) -> Result<(), Error> {
+        self.change_group(|group, c| {
+            let misuse = |why| Err(Error::from(ErrorKind::InvalidArgument).with_detail(why));
+            if topics.is_empty() {
+                return misuse("subscribe needs a topic");
+            }
+            if !group.is_in_charge() && !c.assignment.partitions.is_empty() {
+                return misuse("a consumer cannot subscribe while partitions are assigned by hand");
+            }
+            let mut ids =
+                topics.iter().map(|name| c.cluster.topic(name.as_ref())).collect::<Result<Vec<_>, _>>()?;
+            ids.sort_unstable();
+            ids.dedup();
+            if ids != group.topics {
+                group.topics = ids;
+                match &mut group.protocol {
+                    Some(Protocol::Classic(classic)) => classic.wants_join = true,
+                    Some(Protocol::Modern(modern)) => modern.is_out_of_step = true,
+                    None => {}
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Gives up every partition, with the usual chance to commit, and leaves the group.
+    pub fn unsubscribe(&mut self) -> Result<(), Error> {
+        self.change_group(|group, _| {
+            group.is_leaving = group.is_in_charge();
+            group.topics.clear();
+            Ok(())
+        })
+    }
+
+    /// Starts to close: commits what `enable.auto.commit` would, and leaves the group without waiting
+    /// for batches that are still held. Drive the consumer until it [`is_settled`](Self::is_settled).
+    pub fn begin_close(&mut self) {
+        _ = self.unsubscribe();
+        self.with_group(|group, c| {
+            group.is_closing = true;
+            group.commits.store_finished(c);
+        });
+    }
+
+    /// Whether no commit is under way, and the consumer is not on its way out of its group.
+    pub fn is_settled(&self) -> bool {
+        !self.is_committing() && self.group.as_ref().is_none_or(|group| !group.is_leaving)
+    }
+
+    /// Whether `batch` is of a partition that has been assigned ever since it was delivered.
+    #[cfg(feature = "std")]
+    pub(crate) fn owns(&self, batch: &super::Batch) -> bool {
+        let index = self.index_of(batch.topic(), batch.partition());
+        index
+            .and_then(|index| self.assignment.tenures.get(index))
+            .is_some_and(|tenure| tenure.id == batch.tenure())
+    }
+
+    /// What the consumer's requests to its group are waiting for.
+    pub fn group_obstacle(&self) -> Option<Error> {
+        let refusal = self.group.as_ref()?.last_refusal;
+        Some(refusal.map_or_else(|| self.cluster.obstacle_to_coordinator(), Error::from))
+    }
+
+    /// The id that the group knows this consumer by, while it is a member.
+    pub fn member_id(&self) -> Option<&str> {
+        self.group.as_ref().filter(|group| group.is_member()).map(|group| &*group.identity.member)
+    }
+}

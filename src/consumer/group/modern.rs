@@ -1,0 +1,168 @@
+//! The KIP-848 protocol: heartbeats that carry the subscription out and the assignment back.
+
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use super::Group;
+use crate::cluster::{ConnectionId, Update};
+use crate::consumer::Consumer;
+use crate::consumer::assignment::Key;
+use crate::error::{Error, ErrorCode, ErrorKind};
+use crate::network::Io;
+use crate::time::Instant;
+use crate::wire::Api;
+use crate::wire::requests::{self, Member, Subscription};
+use crate::wire::schema::{Field, Part};
+
+/// The epochs that mean joining, leaving, and leaving for a restart.
+const JOIN: i32 = 0;
+const LEAVE: i32 = -1;
+const LEAVE_STATIC: i32 = -2;
+
+#[derive(Default)]
+pub(super) struct Modern {
+    assignor: Option<String>,
+    /// The next heartbeat must say everything, which also gets the whole assignment back.
+    pub is_out_of_step: bool,
+    /// The coordinator may have acted on a report of what this member has, and its answer has not come.
+    pub is_uncertain: bool,
+    /// An assignment has come, and the coordinator waits to hear that it has been carried out.
+    owes_report: bool,
+    has_unknown_topics: bool,
+    is_join_sent: bool,
+    is_leave_sent: bool,
+    /// The assignment and the message of the reply being read.
+    incoming: Option<Vec<Key>>,
+    message: Option<String>,
+}
+
+impl Modern {
+    pub fn new(assignor: Option<String>) -> Self {
+        Self { assignor, ..Self::default() }
+    }
+
+    /// An assignment names topics by id, and new metadata may know the ones that were skipped.
+    pub fn retry_unknown_topics(&mut self) {
+        self.is_out_of_step |= core::mem::take(&mut self.has_unknown_topics);
+    }
+
+    pub fn send(&mut self, group: &mut Group, c: &mut Consumer, io: &mut Io<'_>) {
+        let leaves = group.is_leaving && c.assignment.partitions.is_empty();
+        if leaves && group.identity.member.is_empty() {
+            return group.finish_leaving(c);
+        }
+        let joins = !group.is_member() && !leaves;
+        let reports = self.owes_report && group.is_reconciled();
+        let is_due = match joins {
+            true => !group.topics.is_empty() && group.is_reconciled(),
+            false => leaves || reports || self.is_out_of_step || io.now >= group.heartbeat_at,
+        };
+        let Some(call) = is_due.then(|| group.prepare(c, io, Api::ConsumerGroupHeartbeat, 0)).flatten()
+        else {
+            return;
+        };
+        if group.identity.member.is_empty() {
+            let random = &mut c.cluster.shared.random;
+            group.identity.member = (0..4).map(|_| format!("{:08x}", random.below(u32::MAX))).collect();
+        }
+        let is_full = !leaves && (joins || self.is_out_of_step);
+        let is_sent = group.send(c, io, call, |w, group, view| {
+            let generation = match (leaves, &group.identity.instance) {
+                (true, None) => LEAVE,
+                (true, Some(_)) => LEAVE_STATIC,
+                (false, _) => group.identity.generation.max(JOIN),
+            };
+            let topics = group.topics.iter().map(|&topic| &*view.topics[topic].name);
+            let subscription =
+                Subscription { rebalance_ms: group.rebalance_ms, topics, assignor: self.assignor.as_deref() };
+            let owned = view
+                .assignment
+                .partitions
+                .iter()
+                .map(|a| (view.topics[a.key.topic].wire_name(), a.key.partition));
+            let (subscription, owned) =
+                (is_full.then_some(subscription), (is_full || reports).then_some(owned));
+            requests::consumer_group_heartbeat(
+                w,
+                Member { generation, ..group.identity.wire() },
+                subscription,
+                owned,
+            );
+        });
+        if is_sent {
+            (self.is_out_of_step, self.is_join_sent, self.is_leave_sent) = (false, joins, leaves);
+            self.is_uncertain |= is_full || reports;
+            self.owes_report &= !reports;
+        }
+    }
+
+    pub fn receive(
+        &mut self,
+        group: &mut Group,
+        c: &mut Consumer,
+        id: ConnectionId,
+        update: Update,
+        now: Instant,
+    ) {
+        let fields = c.cluster.fields(id);
+        match update {
+            Update::Part(_, Part::Message) => self.message = fields.error().map(|_| fields.text().into()),
+            Update::Part(_, Part::Head) => self.incoming = Some(Vec::new()),
+            Update::Part(_, Part::Partition) => {
+                let topic =
+                    c.cluster.reply_topic(id).filter(|&topic| c.cluster.topics[topic].id == fields.uuid);
+                self.has_unknown_topics |= topic.is_none();
+                let key = topic.map(|topic| Key { topic, partition: fields.int32(Field::Partition) });
+                // One too many is kept, so that the table says that it is full.
+                if let Some(incoming) =
+                    self.incoming.as_mut().filter(|incoming| incoming.len() <= c.plan.partitions)
+                {
+                    incoming.extend(key.filter(|key| key.partition >= 0));
+                }
+            }
+            Update::Done(_) => match fields.error() {
+                code if self.is_leave_sent && !code.is_some_and(ErrorCode::is_retriable) => {
+                    group.finish_leaving(c)
+                }
+                Some(code) => self.take_refusal(group, c, code, now),
+                None => self.take_answer(group, c, id, now),
+            },
+            Update::Lost(_) => (self.is_out_of_step, self.incoming) = (true, None),
+            _ => {}
+        }
+    }
+
+    fn take_answer(&mut self, group: &mut Group, c: &mut Consumer, id: ConnectionId, now: Instant) {
+        let fields = c.cluster.fields(id);
+        // The membership was given up while this was on its way.
+        if !group.is_member() && !self.is_join_sent {
+            return self.incoming = None;
+        }
+        if !fields.text().is_empty() && fields.text() != group.identity.member {
+            group.identity.member = fields.text().into();
+        }
+        group.identity.generation = fields.int32(Field::Epoch).max(JOIN);
+        group.heartbeat_ms = fields.int32(Field::High).clamp(10, 3_600_000) as u32;
+        // The broker's session timeout is not told, and is never as short as this.
+        group.session_ms = group.session_ms.max(group.heartbeat_ms.saturating_mul(2));
+        group.note_contact(group.sent_at, now);
+        self.is_uncertain = false;
+        if let Some(target) = self.incoming.take() {
+            self.owes_report = true;
+            group.aim_at(c, target);
+        }
+        if self.has_unknown_topics {
+            c.cluster.want_metadata();
+        }
+    }
+
+    fn take_refusal(&mut self, group: &mut Group, c: &mut Consumer, code: ErrorCode, now: Instant) {
+        (self.is_out_of_step, self.incoming) = (true, None);
+        group.handle_error(c, code, now);
+        let is_this_one = |error: &&mut Error| error.kind() == ErrorKind::Broker(code);
+        if let Some((error, message)) = group.error.as_mut().filter(is_this_one).zip(self.message.take()) {
+            *error = if message.is_empty() { error.clone() } else { error.clone().with_detail(message) };
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! Moving the assignment towards its target, with the application's leave.
+
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+
+use super::{Group, Protocol};
+use crate::consumer::assignment::{Assigned, Key};
+use crate::consumer::{Consumer, Offset};
+use crate::error::{Error, ErrorKind, GroupError};
+use crate::status::Event;
+use crate::time::Instant;
+
+/// How long after the batches are back a revoke waits for its last commit.
+const COMMIT_WAIT_MS: u32 = 30_000;
+
+/// A change in what the group has given this consumer.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Rebalance {
+    kind: RebalanceKind,
+    partitions: Vec<(Arc<str>, i32)>,
+}
+
+/// What has happened to the partitions of a [`Rebalance`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RebalanceKind {
+    /// They are new, and nothing of them has been delivered: this is the moment to seek. A classic
+    /// group that has nothing for this member says so with none.
+    Assigned,
+    /// They are about to go. Nothing more of them is delivered, and what is committed now is stored
+    /// before the next owner starts.
+    Revoked,
+    /// They have gone, and may have another owner. They can no longer be committed.
+    Lost,
+}
+
+impl Rebalance {
+    /// What has happened.
+    pub fn kind(&self) -> RebalanceKind {
+        self.kind
+    }
+
+    /// The topics and partitions to which it has.
+    pub fn partitions(&self) -> impl ExactSizeIterator<Item = (&str, i32)> {
+        self.partitions.iter().map(|(topic, partition)| (&**topic, *partition))
+    }
+}
+
+/// The stages of giving up the partitions that are marked for it.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Revocation {
+    /// The application has yet to poll past the event.
+    Announced,
+    Released,
+    /// The application still holds batches of them.
+    Draining {
+        until: Instant,
+    },
+    Committing {
+        until: Instant,
+    },
+}
+
+impl Revocation {
+    pub fn is_unreleased(&self) -> bool {
+        matches!(self, Self::Announced)
+    }
+}
+
+impl Group {
+    /// Whether a dropped batch may let a revoke go on.
+    pub fn awaits_batches(&self) -> bool {
+        matches!(self.revocation, Some(Revocation::Draining { .. }))
+    }
+
+    /// Whether the assignment is as the group last said, and the application knows of any loss.
+    pub(super) fn is_reconciled(&self) -> bool {
+        self.target.is_none()
+            && self.revocation.is_none()
+            && !self.events.iter().any(|e| e.kind == RebalanceKind::Lost)
+    }
+
+    /// Sets the partitions that this member is to have.
+    pub(super) fn aim_at(&mut self, c: &mut Consumer, mut target: Vec<Key>) {
+        target.sort_unstable();
+        target.dedup();
+        self.target = Some(target);
+        c.cluster.shared.wake_by(Instant::PAST);
+    }
+
+    /// Takes the next steps: first giving up what the target lacks, then adding what is new.
+    pub(super) fn reconcile(&mut self, c: &mut Consumer, now: Instant) {
+        if self.is_leaving {
+            self.target = (!c.assignment.partitions.is_empty()).then(Vec::new);
+        }
+        if !self.finish_revoking(c, now) {
+            return;
+        }
+        let Some(target) = self.target.take() else { return };
+        let is_going = |assigned: &Assigned| target.binary_search(&assigned.key).is_err();
+        if c.assignment.partitions.iter().any(is_going) {
+            self.announce(c, RebalanceKind::Revoked, is_going);
+            for index in 0..c.assignment.partitions.len() {
+                if is_going(&c.assignment.partitions[index]) {
+                    c.assignment.partitions[index].is_revoked = true;
+                    c.assignment.rewind(index);
+                }
+            }
+            (self.target, self.revocation) = (Some(target), Some(Revocation::Announced));
+            return c.cluster.shared.wake_by(Instant::PAST);
+        }
+        // An answer that is on its way, or was lost, may already have taken these back.
+        let is_modern = matches!(self.protocol, Some(Protocol::Modern(_)));
+        if matches!(&self.protocol, Some(Protocol::Modern(modern)) if modern.is_uncertain)
+            && !target.is_empty()
+        {
+            self.target = Some(target);
+            return;
+        }
+        let added: Vec<Key> = target.into_iter().filter(|&key| c.assignment.find(key).is_none()).collect();
+        for &key in &added {
+            match c.assignment.insert(key) {
+                Ok(index) => c.assignment.seek(index, Offset::Committed),
+                Err(kind) => self.error = Some(kind.into()),
+            }
+        }
+        // Giving everything up before a classic join is not an assignment.
+        let is_round_over = matches!(&self.protocol, Some(Protocol::Classic(classic)) if !classic.wants_join);
+        if !self.is_leaving && (is_modern || is_round_over) {
+            self.idle_at = now + 2 * self.heartbeat_ms;
+        }
+        if !added.is_empty() || (is_round_over && !self.is_leaving && c.assignment.partitions.is_empty()) {
+            self.announce(c, RebalanceKind::Assigned, |assigned| added.binary_search(&assigned.key).is_ok());
+        }
+    }
+
+    /// True once no revoke is under way.
+    fn finish_revoking(&mut self, c: &mut Consumer, now: Instant) -> bool {
+        loop {
+            self.revocation = match self.revocation {
+                None => return true,
+                Some(Revocation::Announced) if !self.is_closing => return false,
+                Some(Revocation::Announced | Revocation::Released) => {
+                    Some(Revocation::Draining { until: now + self.revoke_wait_ms })
+                }
+                Some(Revocation::Draining { until })
+                    if now >= until || self.is_closing || !c.holds_revoked() =>
+                {
+                    self.commits.store_finished(c);
+                    Some(Revocation::Committing { until: now + COMMIT_WAIT_MS.min(self.rebalance_ms / 3) })
+                }
+                Some(Revocation::Committing { until })
+                    if now >= until || !self.commits.is_pending_for_revoked(c) =>
+                {
+                    self.drop_partitions(c, |assigned| assigned.is_revoked);
+                    None
+                }
+                Some(Revocation::Draining { until } | Revocation::Committing { until }) => {
+                    c.cluster.shared.wake_by(until);
+                    return false;
+                }
+            };
+        }
+    }
+
+    /// Notes that the application has seen every event so far, or has chosen not to look.
+    pub(super) fn release(&mut self, c: &mut Consumer) {
+        if !self.events.is_empty() || self.revocation.is_some_and(|revocation| revocation.is_unreleased()) {
+            self.events.clear();
+            c.cluster.shared.wake_by(Instant::PAST);
+            if let Some(revocation @ Revocation::Announced) = &mut self.revocation {
+                *revocation = Revocation::Released;
+            }
+        }
+    }
+
+    /// Gives up membership and every partition at once, because the coordinator may have already.
+    pub(super) fn lose(&mut self, c: &mut Consumer, cause: Error) {
+        if self.is_in_charge() && !c.assignment.partitions.is_empty() {
+            let error = Error::from(GroupError::PartitionsLost).with_detail(cause);
+            // A revoke that has not been announced is overtaken by the loss.
+            self.events.retain(|event| event.kind != RebalanceKind::Revoked);
+            self.announce(c, RebalanceKind::Lost, |_| true);
+            self.drop_partitions(c, |_| true);
+            self.commits.note_loss(&error);
+            c.cluster.shared.status.raise(Event::Error(error));
+        }
+        (self.identity.generation, self.target, self.revocation, self.idle_at) =
+            (-1, None, None, Instant::NEVER);
+        c.cluster.shared.wake_by(Instant::PAST);
+    }
+
+    fn drop_partitions(&mut self, c: &mut Consumer, is_going: impl Fn(&Assigned) -> bool) {
+        for index in (0..c.assignment.partitions.len()).rev() {
+            if is_going(&c.assignment.partitions[index]) {
+                if c.assignment.tenures[index].is_dirty() {
+                    self.commits.fail(c, c.error_in(index, ErrorKind::Group(GroupError::PartitionsLost)));
+                }
+                c.remove_partition(index);
+            }
+        }
+    }
+
+    fn announce(&mut self, c: &Consumer, kind: RebalanceKind, is_chosen: impl Fn(&Assigned) -> bool) {
+        let chosen = c.assignment.partitions.iter().filter(|assigned| is_chosen(assigned));
+        let partitions = chosen.map(|a| (c.cluster.topics[a.key.topic].name.clone(), a.key.partition));
+        log::info!("group {}: {kind:?} {} partitions", self.identity.group, partitions.clone().count());
+        // Only assignments can follow each other without the application, so the queue stays short.
+        match self.events.back_mut().filter(|last| last.kind == kind) {
+            Some(last) => last.partitions.extend(partitions),
+            None => self.events.push_back(Rebalance { kind, partitions: partitions.collect() }),
+        }
+    }
+}
+
+impl Consumer {
+    /// Takes the next change in the assignment. Those not taken before `next_batch` are passed over.
+    pub fn next_rebalance(&mut self) -> Option<Rebalance> {
+        let event = self.group.as_mut()?.events.pop_front()?;
+        self.cluster.shared.wake_by(Instant::PAST);
+        Some(event)
+    }
+
+    /// Lets a revoke go ahead without taking a batch, as `next_batch` otherwise does. It returns the
+    /// group's errors too.
+    pub fn finish_rebalance(&mut self) -> Result<(), Error> {
+        self.reclaim(true);
+        self.with_group(Group::resume).unwrap_or(Ok(()))
+    }
+}

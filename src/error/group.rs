@@ -1,0 +1,42 @@
+//! What can go wrong in a consumer group.
+
+use super::{Error, ErrorKind};
+
+/// A failure that concerns a consumer's group.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum GroupError {
+    /// The group has taken this member's partitions, or may have. It joins again by itself.
+    #[error("this member has lost its partitions, and cannot commit them")]
+    PartitionsLost,
+    /// The coordinator has not answered a heartbeat for `session.timeout.ms`.
+    #[error("no heartbeat got through for session.timeout.ms: call poll or poll_io more often, or raise it")]
+    SessionExpired,
+    /// The other members hold every partition.
+    #[error(
+        "this member has nothing to read, because the group's other members hold all {partitions} partitions: \
+         add partitions, or run fewer members"
+    )]
+    NoPartitionsLeft {
+        /// How many partitions the subscribed topics have.
+        partitions: u32,
+    },
+    /// The group has no offset for the partition, and `auto.offset.reset` is `error`.
+    #[error("the group has no committed offset: seek, or set auto.offset.reset")]
+    NoOffset,
+    /// Only its members may commit for a group that has some.
+    #[error("the group has members, and only they can change its offsets: stop them first")]
+    HasMembers,
+    /// The group's members and their subscriptions do not fit the budget.
+    #[error("the group is too large for this member to lead: raise memory.budget.bytes")]
+    TooLarge,
+    /// A work queue has as many unsettled jobs as it may.
+    #[error("queue.window jobs are unsettled: acknowledge or reject some, or raise it")]
+    WindowFull,
+}
+
+impl From<GroupError> for Error {
+    fn from(error: GroupError) -> Self {
+        ErrorKind::Group(error).into()
+    }
+}

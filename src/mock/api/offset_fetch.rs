@@ -1,0 +1,43 @@
+//! OffsetFetch, up to the last version that asks about one group.
+
+use std::string::ToString;
+
+use kafka_protocol::messages::offset_fetch_response::{
+    OffsetFetchResponsePartition, OffsetFetchResponseTopic,
+};
+use kafka_protocol::messages::{OffsetFetchRequest, OffsetFetchResponse};
+
+use super::{Answer, Call, Cluster};
+use crate::error::ErrorCode;
+
+pub(super) const MAX_VERSION: i16 = 7;
+
+pub(super) fn handle(
+    cluster: &mut Cluster,
+    call: Call,
+    request: OffsetFetchRequest,
+) -> Answer<OffsetFetchResponse> {
+    let mut reply = OffsetFetchResponse::default().with_throttle_time_ms(call.throttle_ms());
+    let offsets = call.attempt(|| Ok(&cluster.coordinated_by(call.broker, &request.group_id)?.offsets));
+    // These concern one partition, and come with an offset of -1. Any other is the whole group's.
+    let partition_code = match offsets {
+        Err(code @ (ErrorCode::UNSTABLE_OFFSET_COMMIT | ErrorCode::TOPIC_AUTHORIZATION_FAILED)) => code.0,
+        Err(code) => return Answer::Now(reply.with_error_code(code.0)),
+        Ok(_) => 0,
+    };
+    for topic in request.topics.iter().flatten() {
+        let answer = |&partition: &i32| {
+            let found = offsets.ok().and_then(|offsets| offsets.get(&(topic.name.to_string(), partition)));
+            let (offset, epoch) = found.copied().unwrap_or((-1, -1));
+            let answer = OffsetFetchResponsePartition::default()
+                .with_partition_index(partition)
+                .with_error_code(partition_code);
+            answer.with_committed_offset(offset).with_committed_leader_epoch(epoch)
+        };
+        let partitions = topic.partition_indexes.iter().map(answer).collect();
+        reply.topics.push(
+            OffsetFetchResponseTopic::default().with_name(topic.name.clone()).with_partitions(partitions),
+        );
+    }
+    Answer::Now(reply)
+}

@@ -1,0 +1,65 @@
+//! The requests that change topics and look into groups.
+
+use crate::wire::writer::Writer;
+
+/// -1 stands for the cluster's default.
+pub(crate) fn create_topic(
+    w: &mut Writer<'_>,
+    name: &str,
+    (partitions, replicas): (i32, i16),
+    configs: &[(&str, &str)],
+    timeout_ms: u32,
+) {
+    w.length(1);
+    w.string(name);
+    w.int32(partitions);
+    w.int16(replicas);
+    w.length(0); // replicas placed by hand
+    w.length(configs.len());
+    for (name, value) in configs {
+        w.string(name);
+        w.string(value);
+        w.tags();
+    }
+    w.tags();
+    w.int32(timeout_ms as i32);
+    w.int8(0); // validate only
+    w.tags();
+}
+
+pub(crate) fn create_partitions(w: &mut Writer<'_>, name: &str, total: i32, timeout_ms: u32) {
+    w.length(1);
+    w.string(name);
+    w.int32(total);
+    w.null_array(); // replicas placed by hand
+    w.tags();
+    w.int32(timeout_ms as i32);
+    w.int8(0); // validate only
+    w.tags();
+}
+
+pub(crate) fn delete_topic(w: &mut Writer<'_>, name: &str, timeout_ms: u32) {
+    w.length(1);
+    w.string(name);
+    w.int32(timeout_ms as i32);
+    w.tags();
+}
+
+pub(crate) fn list_groups(w: &mut Writer<'_>) {
+    for filtered_since in [4, 5] {
+        if w.version >= filtered_since {
+            w.length(0); // any state, and any type
+        }
+    }
+    w.tags();
+}
+
+/// DescribeGroups, which has its last field from version 3 on, and ConsumerGroupDescribe, which always has it.
+pub(crate) fn describe_group(w: &mut Writer<'_>, group: &str, operations_since: u8) {
+    w.length(1);
+    w.string(group);
+    if w.version >= operations_since {
+        w.int8(0); // authorized operations
+    }
+    w.tags();
+}

@@ -1,0 +1,180 @@
+//! The requests of a consumer group's member.
+
+use super::{NO_TOPIC_IDS, Query};
+use crate::wire::writer::{TopicName, Writer};
+
+const PROTOCOL_TYPE: &str = "consumer";
+
+/// Who is speaking. Outside a group the member id is empty and the generation is -1.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Member<'a> {
+    pub group: &'a str,
+    pub id: &'a str,
+    pub instance: Option<&'a str>,
+    /// The member's epoch, under KIP-848.
+    pub generation: i32,
+}
+
+impl Member<'_> {
+    fn write(&self, w: &mut Writer<'_>, instance_since: u8) {
+        w.string(self.group);
+        w.int32(self.generation);
+        w.string(self.id);
+        if w.version >= instance_since {
+            w.nullable_string(self.instance);
+        }
+    }
+}
+
+pub(crate) fn find_coordinator(w: &mut Writer<'_>, group: &str) {
+    w.string(group);
+    if w.version >= 1 {
+        w.int8(0); // the key is a group
+    }
+    w.tags();
+}
+
+/// Every assignor gets the same `subscription`.
+pub(crate) fn join_group(
+    w: &mut Writer<'_>,
+    member: Member<'_>,
+    [session_ms, rebalance_ms]: [u32; 2],
+    assignors: impl ExactSizeIterator<Item = &'static str>,
+    subscription: &[u8],
+) {
+    w.string(member.group);
+    w.int32(session_ms as i32);
+    w.int32(rebalance_ms as i32);
+    w.string(member.id);
+    if w.version >= 5 {
+        w.nullable_string(member.instance);
+    }
+    w.string(PROTOCOL_TYPE);
+    w.length(assignors.len());
+    for name in assignors {
+        w.string(name);
+        w.bytes(subscription);
+        w.tags();
+    }
+    if w.version >= 8 {
+        w.null_string(); // reason
+    }
+    w.tags();
+}
+
+pub(crate) fn sync_group<'a>(
+    w: &mut Writer<'_>,
+    member: Member<'_>,
+    assignor: &str,
+    assignments: impl ExactSizeIterator<Item = (&'a str, impl AsRef<[u8]>)>,
+) {
+    member.write(w, 3);
+    if w.version >= 5 {
+        w.string(PROTOCOL_TYPE);
+        w.string(assignor);
+    }
+    w.length(assignments.len());
+    for (member_id, assignment) in assignments {
+        w.string(member_id);
+        w.bytes(assignment.as_ref());
+        w.tags();
+    }
+    w.tags();
+}
+
+pub(crate) fn heartbeat(w: &mut Writer<'_>, member: Member<'_>) {
+    member.write(w, 3);
+    w.tags();
+}
+
+pub(crate) fn leave_group(w: &mut Writer<'_>, member: Member<'_>) {
+    w.string(member.group);
+    if w.version >= 3 {
+        w.length(1);
+    }
+    w.string(member.id);
+    if w.version >= 3 {
+        w.nullable_string(member.instance);
+        if w.version >= 5 {
+            w.null_string(); // reason
+        }
+        w.tags();
+    }
+    w.tags();
+}
+
+/// What a KIP-848 heartbeat says only when it has changed, or may not have been heard.
+pub(crate) struct Subscription<'a, I> {
+    pub rebalance_ms: u32,
+    pub topics: I,
+    pub assignor: Option<&'a str>,
+}
+
+pub(crate) fn consumer_group_heartbeat<'a>(
+    w: &mut Writer<'_>,
+    member: Member<'_>,
+    subscription: Option<Subscription<'a, impl ExactSizeIterator<Item = &'a str>>>,
+    owned: Option<impl Iterator<Item = (TopicName<'a>, i32)> + Clone>,
+) {
+    w.string(member.group);
+    w.string(member.id);
+    w.int32(member.generation);
+    w.nullable_string(member.instance);
+    w.null_string(); // rack
+    w.int32(subscription.as_ref().map_or(-1, |subscription| subscription.rebalance_ms as i32));
+    let assignor = subscription.as_ref().and_then(|subscription| subscription.assignor);
+    match subscription {
+        Some(Subscription { topics, .. }) => {
+            w.length(topics.len());
+            topics.for_each(|name| w.string(name));
+        }
+        None => w.null_array(),
+    }
+    if w.version >= 1 {
+        w.null_string(); // pattern
+    }
+    w.nullable_string(assignor);
+    match owned {
+        Some(owned) => w.bare_topics(0, owned, Writer::int32),
+        None => w.null_array(),
+    }
+    w.tags();
+}
+
+pub(crate) fn offset_commit<'a>(
+    w: &mut Writer<'_>,
+    member: Member<'_>,
+    offsets: impl Iterator<Item = (TopicName<'a>, Query)> + Clone,
+) {
+    member.write(w, 7);
+    if w.version <= 4 {
+        w.int64(-1); // the broker's own retention
+    }
+    w.topics(NO_TOPIC_IDS, offsets, |w, query| {
+        w.int32(query.partition);
+        w.int64(query.value);
+        if w.version >= 6 {
+            w.int32(query.leader_epoch);
+        }
+        w.string(""); // metadata
+    });
+    w.tags();
+}
+
+/// Asks for the named partitions, or for all that have an offset.
+pub(crate) fn offset_fetch<'a>(
+    w: &mut Writer<'_>,
+    group: &str,
+    partitions: Option<impl Iterator<Item = (TopicName<'a>, i32)> + Clone>,
+    is_stable_required: bool,
+) {
+    w.string(group);
+    match partitions {
+        Some(partitions) => w.bare_topics(NO_TOPIC_IDS, partitions, Writer::int32),
+        None => w.null_array(),
+    }
+    if w.version >= 7 {
+        w.int8(is_stable_required.into());
+    }
+    w.tags();
+}
