@@ -75,6 +75,7 @@ mod sasl;
 #[cfg(feature = "spool")]
 mod spool;
 mod status;
+mod table;
 mod time;
 mod wire;
 

@@ -12,8 +12,6 @@ mod metadata;
 mod tokens;
 mod topics;
 
-use alloc::vec::Vec;
-
 pub(crate) use self::brokers::BrokerId;
 use self::brokers::Brokers;
 use self::metadata::Refresh;
@@ -25,6 +23,7 @@ use crate::network::Io;
 use crate::plan::Plan;
 use crate::pool::Pool;
 use crate::status::Stats;
+use crate::table::Table;
 use crate::time::Instant;
 use crate::wire::parser::Fields;
 use crate::wire::schema::Part;
@@ -98,11 +97,11 @@ pub(crate) struct Cluster {
     pub shared: Shared,
     pub topics: Topics,
     /// Each broker's connections, one for each role.
-    pub connections: Vec<Connection>,
+    pub connections: Table<Connection>,
     brokers: Brokers,
     roles: usize,
     /// For each connection, the topic whose partitions its reply is listing.
-    reply_topics: Vec<Option<TopicId>>,
+    reply_topics: Table<Option<TopicId>>,
     refresh: Refresh,
     /// The broker that takes administrative requests.
     pub controller: Option<BrokerId>,
@@ -131,10 +130,10 @@ impl Cluster {
         Ok(Self {
             shared: Shared::new(config, control, plan.residency.zeroed(sizes.staging_bytes), seed)?,
             topics: Topics::new(plan),
-            connections: (0..plan.sockets).map(connection).collect(),
+            connections: Table((0..plan.sockets).map(connection).collect()),
             brokers,
             roles,
-            reply_topics: alloc::vec![None; plan.sockets],
+            reply_topics: Table(alloc::vec![None; plan.sockets]),
             refresh: Refresh::new(settings, is_producer),
             controller: None,
             #[cfg(feature = "groups")]
@@ -298,7 +297,7 @@ impl Cluster {
 
     /// Closes every socket. Their requests come back as `Lost` from the next `receive`.
     pub fn close_all(&mut self, io: &mut Io<'_>) {
-        for connection in &mut self.connections {
+        for connection in self.connections.iter_mut() {
             connection.close(&mut self.shared, io);
         }
     }

@@ -6,6 +6,7 @@ use alloc::vec::Vec;
 use super::BrokerId;
 use crate::error::{Error, ErrorKind};
 use crate::plan::Plan;
+use crate::table::Table;
 use crate::time::Instant;
 use crate::wire::Uuid;
 use crate::wire::writer::TopicName;
@@ -83,8 +84,8 @@ impl TopicState {
 
 #[derive(Debug)]
 pub(crate) struct Topics {
-    table: Vec<TopicState>,
-    routes: Vec<Route>,
+    table: Table<TopicState>,
+    routes: Table<Route>,
 }
 
 impl Topics {
@@ -94,7 +95,10 @@ impl Topics {
     pub const PARTITION_COST_BYTES: usize = size_of::<Route>() + 2 * size_of::<u32>();
 
     pub(super) fn new(plan: &Plan) -> Self {
-        Self { table: plan.residency.table(plan.topics), routes: plan.residency.table(plan.partitions) }
+        Self {
+            table: Table(plan.residency.table(plan.topics)),
+            routes: Table(plan.residency.table(plan.partitions)),
+        }
     }
 
     pub fn ids(&self) -> impl Iterator<Item = TopicId> + Clone + use<> {
@@ -150,7 +154,7 @@ impl Topics {
         state.slots.reserve_exact(added);
         state.slots.extend((self.routes.len() as u32..).take(added));
         state.count = count;
-        self.routes.resize(self.routes.len() + added, Route::NONE);
+        self.routes.extend(core::iter::repeat_n(Route::NONE, added));
         Ok(())
     }
 

@@ -68,13 +68,6 @@ impl Config {
     pub fn properties() -> &'static [Property] {
         properties::ALL
     }
-
-    /// The first property that is set, among those whose scope `is_chosen`.
-    pub(crate) fn first_set(&self, is_chosen: impl Fn(Scope) -> bool) -> Option<&'static Property> {
-        properties::ALL
-            .iter()
-            .find(|property| is_chosen(property.scope) && (property.get)(&self.settings).is_some())
-    }
 }
 
 /// Lists what was set.

@@ -25,7 +25,7 @@ macro_rules! first {
 macro_rules! getter {
     ($field:ident, $type:ty) => {};
     ($field:ident, $type:ty, $default:expr) => {
-        #[cfg_attr(not(feature = "tls"), allow(dead_code, reason = "only TLS reads the ssl settings"))]
+        #[cfg_attr(not(all(feature = "spool", feature = "tls")), allow(dead_code, reason = "they read some"))]
         pub fn $field(&self) -> $type {
             self.$field.clone().unwrap_or_else(|| $default)
         }
@@ -48,9 +48,24 @@ macro_rules! properties {
             $($(getter!($field, $type $(, $default)?);)*)*
 
             /// Applies each property's limits to values that came through the typed methods.
+            #[inline(never)] // for size
             pub fn check(&self) -> Result<(), Error> {
-                $($(check($name, self.$field.as_ref(), first!($($limits,)? 0..=MAX))?;)*)*
-                Ok(())
+                let mut result = Ok(());
+                $($(
+                    let (min, max) = first!($($limits,)? 0..=MAX).into_inner();
+                    check(&mut result, $name, &self.$field, min, max);
+                )*)*
+                result
+            }
+
+            /// The name of the first property of `scope` that is set. It does not search `ALL`, so
+            /// that a program which sets nothing by name need not link that.
+            #[inline(always)]
+            pub fn first_set(&self, scope: Scope) -> Option<&'static str> {
+                $($(if matches!(scope, Scope::$scope) && self.$field.is_some() {
+                    return Some($name);
+                })*)*
+                None
             }
         }
 
@@ -84,12 +99,10 @@ fn parse<T: Value>(field: &mut Option<T>, text: &str, limits: Limits) -> Result<
     Ok(())
 }
 
-fn check<T: Value>(name: &str, value: Option<&T>, limits: Limits) -> Result<(), Error> {
-    match value {
-        Some(value) if !value.is_within(limits.clone()) => {
-            Err(super::invalid(format_args!("{name} must be {}", T::expected(limits))))
-        }
-        _ => Ok(()),
+/// Keeps the first error. It is called for every property, and these arguments make each call small.
+fn check<T: Value>(result: &mut Result<(), Error>, name: &str, value: &Option<T>, min: i64, max: i64) {
+    if value.as_ref().is_some_and(|value| !value.is_within(min..=max)) && result.is_ok() {
+        *result = Err(super::invalid(format_args!("{name} must be {}", T::expected(min..=max))));
     }
 }
 

@@ -116,13 +116,11 @@ impl Config {
     /// that the connection would not have.
     pub(crate) fn check_security(&self) -> Result<(), Error> {
         let protocol = self.settings.security_protocol();
-        let is_unused = |scope| {
-            (scope == Scope::Tls && !protocol.has_tls()) || (scope == Scope::Sasl && !protocol.has_sasl())
-        };
-        if let Some(property) = self.first_set(is_unused) {
-            let needed =
-                if property.scope() == Scope::Tls { "ssl or sasl_ssl" } else { "sasl_ssl or sasl_plaintext" };
-            let (name, protocol) = (property.name(), protocol.show());
+        let tls = self.settings.first_set(Scope::Tls).filter(|_| !protocol.has_tls());
+        let sasl = self.settings.first_set(Scope::Sasl).filter(|_| !protocol.has_sasl());
+        if let Some(name) = tls.or(sasl) {
+            let needed = if tls.is_some() { "ssl or sasl_ssl" } else { "sasl_ssl or sasl_plaintext" };
+            let protocol = protocol.show();
             return Err(invalid(format_args!(
                 "{name} is set, but security.protocol is {protocol}: make it {needed}"
             )));

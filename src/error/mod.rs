@@ -73,10 +73,12 @@ impl Error {
         Self { timed_out: true, ..self }
     }
 
+    #[inline(never)] // for size
     pub(crate) fn at_broker(self, address: &Address) -> Self {
         Self { broker: Some(address.clone()), ..self }
     }
 
+    #[inline(never)] // for size
     pub(crate) fn in_topic(self, name: &Arc<str>) -> Self {
         Self { topic: Some(name.clone()), ..self }
     }
@@ -91,6 +93,8 @@ impl Error {
 }
 
 impl From<ErrorKind> for Error {
+    // Out of line, or each place that can fail would write every field.
+    #[inline(never)]
     fn from(kind: ErrorKind) -> Self {
         Self {
             kind,

@@ -58,13 +58,13 @@ impl Producer {
         let (batch, prefix, len, blocks) = placed.map_err(|refusal| self.refuse(lane, refusal, now))?;
 
         let records = &mut self.queue.batches[batch as usize].records;
-        if let Some(mut space) = self.queue.pool.extend(records, len) {
-            prefix.encode(entry.body_len, &mut space);
-            record.encode_body(&mut space);
-        } else {
-            let mut space = &mut self.queue.scratch[..len];
-            prefix.encode(entry.body_len, &mut space);
-            record.encode_body(&mut space);
+        let (mut space, is_in_place) = match self.queue.pool.extend(records, len) {
+            Some(space) => (space, true),
+            None => (&mut self.queue.scratch[..len], false),
+        };
+        prefix.encode(entry.body_len, &mut space);
+        record.encode_body(&mut space);
+        if !is_in_place {
             self.queue.pool.append(records, &self.queue.scratch[..len]);
         }
         self.queue.count_in(batch, entry, blocks);

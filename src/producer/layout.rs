@@ -36,6 +36,7 @@ pub(super) struct Layout {
 }
 
 impl Layout {
+    #[inline(never)] // for size
     pub fn new(config: &Config) -> Result<Self, Error> {
         let settings = &config.settings;
         Plan::make(config, DEFAULT_BUDGET_BYTES, |plan| {

@@ -37,6 +37,7 @@ use crate::network::{Io, Network};
 use crate::plan::Plan;
 use crate::record::Topic;
 use crate::status::{Event, Stats};
+use crate::table::Table;
 use crate::time::{Backoff, Instant};
 use crate::wire::Api;
 use crate::wire::schema::Part;
@@ -51,8 +52,8 @@ const MAX_WINDOW: usize = 5;
 pub struct Producer {
     cluster: Cluster,
     queue: Queue,
-    topics: Vec<TopicQueue>,
-    leaders: Vec<Leader>,
+    topics: Table<TopicQueue>,
+    leaders: Table<Leader>,
     identity: Identity,
     patience: Patience,
     /// Lanes that wait for a leader or for their retry.
@@ -120,16 +121,16 @@ struct Leader {
 impl Producer {
     /// Divides the budget and allocates it. `seed` should differ between devices and between clients.
     pub fn new(config: &Config, seed: u64) -> Result<Self, Error> {
-        match config.first_set(|scope| scope == Scope::Spool) {
-            Some(property) => Err(invalid(format_args!(
-                "{} needs spool.directory, pollka::Producer and pollka's Cargo feature `spool`",
-                property.name()
+        match config.settings.first_set(Scope::Spool) {
+            Some(name) => Err(invalid(format_args!(
+                "{name} needs spool.directory, pollka::Producer and pollka's Cargo feature `spool`"
             ))),
             None => Self::build(config, seed),
         }
     }
 
     /// The caller sees to the spool, if there is one.
+    #[inline(never)] // for size
     pub(crate) fn build(config: &Config, seed: u64) -> Result<Self, Error> {
         let settings = &config.settings;
         let has_spool = settings.spool_directory.is_some();
@@ -144,8 +145,8 @@ impl Producer {
         let split_reserve = layout.split_reserve;
         Ok(Self {
             queue: Queue::new(settings, &layout)?,
-            topics: layout.plan.residency.table(layout.plan.topics),
-            leaders: (0..=layout.plan.brokers).map(|_| Leader::default()).collect(),
+            topics: Table(layout.plan.residency.table(layout.plan.topics)),
+            leaders: Table((0..=layout.plan.brokers).map(|_| Leader::default()).collect()),
             identity: Identity::UNKNOWN,
             patience: if has_spool { Patience::Endless } else { Patience::None },
             parked: LaneList::default(),
@@ -352,7 +353,7 @@ impl Producer {
             Update::Metadata => {
                 self.queue.is_shared = self.cluster.topics.has_several_leaders();
                 self.parked_until = Instant::PAST;
-                for leader in &mut self.leaders {
+                for leader in self.leaders.iter_mut() {
                     self.queue.woken.take_all(&mut self.queue.lanes, &mut leader.ready);
                 }
             }

@@ -12,6 +12,7 @@ use crate::config::Settings;
 use crate::error::{Error, ErrorKind};
 use crate::pool::{Chain, Pool};
 use crate::record::{HEADER_BYTES, Prefix};
+use crate::table::Table;
 use crate::time::Instant;
 use crate::wire::varint::Sink;
 
@@ -48,8 +49,8 @@ pub(super) enum Refusal {
 
 pub(super) struct Queue {
     pub pool: Pool,
-    pub batches: Vec<Batch>,
-    pub lanes: Vec<Lane>,
+    pub batches: Table<Batch>,
+    pub lanes: Table<Lane>,
     pub by_age: ByAge,
     /// The oldest batch that has not yet lingered out.
     pub lingering: Option<BatchId>,
@@ -64,20 +65,21 @@ pub(super) struct Queue {
     pub is_shared: bool,
     pub codec: Compression,
     encoder: Encoder,
-    shares: Vec<Share>,
+    shares: Table<Share>,
     unused: InOrder,
     free_batches: usize,
     max_batch_records: u32,
 }
 
 impl Queue {
+    #[inline(never)] // for size
     pub fn new(settings: &Settings, layout: &Layout) -> Result<Self, Error> {
         let (plan, codec) = (&layout.plan, settings.compression());
-        let mut lanes = plan.residency.table(plan.topics + plan.partitions);
+        let mut lanes = Table(plan.residency.table(plan.topics + plan.partitions));
         lanes.extend((0..plan.topics).map(|topic| Lane::new(TopicId(topic as u16), -1)));
         Ok(Self {
             pool: Pool::new(layout.blocks, layout.block_bytes, plan.residency),
-            batches: plan.residency.table(layout.batches),
+            batches: Table(plan.residency.table(layout.batches)),
             lanes,
             by_age: ByAge::default(),
             lingering: None,
@@ -88,7 +90,7 @@ impl Queue {
             is_shared: false,
             codec,
             encoder: Encoder::new(codec, settings.level(), layout.batch_bytes).map_err(ErrorKind::Codec)?,
-            shares: alloc::vec![Share::default(); plan.brokers + 1],
+            shares: Table(alloc::vec![Share::default(); plan.brokers + 1]),
             unused: InOrder::default(),
             free_batches: layout.batches,
             max_batch_records: settings.batch_records(),

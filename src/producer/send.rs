@@ -184,7 +184,14 @@ impl Producer {
         let leader = self.cluster.broker_of(connection);
         let (queue, topics) = (&self.queue, &self.cluster.topics);
         let lane_of = |id: BatchId| &queue.lanes[queue.batches[id as usize].lane as usize];
-        self.chosen.sort_unstable_by_key(|&id| lane_of(id).topic);
+        // An insertion sort: the list is short and mostly of one topic, and core's sort takes 5 KiB of code.
+        for index in 1..self.chosen.len() {
+            let id = self.chosen[index];
+            let place =
+                self.chosen[..index].partition_point(|&other| lane_of(other).topic <= lane_of(id).topic);
+            self.chosen.copy_within(place..index, place + 1);
+            self.chosen[place] = id;
+        }
         let items = self.chosen.iter().map(|&id| (topics[lane_of(id).topic].wire_name(), id));
         let encode = |id: BatchId| {
             let (batch, lane) = (&queue.batches[id as usize], lane_of(id));

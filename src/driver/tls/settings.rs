@@ -45,10 +45,8 @@ impl Tls {
             let source = Box::new((config.settings.clone(), versions(&config.settings)));
             return Ok(Self { config: build(&config.settings)?, source: Some(source) });
         };
-        match config.first_set(|scope| scope == Scope::Tls) {
-            Some(property) => {
-                Err(invalid(format_args!("{} would be ignored beside Config::tls", property.name())))
-            }
+        match config.settings.first_set(Scope::Tls) {
+            Some(name) => Err(invalid(format_args!("{name} would be ignored beside Config::tls"))),
             None => Ok(Self { config: own, source: None }),
         }
     }
