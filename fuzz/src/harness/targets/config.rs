@@ -1,6 +1,6 @@
 //! The input as lines of `name=value`, then both clients made from them and put to work.
 
-use pollka::{Address, Config, Error, ErrorKind, Offset};
+use pollka::{Address, Config, Error, ErrorKind, Offset, Scope};
 
 use super::super::broker::Broker;
 use super::super::host::{App, Host};
@@ -58,11 +58,14 @@ fn work<A: App>(config: &Config, make: impl Fn(&Config) -> Result<A, Error>) -> 
 }
 
 pub fn seeds() -> Vec<Vec<u8>> {
-    let defaults = Config::properties().iter().filter_map(|property| {
-        let value = property.default().filter(|value| !value.is_empty())?;
-        let names = [property.name()].into_iter().chain(property.aliases().iter().copied());
-        Some(names.map(|name| format!("{name}={value}\n")).collect())
-    });
+    // The core, in plain text, refuses these even at their defaults.
+    let is_usable = |scope| !matches!(scope, Scope::Tls | Scope::Sasl | Scope::Spool);
+    let defaults =
+        Config::properties().iter().filter(|property| is_usable(property.scope())).filter_map(|property| {
+            let value = property.default().filter(|value| !value.is_empty())?;
+            let names = [property.name()].into_iter().chain(property.aliases().iter().copied());
+            Some(names.map(|name| format!("{name}={value}\n")).collect())
+        });
     let others = [
         "bootstrap.servers=localhost:9092, [::1]:9093 PLAINTEXT://127.0.0.1\nclient.id=gateway",
         "memory.budget.bytes=1\nmemory.max.brokers=2\nmemory.max.topics=2\nmemory.max.partitions=6",
