@@ -55,6 +55,7 @@ pub struct Stats {
 pub(crate) struct Status {
     pub stats: Stats,
     /// The application has something to do, so its `poll` should return.
+    #[cfg_attr(not(feature = "std"), allow(dead_code, reason = "only the driver needs it"))]
     pub needs_attention: bool,
     events: heapless::Deque<Event, 8>,
 }

@@ -254,6 +254,7 @@ impl Cluster {
 
     /// The topic's number of partitions, or `None` while it is being asked for. Only a reply since
     /// `asked_at` can say that it is missing.
+    #[cfg_attr(not(feature = "std"), allow(dead_code, reason = "only the driver needs it"))]
     pub fn partition_count(&mut self, topic: TopicId, asked_at: Instant) -> Result<Option<u32>, Error> {
         let state = &self.topics[topic];
         match state.problem {

@@ -15,7 +15,9 @@ mod topics;
 pub(crate) use self::brokers::BrokerId;
 use self::brokers::Brokers;
 use self::metadata::Refresh;
-pub(crate) use self::topics::{MAX_TOPIC_BYTES, Route, TopicId, Topics, check_topic_name};
+#[cfg(feature = "std")]
+pub(crate) use self::topics::check_topic_name;
+pub(crate) use self::topics::{MAX_TOPIC_BYTES, Route, TopicId, Topics};
 use crate::config::Config;
 use crate::connection::{Connection, Incoming, Request, Shared};
 use crate::error::{Error, ErrorKind};
