@@ -1,5 +1,6 @@
 //! Runs each example against real Kafka, with kcat at the other end.
 
+mod hosts;
 mod program;
 mod relay;
 #[path = "../support/mod.rs"]
