@@ -16,6 +16,7 @@ mod consumer_memory;
 mod consumer_positions;
 mod event_loop;
 mod fetching;
+mod idle;
 mod interop;
 mod partitioning;
 mod producer_queue;

@@ -1,0 +1,3 @@
+//! What every Rust program carries, for `scripts/size` to subtract.
+
+fn main() {}
