@@ -117,6 +117,7 @@ pub(crate) struct Cluster {
 }
 
 impl Cluster {
+    #[inline(never)] // for size
     pub fn new(
         config: &Config,
         plan: &Plan,

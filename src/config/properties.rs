@@ -53,7 +53,9 @@ macro_rules! properties {
                 let mut result = Ok(());
                 $($(
                     let (min, max) = first!($($limits,)? 0..=MAX).into_inner();
-                    check(&mut result, $name, &self.$field, min, max);
+                    if cfg!(feature = "groups") || !matches!(Scope::$scope, Scope::Group) {
+                        check(&mut result, $name, &self.$field, min, max);
+                    }
                 )*)*
                 result
             }
