@@ -121,12 +121,11 @@ struct Leader {
 impl Producer {
     /// Divides the budget and allocates it. `seed` should differ between devices and between clients.
     pub fn new(config: &Config, seed: u64) -> Result<Self, Error> {
-        match config.settings.first_set(Scope::Spool) {
-            Some(name) => Err(invalid(format_args!(
-                "{name} needs spool.directory, pollka::Producer and pollka's Cargo feature `spool`"
-            ))),
-            None => Self::build(config, seed),
-        }
+        let Some(name) = config.settings.first_set(Scope::Spool) else { return Self::build(config, seed) };
+        Err(match config.settings.spool_directory {
+            None => invalid(format_args!("{name} needs spool.directory")),
+            Some(_) => invalid("a spool needs pollka::Producer, and pollka's Cargo feature `spool`"),
+        })
     }
 
     /// The caller sees to the spool, if there is one.

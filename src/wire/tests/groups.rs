@@ -10,7 +10,7 @@ use kafka_protocol::protocol::{Decodable, Encodable};
 use super::reply::Reply;
 use super::requests::Check;
 use super::{OFFSET, TOPICS, Topic, text, unknown_tags};
-use crate::wire::consumer_protocol::{Subscription, decode_assignment, encode_assignment};
+use crate::wire::consumer_protocol::{Partitions, Subscription, decode_assignment, encode_assignment};
 use crate::wire::requests::{self, Member, Query};
 use crate::wire::schema::Field::*;
 use crate::wire::schema::Part;
@@ -448,9 +448,12 @@ fn fill_admin_reply(r: &mut Reply, api: Api, v: u8) {
 
 #[test]
 fn subscriptions_and_assignments_agree_both_ways() {
-    let owned = || partitions().map(|(topic, partition)| (topic.name, partition));
-    let flatten = |listed: crate::wire::consumer_protocol::Partitions<'_>| {
-        listed.topics().flat_map(|(name, numbers)| numbers.map(move |number| (name, number))).eq(owned())
+    fn owned<'a>() -> impl Iterator<Item = (&'a str, i32)> {
+        partitions().map(|(topic, partition)| (topic.name, partition))
+    }
+    let flatten = |listed: Partitions<'_>| {
+        let all = listed.topics().flat_map(|(name, numbers)| numbers.map(move |number| (name, number)));
+        all.collect::<Vec<_>>() == owned().collect::<Vec<_>>()
     };
     let ours = Subscription::encode(TOPICS.iter().map(|topic| topic.name), owned(), 7);
     let mut theirs = ConsumerProtocolSubscription::decode(&mut Bytes::from(ours).split_off(2), 2).unwrap();
