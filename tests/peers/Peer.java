@@ -7,12 +7,14 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collection;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
+import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.producer.KafkaProducer;
@@ -35,6 +37,9 @@ import org.apache.kafka.common.serialization.ByteArraySerializer;
  * record, leaving a partition or timestamp of -1 to the client. {@code flush} prints {@code PARTITION OFFSET
  * TIMESTAMP} for each record since the last one. {@code begin}, {@code commit} and {@code abort} are the
  * steps of a transaction. Every command but {@code send} ends its answer with "done".
+ *
+ * <p>{@code members BROKERS} starts a group member for each line of input, {@code NAME BROKERS TOPIC
+ * [name=value...]}. Each prints {@code NAME assigned|revoked PARTITION} and {@code NAME read PARTITION OFFSET}.
  */
 public final class Peer {
     private static final Duration READ_TIMEOUT = Duration.ofSeconds(90);
@@ -47,6 +52,7 @@ public final class Peer {
         switch (args[0]) {
             case "produce" -> produce(properties(args, 2));
             case "consume" -> consume(args[2], properties(args, 3));
+            case "members" -> members();
             default -> throw new IllegalArgumentException("unknown mode " + args[0]);
         }
         OUT.flush();
@@ -131,6 +137,37 @@ public final class Peer {
                     throw new IllegalStateException("did not reach " + ends + " within " + READ_TIMEOUT);
                 }
                 consumer.poll(Duration.ofMillis(100)).forEach(Peer::print);
+            }
+        }
+    }
+
+    private static void members() throws IOException {
+        var input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.US_ASCII));
+        for (String line = input.readLine(); line != null; line = input.readLine()) {
+            String[] words = line.split(" ");
+            var thread = new Thread(() -> member(words[0], words[2], properties(words, 3)));
+            thread.setDaemon(true);
+            thread.start();
+        }
+    }
+
+    private static void member(String name, String topic, Properties properties) {
+        try (var consumer = new KafkaConsumer<>(properties, new ByteArrayDeserializer(), new ByteArrayDeserializer())) {
+            consumer.subscribe(List.of(topic), new ConsumerRebalanceListener() {
+                @Override
+                public void onPartitionsAssigned(Collection<TopicPartition> partitions) {
+                    partitions.forEach(given -> System.out.println(name + " assigned " + given.partition()));
+                }
+
+                @Override
+                public void onPartitionsRevoked(Collection<TopicPartition> partitions) {
+                    partitions.forEach(taken -> System.out.println(name + " revoked " + taken.partition()));
+                }
+            });
+            while (true) {
+                for (var record : consumer.poll(Duration.ofSeconds(1))) {
+                    System.out.println(name + " read " + record.partition() + " " + record.offset());
+                }
             }
         }
     }

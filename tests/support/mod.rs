@@ -7,8 +7,10 @@
 #![allow(dead_code, unused_imports)]
 
 mod cluster;
+mod group;
 pub mod java;
 pub mod kcat;
+pub mod members;
 mod message;
 mod process;
 mod proxy;
@@ -18,6 +20,7 @@ mod topic;
 mod wire;
 
 pub use cluster::Cluster;
+pub use group::Group;
 pub use message::Message;
 pub use process::repo_root;
 pub use proxy::{Link, Proxy};

@@ -1,0 +1,80 @@
+//! What is committed, and when.
+
+use pollka::{Consumer, ErrorKind, Offset, RebalanceKind};
+
+use crate::member::Member;
+use crate::setup::*;
+use crate::support::{Cluster, Group};
+
+#[test]
+fn a_commit_before_a_revoke_reaches_the_next_owner_and_a_returned_partition_starts_afresh() {
+    each(EVERY_STYLE, |style| {
+        let topic = Cluster::main().topic_with("handover", 2, 1, &[]);
+        let group = Group::of(&topic);
+        let mut first = Member { commits_on_revoke: true, ..Member::join(&group, &[style, MANUAL]) };
+        fill(&topic, 2, 3);
+        first.read_until(6);
+        assert_eq!(first.events, [(RebalanceKind::Assigned, vec![0, 1])]);
+        assert_eq!(group.committed(0), -1);
+
+        let mut second = Member::join(&group, &[style, MANUAL]);
+        first.share_with(&mut second, 1);
+        let moved = *second.owned().first().unwrap();
+        let revoked = if style == EAGER { vec![0, 1] } else { vec![moved] };
+        assert_eq!(first.events[1], (RebalanceKind::Revoked, revoked));
+        let late = first.consumer.request_commit_of(topic.name(), moved, 1);
+        assert_eq!(late.unwrap_err().kind(), ErrorKind::NotAssigned);
+        fill(&topic, 2, 2);
+        until("both read", || first.poll().read.len() + second.poll().read.len() >= 10);
+        assert_eq!(second.read, [(moved, 3), (moved, 4)]);
+
+        second.consumer.commit(TIMEOUT_MS).unwrap();
+        second.close();
+        first.read.clear();
+        fill(&topic, 2, 1);
+        first.read_until(2);
+        first.read.sort_unstable();
+        assert_eq!(first.read, [(0, 5), (1, 5)]);
+    });
+}
+
+#[test]
+fn a_consumer_that_assigns_by_hand_resumes_from_its_commit() {
+    each(["main", "old"], |cluster| {
+        let topic = Cluster::named(cluster).topic_with("by-hand", 1, 1, &[]);
+        let group = Group::of(&topic);
+        fill(&topic, 1, 5);
+        let start = |expected: i64| {
+            let mut consumer = Consumer::new(config(&group, &[MANUAL])).unwrap();
+            consumer.assign(topic.name(), 0, Offset::Committed).unwrap();
+            let batch = consumer.poll(TIMEOUT_MS).unwrap().unwrap();
+            assert_eq!(batch.iter().next().unwrap().offset, expected);
+            consumer
+        };
+        let mut consumer = start(0);
+        consumer.request_commit_of(topic.name(), 0, 3).unwrap();
+        consumer.wait_for_commits(TIMEOUT_MS).unwrap();
+        consumer.close(TIMEOUT_MS).unwrap();
+        assert_eq!(group.committed(0), 3);
+        assert_eq!(start(3).committed(topic.name(), 0), Some(3));
+    });
+}
+
+#[test]
+fn automatic_commits_stop_at_a_batch_that_is_still_held() {
+    each(BOTH_PROTOCOLS, |style| {
+        let topic = Cluster::main().topic_with("held", 1, 1, &[]);
+        let group = Group::of(&topic);
+        let mut consumer = Member::join(&group, &[style]).consumer;
+        let [first, held, last] = [(); 3].map(|()| {
+            fill(&topic, 1, 1);
+            consumer.poll(TIMEOUT_MS).unwrap().unwrap()
+        });
+        drop((first, last));
+        until("the first is committed", || consumer.poll(100).unwrap().is_none() && group.committed(0) > 0);
+        assert!(consumer.poll(500).unwrap().is_none());
+        assert_eq!(group.committed(0), 1);
+        drop(held);
+        until("all are committed", || consumer.poll(100).unwrap().is_none() && group.committed(0) == 3);
+    });
+}

@@ -1,0 +1,19 @@
+//! Consumer groups and the work queue, on real Kafka and, for faults that it cannot be asked for, on
+//! the simulated cluster. These tests mostly wait, so each runs its cases at the same time.
+
+#[allow(dead_code)]
+#[path = "../scenarios/mock.rs"]
+mod mock;
+#[path = "../support/mod.rs"]
+mod support;
+
+mod member;
+mod setup;
+
+mod churn;
+mod commits;
+mod coordinator_faults;
+mod example;
+mod membership;
+mod mixed;
+mod work_queue;
