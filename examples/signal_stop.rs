@@ -46,7 +46,5 @@ fn main() -> Result<(), Box<dyn Error>> {
         }
         producer.poll(due.saturating_duration_since(Instant::now()).as_millis() as u32 + 1, on_report)?;
     }
-    // A wake that came between two polls is still pending, and would interrupt `close`.
-    producer.poll(0, on_report)?;
     Ok(producer.close(30_000, on_report)?)
 }

@@ -105,6 +105,8 @@ impl Consumer {
     pub fn close(mut self, timeout_ms: u32) -> Result<(), Error> {
         #[cfg(feature = "groups")]
         {
+            // The wake that asked the application to stop must not also cost it its last commit.
+            self.driver.take_wake();
             self.core.take_commit_error();
             self.core.begin_close();
             self.wait_until(timeout_ms, consumer::Consumer::is_settled)?;

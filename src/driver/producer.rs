@@ -153,6 +153,8 @@ impl Producer {
     ///
     /// With a spool, what is left waits there for a later run, and a timeout is not an error.
     pub fn close(mut self, timeout_ms: u32, mut on_report: impl FnMut(Report<'_>)) -> Result<(), Error> {
+        // The wake that asked the application to stop must not also cost it its queue.
+        self.driver.take_wake();
         let flushed = self.flush(timeout_ms, &mut on_report);
         self.purge();
         self.report(on_report);

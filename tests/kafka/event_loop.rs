@@ -94,6 +94,18 @@ fn a_waker_ends_each_kind_of_wait_from_another_thread() {
 }
 
 #[test]
+fn a_wake_from_before_close_does_not_cost_the_queue() {
+    let topic = Cluster::auto().topic("woken", 1);
+    let mut producer = pollka::Producer::new(config(&topic)).unwrap();
+    let handle = producer.topic(topic.name()).unwrap();
+    producer.produce(pollka::Record::to(handle).value("last words")).unwrap();
+    producer.waker().wake();
+    let mut outcomes = Vec::new();
+    producer.close(PATIENCE_MS, |report| outcomes.push(report.outcome)).unwrap();
+    assert_eq!(outcomes, [pollka::Outcome::Stored { partition: 0, offset: 0 }]);
+}
+
+#[test]
 fn events_and_counters_follow_a_record_out_and_back() {
     let topic = Cluster::auto().topic("counters", 1);
     let mut sender = Sender::new(config(&topic), topic.name());
