@@ -146,6 +146,7 @@ impl fmt::Display for Error {
 impl core::error::Error for Error {}
 
 /// The cause of an [`Error`] or of a failed delivery.
+// A build leaves out the words for causes that it cannot meet.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -185,7 +186,8 @@ pub enum ErrorKind {
     #[error("the producer was purged or closed")]
     Purged,
     /// The disk spool failed.
-    #[error(transparent)]
+    #[cfg_attr(feature = "spool", error(transparent))]
+    #[cfg_attr(not(feature = "spool"), error("a spool failed"))]
     Spool(SpoolError),
     /// The operating system refused something other than a connection.
     #[error("system error")]
@@ -236,7 +238,8 @@ pub enum ErrorKind {
     Overtaken,
 
     /// The consumer's group has something to say.
-    #[error(transparent)]
+    #[cfg_attr(feature = "groups", error(transparent))]
+    #[cfg_attr(not(feature = "groups"), error("a group failed"))]
     Group(GroupError),
     /// The offset was removed by retention, or lies past the end of the log.
     #[error("the offset is outside the log: seek, or set auto.offset.reset")]
