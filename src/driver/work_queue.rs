@@ -166,9 +166,11 @@ impl WorkQueue {
             Forward::None => self.jobs.settle(index, &mut self.consumer),
             _ => self.jobs.unsettled[index].1 = copy,
         }
-        self.queue_copies()?;
-        job.is_settled = true;
-        Ok(())
+        let queued = self.queue_copies();
+        // One whose copy can never be made stays open, to be settled in another way.
+        job.is_settled =
+            self.jobs.find(job.serial).is_none_or(|index| self.jobs.unsettled[index].1 != Forward::None);
+        queued
     }
 
     /// Stores the copies, commits what is settled, and leaves the group, all within `timeout_ms`.
@@ -223,6 +225,10 @@ impl WorkQueue {
         let mut timeout = Timeout::after(timeout_ms);
         loop {
             self.exchange()?;
+            // A worker in the middle of a long job gives up no partitions: the group waits for it.
+            if wants_job {
+                self.consumer.finish_rebalance()?;
+            }
             let has_room = !self.is_full();
             if wants_job
                 && has_room
@@ -265,7 +271,7 @@ impl WorkQueue {
             }
         }
         self.jobs.unsettled.retain(|(job, _)| self.consumer.owns(&job.batch));
-        self.consumer.finish_rebalance().and(copied)
+        copied
     }
 
     fn store_copies(&mut self) -> Result<(), Error> {
