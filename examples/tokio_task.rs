@@ -32,7 +32,11 @@ fn main() -> Result<(), Error> {
 }
 
 async fn read(mut consumer: Consumer, batches: mpsc::UnboundedSender<Batch>) -> Result<(), Error> {
-    let fd = AsyncFd::with_interest(consumer.watch().fd.try_clone_to_owned()?, Interest::READABLE)?;
+    let fd = consumer.watch().fd.try_clone_to_owned()?;
+    // SAFETY: an `OwnedFd` keeps its one descriptor open for as long as it lives.
+    #[allow(unsafe_code)]
+    let fd =
+        unsafe { AsyncFd::register_with_interest(fd, Interest::READABLE) }.map_err(std::io::Error::from)?;
     loop {
         // With a timeout of 0 this never blocks the runtime.
         if let Some(batch) = consumer.poll(0)? {

@@ -101,7 +101,10 @@ impl Disk for Flash {
     }
 
     fn truncate(&mut self, name: Name, len: u64) -> io::Result<()> {
-        self.change(|files| Ok(files.cached.get_mut(&name).map_or((), |file| file.resize(len as usize, 0))))
+        self.change(|files| {
+            files.cached.entry(name).and_modify(|file| file.resize(len as usize, 0));
+            Ok(())
+        })
     }
 
     fn remove(&mut self, name: Name) -> io::Result<bool> {
@@ -434,7 +437,10 @@ fn after_a_failed_sync_nothing_more_is_called_durable() {
 fn a_good_link_writes_nothing_and_a_dead_one_syncs_once_a_period() {
     let flash = Flash::default();
     let mut gateway = Gateway::open(&flash, &config()).unwrap();
-    let wear = || (|files: &Files| (files.written_bytes, files.syncs))(&flash.files());
+    let wear = || {
+        let files = flash.files();
+        (files.written_bytes, files.syncs)
+    };
     let at_start = wear();
     for token in 0..600 {
         gateway.produce(token, 100).unwrap();
