@@ -356,8 +356,10 @@ impl Connection {
         // Brokers close idle connections as a matter of course.
         let is_routine =
             self.is_ready() && self.requests.is_empty() && error.kind() == ErrorKind::Link(LinkError::Closed);
-        let is_first =
-            !self.has_served && self.requests.front().is_some_and(|first| first.call.api == Api::Metadata);
+        // A listener that wants a login hangs up on the first request without answering any of it.
+        let is_first = !self.has_served
+            && !self.in_reply
+            && self.requests.front().is_some_and(|first| first.call.api == Api::Metadata);
         let wants_login =
             is_first && !shared.protocol.has_sasl() && error.kind() == ErrorKind::Link(LinkError::Closed);
         let error = if wants_login { LoginError::Expected.into() } else { error };
