@@ -4,6 +4,7 @@
 //! Arguments select tests by part of their name.
 
 mod budgets;
+mod groups;
 mod heap;
 mod plans;
 mod process;
@@ -42,6 +43,10 @@ const TESTS: &[(&str, fn())] = tests![
     budgets::a_consumer_reads_16_kib_batches_in_128_kib,
     steady::a_million_records_each_way_allocate_nothing_with_every_codec,
     steady::reading_what_java_wrote_allocates_nothing_with_every_codec,
+    groups::consuming_heartbeats_and_commits_allocate_nothing_under_either_protocol,
+    groups::a_work_queue_allocates_nothing,
+    groups::rebalances_stay_within_a_small_budget,
+    groups::the_default_member_reads_mebibyte_batches_and_javas_zstd,
 ];
 
 fn main() -> ExitCode {
