@@ -70,6 +70,22 @@ fn a_member_with_nothing_to_read_is_told_why() {
 }
 
 #[test]
+fn a_member_that_waits_for_a_handover_is_not_told_that_the_group_is_too_large() {
+    let topic = Cluster::main().topic_with("waiting", 2, 1, &[]);
+    let group = Group::of(&topic);
+    let mut first = Member::join(&group, &[MODERN]);
+    until("the first has everything", || first.poll().owned().len() == 2);
+    // The first lets go only after the second's next heartbeat, so the one after that brings the partition.
+    let mut second = Member::join(&group, &[MODERN]);
+    until("the second has joined", || second.poll().consumer.member_id().is_some());
+    second.consumer.poll_io(6_000).unwrap();
+    first.share_with(&mut second, 1);
+    while let Some(event) = second.consumer.next_event() {
+        assert!(!matches!(event, Event::Error(_)), "{event:?}");
+    }
+}
+
+#[test]
 fn a_member_that_only_does_io_behind_a_long_fetch_outlasts_its_session() {
     each(BOTH_PROTOCOLS, |style| {
         // With one broker, the coordinator is also the one that holds the fetch.

@@ -126,7 +126,8 @@ impl Group {
         // Giving everything up before a classic join is not an assignment.
         let is_round_over = matches!(&self.protocol, Some(Protocol::Classic(classic)) if !classic.wants_join);
         if !self.is_leaving && (is_modern || is_round_over) {
-            self.idle_at = now + 2 * self.heartbeat_ms;
+            // A handover takes one heartbeat of the old owner's, and then up to one of this member's.
+            self.idle_at = now + 3 * self.heartbeat_ms;
         }
         if !added.is_empty() || (is_round_over && !self.is_leaving && c.assignment.partitions.is_empty()) {
             self.announce(c, RebalanceKind::Assigned, |assigned| added.binary_search(&assigned.key).is_ok());
