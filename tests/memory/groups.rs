@@ -84,12 +84,13 @@ pub fn rebalances_stay_within_a_small_budget() {
 pub fn the_default_member_reads_mebibyte_batches_and_javas_zstd() {
     const COUNT: u64 = 20_000;
     let messages: Vec<_> = (0..COUNT).map(|number| Message::new(traffic::value(number))).collect();
-    for codec in ["none", "zstd"] {
+    // When it compresses, Java leaves a twentieth of a batch spare.
+    for (codec, batch_bytes) in [("none", "1048576"), ("zstd", "1100000")] {
         let topic = Cluster::main().topic_with("member-large", 1, 1, &[]);
         java::write(
             &topic,
             &messages,
-            &[("compression.type", codec), ("batch.size", "1048576"), ("linger.ms", "60000")],
+            &[("compression.type", codec), ("batch.size", batch_bytes), ("linger.ms", "60000")],
         );
         let first = topic.stored_batches(0)[0];
         assert!(first.codec == codec && first.records > 9_000, "{first:?}");
