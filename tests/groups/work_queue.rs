@@ -102,26 +102,30 @@ fn a_full_window_holds_jobs_back_and_a_close_leaves_them_for_the_next_worker() {
 
 #[test]
 fn jobs_not_handed_out_at_a_revoke_are_neither_lost_nor_repeated() {
+    const JOBS: u32 = 5_000;
     each(EVERY_STYLE, |style| {
         let topic = Cluster::main().topic_with("revoked-jobs", 2, 1, &[]);
         let group = Group::of(&topic);
-        fill(&topic, 2, 10);
+        fill(&topic, 2, JOBS);
         let (mut queues, mut done) = (vec![join(&group, &[style])], Vec::new());
-        let mut work = |queue: &mut WorkQueue, timeout_ms| {
-            if let Some(mut job) = queue.receive(timeout_ms).unwrap() {
+        let mut work = |queue: &mut WorkQueue, most: u32| {
+            for _ in 0..most {
+                let Some(mut job) = queue.receive(10).unwrap() else { break };
                 done.push((job.partition(), job.record().offset));
                 queue.acknowledge(&mut job).unwrap();
             }
-            done.len()
+            done.len() as u32
         };
-        assert_eq!([(); 3].map(|()| work(&mut queues[0], TIMEOUT_MS)), [1, 2, 3]);
+        until("the first worker has begun", || work(&mut queues[0], 1) > 0);
         queues.push(join(&group, &[style]));
+        // One job at a time, so that the revoke comes in the middle of a batch.
         until("each has a partition", || {
-            queues.iter_mut().for_each(|queue| queue.keep_alive(10).unwrap());
+            queues.iter_mut().for_each(|queue| assert!(work(queue, 1) < JOBS));
             queues.iter().all(|queue| queue.consumer().assignment().count() == 1)
         });
-        until("every job is done", || queues.iter_mut().any(|queue| work(queue, 10) >= 20));
+        until("every job is done", || queues.iter_mut().any(|queue| work(queue, JOBS) >= 2 * JOBS));
         done.sort_unstable();
-        assert_eq!(done, (0..20).map(|index| (index / 10, i64::from(index % 10))).collect::<Vec<_>>());
+        let all = (0..2).flat_map(|partition| (0..i64::from(JOBS)).map(move |offset| (partition, offset)));
+        assert!(done.iter().copied().eq(all), "{} jobs were done", done.len());
     });
 }
