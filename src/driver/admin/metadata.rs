@@ -81,9 +81,9 @@ impl Admin {
     }
 }
 
-struct Describe<'a> {
-    topics: Option<&'a [&'a str]>,
-    answer: Metadata,
+pub(super) struct Describe<'a> {
+    pub topics: Option<&'a [&'a str]>,
+    pub answer: Metadata,
 }
 
 impl Question for Describe<'_> {

@@ -6,6 +6,8 @@ mod groups;
 mod metadata;
 mod offsets;
 #[cfg(feature = "groups")]
+mod spread;
+#[cfg(feature = "groups")]
 mod topics;
 
 use self::attempt::{Attempt, Target};

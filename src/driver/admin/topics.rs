@@ -30,7 +30,8 @@ impl<'a> NewTopic<'a> {
 }
 
 impl Admin {
-    /// Creates a topic. It takes a moment more to reach every broker, which the other clients allow for.
+    /// Creates a topic. It takes a moment more to reach every broker, which the other clients allow for,
+    /// and [`wait_for_topic`](Self::wait_for_topic) waits for.
     pub fn create_topic(&mut self, topic: &NewTopic<'_>, timeout_ms: u32) -> Result<(), Error> {
         let partitions = check_count(topic.partitions)?;
         let replicas = topic.replicas.map_or(-1, |replicas| replicas.try_into().unwrap_or(i16::MAX));
