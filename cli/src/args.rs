@@ -23,9 +23,107 @@ pub enum Command {
     Consume(Consume),
     /// List brokers, topics and partitions
     Metadata(Metadata),
+    /// Create, grow or delete a topic
+    #[command(subcommand)]
+    Topic(Topic),
+    /// List or describe consumer groups, or set their offsets
+    #[command(subcommand)]
+    Group(Group),
     /// Inspect or send what waits in the folder that spool.directory names
     #[command(subcommand)]
     Spool(Spool),
+}
+
+#[derive(Subcommand)]
+pub enum Topic {
+    /// Create a topic, and wait until every broker shows it with leaders
+    Create(Create),
+    /// Add partitions; keys then map to other partitions than before
+    Grow(Partitioned),
+    /// Delete a topic and all of its records
+    Delete(Named),
+}
+
+#[derive(Args)]
+pub struct Named {
+    /// The topic
+    #[arg(short, long)]
+    pub topic: String,
+
+    #[command(flatten)]
+    pub client: Client,
+}
+
+#[derive(Args)]
+pub struct Partitioned {
+    /// How many partitions it has in all, which is how many members of a group can read it at once
+    #[arg(long, value_name = "COUNT", allow_negative_numbers = true, value_parser = partitions)]
+    pub partitions: u32,
+
+    #[command(flatten)]
+    pub named: Named,
+}
+
+#[derive(Args)]
+pub struct Create {
+    /// How many brokers hold each partition [default: the cluster's]
+    #[arg(long, value_name = "COUNT", allow_negative_numbers = true)]
+    #[arg(value_parser = value_parser!(u16).range(1..=i16::MAX.into()))]
+    pub replicas: Option<u16>,
+
+    /// A setting of the topic, such as retention.ms; it may repeat
+    #[arg(long = "topic-config", value_name = "NAME=VALUE", value_parser = topic_config)]
+    pub configs: Vec<(String, String)>,
+
+    #[command(flatten)]
+    pub partitioned: Partitioned,
+}
+
+#[derive(Subcommand)]
+pub enum Group {
+    /// List the groups and their states
+    List(Client),
+    /// Show each partition's committed offset, end, lag and owner
+    Describe(Describe),
+    /// Set where a group that has no members reads next
+    Reset(Reset),
+}
+
+#[derive(Args)]
+pub struct Describe {
+    /// The group
+    #[arg(short = 'G', long)]
+    pub group: String,
+
+    #[command(flatten)]
+    pub client: Client,
+}
+
+#[derive(Args)]
+pub struct Reset {
+    /// The group
+    #[arg(short = 'G', long)]
+    pub group: String,
+
+    /// The topic whose offsets are set
+    #[arg(short, long)]
+    pub topic: String,
+
+    /// The partition; -1 is all of them
+    #[arg(short, long, default_value_t = -1, allow_negative_numbers = true)]
+    #[arg(value_parser = value_parser!(i32).range(-1..))]
+    pub partition: i32,
+
+    /// Where to read next in each partition: beginning, end, an offset N, or -N for N before the end
+    #[arg(short, long, allow_negative_numbers = true, value_parser = offset)]
+    pub offset: Offset,
+
+    /// Create the group if it does not exist
+    #[arg(long)]
+    pub create: bool,
+
+    #[command(flatten)]
+    pub client: Client,
 }
 
 #[derive(Subcommand)]
@@ -69,7 +167,7 @@ pub struct Client {
     #[arg(short, long, conflicts_with = "verbose")]
     pub quiet: bool,
 
-    /// Also print the memory plan, connections and totals
+    /// Also print the memory plan, connections, rebalances and totals
     #[arg(short, long)]
     pub verbose: bool,
 }
@@ -123,9 +221,13 @@ pub struct Produce {
 #[derive(Args)]
 #[command(after_help = Format::HELP)]
 pub struct Consume {
-    /// The topic to read
-    #[arg(short, long)]
-    pub topic: String,
+    /// The topic to read; with -G it may repeat
+    #[arg(short, long = "topic", value_name = "TOPIC", required = true)]
+    pub topics: Vec<String>,
+
+    /// Share the partitions with this group's other members, and commit what has been printed
+    #[arg(short = 'G', long, conflicts_with_all = ["partition", "offset"])]
+    pub group: Option<String>,
 
     /// The partition; -1 is all of them
     #[arg(short, long, default_value_t = -1, allow_negative_numbers = true)]
@@ -207,6 +309,18 @@ fn delimiter() -> impl TypedValueParser<Value = Box<[u8]>> {
 fn property(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE, or list")?;
     Ok((name.into(), value.into()))
+}
+
+fn topic_config(text: &str) -> Result<(String, String), &'static str> {
+    property(text).ok().filter(|(name, _)| !name.is_empty()).ok_or("expected NAME=VALUE")
+}
+
+fn partitions(text: &str) -> Result<u32, &'static str> {
+    match text.parse::<i32>() {
+        Ok(count @ 1..) => Ok(count.unsigned_abs()),
+        Ok(_) => Err("a topic needs at least one partition"),
+        Err(_) => Err("expected a number of partitions"),
+    }
 }
 
 fn timeout_ms(text: &str) -> Result<u32, &'static str> {

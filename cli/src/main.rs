@@ -4,6 +4,7 @@ mod args;
 mod console;
 mod consume;
 mod escape;
+mod group;
 mod metadata;
 mod output;
 mod produce;
@@ -11,6 +12,8 @@ mod property_file;
 mod settings;
 mod spool;
 mod startup;
+mod table;
+mod topic;
 
 use std::process::ExitCode;
 
@@ -34,6 +37,8 @@ fn run() -> anyhow::Result<()> {
         Command::Produce(args) => produce::run(&args),
         Command::Consume(args) => consume::run(&args),
         Command::Metadata(args) => metadata::run(&args),
+        Command::Topic(command) => topic::run(&command),
+        Command::Group(command) => group::run(&command),
         Command::Spool(command) => spool::run(&command),
     }
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::{Result, bail};
-use pollka::{Admin, ErrorCode, ErrorKind, Metadata};
+use pollka::{Admin, ErrorCode, ErrorKind, Metadata, TopicInfo};
 
 use crate::console::Console;
 use crate::output::{self, Output};
@@ -13,15 +13,20 @@ pub fn run(args: &args::Metadata) -> Result<()> {
     let mut admin = Admin::new(settings::config(&args.client)?)?;
     let wanted = args.topic.as_deref().map(|name| [name]);
     let metadata = admin.metadata(wanted.as_ref().map(|names| &names[..]), args.client.timeout_ms)?;
-    if let Some(name) = &args.topic {
-        match metadata.topics.first().and_then(|topic| topic.error) {
-            Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => bail!("topic {name}: {}", ErrorKind::UnknownTopic),
-            Some(code) => bail!("topic {name}: {code}"),
-            None => {}
-        }
+    if args.topic.is_some() {
+        metadata.topics.iter().try_for_each(check_topic)?;
     }
     Console::new(&args.client).events(|| admin.next_event());
     output::print(|output| write(output, &metadata))
+}
+
+/// Fails if the broker could not describe the topic.
+pub fn check_topic(TopicInfo { name, error, .. }: &TopicInfo) -> Result<()> {
+    match *error {
+        Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => bail!("topic {name}: {}", ErrorKind::UnknownTopic),
+        Some(code) => bail!("topic {name}: {code}"),
+        None => Ok(()),
+    }
 }
 
 /// The layout is that of `kcat -L`, which scripts already parse.

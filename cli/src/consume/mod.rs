@@ -1,37 +1,47 @@
 //! `pollka consume`.
 
 mod format;
+mod member;
+mod printer;
 
 use std::collections::BTreeSet;
-use std::io::Write;
 
-use anyhow::Result;
-use pollka::{Batch, Consumer, Watch};
+use anyhow::{Result, bail, ensure};
+use pollka::{Batch, Consumer};
 
 pub use self::format::Format;
+use self::printer::Printer;
 use crate::console::Console;
-use crate::output::{self, Output, WriteError};
 use crate::startup::{FirstContact, chosen_partition};
 use crate::{args, settings};
 
 pub fn run(args: &args::Consume) -> Result<()> {
-    let mut consumer = Consumer::new(settings::config(&args.client)?.partition_eof(args.exit))?;
+    // The library's commits cannot know what has been flushed, and a property file may name a group.
+    let mut config = settings::config(&args.client)?.partition_eof(args.exit);
+    let wants_commits = config.get("enable.auto.commit")?.as_deref() != Some("false");
+    config.set("enable.auto.commit", "false")?;
+    if let Some(group) = &args.group {
+        ensure!(
+            wants_commits,
+            "-G commits what it prints: remove enable.auto.commit=false, or read without -G"
+        );
+        config.set("group.id", group)?;
+        return member::run(args, config);
+    }
+    let [topic] = &args.topics[..] else { bail!("-t can repeat only with -G") };
+    let mut consumer = Consumer::new(config)?;
     let console = Console::new(&args.client);
     console.detail(consumer.plan());
 
-    let count = consumer.partition_count(&args.topic, args.client.timeout_ms)?;
-    let unfinished: BTreeSet<i32> = match chosen_partition(&args.topic, args.partition, count)? {
+    let count = consumer.partition_count(topic, args.client.timeout_ms)?;
+    let unfinished: BTreeSet<i32> = match chosen_partition(topic, args.partition, count)? {
         Some(partition) => [partition].into(),
         None => (0..count as i32).collect(),
     };
     for &partition in &unfinished {
-        consumer.assign(&args.topic, partition, args.offset)?;
+        consumer.assign(topic, partition, args.offset)?;
     }
-
-    let delimited = || Format::delimited(args.key_delimiter.as_deref(), &args.delimiter);
-    let format = args.format.clone().unwrap_or_else(delimited);
-    let format = if args.null { format.naming_nulls() } else { format };
-    Download { args, console, consumer, unfinished, format, output: output::open()?, printed: 0 }.run()
+    Download { args, console, consumer, unfinished, printer: Printer::open(args)? }.run()
 }
 
 struct Download<'a> {
@@ -40,63 +50,45 @@ struct Download<'a> {
     consumer: Consumer,
     /// The partitions that have not reached their end. Ends are announced only with `-e`.
     unfinished: BTreeSet<i32>,
-    format: Format,
-    output: Output,
-    printed: u64,
+    printer: Printer,
 }
 
 impl Download<'_> {
     fn run(mut self) -> Result<()> {
         // What came before an error is still printed.
-        let (received, flushed) = (self.print_all(), self.output.flush());
+        let (received, flushed) = (self.print_all(), self.printer.flush());
         received?;
-        flushed.map_err(WriteError)?;
-        self.console.detail(format_args!("records printed: {}", self.printed));
+        flushed?;
+        self.console.detail(format_args!("records printed: {}", self.printer.printed()));
         Ok(self.consumer.close(self.args.client.timeout_ms)?)
     }
 
     fn print_all(&mut self) -> Result<()> {
         let mut contact = FirstContact::new(self.args.client.timeout_ms);
-        let is_pipe = output::is_pipe(&self.output);
-        while !self.unfinished.is_empty() && Some(self.printed) != self.args.count {
+        while !self.unfinished.is_empty() && !self.printer.is_done() {
             let batch = self.consumer.poll(0)?;
             self.console.events(|| self.consumer.next_event());
             if let Some(batch) = batch {
                 contact.made();
+                self.printer.print(&batch)?;
                 if batch.is_end() {
-                    self.finish(&batch)?
-                } else {
-                    self.print(&batch)?
+                    self.unfinished.remove(&batch.partition());
+                    finish(&mut self.consumer, &batch, self.console)?;
                 }
                 continue;
             }
-            self.output.flush().map_err(WriteError)?;
+            self.printer.flush()?;
             let wait_ms = contact.check(|| self.consumer.obstacle())?;
-            // Without this, `| head` on a quiet topic would hang until the next record.
-            let pipe = is_pipe.then(|| Watch::readable(self.output.get_ref()));
-            if let [true, _] = pollka::wait([pipe, Some(self.consumer.watch())], wait_ms)? {
-                break;
-            }
+            self.printer.wait(&self.consumer, wait_ms)?;
         }
         Ok(())
     }
+}
 
-    fn print(&mut self, batch: &Batch) -> Result<(), WriteError> {
-        for record in batch {
-            if Some(self.printed) == self.args.count {
-                break;
-            }
-            self.format.write(&mut self.output, batch, &record)?;
-            self.printed += 1;
-        }
-        Ok(())
-    }
-
-    fn finish(&mut self, end: &Batch) -> Result<()> {
-        let (topic, partition, offset) = (end.topic(), end.partition(), end.next_offset());
-        self.console.detail(format_args!("topic {topic} partition {partition}: ends at offset {offset}"));
-        self.unfinished.remove(&partition);
-        // A busy partition must not keep the others from finishing.
-        Ok(self.consumer.pause(topic, partition)?)
-    }
+/// Stops reading a partition that has reached its end.
+fn finish(consumer: &mut Consumer, end: &Batch, console: Console) -> Result<()> {
+    let (topic, partition, offset) = (end.topic(), end.partition(), end.next_offset());
+    console.detail(format_args!("topic {topic} partition {partition}: ends at offset {offset}"));
+    // A busy partition must not keep the others from finishing.
+    Ok(consumer.pause(topic, partition)?)
 }

@@ -2,6 +2,8 @@
 
 mod bad_input;
 mod consume;
+mod group;
+mod member;
 mod metadata;
 mod produce;
 mod property_file;
@@ -11,3 +13,4 @@ mod run;
 mod spool;
 #[path = "../../../tests/support/mod.rs"]
 mod support;
+mod topic;

@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use crate::support::Topic;
+use crate::support::{Cluster, Topic};
 
 /// Far below the delivery timeout, and enough for a busy machine.
 const LIMIT: Duration = Duration::from_secs(60);
@@ -117,4 +117,9 @@ impl Finished {
         assert!(self.code == Some(code) && names_cause, "wanted {cause:?}: {:?} {}", self.code, self.stderr);
         self.stderr
     }
+}
+
+/// A command such as `group list`, with a timeout that a busy cluster meets.
+pub fn against(cluster: &Cluster, words: &[&str], args: &[&str]) -> Command {
+    pollka(&[words, &["-b", cluster.bootstrap(), "-m", "30"], args].concat())
 }

@@ -1,0 +1,95 @@
+//! `pollka group describe`.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use anyhow::{Context, Result};
+use pollka::{Admin, GroupInfo, GroupProtocol, MemberInfo};
+
+use crate::console::Console;
+use crate::output::{self, Output};
+use crate::table::{self, cell};
+use crate::{args, metadata, settings};
+
+#[derive(Default)]
+struct Row<'a> {
+    committed: Option<i64>,
+    end: Option<i64>,
+    owner: Option<&'a MemberInfo>,
+}
+
+/// By topic and partition.
+type Rows<'a> = BTreeMap<(String, i32), Row<'a>>;
+
+pub fn run(args::Describe { group, client }: &args::Describe) -> Result<()> {
+    let (mut admin, console) = (Admin::new(settings::config(client)?)?, Console::new(client));
+    let info = admin.describe_group(group, client.timeout_ms)?;
+    let info = info
+        .with_context(|| format!("group {group} does not exist: `pollka group list` names those that do"))?;
+    let mut rows = Rows::new();
+    for offset in admin.group_offsets(group, client.timeout_ms)? {
+        rows.entry((offset.topic, offset.partition)).or_default().committed = Some(offset.offset);
+    }
+    for member in &info.members {
+        for partition in &member.partitions {
+            rows.entry(partition.clone()).or_default().owner = Some(member);
+        }
+    }
+    add_ends(&mut admin, &mut rows, console, client.timeout_ms)?;
+    console.events(|| admin.next_event());
+    output::print(|output| write(output, group, &info, &rows))
+}
+
+/// Also adds the partitions that the group has never read. An end that cannot be had is a warning,
+/// because an outage is when the rest is most wanted.
+fn add_ends(admin: &mut Admin, rows: &mut Rows<'_>, console: Console, timeout_ms: u32) -> Result<()> {
+    let mut names: Vec<&str> = rows.keys().map(|(topic, _)| &**topic).collect();
+    names.dedup();
+    let mut silent_leaders = Vec::new();
+    for topic in admin.metadata(Some(&names), timeout_ms)?.topics {
+        metadata::check_topic(&topic).unwrap_or_else(|error| console.warn(error));
+        for info in &topic.partitions {
+            let row = rows.entry((topic.name.clone(), info.partition)).or_default();
+            // A broker that is down costs one timeout, not one for each of its partitions.
+            if !silent_leaders.contains(&info.leader) {
+                match admin.watermarks(&topic.name, info.partition, timeout_ms) {
+                    Ok(watermarks) => row.end = Some(watermarks.high),
+                    Err(error) => {
+                        silent_leaders.extend(error.timed_out().then_some(info.leader));
+                        console.warn(error);
+                    }
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+fn write(output: &mut Output, group: &str, info: &GroupInfo, rows: &Rows<'_>) -> io::Result<()> {
+    let protocol = if info.protocol == GroupProtocol::Classic { "classic" } else { "consumer" };
+    writeln!(output, "group: {group}\nstate: {}\nprotocol: {protocol}", info.state)?;
+    writeln!(output, "assignor: {}\nmembers: {}\n", cell(Some(&info.assignor)), info.members.len())?;
+    let lines = rows.iter().map(|((topic, partition), Row { committed, end, owner })| {
+        let lag = end.zip(*committed).map(|(end, committed)| (end - committed).max(0));
+        [topic.clone(), partition.to_string(), cell(*committed), cell(*end), cell(lag), cell(owner.map(name))]
+    });
+    table::write(
+        output,
+        ["TOPIC", "PARTITION", "COMMITTED", "END", "LAG", "OWNER"],
+        &lines.collect::<Vec<_>>(),
+    )?;
+    let mut idle = info.members.iter().filter(|member| member.partitions.is_empty()).peekable();
+    if idle.peek().is_some() {
+        writeln!(output, "\nmembers with no partitions:")?;
+    }
+    idle.try_for_each(|member| writeln!(output, "  {}", name(member)))
+}
+
+/// A classic member's id begins with its client's, but one of the consumer protocol is only random.
+fn name(member: &MemberInfo) -> String {
+    let label = member.instance_id.as_ref().unwrap_or(&member.client_id);
+    match member.id.starts_with(label) {
+        true => format!("{}@{}", member.id, member.host),
+        false => format!("{label}-{}@{}", member.id, member.host),
+    }
+}

@@ -1,0 +1,119 @@
+//! `pollka group`, and a group for other tests to use.
+
+use std::process::Command;
+
+use crate::run::{Finished, against, produce, run};
+use crate::support::{Cluster, Topic, kcat, unique_name};
+
+pub struct Group {
+    pub name: String,
+    pub cluster: &'static Cluster,
+    protocol: &'static str,
+}
+
+impl Group {
+    /// Runs `test` side by side on Kafka 4 with each protocol, and on Kafka 3.
+    pub fn of_each_kind(test: impl Fn(Self) + Sync) {
+        let kinds =
+            [(Cluster::main(), "classic"), (Cluster::main(), "consumer"), (Cluster::old(), "classic")];
+        std::thread::scope(|scope| {
+            for (cluster, protocol) in kinds {
+                let (test, label) = (&test, format!("cli-{}-{protocol}", cluster.name()));
+                let group = Self { name: unique_name(&label), cluster, protocol };
+                std::thread::Builder::new().name(label).spawn_scoped(scope, move || test(group)).unwrap();
+            }
+        });
+    }
+
+    /// A topic whose records are `PARTITION-OFFSET`, so many in each partition.
+    pub fn topic(&self, partitions: i32, records: i32) -> Topic {
+        let topic = self.cluster.topic("cli-group", partitions);
+        for partition in 0..partitions {
+            let lines: String = (0..records).map(|offset| format!("{partition}-{offset}\n")).collect();
+            produce(&topic, &["-m", "30", "-p", &partition.to_string()], lines).ok();
+        }
+        topic
+    }
+
+    pub fn member(&self, topic: &Topic, args: &[&str]) -> Command {
+        let protocol = format!("group.protocol={}", self.protocol);
+        let words = ["consume", "-G", &self.name, "-t", topic.name(), "-X", &protocol];
+        against(self.cluster, &[&words[..], &["-X", "heartbeat.interval.ms=500"]].concat(), args)
+    }
+
+    pub fn consume(&self, topic: &Topic, args: &[&str]) -> String {
+        run(self.member(topic, args), "").text()
+    }
+
+    pub fn describe(&self) -> Finished {
+        run(against(self.cluster, &["group", "describe", "-G", &self.name], &[]), "")
+    }
+
+    /// Each partition's number, committed offset, end, lag and owner.
+    pub fn rows(&self, topic: &Topic) -> Vec<String> {
+        rows(&self.describe().text(), topic.name())
+    }
+
+    pub fn reset(&self, topic: &Topic, args: &[&str]) -> Finished {
+        run(against(self.cluster, &["group", "reset", "-G", &self.name, "-t", topic.name()], args), "")
+    }
+}
+
+/// The other cells of a table's rows that begin with `first`, with one space between them.
+pub fn rows(table: &str, first: &str) -> Vec<String> {
+    let lines = table.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
+    lines.filter(|cells| cells.first() == Some(&first)).map(|cells| cells[1..].join(" ")).collect()
+}
+
+#[test]
+fn a_reset_prints_what_it_set_and_the_group_reads_on_from_there() {
+    Group::of_each_kind(|group| {
+        let topic = group.topic(2, 5);
+        group.consume(&topic, &["-e"]);
+        topic.delete_records(0, 2);
+        let cases: [(&[&str], &[&str]); 5] = [
+            (&["-o", "beginning"], &["0 5 2", "1 5 0"]),
+            (&["-o", "3"], &["0 2 3", "1 0 3"]),
+            (&["-o", "-4"], &["0 3 2", "1 3 1"]),
+            (&["-o", "end"], &["0 2 5", "1 1 5"]),
+            (&["-o", "3", "-p", "1"], &["1 5 3"]),
+        ];
+        for (args, expected) in cases {
+            assert_eq!(rows(&group.reset(&topic, args).text(), topic.name()), expected, "{args:?}");
+        }
+        assert_eq!(group.rows(&topic), ["0 5 5 0 -", "1 3 5 2 -"]);
+        let listing = run(against(group.cluster, &["group", "list"], &[]), "").text();
+        assert_eq!(rows(&listing, &group.name), ["Empty"]);
+        assert_eq!(group.consume(&topic, &["-e"]), "1-3\n1-4\n");
+    });
+}
+
+#[test]
+fn a_refused_reset_changes_nothing() {
+    Group::of_each_kind(|group| {
+        let topic = group.topic(2, 5);
+        topic.delete_records(1, 2);
+        group.reset(&topic, &["-o", "end"]).fails(1, "does not exist: check its name, or give --create");
+        group.describe().fails(1, &format!("group {} does not exist", group.name));
+        let created = group.reset(&topic, &["-o", "4", "-p", "0", "--create"]).text();
+        assert_eq!(rows(&created, topic.name()), ["0 - 4"]);
+        group.reset(&topic, &["-o", "6"]).fails(1, "offset 6 is outside the log, which runs from 0 to 5");
+        group.reset(&topic, &["-o", "1"]).fails(1, "partition 1: offset 1 is outside the log");
+        group.reset(&topic, &["-o", "0", "-p", "2"]).fails(1, "no such partition");
+        group.reset(&topic, &["-o", "stored"]).fails(2, "expected beginning, end");
+        group.reset(&group.cluster.absent_topic("cli-absent"), &["-o", "0"]).fails(1, "topic does not exist");
+        assert_eq!(group.rows(&topic), ["0 4 5 1 -", "1 - 5 - -"]);
+    });
+}
+
+#[test]
+fn kcat_and_pollka_go_on_from_each_others_commits() {
+    let group = Group { name: unique_name("cli-kcat"), cluster: Cluster::main(), protocol: "classic" };
+    let topic = group.topic(1, 5);
+    assert_eq!(group.consume(&topic, &["-c", "2"]), "0-0\n0-1\n");
+    let read = kcat::attempt(&format!("-G{}", group.name), &topic, &["-e", topic.name()]);
+    assert_eq!(read.unwrap(), "0-2\n0-3\n0-4\n");
+    produce(&topic, &["-m", "30"], "later\n").ok();
+    assert_eq!(group.rows(&topic), ["0 5 6 1 -"]);
+    assert_eq!(group.consume(&topic, &["-e"]), "later\n");
+}
