@@ -129,3 +129,19 @@ fn jobs_not_handed_out_at_a_revoke_are_neither_lost_nor_repeated() {
         assert!(done.iter().copied().eq(all), "{} jobs were done", done.len());
     });
 }
+
+#[test]
+fn a_long_job_keeps_its_partition_through_a_rebalance() {
+    const SETTINGS: Properties = &[("group.revoke.wait.ms", "100"), ("heartbeat.interval.ms", "200")];
+    let topic = Cluster::main().topic_with("long-job", 1, 1, &[]);
+    let group = Group::of(&topic);
+    fill(&topic, 1, 1);
+    let (mut busy, mut other) = (join(&group, &[EAGER, SETTINGS]), join(&group, &[EAGER, SETTINGS]));
+    let [mut job] = receive(&mut busy);
+    for _ in 0..30 {
+        busy.keep_alive(100).unwrap();
+        assert!(other.receive(50).unwrap().is_none(), "the job went to a second worker");
+    }
+    busy.acknowledge(&mut job).unwrap();
+    assert_commit_rests_at(&mut busy, &group, 1);
+}

@@ -240,3 +240,54 @@ impl<'a> Division<'a> {
 fn lightest(topic: &Topic<'_>, loads: &[u32]) -> u16 {
     topic.readers.iter().copied().min_by_key(|&reader| loads[usize::from(reader)]).unwrap_or(0)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Divides one topic's partitions among members that each claim some as of a generation.
+    fn sticky(partitions: usize, claims: &[(i32, &[i32])]) -> Vec<Option<u16>> {
+        let encode = |&(generation, owned): &(i32, &[i32])| {
+            Subscription::encode(
+                ["t"].into_iter(),
+                owned.iter().map(|&partition| ("t", partition)),
+                generation,
+            )
+        };
+        let encoded: Vec<Vec<u8>> = claims.iter().map(encode).collect();
+        let members = encoded.iter().map(|bytes| Member {
+            id: "",
+            instance: "",
+            subscription: Subscription::decode(bytes).unwrap(),
+        });
+        let topic = Topic {
+            id: TopicId(0),
+            name: "t",
+            slots: 0..partitions,
+            readers: (0..claims.len() as u16).collect(),
+        };
+        let mut division =
+            Division { members: members.collect(), topics: vec![topic], owners: vec![None; partitions] };
+        division.by_stickiness();
+        division.owners
+    }
+
+    #[test]
+    fn the_newest_generations_claim_wins() {
+        assert_eq!(sticky(2, &[(4, &[0, 1]), (5, &[0])]), [Some(1), Some(0)]);
+        assert_eq!(sticky(2, &[(5, &[0]), (4, &[0, 1])]), [Some(0), Some(1)]);
+    }
+
+    #[test]
+    fn a_partition_that_two_claim_equally_goes_to_neither_until_both_let_go() {
+        assert_eq!(sticky(3, &[(5, &[0, 1]), (5, &[0, 2])]), [None, Some(0), Some(1)]);
+    }
+
+    #[test]
+    fn a_newcomer_gets_its_share_in_the_second_round_and_nothing_else_moves() {
+        let first = sticky(6, &[(5, &[0, 1, 2]), (5, &[3, 4, 5]), (-1, &[])]);
+        assert_eq!(first, [Some(0), Some(0), None, Some(1), Some(1), None]);
+        let second = sticky(6, &[(6, &[0, 1]), (6, &[3, 4]), (6, &[])]);
+        assert_eq!(second, [0, 0, 2, 1, 1, 2].map(Some));
+    }
+}
