@@ -1,8 +1,8 @@
 //! The consumer's core.
 //!
-//! A partition goes through these files in order: `assignment` holds it, `offsets` finds and checks
-//! its position, `fetch` asks its leader for records, `receive` streams their batches into an `arena`,
-//! and `deliver` checks them and lends them out as a `lease`.
+//! A partition goes through these files in order: `positions` adds it to the `assignment`, `offsets`
+//! finds and checks its position, `fetch` asks its leader for records, `receive` streams their batches
+//! into an `arena`, and `deliver` checks them and lends them out as a `lease`.
 
 mod aborted;
 mod arena;
@@ -14,6 +14,7 @@ mod group;
 mod layout;
 mod lease;
 mod offsets;
+mod positions;
 mod receive;
 
 use alloc::collections::VecDeque;

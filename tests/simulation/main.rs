@@ -45,7 +45,7 @@ impl log::Log for Trace {
 
 /// Every fourth seed runs a consumer group, and the rest a producer and a consumer.
 fn run(seed: u64) -> Tally {
-    if seed % 4 == 3 { group::run(seed) } else { world::run(seed) }
+    if seed.is_multiple_of(4) { group::run(seed) } else { world::run(seed) }
 }
 
 fn chosen_seeds() -> Range<u64> {

@@ -5,6 +5,7 @@ use crate::cluster::{ConnectionId, Update};
 use crate::config::{OffsetReset, Settings};
 use crate::consumer::assignment::{Assigned, Phase, Position};
 use crate::consumer::offsets::Lookup;
+use crate::consumer::positions::check_offset;
 use crate::consumer::{Consumer, Offset};
 use crate::error::{Error, ErrorCode, ErrorKind, GroupError};
 use crate::network::Io;
@@ -321,7 +322,7 @@ impl Consumer {
     pub fn request_commit_of(&mut self, topic: &str, partition: i32, offset: i64) -> Result<(), Error> {
         self.change_group(|group, c| {
             group.commits.loss.clone().map_or(Ok(()), Err)?;
-            crate::consumer::assignment::check_offset(Offset::At(offset))?;
+            check_offset(Offset::At(offset))?;
             let index = c.change(topic, partition)?;
             c.assignment.tenures[index].wanted = offset;
             Ok(())

@@ -1,0 +1,133 @@
+//! The application's calls that assign, seek and pause partitions, and ask where they stand.
+
+use super::Consumer;
+use super::assignment::{Assigned, Key, Offset, Watermarks};
+use crate::config::invalid;
+use crate::error::{Error, ErrorKind};
+use crate::time::Instant;
+
+impl Consumer {
+    /// Starts reading a partition at `offset`. For one that is already assigned, this is a seek and a resume.
+    ///
+    /// It does no I/O. If the topic or the partition does not exist, a later `poll` says so.
+    pub fn assign(&mut self, topic: &str, partition: i32, offset: Offset) -> Result<(), Error> {
+        self.check_start(offset)?;
+        self.check_manual()?;
+        if partition < 0 {
+            return Err(Error::from(ErrorKind::InvalidArgument).with_detail("a partition cannot be negative"));
+        }
+        let key = Key { topic: self.cluster.topic(topic)?, partition };
+        self.assignment.insert(key)?;
+        self.seek(topic, partition, offset)?;
+        self.resume(topic, partition)
+    }
+
+    /// Stops reading a partition. Nothing more of it is delivered.
+    pub fn unassign(&mut self, topic: &str, partition: i32) -> Result<(), Error> {
+        self.check_manual()?;
+        let index = self.change(topic, partition)?;
+        self.remove_partition(index);
+        Ok(())
+    }
+
+    pub(super) fn remove_partition(&mut self, index: usize) {
+        let assigned = self.assignment.remove(index);
+        self.leave_session(assigned.session);
+    }
+
+    fn check_manual(&self) -> Result<(), Error> {
+        #[cfg(feature = "groups")]
+        if self.group.as_ref().is_some_and(|group| group.is_in_charge()) {
+            return Err(Error::from(ErrorKind::InvalidArgument)
+                .with_detail("the group assigns a subscriber's partitions"));
+        }
+        Ok(())
+    }
+
+    fn check_start(&self, offset: Offset) -> Result<(), Error> {
+        #[cfg(feature = "groups")]
+        if self.group.is_some() {
+            return check_offset(offset);
+        }
+        if offset == Offset::Committed {
+            Err(invalid("Offset::Committed needs group.id"))
+        } else {
+            check_offset(offset)
+        }
+    }
+
+    /// Moves the position. Nothing from the old one is delivered after this call.
+    ///
+    /// A partition that an error paused is resumed; one that [`pause`](Self::pause) paused is not.
+    pub fn seek(&mut self, topic: &str, partition: i32, offset: Offset) -> Result<(), Error> {
+        self.check_start(offset)?;
+        let index = self.change(topic, partition)?;
+        let assigned = &mut self.assignment.partitions[index];
+        (assigned.is_halted, assigned.error, assigned.has_complained) = (false, None, false);
+        (assigned.retry_at, assigned.failures) = (Instant::PAST, 0);
+        self.assignment.seek(index, offset);
+        Ok(())
+    }
+
+    /// Stops delivering and fetching a partition, and keeps its position.
+    pub fn pause(&mut self, topic: &str, partition: i32) -> Result<(), Error> {
+        let index = self.change(topic, partition)?;
+        self.assignment.partitions[index].is_paused = true;
+        self.assignment.rewind(index);
+        Ok(())
+    }
+
+    /// Goes on from the position, after [`pause`](Self::pause) or an error that paused the partition.
+    pub fn resume(&mut self, topic: &str, partition: i32) -> Result<(), Error> {
+        let index = self.change(topic, partition)?;
+        let assigned = &mut self.assignment.partitions[index];
+        assigned.is_paused = false;
+        // An error that has yet to be returned must not be passed over.
+        assigned.is_halted &= assigned.error.is_some();
+        Ok(())
+    }
+
+    /// The assigned partitions.
+    pub fn assignment(&self) -> impl Iterator<Item = (&str, i32)> {
+        self.assignment.partitions.iter().map(|a| (&*self.cluster.topics[a.key.topic].name, a.key.partition))
+    }
+
+    /// The offset of the next record to deliver; `None` if unassigned or still being looked up.
+    pub fn position(&self, topic: &str, partition: i32) -> Option<i64> {
+        self.assigned(topic, partition)?.offset()
+    }
+
+    /// The ends of an assigned partition, as of its last fetch.
+    pub fn watermarks(&self, topic: &str, partition: i32) -> Option<Watermarks> {
+        Some(self.assigned(topic, partition)?.watermarks).filter(|watermarks| watermarks.high >= 0)
+    }
+
+    /// How many offsets lie between the position and the readable end, as of the last fetch.
+    pub fn lag(&self, topic: &str, partition: i32) -> Option<u64> {
+        let assigned = self.assigned(topic, partition).filter(|assigned| assigned.end_offset >= 0)?;
+        Some((assigned.end_offset - assigned.offset()?).max(0) as u64)
+    }
+
+    pub(super) fn index_of(&self, topic: &str, partition: i32) -> Option<usize> {
+        self.assignment.find(Key { topic: self.cluster.topics.find(topic)?, partition })
+    }
+
+    fn assigned(&self, topic: &str, partition: i32) -> Option<&Assigned> {
+        self.index_of(topic, partition).map(|index| &self.assignment.partitions[index])
+    }
+
+    /// Finds a partition that is about to change, and has the next turn look at it.
+    pub(super) fn change(&mut self, topic: &str, partition: i32) -> Result<usize, Error> {
+        self.cluster.shared.wake_by(Instant::PAST);
+        let unassigned = || Error::from(ErrorKind::NotAssigned).in_partition(&topic.into(), partition);
+        self.index_of(topic, partition).ok_or_else(unassigned)
+    }
+}
+
+pub(super) fn check_offset(offset: Offset) -> Result<(), Error> {
+    match offset {
+        Offset::At(..0) | Offset::Timestamp(..0) => Err(Error::from(ErrorKind::InvalidArgument)
+            .with_detail("an offset or a timestamp cannot be negative")),
+        _ => Ok(()),
+    }
+}
