@@ -11,7 +11,7 @@ use pollka::mock::{Api, Cluster, Fault};
 use pollka::{Assignor, Config, ErrorCode, GroupProtocol};
 
 use crate::batches;
-use crate::member::{Ledger, Member};
+use crate::member::{Ledger, Member, Place};
 use crate::network::{Host, Net};
 use crate::profile::TOPICS;
 use crate::random::Random;
@@ -40,6 +40,8 @@ struct Run {
     /// By client number. One that has gone leaves its place empty.
     members: Vec<Option<Member>>,
     ledger: Ledger,
+    /// Each partition's committed offset, as last seen.
+    committed: BTreeMap<Place, usize>,
     now_ms: u64,
 }
 
@@ -76,8 +78,16 @@ impl Run {
             oldest.into_iter().chain(more).for_each(|(api, version)| cluster.limit_version(api, version));
         }
         let net = Net::new(2, 0, &mut random);
-        let mut run =
-            Self { random, cluster, net, config, members: Vec::new(), ledger: Ledger::default(), now_ms: 1 };
+        let mut run = Self {
+            random,
+            cluster,
+            net,
+            config,
+            members: Vec::new(),
+            ledger: Ledger::default(),
+            committed: BTreeMap::new(),
+            now_ms: 1,
+        };
         log::debug!("{:?}", run.config);
         // The second topic is created later.
         run.grow(0, 3);
@@ -226,6 +236,10 @@ impl Run {
         }
         for ((topic, partition), counts) in &self.ledger.counts {
             let committed = group.committed(topic, *partition).unwrap_or(0) as usize;
+            // Commits carry no sequence. An owner makes up for a late one, unless it has already let go.
+            let has_gone_back =
+                self.committed.insert((topic.clone(), *partition), committed) > Some(committed);
+            self.ledger.is_unclean |= has_gone_back && !owners.contains_key(&(topic.as_str(), *partition));
             assert!(
                 !counts[..committed].contains(&0),
                 "{topic} {partition} is committed past an unprocessed record"
@@ -244,6 +258,7 @@ impl Run {
         loop {
             crate::NOW_MS.set(self.now_ms);
             self.net.advance(&mut self.cluster, self.now_ms);
+            self.check_invariants();
             for client in 0..self.members.len() {
                 if self.wakes_at_ms(client).is_some_and(|due_ms| due_ms <= self.now_ms) {
                     self.turn(client);
@@ -272,6 +287,5 @@ impl Run {
         if member.is_closing && member.consumer.is_settled() {
             self.remove(client);
         }
-        self.check_invariants();
     }
 }

@@ -26,11 +26,13 @@ pub(in crate::consumer) struct Tenure {
     committed: i64,
     /// The offset in the commit in flight, or the one that the fetch in flight has found.
     in_flight: Option<(i64, i32)>,
+    /// A commit that was given up on may still reach the coordinator, and undo the later ones.
+    has_stray_commit: bool,
 }
 
 impl Tenure {
     pub fn new(id: u32) -> Self {
-        Self { id, wanted: -1, committed: -1, in_flight: None }
+        Self { id, wanted: -1, committed: -1, in_flight: None, has_stray_commit: false }
     }
 
     pub(super) fn is_dirty(&self) -> bool {
@@ -84,8 +86,16 @@ impl Commits {
         c.cluster.shared.wake_by(self.due_at);
     }
 
+    /// Asks for the last commits before partitions are given up.
+    pub fn store_last(&mut self, c: &mut Consumer) {
+        self.store_finished(c);
+        for tenure in c.assignment.tenures.iter_mut().filter(|tenure| tenure.has_stray_commit) {
+            tenure.committed = -1;
+        }
+    }
+
     /// Asks to commit each position, or the start of the partition's oldest unfinished batch.
-    pub fn store_finished(&mut self, c: &mut Consumer) {
+    fn store_finished(&mut self, c: &mut Consumer) {
         if self.interval_ms.is_none() {
             return;
         }
@@ -201,10 +211,10 @@ impl Group {
             }
             Update::Done(request) if request.call.api == Api::OffsetFetch => self.finish_fetch(c, id, now),
             Update::Done(_) => self.finish_commit(c, now),
-            // A commit that was lost may have been stored, so what the group has is no longer known.
-            Update::Lost(request) if request.call.api == Api::OffsetCommit => {
+            // A commit that was lost may have been stored, or may yet be.
+            Update::Lost(request) if request.call.api == Api::OffsetCommit && request.written => {
                 for tenure in c.assignment.tenures.iter_mut().filter(|tenure| tenure.in_flight.is_some()) {
-                    tenure.committed = if tenure.committed == tenure.wanted { -1 } else { tenure.committed };
+                    (tenure.committed, tenure.has_stray_commit) = (-1, true);
                 }
             }
             _ => {}

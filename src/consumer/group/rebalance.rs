@@ -146,7 +146,7 @@ impl Group {
                 Some(Revocation::Draining { until })
                     if now >= until || self.is_closing || !c.holds_revoked() =>
                 {
-                    self.commits.store_finished(c);
+                    self.commits.store_last(c);
                     Some(Revocation::Committing { until: now + COMMIT_WAIT_MS.min(self.rebalance_ms / 3) })
                 }
                 Some(Revocation::Committing { until })

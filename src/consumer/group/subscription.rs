@@ -74,7 +74,7 @@ impl Consumer {
         _ = self.unsubscribe();
         self.with_group(|group, c| {
             group.is_closing = true;
-            group.commits.store_finished(c);
+            group.commits.store_last(c);
         });
     }
 
