@@ -13,7 +13,7 @@ use std::{fs, thread};
 
 use pollka::{Config, Consumer, Offset, Watch};
 
-use self::program::{Server, output};
+use self::program::{Dialogue, Server, output};
 use self::relay::Relay;
 use self::support::{Cluster, Message, Topic, kcat};
 
@@ -36,6 +36,25 @@ fn consume_prints_every_partition_and_stops_at_the_end() {
     let mut lines = output("consume", &[topic.cluster().bootstrap(), topic.name()]);
     lines.sort();
     assert_eq!(lines, ["0@0: a", "0@1: b", "2@0: c"]);
+}
+
+/// What a newcomer runs first, with no Kafka installed.
+#[test]
+fn produce_and_consume_work_against_mock_cluster_with_a_new_topic() {
+    let cluster = Dialogue::start("mock_cluster", &[]);
+    let brokers = cluster.next_line();
+
+    // From "a: stored in partition 1 at offset 0" to "1@0: a".
+    let expect = |report: &String| {
+        let (value, place) = report.split_once(": stored in partition ").expect(report);
+        format!("{}: {value}", place.replace(" at offset ", "@"))
+    };
+    let mut expected: Vec<_> =
+        output("produce", &[&brokers, "new", "a", "b", "c"]).iter().map(expect).collect();
+    let mut found = output("consume", &[&brokers, "new"]);
+    expected.sort();
+    found.sort();
+    assert_eq!((found.len(), found), (3, expected));
 }
 
 #[test]

@@ -66,8 +66,13 @@ impl Dialogue {
     }
 
     #[track_caller]
+    pub fn next_line(&self) -> String {
+        self.lines.recv_timeout(PATIENCE).expect("the example should print a line")
+    }
+
+    #[track_caller]
     pub fn expect(&self, line: &str) {
-        assert_eq!(self.lines.recv_timeout(PATIENCE).as_deref(), Ok(line));
+        assert_eq!(self.next_line(), line);
     }
 
     #[track_caller]

@@ -17,7 +17,6 @@ mod mock;
 mod connections;
 mod fetching;
 mod metadata;
-mod mock_examples;
 mod mock_fidelity;
 mod outages;
 mod producing;

@@ -38,11 +38,18 @@ pub struct Link {
     /// What the client meets once it has read everything.
     failure: Option<LinkError>,
     is_write_blocked: bool,
+    /// TCP delivers a prefix of what was written, so nothing follows the bytes that a reset dropped.
+    is_cut: bool,
 }
 
 impl Link {
+    pub fn belongs_to(&self, client: usize) -> bool {
+        self.owner.is_some_and(|(owner, _)| owner == client)
+    }
+
     /// Resets the connection. What was on its way to the broker may arrive all the same.
     pub fn cut(&mut self, random: &mut Random) {
+        self.is_cut = true;
         self.down.0.clear();
         self.up.0.truncate(random.below(self.up.0.len() + 1));
         self.down.push(0, Vec::new());
@@ -182,6 +189,7 @@ impl Network for Host<'_> {
             stalled_until_ms: if is_black_holed { u64::MAX } else { self.now_ms + self.net.latency_ms + 1 },
             failure: is_refused.then_some(LinkError::Refused),
             is_write_blocked: true,
+            is_cut: false,
         });
         if is_refused && self.net.random.percent(50) { Err(LinkError::Refused.into()) } else { Ok(()) }
     }
@@ -200,6 +208,7 @@ impl Network for Host<'_> {
         let len = bytes.len().min(piece).min(capacity.saturating_sub(link.up.len()));
         match len {
             0 => link.is_write_blocked = true,
+            _ if link.is_cut => {}
             _ => link.up.push(arrival_ms, bytes[..len].to_vec()),
         }
         Ok(len)

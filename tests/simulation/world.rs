@@ -3,11 +3,12 @@
 //! A client gets a turn only when its descriptor is raised or its deadline has come, as under a real
 //! loop. So a lost wake-up shows as a run that never converges, and a busy loop as time standing still.
 
+use pollka::Acks;
 use pollka::core::{Instant, Now};
 use pollka::mock::Cluster;
 
 use crate::history::History;
-use crate::network::{Host, Net};
+use crate::network::{Host, Link, Net};
 use crate::profile::{Profile, TOPICS};
 use crate::random::Random;
 use crate::reader::Reader;
@@ -138,7 +139,11 @@ impl World {
         self.converge("the producer", is_flushed);
         // Timeouts of half-open connections, and backoffs, run out.
         self.run_until(self.now_ms + 200_000, |_| false);
-        for link in self.net.links.iter_mut().filter(|link| link.stalled_until_ms == u64::MAX) {
+        // A broker that hangs on a request which needs no answer is as dead, and as quiet.
+        let may_hang = |link: &Link| self.profile.acks == Acks::None && link.belongs_to(PRODUCER);
+        for link in
+            self.net.links.iter_mut().filter(|link| link.stalled_until_ms == u64::MAX || may_hang(link))
+        {
             link.stalled_until_ms = 0;
             link.cut(&mut self.random);
         }
