@@ -1,6 +1,6 @@
 //! pollka beside librdkafka on a real broker, with equal settings. Run it with `scripts/bench`.
 //!
-//! Each side is a process of its own, measured whole: start-up, connecting and teardown count.
+//! Each side is a process of its own, measured whole: start-up and connecting count.
 
 mod client;
 #[path = "../../tests/support/mod.rs"]
