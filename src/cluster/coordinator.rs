@@ -1,11 +1,11 @@
 //! Finding a group's coordinator. It has a connection of its own, since a join can hold one for minutes.
 
+use super::metadata::advertised_port;
 use super::{BrokerId, Cluster, ConnectionId, Role, Update};
 use crate::connection::{Call, Incoming};
 use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::network::{Address, Io};
 use crate::time::Instant;
-use crate::wire::schema::Field;
 use crate::wire::{Api, requests};
 
 #[derive(Debug, Default)]
@@ -70,9 +70,7 @@ impl Cluster {
         incoming: Incoming,
     ) -> Option<Update> {
         let fields = self.connections[id.0].fields();
-        let port =
-            u16::try_from(fields.int32(Field::Port)).ok().filter(|_| Address::is_legal_host(fields.text()));
-        let found = match (incoming, fields.error(), port) {
+        let found = match (incoming, fields.error(), advertised_port(fields)) {
             (Incoming::Done(_), None, Some(port)) => Ok(Address::new(fields.text(), port)),
             (Incoming::Done(_), code, _) => Err(code.or(Some(ErrorCode::COORDINATOR_NOT_AVAILABLE))),
             (Incoming::Lost(_), ..) => Err(None),

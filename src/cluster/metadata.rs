@@ -9,6 +9,7 @@ use crate::error::{Error, ErrorCode, ErrorKind, LinkError};
 use crate::network::{Address, Io};
 use crate::status::Event;
 use crate::time::{Backoff, Instant};
+use crate::wire::parser::Fields;
 use crate::wire::schema::{Field, Part};
 use crate::wire::{Api, Uuid, requests};
 
@@ -59,6 +60,11 @@ impl Refresh {
     pub fn is_reply(&self, id: ConnectionId, correlation: i32) -> bool {
         self.asked == Some((id, correlation))
     }
+}
+
+/// The port that a reply gives for a broker, if both it and the host are usable.
+pub(super) fn advertised_port(fields: &Fields) -> Option<u16> {
+    u16::try_from(fields.int32(Field::Port)).ok().filter(|_| Address::is_legal_host(fields.text()))
 }
 
 impl Cluster {
@@ -168,9 +174,7 @@ impl Cluster {
 
     fn apply_broker(&mut self, id: ConnectionId, io: &mut Io<'_>) {
         let fields = self.connections[id.0].fields();
-        let port =
-            u16::try_from(fields.int32(Field::Port)).ok().filter(|_| Address::is_legal_host(fields.text()));
-        let Some(port) = port else {
+        let Some(port) = advertised_port(fields) else {
             let error = LinkError::Malformed("a broker's advertised address is not a host and a port");
             return self.connections[id.0].fail(&mut self.shared, io, error.into());
         };
