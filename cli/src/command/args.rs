@@ -10,8 +10,8 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, value_parser};
 use pollka::Offset;
 
-use crate::consume::Format;
-use crate::escape::unescape;
+use crate::command::consume::Format;
+use crate::command::escape::unescape;
 
 /// Produce to, consume from and inspect Kafka, in fixed memory
 #[derive(Parser)]

@@ -9,8 +9,9 @@ use anyhow::{Context, Result, ensure};
 use pollka::{Config, Producer, SpoolStatus};
 
 pub use self::sender::Sender;
-use crate::console::Console;
-use crate::{args, output, settings};
+use crate::command::console::Console;
+use crate::command::{args, settings};
+use crate::output;
 
 /// The most that `spool.max.bytes` takes.
 const NO_LIMIT: u64 = 1 << 40;

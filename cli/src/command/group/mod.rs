@@ -6,9 +6,10 @@ mod reset;
 use anyhow::Result;
 use pollka::Admin;
 
-use crate::args::{Client, Group};
-use crate::console::Console;
-use crate::{output, settings, table};
+use crate::command::args::{Client, Group};
+use crate::command::console::Console;
+use crate::command::{settings, table};
+use crate::output;
 
 pub fn run(command: &Group) -> Result<()> {
     match command {

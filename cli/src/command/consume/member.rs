@@ -7,9 +7,10 @@ use anyhow::{Context, Result};
 use pollka::{Batch, Config, Consumer, ErrorKind, Event, GroupError, Rebalance, RebalanceKind, core};
 
 use super::printer::Printer;
-use crate::console::Console;
-use crate::startup::FirstContact;
-use crate::{args, output};
+use crate::command::args;
+use crate::command::console::Console;
+use crate::command::startup::FirstContact;
+use crate::output;
 
 /// How long a printed record waits for its commit. A signal repeats about this much.
 const COMMIT_DELAY: Duration = Duration::from_millis(250);

@@ -11,9 +11,9 @@ use pollka::{Batch, Consumer};
 
 pub use self::format::Format;
 use self::printer::Printer;
-use crate::console::Console;
-use crate::startup::{FirstContact, chosen_partition};
-use crate::{args, settings};
+use crate::command::console::Console;
+use crate::command::startup::{FirstContact, chosen_partition};
+use crate::command::{args, settings};
 
 pub fn run(args: &args::Consume) -> Result<()> {
     // The library's commits cannot know what has been flushed, and a property file may name a group.

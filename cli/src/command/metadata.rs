@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use anyhow::{Result, bail};
 use pollka::{Admin, ErrorCode, ErrorKind, Metadata, TopicInfo};
 
-use crate::console::Console;
+use crate::command::console::Console;
+use crate::command::{args, settings};
 use crate::output::{self, Output};
-use crate::{args, settings};
 
 pub fn run(args: &args::Metadata) -> Result<()> {
     let mut admin = Admin::new(settings::config(&args.client)?)?;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use pollka::{Batch, Consumer, Watch};
 
 use super::Format;
-use crate::args;
+use crate::command::args;
 use crate::output::{self, Output, WriteError};
 
 pub struct Printer {

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use memchr::memmem::{self, Finder};
 use pollka::Record;
 
-use crate::args;
+use crate::command::args;
 
 pub struct Template<'a> {
     key_delimiter: Option<Finder<'a>>,

@@ -8,8 +8,8 @@ use pollka::{ProduceError, Record, Watch};
 use super::input::{Input, Next};
 use super::template::Template;
 use super::too_long;
-use crate::args;
-use crate::spool::Sender;
+use crate::command::args;
+use crate::command::spool::Sender;
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(10);
 

@@ -6,7 +6,7 @@ use std::iter;
 
 use pollka::Event;
 
-use crate::args::Client;
+use crate::command::args::Client;
 
 /// Prints at any verbosity. Unlike `eprintln!`, it survives a closed standard error.
 pub fn say(message: impl Display) {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anyhow::{Result, ensure};
 use pollka::Config;
 
-use crate::args::Client;
+use crate::command::args::Client;
 use crate::output::Output;
 use crate::property_file;
 

@@ -3,9 +3,9 @@
 use anyhow::{Context, Result};
 use pollka::{Admin, NewTopic};
 
-use crate::args::{Create, Named, Partitioned, Topic};
-use crate::console::Console;
-use crate::settings;
+use crate::command::args::{Create, Named, Partitioned, Topic};
+use crate::command::console::Console;
+use crate::command::settings;
 
 pub fn run(command: &Topic) -> Result<()> {
     let (Topic::Create(Create { partitioned: Partitioned { named, .. }, .. })

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use pollka::{Batch, ConsumedRecord, Headers};
 
-use crate::escape::take_escape;
+use crate::command::escape::take_escape;
 
 const NULL: &[u8] = b"NULL";
 

@@ -12,10 +12,10 @@ use self::input::{Input, Next};
 use self::spooled::Spooled;
 use self::tally::Tally;
 use self::template::Template;
-use crate::console::Console;
-use crate::spool::Sender;
-use crate::startup::{FirstContact, chosen_partition};
-use crate::{args, settings};
+use crate::command::console::Console;
+use crate::command::spool::Sender;
+use crate::command::startup::{FirstContact, chosen_partition};
+use crate::command::{args, settings};
 
 pub fn run(args: &args::Produce) -> Result<()> {
     let template = Template::new(args)?;

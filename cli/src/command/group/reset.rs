@@ -3,10 +3,11 @@
 use anyhow::{Context, Result, bail, ensure};
 use pollka::{Admin, GroupError, GroupOffset, Offset, Watermarks};
 
-use crate::console::Console;
-use crate::startup::chosen_partition;
-use crate::table::{self, cell};
-use crate::{args, metadata, output, settings};
+use crate::command::console::Console;
+use crate::command::startup::chosen_partition;
+use crate::command::table::{self, cell};
+use crate::command::{args, metadata, settings};
+use crate::output;
 
 pub fn run(args: &args::Reset) -> Result<()> {
     let args::Reset { group, topic, client, .. } = args;

@@ -6,10 +6,10 @@ use std::io::{self, Write};
 use anyhow::{Context, Result};
 use pollka::{Admin, GroupInfo, GroupProtocol, MemberInfo};
 
-use crate::console::Console;
+use crate::command::console::Console;
+use crate::command::table::{self, cell};
+use crate::command::{args, metadata, settings};
 use crate::output::{self, Output};
-use crate::table::{self, cell};
-use crate::{args, metadata, settings};
 
 #[derive(Default)]
 struct Row<'a> {

@@ -6,9 +6,7 @@ mod consume;
 mod escape;
 mod group;
 mod metadata;
-mod output;
 mod produce;
-mod property_file;
 mod settings;
 mod spool;
 mod startup;
@@ -17,9 +15,10 @@ mod topic;
 
 use std::process::ExitCode;
 
-use crate::args::Command;
+use self::args::Command;
+use crate::output;
 
-fn main() -> ExitCode {
+pub fn main() -> ExitCode {
     match run() {
         Err(error) if !output::is_closed(&error) => {
             console::say(format_args!("{error:#}"));

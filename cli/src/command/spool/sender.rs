@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::{Result, anyhow, bail};
 use pollka::{Error, ErrorKind, ProduceError, Producer, Record, SpoolError, SpoolStatus, Watch};
 
-use crate::console::Console;
+use crate::command::console::Console;
 
 pub struct Sender {
     pub producer: Producer,

@@ -1,0 +1,5 @@
+//! What the programs of this package are made of. It is no API: use the `pollka` library instead.
+
+pub mod command;
+mod output;
+mod property_file;
