@@ -1,0 +1,25 @@
+//! The arguments of `pollka spool`.
+
+use std::time::Duration;
+
+use clap::{Args, Subcommand};
+
+use super::{Client, wait};
+
+#[derive(Subcommand)]
+pub enum Spool {
+    /// Show what waits; it needs no broker, and the spool may be in use
+    Status(Client),
+    /// Send what waits, and exit with 0 when none is left
+    Drain(Drain),
+}
+
+#[derive(Args)]
+pub struct Drain {
+    /// Give up once no record has left for this long
+    #[arg(long = "wait", value_name = "SECONDS", default_value = "10", value_parser = wait)]
+    pub patience: Duration,
+
+    #[command(flatten)]
+    pub client: Client,
+}
