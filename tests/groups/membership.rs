@@ -71,18 +71,23 @@ fn a_member_with_nothing_to_read_is_told_why() {
 
 #[test]
 fn a_member_that_waits_for_a_handover_is_not_told_that_the_group_is_too_large() {
-    let topic = Cluster::main().topic_with("waiting", 2, 1, &[]);
-    let group = Group::of(&topic);
-    let mut first = Member::join(&group, &[MODERN]);
-    until("the first has everything", || first.poll().owned().len() == 2);
-    // The first lets go only after the second's next heartbeat, so the one after that brings the partition.
-    let mut second = Member::join(&group, &[MODERN]);
-    until("the second has joined", || second.poll().consumer.member_id().is_some());
-    second.consumer.poll_io(6_000).unwrap();
-    first.share_with(&mut second, 1);
-    while let Some(event) = second.consumer.next_event() {
-        assert!(!matches!(event, Event::Error(_)), "{event:?}");
-    }
+    each([COOPERATIVE, MODERN], |style| {
+        let topic = Cluster::main().topic_with("waiting", 2, 1, &[]);
+        let group = Group::of(&topic);
+        let mut first = Member::join(&group, &[style]);
+        until("the first has everything", || first.poll().owned().len() == 2);
+        let mut second = Member::join(&group, &[style]);
+        // The first hears of the revoke and does not act on it, for more than three heartbeats of either protocol.
+        let start = Instant::now();
+        until("the handover has been slow", || {
+            first.consumer.poll_io(10).unwrap();
+            second.poll().consumer.member_id().is_some() && start.elapsed().as_secs() > 16
+        });
+        first.share_with(&mut second, 1);
+        while let Some(event) = second.consumer.next_event() {
+            assert!(!matches!(event, Event::Error(_)), "{event:?}");
+        }
+    });
 }
 
 #[test]

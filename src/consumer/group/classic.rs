@@ -123,7 +123,7 @@ impl Classic {
             );
         });
         if is_sent {
-            (self.wants_join, self.is_joining, self.incoming, group.idle_at) =
+            (self.wants_join, self.is_joining, self.incoming, group.census_at) =
                 (false, true, Round::default(), Instant::NEVER);
             self.counts.clear();
         }

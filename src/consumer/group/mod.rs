@@ -5,6 +5,7 @@
 //! answer can overtake another.
 
 mod assignor;
+mod census;
 mod classic;
 mod commits;
 mod modern;
@@ -15,6 +16,7 @@ use alloc::collections::VecDeque;
 use alloc::string::String;
 use alloc::vec::Vec;
 
+use self::census::Census;
 use self::classic::Classic;
 use self::commits::Commits;
 pub(super) use self::commits::Tenure;
@@ -29,7 +31,6 @@ use crate::connection::Call;
 use crate::error::{Error, ErrorCode, ErrorKind, GroupError};
 use crate::network::Io;
 use crate::plan::Plan;
-use crate::status::Event;
 use crate::time::Instant;
 use crate::wire::Api;
 use crate::wire::requests::Member;
@@ -70,8 +71,9 @@ pub(super) struct Group {
     heartbeat_at: Instant,
     /// When the coordinator is last known to have heard from this member.
     heard_at: Instant,
-    /// When to say that this member has been given nothing.
-    idle_at: Instant,
+    /// When to ask why this member has been given nothing.
+    census_at: Instant,
+    census: Census,
 
     heartbeat_ms: u32,
     session_ms: u32,
@@ -156,7 +158,8 @@ impl Group {
             failures: 0,
             heartbeat_at: Instant::PAST,
             heard_at: Instant::PAST,
-            idle_at: Instant::NEVER,
+            census_at: Instant::NEVER,
+            census: Census::default(),
             heartbeat_ms: settings.heartbeat_ms(),
             session_ms: settings.session_timeout_ms(),
             rebalance_ms: settings.rebalance_timeout_ms(),
@@ -231,6 +234,7 @@ impl Group {
         });
         if self.is_member() && self.in_flight.is_none() && !is_heartbeat_due {
             c.cluster.shared.wake_by(self.heartbeat_at);
+            self.send_census(c, io);
         }
     }
 
@@ -239,17 +243,8 @@ impl Group {
             return;
         }
         c.cluster.keep_metadata_fresh(now);
-        let counts = self.topics.iter().map(|&topic| c.cluster.topics[topic].live_count());
-        let (is_missing, partitions) = (counts.clone().any(|count| count == 0), counts.sum());
-        if is_missing {
+        if self.topics.iter().any(|&topic| c.cluster.topics[topic].live_count() == 0) {
             c.cluster.want_metadata();
-        }
-        if now < self.idle_at {
-            return c.cluster.shared.wake_by(self.idle_at);
-        }
-        self.idle_at = Instant::NEVER;
-        if partitions > 0 && c.assignment.partitions.is_empty() {
-            c.cluster.shared.status.raise(Event::Error(GroupError::NoPartitionsLeft { partitions }.into()));
         }
     }
 
@@ -307,6 +302,9 @@ impl Group {
         if matches!(request.call.api, Api::OffsetCommit | Api::OffsetFetch) {
             self.receive_offsets(c, id, update, io.now);
             return true;
+        }
+        if matches!(request.call.api, Api::DescribeGroups | Api::ConsumerGroupDescribe) {
+            return self.receive_census(c, id, update, io);
         }
         let has_progressed = self.with_protocol(|protocol, group| match protocol {
             Protocol::Classic(classic) => classic.receive(group, c, id, update, io),

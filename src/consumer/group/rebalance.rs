@@ -126,8 +126,7 @@ impl Group {
         // Giving everything up before a classic join is not an assignment.
         let is_round_over = matches!(&self.protocol, Some(Protocol::Classic(classic)) if !classic.wants_join);
         if !self.is_leaving && (is_modern || is_round_over) {
-            // A handover takes one heartbeat of the old owner's, and then up to one of this member's.
-            self.idle_at = now + 3 * self.heartbeat_ms;
+            self.census_at = if c.assignment.partitions.is_empty() { now } else { Instant::NEVER };
         }
         if !added.is_empty() || (is_round_over && !self.is_leaving && c.assignment.partitions.is_empty()) {
             self.announce(c, RebalanceKind::Assigned, |assigned| added.binary_search(&assigned.key).is_ok());
@@ -185,7 +184,7 @@ impl Group {
             self.commits.note_loss(&error);
             c.cluster.shared.status.raise(Event::Error(error));
         }
-        (self.identity.generation, self.target, self.revocation, self.idle_at) =
+        (self.identity.generation, self.target, self.revocation, self.census_at) =
             (-1, None, None, Instant::NEVER);
         c.cluster.shared.wake_by(Instant::PAST);
     }

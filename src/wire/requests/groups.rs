@@ -178,3 +178,13 @@ pub(crate) fn offset_fetch<'a>(
     }
     w.tags();
 }
+
+/// DescribeGroups, which has its last field from version 3 on, and ConsumerGroupDescribe, which always has it.
+pub(crate) fn describe_group(w: &mut Writer<'_>, group: &str, operations_since: u8) {
+    w.length(1);
+    w.string(group);
+    if w.version >= operations_since {
+        w.int8(0); // authorized operations
+    }
+    w.tags();
+}

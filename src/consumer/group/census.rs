@@ -1,0 +1,95 @@
+//! Why a member has no partition. Its own replies cannot tell a handover that is slow from a group that
+//! is too large, so it asks the coordinator who holds what.
+
+use super::assignor::Roster;
+use super::{Group, Protocol};
+use crate::cluster::{ConnectionId, Update};
+use crate::consumer::Consumer;
+use crate::error::GroupError;
+use crate::network::Io;
+use crate::status::Event;
+use crate::time::Instant;
+use crate::wire::consumer_protocol::decode_assignment;
+use crate::wire::schema::Part;
+use crate::wire::{Api, requests};
+
+/// What the reply being read has said so far.
+#[derive(Default)]
+pub(super) struct Census {
+    is_stable: bool,
+    held: usize,
+    /// The classic assignment of the member being read.
+    assignment: Roster,
+}
+
+impl Census {
+    fn end_member(&mut self) {
+        let assignment = core::mem::take(&mut self.assignment);
+        if let Some(assignment) = decode_assignment(assignment.bytes()) {
+            self.held += assignment.topics().map(|(_, partitions)| partitions.count()).sum::<usize>();
+        }
+    }
+}
+
+impl Group {
+    /// Asks, if it is time to and this member still has nothing.
+    pub(super) fn send_census(&mut self, c: &mut Consumer, io: &mut Io<'_>) {
+        if io.now < self.census_at {
+            return c.cluster.shared.wake_by(self.census_at);
+        }
+        let Some(id) = c.cluster.coordinator(&self.identity.group, io) else { return };
+        let (api, operations_since) = match self.protocol {
+            Some(Protocol::Modern(_)) => (Api::ConsumerGroupDescribe, 0),
+            _ => (Api::DescribeGroups, 3),
+        };
+        self.census_at = Instant::NEVER;
+        if self.has_nothing(c)
+            && c.cluster.connections[id.0].version(api).is_ok()
+            && let Some(call) = self.prepare(c, io, api, 0)
+        {
+            (self.census, self.census_at) = (Census::default(), io.now + self.heartbeat_ms);
+            self.send(c, io, call, |w, group, _| {
+                requests::describe_group(w, &group.identity.group, operations_since)
+            });
+        }
+    }
+
+    /// False if it must wait for more bytes.
+    pub(super) fn receive_census(
+        &mut self,
+        c: &mut Consumer,
+        id: ConnectionId,
+        update: Update,
+        io: &mut Io<'_>,
+    ) -> bool {
+        let census = &mut self.census;
+        match update {
+            Update::Part(_, Part::State) => census.is_stable = c.cluster.fields(id).text() == "Stable",
+            Update::Part(_, Part::Member) => census.end_member(),
+            Update::Part(_, Part::Head) => census.assignment = Roster::default(),
+            Update::Part(_, Part::Partition) => census.held += 1,
+            Update::Part(_, Part::Bytes) => {
+                let max_bytes = Self::roster_bytes(c.plan.budget_bytes());
+                let take = |bytes: &[u8]| census.assignment.add_bytes(bytes, max_bytes);
+                return c.cluster.connections[id.0].pass_raw(&mut c.cluster.shared, io, take);
+            }
+            Update::Done(_) => {
+                census.end_member();
+                let partitions = self.topics.iter().map(|&topic| c.cluster.topics[topic].live_count()).sum();
+                // A cooperative group is stable between its two rounds, while nobody holds what is to move.
+                let is_crowded = census.is_stable && partitions > 0 && census.held >= partitions as usize;
+                if is_crowded && self.has_nothing(c) {
+                    self.census_at = Instant::NEVER;
+                    let error = GroupError::NoPartitionsLeft { partitions };
+                    c.cluster.shared.status.raise(Event::Error(error.into()));
+                }
+            }
+            _ => {}
+        }
+        true
+    }
+
+    fn has_nothing(&self, c: &Consumer) -> bool {
+        !self.topics.is_empty() && self.target.is_none() && c.assignment.partitions.is_empty()
+    }
+}
