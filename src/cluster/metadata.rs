@@ -62,8 +62,11 @@ impl Refresh {
     }
 }
 
+pub(crate) const BAD_ADDRESS: LinkError =
+    LinkError::Malformed("a broker's advertised address is not a host and a port");
+
 /// The port that a reply gives for a broker, if both it and the host are usable.
-pub(super) fn advertised_port(fields: &Fields) -> Option<u16> {
+pub(crate) fn advertised_port(fields: &Fields) -> Option<u16> {
     u16::try_from(fields.int32(Field::Port)).ok().filter(|_| Address::is_legal_host(fields.text()))
 }
 
@@ -175,8 +178,7 @@ impl Cluster {
     fn apply_broker(&mut self, id: ConnectionId, io: &mut Io<'_>) {
         let fields = self.connections[id.0].fields();
         let Some(port) = advertised_port(fields) else {
-            let error = LinkError::Malformed("a broker's advertised address is not a host and a port");
-            return self.connections[id.0].fail(&mut self.shared, io, error.into());
+            return self.connections[id.0].fail(&mut self.shared, io, BAD_ADDRESS.into());
         };
         match self.brokers.list(fields.int32(Field::Id), fields.text(), port) {
             Listed::Unchanged => {}

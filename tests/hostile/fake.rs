@@ -15,6 +15,8 @@ pub struct Script {
     pub lie: Option<(i16, Vec<Edit>)>,
     /// If this is not 0, those replies claim to be 2 GiB long, and break off after this many zeros.
     pub padding_bytes: usize,
+    /// Added to the port that it advertises.
+    pub port_shift: i32,
 }
 
 /// Serves until the process ends, and returns the port.
@@ -32,7 +34,8 @@ pub fn start(script: Script) -> u16 {
 
 fn serve(mut stream: TcpStream, port: u16, script: &Script) -> io::Result<()> {
     let records = Records::Given(script.records.clone());
-    let mut broker = Broker { nodes: 1, port: port.into(), records, ..Broker::default() };
+    let mut broker =
+        Broker { nodes: 1, port: i32::from(port) + script.port_shift, records, ..Broker::default() };
     let mut session = Session::default();
     loop {
         let mut len = [0; 4];

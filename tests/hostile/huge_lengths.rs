@@ -19,7 +19,7 @@ const RECORDS_LENGTH: (i16, usize) = (FETCH, 14);
 fn a_huge_frame_is_streamed() {
     divert_child();
     let (records, lie) = (one_record(0, &batch::records(1, 10)), Some((FETCH, Vec::new())));
-    let outcome = consume(Script { records, lie, padding_bytes: PADDING_BYTES }, 2);
+    let outcome = consume(Script { records, lie, padding_bytes: PADDING_BYTES, port_shift: 0 }, 2);
     assert_eq!(outcome.records, 1);
     assert_streamed(&outcome);
 }
@@ -70,7 +70,7 @@ fn one_record(attributes: i16, body: &[u8]) -> Vec<u8> {
 }
 
 fn claim((api, field): (i16, usize), padding_bytes: usize, records: Vec<u8>) -> Outcome {
-    consume(Script { records, lie: Some((api, vec![(field, HUGE)])), padding_bytes }, 1)
+    consume(Script { records, lie: Some((api, vec![(field, HUGE)])), padding_bytes, port_shift: 0 }, 1)
 }
 
 #[track_caller]

@@ -4,7 +4,7 @@ use std::string::String;
 use std::vec::Vec;
 
 use super::{Admin, Question, Target, Timeout};
-use crate::cluster::check_topic_name;
+use crate::cluster::{BAD_ADDRESS, advertised_port, check_topic_name};
 use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::network::Address;
 use crate::wire::parser::Fields;
@@ -68,7 +68,7 @@ impl Admin {
     /// Describes the brokers, and the named topics or else all of them. It creates no topic.
     pub fn metadata(&mut self, topics: Option<&[&str]>, timeout_ms: u32) -> Result<Metadata, Error> {
         topics.into_iter().flatten().try_for_each(|name| check_topic_name(name))?;
-        let mut question = Describe { topics, answer: Metadata::default() };
+        let mut question = Describe { topics, ..Describe::default() };
         self.ask(Target::Any, &mut question, &mut Timeout::after(timeout_ms))?;
         let mut metadata = question.answer;
         metadata.brokers.sort_unstable_by_key(|broker| broker.id);
@@ -81,9 +81,11 @@ impl Admin {
     }
 }
 
+#[derive(Default)]
 pub(super) struct Describe<'a> {
     pub topics: Option<&'a [&'a str]>,
     pub answer: Metadata,
+    pub has_bad_address: bool,
 }
 
 impl Question for Describe<'_> {
@@ -96,7 +98,7 @@ impl Question for Describe<'_> {
     }
 
     fn reset(&mut self) {
-        self.answer = Metadata::default();
+        (self.answer, self.has_bad_address) = Default::default();
     }
 
     fn read(&mut self, part: Part, fields: &Fields) -> usize {
@@ -106,10 +108,10 @@ impl Question for Describe<'_> {
         let partitions = topics.last_mut().map(|topic| &mut topic.partitions);
         match (part, partitions) {
             (Part::Entry, _) => {
-                brokers.push(BrokerInfo {
-                    id,
-                    address: Address::new(fields.text(), fields.int32(Field::Port) as u16),
-                });
+                match advertised_port(fields) {
+                    Some(port) => brokers.push(BrokerInfo { id, address: Address::new(fields.text(), port) }),
+                    None => self.has_bad_address = true,
+                }
                 size_of::<BrokerInfo>() + fields.text().len()
             }
             (Part::Cluster, _) => {
@@ -148,6 +150,9 @@ impl Question for Describe<'_> {
     }
 
     fn finish(&mut self, _: &Fields) -> Result<(), Error> {
+        if self.has_bad_address {
+            return Err(BAD_ADDRESS.into());
+        }
         // A broker that is starting, or that wants the client to bootstrap again, lists nobody.
         match self.answer.brokers.is_empty() {
             true => Err(ErrorKind::Broker(ErrorCode::BROKER_NOT_AVAILABLE).into()),

@@ -1,7 +1,7 @@
 //! Waiting until a change to a topic has reached every broker.
 
 use super::metadata::Describe;
-use super::{Admin, Metadata, Question, Target, Timeout, TopicInfo};
+use super::{Admin, Question, Target, Timeout, TopicInfo};
 use crate::cluster::check_topic_name;
 use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::wire::Api;
@@ -34,7 +34,7 @@ impl Admin {
         check_topic_name(name)?;
         let (mut timeout, names) = (Timeout::after(timeout_ms), [name]);
         for broker in self.metadata(Some(&[]), timeout_ms)?.brokers {
-            let describe = Describe { topics: Some(&names), answer: Metadata::default() };
+            let describe = Describe { topics: Some(&names), ..Describe::default() };
             self.ask(Target::Broker(broker.id), &mut Look { describe, judge }, &mut timeout)
                 .map_err(|error| error.in_topic(&name.into()).at_broker(&broker.address))?;
         }
