@@ -18,6 +18,7 @@ mod quota;
 pub mod secure;
 mod topic;
 mod wire;
+pub mod zookeeper;
 
 pub use cluster::Cluster;
 pub use group::Group;

@@ -1,0 +1,3 @@
+//! The ADB (Greenplum) connector.
+
+pub mod zookeeper;
