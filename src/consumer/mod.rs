@@ -30,6 +30,8 @@ use self::deliver::{Expansion, Received};
 use self::fetch::{Fetcher, Membership};
 #[cfg(feature = "groups")]
 use self::group::Group;
+#[cfg(all(feature = "groups", feature = "std"))]
+pub(crate) use self::group::check_commit_metadata;
 #[cfg(feature = "groups")]
 pub use self::group::{Rebalance, RebalanceKind};
 use self::layout::Layout;

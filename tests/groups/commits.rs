@@ -1,6 +1,6 @@
 //! What is committed, and when.
 
-use pollka::{Consumer, ErrorKind, Offset, RebalanceKind};
+use pollka::{Admin, Consumer, ErrorKind, Offset, RebalanceKind};
 
 use crate::member::Member;
 use crate::setup::*;
@@ -76,5 +76,29 @@ fn automatic_commits_stop_at_a_batch_that_is_still_held() {
         assert_eq!(group.committed(0), 1);
         drop(held);
         until("all are committed", || consumer.poll(100).unwrap().is_none() && group.committed(0) == 3);
+    });
+}
+
+#[test]
+fn commit_metadata_is_stored_for_its_partition_even_if_the_offset_has_not_moved() {
+    each(["main", "old"], |cluster| {
+        let topic = Cluster::named(cluster).topic_with("metadata", 2, 1, &[]);
+        let group = Group::of(&topic);
+        let mut consumer = Consumer::new(config(&group, &[MANUAL])).unwrap();
+        let mut admin = Admin::new(config(&group, &[])).unwrap();
+        (0..2).for_each(|partition| consumer.assign(topic.name(), partition, Offset::At(0)).unwrap());
+        for text in ["первый", &"x".repeat(255)] {
+            consumer.set_commit_metadata(topic.name(), 0, text).unwrap();
+            consumer.commit(TIMEOUT_MS).unwrap();
+            let stored = admin.group_offsets(&group.id, TIMEOUT_MS).unwrap();
+            assert_eq!(stored.iter().map(|offset| &offset.metadata).collect::<Vec<_>>(), [text, ""]);
+        }
+        let too_long = consumer.set_commit_metadata(topic.name(), 0, &"x".repeat(256));
+        assert_eq!(too_long.unwrap_err().kind(), ErrorKind::InvalidArgument);
+
+        let mut offsets = admin.group_offsets(&group.id, TIMEOUT_MS).unwrap();
+        offsets[1].metadata = "by hand".into();
+        admin.set_group_offsets(&group.id, &offsets, TIMEOUT_MS).unwrap();
+        assert_eq!(admin.group_offsets(&group.id, TIMEOUT_MS).unwrap(), offsets);
     });
 }

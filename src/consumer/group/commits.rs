@@ -35,6 +35,11 @@ impl Tenure {
         Self { id, wanted: -1, committed: -1, in_flight: None, has_stray_commit: false }
     }
 
+    /// Has the offset that is wanted sent, even if the group has it or is about to.
+    pub(super) fn forget_committed(&mut self) {
+        (self.committed, self.in_flight) = (-1, None);
+    }
+
     pub(super) fn is_dirty(&self) -> bool {
         self.wanted >= 0 && self.wanted != self.committed
     }
@@ -183,7 +188,8 @@ impl Group {
             }
             let offsets = all.filter_map(|(assigned, tenure)| {
                 let (value, leader_epoch) = tenure.in_flight?;
-                Some((name(assigned), Query { partition: assigned.key.partition, leader_epoch, value }))
+                let query = Query { partition: assigned.key.partition, leader_epoch, value };
+                Some((name(assigned), (query, group.metadata.of(tenure))))
             });
             let outsider = Member { id: "", instance: None, generation: -1, ..group.identity.wire() };
             requests::offset_commit(

@@ -8,6 +8,7 @@ mod assignor;
 mod census;
 mod classic;
 mod commits;
+mod metadata;
 mod modern;
 mod rebalance;
 mod subscription;
@@ -20,6 +21,9 @@ use self::census::Census;
 use self::classic::Classic;
 use self::commits::Commits;
 pub(super) use self::commits::Tenure;
+use self::metadata::CommitMetadata;
+#[cfg(feature = "std")]
+pub(crate) use self::metadata::check_commit_metadata;
 use self::modern::Modern;
 use self::rebalance::Revocation;
 pub use self::rebalance::{Rebalance, RebalanceKind};
@@ -60,6 +64,7 @@ pub(super) struct Group {
     revocation: Option<Revocation>,
     events: VecDeque<Rebalance>,
     commits: Commits,
+    metadata: CommitMetadata,
     /// What `poll` returns next, and the last cause that it returned.
     error: Option<Error>,
     last_refusal: Option<ErrorKind>,
@@ -150,6 +155,7 @@ impl Group {
             revocation: None,
             events: VecDeque::new(),
             commits: Commits::new(settings),
+            metadata: CommitMetadata::default(),
             error: None,
             last_refusal: None,
             in_flight: None,

@@ -6,6 +6,7 @@ use std::vec::Vec;
 use super::{Admin, Question, Target, Timeout};
 use crate::cluster::check_topic_name;
 use crate::config::GroupProtocol;
+use crate::consumer::check_commit_metadata;
 use crate::error::{Error, ErrorCode, ErrorKind, GroupError};
 use crate::wire::Api;
 use crate::wire::consumer_protocol::decode_assignment;
@@ -63,6 +64,8 @@ pub struct GroupOffset {
     pub partition: i32,
     /// The offset.
     pub offset: i64,
+    /// A text of the committer's own, stored with the offset. It is cut to 255 bytes when it is read.
+    pub metadata: String,
 }
 
 impl Admin {
@@ -110,8 +113,9 @@ impl Admin {
         offsets: &[GroupOffset],
         timeout_ms: u32,
     ) -> Result<(), Error> {
-        for GroupOffset { topic, partition, offset } in offsets {
+        for GroupOffset { topic, partition, offset, metadata } in offsets {
             check_topic_name(topic)?;
+            check_commit_metadata(metadata)?;
             if *partition < 0 || *offset < 0 {
                 return Err(Error::from(ErrorKind::InvalidArgument)
                     .with_detail("a partition or an offset is negative"));
@@ -282,9 +286,10 @@ impl Question for FetchOffsets<'_> {
                 topic: self.topic.clone(),
                 partition,
                 offset,
+                metadata: fields.text().into(),
             })),
         }
-        size_of::<GroupOffset>() + self.topic.len()
+        size_of::<GroupOffset>() + self.topic.len() + fields.text().len()
     }
 
     fn finish(&mut self, fields: &Fields) -> Result<(), Error> {
@@ -305,10 +310,10 @@ impl Question for CommitOffsets<'_> {
     }
 
     fn write(&self, w: &mut Writer<'_>, _: i32) {
-        let offsets = self.offsets.iter().map(|GroupOffset { topic, partition, offset }| {
+        let offsets = self.offsets.iter().map(|GroupOffset { topic, partition, offset, metadata }| {
             (
                 TopicName { name: topic, id: Default::default() },
-                Query { partition: *partition, leader_epoch: -1, value: *offset },
+                (Query { partition: *partition, leader_epoch: -1, value: *offset }, &**metadata),
             )
         });
         requests::offset_commit(

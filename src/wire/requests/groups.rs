@@ -144,19 +144,19 @@ pub(crate) fn consumer_group_heartbeat<'a>(
 pub(crate) fn offset_commit<'a>(
     w: &mut Writer<'_>,
     member: Member<'_>,
-    offsets: impl Iterator<Item = (TopicName<'a>, Query)> + Clone,
+    offsets: impl Iterator<Item = (TopicName<'a>, (Query, &'a str))> + Clone,
 ) {
     member.write(w, 7);
     if w.version <= 4 {
         w.int64(-1); // the broker's own retention
     }
-    w.topics(NO_TOPIC_IDS, offsets, |w, query| {
+    w.topics(NO_TOPIC_IDS, offsets, |w, (query, metadata)| {
         w.int32(query.partition);
         w.int64(query.value);
         if w.version >= 6 {
             w.int32(query.leader_epoch);
         }
-        w.string(""); // metadata
+        w.string(metadata);
     });
     w.tags();
 }

@@ -72,7 +72,7 @@ pub(in crate::wire) const OFFSET_FETCH: &[Step] = &[
             int32(Partition),
             int64(Offset),
             int32(Epoch).since(5),
-            UNUSED_TEXT, // metadata
+            TEXT, // metadata
             int16(Error),
             TAGS,
             emit(Part::Partition),

@@ -147,7 +147,7 @@ pub fn check_request(check: Check, api: Api, v: u8) {
                 topics: topics.into(),
             });
             let offsets = partitions()
-                .map(|(topic, partition)| (topic, Query { partition, leader_epoch: 3, value: OFFSET }));
+                .map(|(topic, partition)| (topic, (Query { partition, leader_epoch: 3, value: OFFSET }, "")));
             check.writes(expected, |w, _| requests::offset_commit(w, MEMBER, offsets));
         }
         Api::OffsetFetch => {

@@ -28,7 +28,7 @@ pub fn run(args: &args::Reset) -> Result<()> {
     for partition in partitions {
         let offset = resolve(args.offset, admin.watermarks(topic, partition, timeout_ms)?)
             .with_context(|| format!("topic {topic} partition {partition}"))?;
-        offsets.push(GroupOffset { topic: topic.clone(), partition, offset });
+        offsets.push(GroupOffset { topic: topic.clone(), partition, offset, metadata: String::new() });
     }
     let before = admin.group_offsets(group, timeout_ms)?;
     admin.set_group_offsets(group, &offsets, timeout_ms)?;

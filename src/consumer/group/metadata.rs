@@ -1,0 +1,47 @@
+//! The application's own text, which the group stores beside a committed offset.
+
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+
+use super::Tenure;
+use crate::consumer::Consumer;
+use crate::error::{Error, ErrorKind};
+
+/// By tenure, so that a partition that comes back has none.
+#[derive(Default)]
+pub(super) struct CommitMetadata(Vec<(u32, Box<str>)>);
+
+impl CommitMetadata {
+    pub fn of(&self, tenure: &Tenure) -> &str {
+        self.0.iter().find(|(id, _)| *id == tenure.id).map_or("", |(_, text)| text)
+    }
+}
+
+/// A longer text could not be read back whole.
+pub(crate) fn check_commit_metadata(text: &str) -> Result<(), Error> {
+    match text.len() {
+        ..256 => Ok(()),
+        _ => Err(Error::from(ErrorKind::InvalidArgument).with_detail("commit metadata is at most 255 bytes")),
+    }
+}
+
+impl Consumer {
+    /// Sets a text of up to 255 bytes to store with a partition's commits, for as long as it is assigned.
+    ///
+    /// The next commit is sent even if the offset has not moved. The text lies outside the budget.
+    pub fn set_commit_metadata(&mut self, topic: &str, partition: i32, text: &str) -> Result<(), Error> {
+        check_commit_metadata(text)?;
+        self.change_group(|group, c| {
+            let index = c.change(topic, partition)?;
+            let (tenures, texts) = (&mut c.assignment.tenures, &mut group.metadata.0);
+            let own = tenures[index].id;
+            texts.retain(|(id, _)| *id != own);
+            if texts.len() >= 2 * tenures.len() {
+                texts.retain(|(id, _)| tenures.iter().any(|tenure| tenure.id == *id));
+            }
+            texts.push((own, text.into()));
+            tenures[index].forget_committed();
+            Ok(())
+        })
+    }
+}
