@@ -1,6 +1,8 @@
 //! The `pollka` command: Kafka from a shell, with kcat's flags.
 
 mod args;
+mod check;
+mod completions;
 mod console;
 mod consume;
 mod escape;
@@ -15,6 +17,8 @@ mod topic;
 
 use std::process::ExitCode;
 
+use clap::CommandFactory;
+
 use self::args::Command;
 use crate::output;
 
@@ -28,6 +32,11 @@ pub fn main() -> ExitCode {
     }
 }
 
+/// Every subcommand and flag, with its help.
+pub fn definition() -> clap::Command {
+    Command::command()
+}
+
 fn run() -> anyhow::Result<()> {
     if args::asks_for_properties() {
         return output::print(settings::list);
@@ -39,5 +48,7 @@ fn run() -> anyhow::Result<()> {
         Command::Topic(command) => topic::run(&command),
         Command::Group(command) => group::run(&command),
         Command::Spool(command) => spool::run(&command),
+        Command::Check(client) => check::run(&client),
+        Command::Completions { shell } => completions::run(shell),
     }
 }

@@ -2,7 +2,9 @@
 
 use std::process::Command;
 
-use crate::run::{Finished, against, produce, run};
+use serde_json::{Value, json};
+
+use crate::run::{Finished, Running, against, eventually, produce, run};
 use crate::support::{Cluster, Topic, kcat, unique_name};
 
 pub struct Group {
@@ -47,6 +49,11 @@ impl Group {
 
     pub fn describe(&self) -> Finished {
         run(against(self.cluster, &["group", "describe", "-G", &self.name], &[]), "")
+    }
+
+    fn json(&self, words: &[&str]) -> Value {
+        let command = against(self.cluster, &[&["group"], words].concat(), &["-J"]);
+        serde_json::from_slice(&run(command, "").ok()).unwrap()
     }
 
     /// Each partition's number, committed offset, end, lag and owner.
@@ -116,4 +123,54 @@ fn kcat_and_pollka_go_on_from_each_others_commits() {
     produce(&topic, &["-m", "30"], "later\n").ok();
     assert_eq!(group.rows(&topic), ["0 5 6 1 -"]);
     assert_eq!(group.consume(&topic, &["-e"]), "later\n");
+}
+
+#[test]
+fn lag_is_summed_and_lined_up_and_an_unknown_one_is_not_taken_for_zero() {
+    let group = Group { name: unique_name("cli-lag"), cluster: Cluster::main(), protocol: "classic" };
+    let topic = group.topic(2, 12);
+    group.reset(&topic, &["-o", "1", "-p", "0", "--create"]).ok();
+    assert!(group.describe().text().contains("\nlag: at least 11\n"));
+    assert_eq!(
+        group.json(&["describe", "-G", &group.name])["partitions"],
+        json!([
+            { "topic": topic.name(), "partition": 0, "committed": 1, "end": 12, "lag": 11, "owner": null },
+            { "topic": topic.name(), "partition": 1, "committed": null, "end": 12, "lag": null, "owner": null },
+        ])
+    );
+    group.reset(&topic, &["-o", "10", "-p", "1"]).ok();
+    let expected = format!(
+        "lag: 13\n\n\
+         {:width$}  PARTITION  COMMITTED  END  LAG  OWNER\n\
+         {topic}          0          1   12   11  -\n\
+         {topic}          1         10   12    2  -\n",
+        "TOPIC",
+        width = topic.name().len(),
+    );
+    let text = group.describe().text();
+    assert!(text.ends_with(&expected), "{text}");
+}
+
+#[test]
+fn odd_names_are_exact_in_json_and_stay_on_their_line_in_tables() {
+    let (label, odd) = (unique_name("cli-odd"), "\"é\n\x1b[2J.");
+    let group = Group { name: format!("{label}{odd}"), cluster: Cluster::main(), protocol: "consumer" };
+    let topic = group.topic(1, 1);
+    group.reset(&topic, &["-o", "0", "--create"]).ok();
+    let _member = Running::start(group.member(&topic, &["-X", &format!("client.id=reader{odd}")]));
+    let mut described = Value::Null;
+    eventually("the member has the partition", || {
+        described = group.json(&["describe", "-G", &group.name]);
+        described["partitions"][0]["owner"].is_string()
+    });
+    assert_eq!((&described["group"], &described["protocol"]), (&json!(group.name), &json!("consumer")));
+    assert_eq!(described["members"][0]["client_id"], format!("reader{odd}"));
+    assert_eq!(described["members"][0]["id"], described["partitions"][0]["owner"]);
+    let listed = json!({ "group": group.name, "state": "Stable" });
+    assert!(group.json(&["list"]).as_array().unwrap().contains(&listed));
+
+    let escaped = r#""é\n\u{1b}[2J."#;
+    let listing = run(against(group.cluster, &["group", "list"], &[]), "").text();
+    assert_eq!(rows(&listing, &format!("{label}{escaped}")), ["Stable"]);
+    assert_eq!(group.describe().text().matches(escaped).count(), 2);
 }

@@ -1,8 +1,10 @@
 //! The real binary against real Kafka.
 
 mod bad_input;
+mod check;
 mod consume;
 mod group;
+mod help;
 mod member;
 mod metadata;
 mod produce;

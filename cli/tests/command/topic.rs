@@ -1,5 +1,6 @@
 //! `pollka topic`.
 
+use crate::group::rows;
 use crate::run::{Finished, against, produce, run};
 use crate::support::{Cluster, Topic};
 
@@ -13,8 +14,9 @@ fn a_topic_is_created_grown_and_deleted_by_the_time_that_each_command_ends() {
         let topic = cluster.absent_topic("cli-topic");
         let assert_shows = |count: usize| {
             let listing = run(against(cluster, &["metadata", "-t", topic.name()], &[]), "").text();
-            assert!(!listing.contains("leader -1"), "{listing}");
-            let lists = listing.split("replicas: ").skip(1).map(|rest| rest.split_once(", isrs").unwrap().0);
+            assert!(!listing.contains("offline"), "{listing}");
+            let rows = rows(&listing, topic.name());
+            let lists = rows.iter().map(|row| row.split(' ').nth(2).unwrap());
             assert_eq!(lists.map(|ids| ids.split(',').count()).collect::<Vec<_>>(), vec![replicas; count]);
         };
         let configs = ["--topic-config", "retention.ms=600000", "--topic-config", "max.message.bytes=500"];

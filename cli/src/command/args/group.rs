@@ -5,14 +5,41 @@ use pollka::Offset;
 
 use super::{Client, offset};
 
+const EXAMPLES: &str = "\
+Examples:
+  # The groups and their states
+  pollka group list -b broker:9092
+  # How far behind a group is, and who reads each partition
+  pollka group describe -b broker:9092 -G workers
+  # Its lag as one number
+  pollka group describe -b broker:9092 -G workers -J | jq '[.partitions[].lag] | add'
+  # Read a topic again, once every member has stopped
+  pollka group reset -b broker:9092 -G workers -t jobs -o beginning
+  # Get past the record at offset 41 of partition 2
+  pollka group reset -b broker:9092 -G workers -t jobs -p 2 -o 42";
+
 #[derive(Subcommand)]
+#[command(after_help = EXAMPLES)]
 pub enum Group {
     /// List the groups and their states
-    List(Client),
+    #[command(after_help = EXAMPLES)]
+    List(List),
     /// Show each partition's committed offset, end, lag and owner
+    #[command(after_help = EXAMPLES)]
     Describe(Describe),
     /// Set where a group that has no members reads next
+    #[command(after_help = EXAMPLES)]
     Reset(Reset),
+}
+
+#[derive(Args)]
+pub struct List {
+    /// Print one line of JSON instead of a table
+    #[arg(short = 'J', long)]
+    pub json: bool,
+
+    #[command(flatten)]
+    pub client: Client,
 }
 
 #[derive(Args)]
@@ -20,6 +47,10 @@ pub struct Describe {
     /// The group
     #[arg(short = 'G', long)]
     pub group: String,
+
+    /// Print one line of JSON instead of a table
+    #[arg(short = 'J', long)]
+    pub json: bool,
 
     #[command(flatten)]
     pub client: Client,

@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use clap::{Args, Parser};
+use clap::{Args, Parser, ValueEnum};
 use pollka::Offset;
 
 pub use self::consume::*;
@@ -24,9 +24,38 @@ pub use self::produce::*;
 pub use self::spool::*;
 pub use self::topic::*;
 
+const EXAMPLES: &str = "\
+Examples:
+  # Find out why a cluster cannot be reached
+  pollka check -b broker:9092
+  # Send a file's lines, and read them back
+  pollka produce -b broker:9092 -t readings readings.txt
+  pollka consume -b broker:9092 -t readings -e
+  # List the topics, with brokers and a login from a file
+  pollka metadata -F gateway.conf
+  # See how far behind a group is
+  pollka group describe -b broker:9092 -G workers
+
+Each command's --help has more. `pollka -X list` describes the properties that -X and -F set.";
+
+const CHECK_EXAMPLES: &str = "\
+Examples:
+  # A plain listener
+  pollka check -b broker:9092
+  # TLS with a private CA, on a slow link
+  pollka check -b broker:9093 -X security.protocol=ssl -X ssl.ca.location=ca.pem -m 30
+  # The settings that an application uses
+  pollka check -F gateway.conf";
+
+const COMPLETIONS_EXAMPLES: &str = "\
+Examples:
+  pollka completions bash > ~/.local/share/bash-completion/completions/pollka
+  pollka completions zsh > /usr/local/share/zsh/site-functions/_pollka
+  pollka completions fish > ~/.config/fish/completions/pollka.fish";
+
 /// Produce to, consume from and inspect Kafka, in fixed memory
 #[derive(Parser)]
-#[command(name = "pollka", version, after_help = "`pollka -X list` describes the properties that -X sets.")]
+#[command(name = "pollka", version, after_help = EXAMPLES)]
 pub enum Command {
     /// Send each line of a file or of standard input as a record
     Produce(Produce),
@@ -43,6 +72,22 @@ pub enum Command {
     /// Inspect or send what waits in the folder that spool.directory names
     #[command(subcommand)]
     Spool(Spool),
+    /// Try lookup, connect, TLS, login, metadata and each advertised address, and name the step that fails
+    #[command(after_help = CHECK_EXAMPLES)]
+    Check(Client),
+    /// Print a script that makes a shell complete commands and flags
+    #[command(after_help = COMPLETIONS_EXAMPLES)]
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Shell {
+    Bash,
+    Zsh,
+    Fish,
 }
 
 #[derive(Args)]

@@ -4,13 +4,26 @@ use clap::{Args, Subcommand, value_parser};
 
 use super::{Client, property};
 
+const EXAMPLES: &str = "\
+Examples:
+  # Three partitions on two brokers each, which keep records for a day
+  pollka topic create -b broker:9092 -t jobs --partitions 3 --replicas 2 --topic-config retention.ms=86400000
+  # Let six members of a group read at once
+  pollka topic grow -b broker:9092 -t jobs --partitions 6
+  # Delete it, with all of its records
+  pollka topic delete -b broker:9092 -t jobs";
+
 #[derive(Subcommand)]
+#[command(after_help = EXAMPLES)]
 pub enum Topic {
     /// Create a topic, and wait until every broker shows it with leaders
+    #[command(after_help = EXAMPLES)]
     Create(Create),
     /// Add partitions; keys then map to other partitions than before
+    #[command(after_help = EXAMPLES)]
     Grow(Partitioned),
     /// Delete a topic and all of its records
+    #[command(after_help = EXAMPLES)]
     Delete(Named),
 }
 

@@ -5,9 +5,10 @@ use std::io::{self, Write};
 
 use anyhow::{Context, Result};
 use pollka::{Admin, GroupInfo, GroupProtocol, MemberInfo};
+use serde_json::{Value, json};
 
 use crate::command::console::Console;
-use crate::command::table::{self, cell};
+use crate::command::table::{self, cell, printable};
 use crate::command::{args, metadata, settings};
 use crate::output::{self, Output};
 
@@ -18,10 +19,16 @@ struct Row<'a> {
     owner: Option<&'a MemberInfo>,
 }
 
+impl Row<'_> {
+    fn lag(&self) -> Option<i64> {
+        Some(self.end?.saturating_sub(self.committed?).max(0))
+    }
+}
+
 /// By topic and partition.
 type Rows<'a> = BTreeMap<(String, i32), Row<'a>>;
 
-pub fn run(args::Describe { group, client }: &args::Describe) -> Result<()> {
+pub fn run(args::Describe { group, json, client }: &args::Describe) -> Result<()> {
     let (mut admin, console) = (Admin::new(settings::config(client)?)?, Console::new(client));
     let info = admin.describe_group(group, client.timeout_ms)?;
     let info = info
@@ -37,7 +44,10 @@ pub fn run(args::Describe { group, client }: &args::Describe) -> Result<()> {
     }
     add_ends(&mut admin, &mut rows, console, client.timeout_ms)?;
     console.events(|| admin.next_event());
-    output::print(|output| write(output, group, &info, &rows))
+    output::print(|output| match json {
+        true => writeln!(output, "{}", to_json(group, &info, &rows)),
+        false => write(output, group, &info, &rows),
+    })
 }
 
 /// Also adds the partitions that the group has never read. An end that cannot be had is a warning,
@@ -66,23 +76,63 @@ fn add_ends(admin: &mut Admin, rows: &mut Rows<'_>, console: Console, timeout_ms
 }
 
 fn write(output: &mut Output, group: &str, info: &GroupInfo, rows: &Rows<'_>) -> io::Result<()> {
-    let protocol = if info.protocol == GroupProtocol::Classic { "classic" } else { "consumer" };
-    writeln!(output, "group: {group}\nstate: {}\nprotocol: {protocol}", info.state)?;
-    writeln!(output, "assignor: {}\nmembers: {}\n", cell(Some(&info.assignor)), info.members.len())?;
-    let lines = rows.iter().map(|((topic, partition), Row { committed, end, owner })| {
-        let lag = end.zip(*committed).map(|(end, committed)| (end - committed).max(0));
-        [topic.clone(), partition.to_string(), cell(*committed), cell(*end), cell(lag), cell(owner.map(name))]
+    let facts = [
+        ("group", group),
+        ("state", &info.state),
+        ("protocol", protocol(info)),
+        ("assignor", &info.assignor),
+        ("members", &info.members.len().to_string()),
+        ("lag", &total_lag(rows)),
+    ];
+    for (name, value) in facts {
+        writeln!(output, "{name}: {}", printable(&cell(Some(value))))?;
+    }
+    writeln!(output)?;
+    let lines = rows.iter().map(|((topic, partition), row)| {
+        let [committed, end, lag] = [row.committed, row.end, row.lag()].map(cell);
+        [topic.clone(), partition.to_string(), committed, end, lag, cell(row.owner.map(name))]
     });
-    table::write(
-        output,
-        ["TOPIC", "PARTITION", "COMMITTED", "END", "LAG", "OWNER"],
-        &lines.collect::<Vec<_>>(),
-    )?;
+    table::write(output, ["TOPIC", "PARTITION", "COMMITTED", "END", "LAG", "OWNER"], lines)?;
     let mut idle = info.members.iter().filter(|member| member.partitions.is_empty()).peekable();
     if idle.peek().is_some() {
         writeln!(output, "\nmembers with no partitions:")?;
     }
-    idle.try_for_each(|member| writeln!(output, "  {}", name(member)))
+    idle.try_for_each(|member| writeln!(output, "  {}", printable(&name(member))))
+}
+
+/// A partition with no commit, or whose leader is silent, may hide any lag.
+fn total_lag(rows: &Rows<'_>) -> String {
+    let sum = rows.values().filter_map(Row::lag).fold(0, i64::saturating_add);
+    let is_whole = rows.values().all(|row| row.lag().is_some() || row.end == Some(0));
+    if is_whole { sum.to_string() } else { format!("at least {sum}") }
+}
+
+fn to_json(group: &str, info: &GroupInfo, rows: &Rows<'_>) -> Value {
+    let members = info.members.iter().map(|MemberInfo { id, instance_id, client_id, host, .. }| {
+        json!({ "id": id, "instance_id": instance_id, "client_id": client_id, "host": host })
+    });
+    let partitions = rows.iter().map(|((topic, partition), row)| {
+        json!({
+            "topic": topic,
+            "partition": partition,
+            "committed": row.committed,
+            "end": row.end,
+            "lag": row.lag(),
+            "owner": row.owner.map(|member| &member.id),
+        })
+    });
+    json!({
+        "group": group,
+        "state": info.state,
+        "protocol": protocol(info),
+        "assignor": info.assignor,
+        "members": members.collect::<Value>(),
+        "partitions": partitions.collect::<Value>(),
+    })
+}
+
+fn protocol(info: &GroupInfo) -> &'static str {
+    if info.protocol == GroupProtocol::Classic { "classic" } else { "consumer" }
 }
 
 /// A classic member's id begins with its client's, but one of the consumer protocol is only random.

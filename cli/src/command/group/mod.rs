@@ -3,26 +3,36 @@
 mod describe;
 mod reset;
 
+use std::io::Write;
+
 use anyhow::Result;
 use pollka::Admin;
+use serde_json::{Value, json};
 
-use crate::command::args::{Client, Group};
+use crate::command::args::{Group, List};
 use crate::command::console::Console;
 use crate::command::{settings, table};
 use crate::output;
 
 pub fn run(command: &Group) -> Result<()> {
     match command {
-        Group::List(client) => list(client),
+        Group::List(args) => list(args),
         Group::Describe(args) => describe::run(args),
         Group::Reset(args) => reset::run(args),
     }
 }
 
-fn list(client: &Client) -> Result<()> {
+fn list(List { json, client }: &List) -> Result<()> {
     let mut admin = Admin::new(settings::config(client)?)?;
     let groups = admin.groups(client.timeout_ms)?;
     Console::new(client).events(|| admin.next_event());
-    let rows: Vec<_> = groups.into_iter().map(|group| [group.id, table::cell(Some(group.state))]).collect();
-    output::print(|output| table::write(output, ["GROUP", "STATE"], &rows))
+    output::print(|output| {
+        if *json {
+            let objects = groups.iter().map(|group| json!({ "group": group.id, "state": group.state }));
+            return writeln!(output, "{}", objects.collect::<Value>());
+        }
+        let rows =
+            groups.into_iter().map(|group| [group.id, group.state].map(|text| table::cell(Some(text))));
+        table::write(output, ["GROUP", "STATE"], rows)
+    })
 }

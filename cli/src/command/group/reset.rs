@@ -38,9 +38,7 @@ pub fn run(args: &args::Reset) -> Result<()> {
         let old = before.iter().find(|old| old.partition == new.partition && old.topic == new.topic);
         [topic.clone(), new.partition.to_string(), cell(old.map(|old| old.offset)), new.offset.to_string()]
     });
-    output::print(|output| {
-        table::write(output, ["TOPIC", "PARTITION", "WAS", "NOW"], &rows.collect::<Vec<_>>())
-    })
+    output::print(|output| table::write(output, ["TOPIC", "PARTITION", "WAS", "NOW"], rows))
 }
 
 fn resolve(wanted: Offset, Watermarks { low, high, .. }: Watermarks) -> Result<i64> {

@@ -1,0 +1,215 @@
+//! The steps from an address to a broker's first answer.
+
+use std::fmt;
+use std::net::{IpAddr, SocketAddr, TcpStream, ToSocketAddrs};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use pollka::{Address, Admin, Config, Error, ErrorKind, Event, LinkError, LoginError, Metadata};
+
+/// `Admin` retries until its timeout, so it is given short ones to let a refusal show at once. They
+/// double, so that a slow link gets its answer too.
+const FIRST_WAIT: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Step {
+    Lookup,
+    Connect,
+    Tls,
+    Login,
+    Metadata,
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Lookup => "lookup",
+            Self::Connect => "connect",
+            Self::Tls => "TLS",
+            Self::Login => "login",
+            Self::Metadata => "metadata",
+        })
+    }
+}
+
+pub struct Failure {
+    pub step: Step,
+    /// What happened, and what to do about it.
+    pub cause: String,
+}
+
+pub struct Probe {
+    /// What each step found. It is `None` for one that the settings do not call for.
+    pub passed: Vec<(Step, Option<String>)>,
+    pub outcome: Result<Metadata, Failure>,
+}
+
+impl Probe {
+    /// Tries `address` and no other, and returns within `timeout`.
+    pub fn run(config: &Config, address: &Address, timeout: Duration) -> Self {
+        let mut passed = Vec::new();
+        let outcome = walk(config, address, Instant::now() + timeout, &mut passed);
+        Self { passed, outcome }
+    }
+}
+
+fn walk(
+    config: &Config,
+    address: &Address,
+    deadline: Instant,
+    passed: &mut Vec<(Step, Option<String>)>,
+) -> Result<Metadata, Failure> {
+    let sockets = look_up(address, deadline).map_err(|cause| Failure { step: Step::Lookup, cause })?;
+    let ips: Vec<_> = sockets.iter().map(|socket| socket.ip().to_string()).collect();
+    passed.push((Step::Lookup, address.host().parse::<IpAddr>().is_err().then(|| ips.join(", "))));
+
+    let (socket, took) =
+        connect(&sockets, deadline).map_err(|cause| Failure { step: Step::Connect, cause })?;
+    passed.push((Step::Connect, Some(format!("{socket} in {} ms", took.as_millis()))));
+
+    let security = Security::of(config);
+    let mut is_up = false;
+    let answer = ask(config, address, socket, deadline, &mut is_up);
+    let (reached, failed) = match &answer {
+        Ok(_) => (Step::Metadata, Step::Metadata),
+        Err(error) => security.place(error.kind(), is_up),
+    };
+    let steps = [(Step::Tls, security.tls), (Step::Login, security.login)];
+    passed.extend(steps.into_iter().filter(|(step, _)| *step < reached));
+    answer.map_err(|error| Failure { step: failed, cause: explain(&error, address, is_up) })
+}
+
+fn left(deadline: Instant) -> Duration {
+    deadline.saturating_duration_since(Instant::now())
+}
+
+fn look_up(address: &Address, deadline: Instant) -> Result<Vec<SocketAddr>, String> {
+    let ((sender, receiver), address) = (mpsc::channel(), address.clone());
+    // The resolver takes no timeout, so a lookup that hangs is left behind.
+    thread::spawn(move || sender.send((address.host(), address.port()).to_socket_addrs()));
+    match receiver.recv_timeout(left(deadline)) {
+        Ok(Ok(sockets)) => Ok(sockets.collect()),
+        Ok(Err(error)) => Err(format!("{error}: check the name, and this machine's DNS and /etc/hosts")),
+        Err(_) => Err("no answer from the resolver: check this machine's DNS servers, or raise -m".into()),
+    }
+}
+
+/// The library cannot say whether a silent peer has accepted the connection, so this makes its own.
+fn connect(sockets: &[SocketAddr], deadline: Instant) -> Result<(SocketAddr, Duration), String> {
+    let mut failure = io::ErrorKind::HostUnreachable.into();
+    for (index, socket) in sockets.iter().enumerate() {
+        // An address that stays silent leaves time for the others.
+        let (start, share) = (Instant::now(), left(deadline) / (sockets.len() - index) as u32);
+        match TcpStream::connect_timeout(socket, share.max(Duration::from_millis(1))) {
+            Ok(_) => return Ok((*socket, start.elapsed())),
+            Err(error) => failure = error,
+        }
+    }
+    Err(match failure.kind() {
+        io::ErrorKind::ConnectionRefused => LinkError::Refused.to_string(),
+        io::ErrorKind::TimedOut => {
+            "no answer: check the address and firewalls on the way, or raise -m".into()
+        }
+        _ => format!("{failure}: check the address, and this machine's routes"),
+    })
+}
+
+/// Asks for the brokers, up to the first failure. `is_up` is set once TLS and the login have passed.
+fn ask(
+    config: &Config,
+    address: &Address,
+    socket: SocketAddr,
+    deadline: Instant,
+    is_up: &mut bool,
+) -> Result<Metadata, Error> {
+    // Otherwise another broker might answer in this one's place.
+    let config = config.clone().brokers(&address.to_string()).resolver(move |_, _| Ok(vec![socket]));
+    let (mut admin, mut wait) = (Admin::new(config)?, FIRST_WAIT);
+    loop {
+        let error = match admin.metadata(Some(&[]), wait.min(left(deadline)).as_millis() as u32) {
+            Err(error) if error.timed_out() => error,
+            ended => {
+                *is_up = true;
+                return ended;
+            }
+        };
+        while let Some(event) = admin.next_event() {
+            match event {
+                Event::LinkUp(_) => *is_up = true,
+                Event::LinkDown(error) if error.broker() == Some(address) => return Err(error),
+                _ => {}
+            }
+        }
+        if left(deadline).as_millis() == 0 || error.kind() == ErrorKind::Login(LoginError::NoToken) {
+            return Err(error);
+        }
+        wait *= 2;
+    }
+}
+
+fn explain(error: &Error, address: &Address, is_up: bool) -> String {
+    // The caller names the address.
+    let text = error.to_string();
+    let text = text.trim_start_matches("timed out: ").trim_start_matches(&format!("broker {address}: "));
+    let silence = |limit| match is_up {
+        true => format!("the broker stopped answering: look at its load and its log, or raise {limit}"),
+        false => format!("connected, but no answer: check that the port is a broker's, or raise {limit}"),
+    };
+    match error.kind() {
+        ErrorKind::NoAnswer => silence("-m"),
+        ErrorKind::Link(LinkError::ConnectTimeout) => silence("socket.connection.setup.timeout.ms"),
+        ErrorKind::Link(LinkError::ReplyTimeout) => silence("socket.timeout.ms"),
+        ErrorKind::Link(LinkError::Closed) => {
+            format!("{text}: check the port and security.protocol, and look at the broker's log")
+        }
+        _ => text.into(),
+    }
+}
+
+/// What passing each of these steps proves, if the settings call for it.
+struct Security {
+    tls: Option<String>,
+    login: Option<String>,
+}
+
+impl Security {
+    fn of(config: &Config) -> Self {
+        let get = |name| config.get(name).ok().flatten().unwrap_or_default();
+        let tls = if get("enable.ssl.certificate.verification") == "false" {
+            "encrypted, but the certificate is not verified"
+        } else if get("ssl.endpoint.identification.algorithm") == "none" {
+            "the certificate is verified, but not its host name"
+        } else {
+            "the certificate and its host name are verified"
+        };
+        let (protocol, mechanism, user) =
+            (get("security.protocol"), get("sasl.mechanism"), get("sasl.username"));
+        let login = if user.is_empty() { mechanism } else { format!("{mechanism} as {user}") };
+        Self {
+            tls: protocol.ends_with("ssl").then(|| tls.into()),
+            login: protocol.starts_with("sasl").then_some(login),
+        }
+    }
+
+    /// The first step that is not known to have passed, and the step that failed.
+    fn place(&self, kind: ErrorKind, is_up: bool) -> (Step, Step) {
+        let step = match kind {
+            // With no token, nothing is sent.
+            ErrorKind::Login(LoginError::NoToken) => return (Step::Tls, Step::Login),
+            ErrorKind::Tls(_) | ErrorKind::Link(LinkError::ExpectsTls) => Step::Tls,
+            ErrorKind::Login(_) => Step::Login,
+            _ if is_up => Step::Metadata,
+            // The other kinds come of bytes that were decrypted.
+            ErrorKind::NoAnswer
+            | ErrorKind::Link(LinkError::ConnectTimeout | LinkError::Closed | LinkError::Other)
+                if self.tls.is_some() =>
+            {
+                Step::Tls
+            }
+            _ if self.login.is_some() => Step::Login,
+            _ => Step::Metadata,
+        };
+        (step, step)
+    }
+}
