@@ -4,7 +4,7 @@ use std::net::{SocketAddr, TcpListener};
 use std::process::Command;
 
 use crate::relay::{DeadPort, Relay};
-use crate::run::{Finished, pollka, run};
+use crate::run::{Finished, against, pollka, run};
 use crate::support::secure::{Listener, PASSWORD, file};
 use crate::support::{Cluster, Properties};
 
@@ -189,6 +189,11 @@ fn bad_settings_are_refused_before_any_step() {
     let finished = check(&Listener::Tls.address(), &missing);
     assert_eq!(finished.stdout, b"");
     finished.fails(1, "no-such-file");
+}
+
+#[test]
+fn a_quiet_check_that_passes_prints_nothing() {
+    assert_eq!(run(against(Cluster::old(), &["check", "-q"], &[]), "").text(), "");
 }
 
 #[test]

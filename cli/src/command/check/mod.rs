@@ -26,6 +26,7 @@ pub fn run(client: &Client) -> Result<()> {
     let mut check = Check {
         config,
         timeout: Duration::from_millis(client.timeout_ms.into()),
+        is_quiet: client.quiet,
         failure: None,
         printed: Ok(()),
     };
@@ -39,6 +40,7 @@ pub fn run(client: &Client) -> Result<()> {
 struct Check {
     config: Config,
     timeout: Duration,
+    is_quiet: bool,
     /// The first one.
     failure: Option<String>,
     printed: Result<()>,
@@ -118,7 +120,7 @@ impl Check {
     }
 
     fn print(&mut self, line: String) {
-        if self.printed.is_ok() {
+        if !self.is_quiet && self.printed.is_ok() {
             self.printed = output::print(|output| writeln!(output, "{}", printable(&line)));
         }
     }
