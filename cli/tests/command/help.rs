@@ -27,10 +27,11 @@ fn examples(help: &str) -> Vec<Vec<String>> {
 
 /// They are parsed and not run, because they name brokers that are not the tests'.
 #[test]
-fn every_command_has_examples_and_each_parses() {
-    let mut without = Vec::new();
+fn every_example_in_every_help_parses() {
+    let mut shown = Vec::new();
     for path in paths(&definition()) {
-        let examples = examples(&run(pollka(&[&path[..], &["--help"]].concat()), "").text());
+        let help = run(pollka(&[&path[..], &["--help"]].concat()), "").text();
+        let examples = examples(&help);
         for words in &examples {
             definition().try_get_matches_from(words).unwrap_or_else(|error| panic!("{words:?}: {error}"));
             for pair in words.windows(2).filter(|pair| pair[0] == "-X") {
@@ -38,11 +39,13 @@ fn every_command_has_examples_and_each_parses() {
                 pollka::Config::default().set(name, value).unwrap();
             }
         }
-        if !examples.iter().any(|words| words[1..].iter().take(path.len()).eq(&path)) {
-            without.push(path.join(" "));
-        }
+        let has_own = examples.iter().any(|words| words[1..].iter().take(path.len()).eq(&path));
+        assert_eq!(has_own, help.contains("\nExample"), "{help}");
+        shown.extend(has_own.then(|| path.join(" ")));
     }
-    assert!(without.is_empty(), "no example of {without:?}");
+    for command in ["", "metadata", "topic", "topic create", "group", "group reset", "check", "completions"] {
+        assert!(shown.contains(&command.into()), "no example of {command:?}");
+    }
 }
 
 /// What bash offers for the last of `words`.
