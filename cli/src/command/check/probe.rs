@@ -8,9 +8,8 @@ use std::{io, thread};
 
 use pollka::{Address, Admin, Config, Error, ErrorKind, Event, LinkError, LoginError, Metadata};
 
-/// `Admin` retries until its timeout, so it is given short ones to let a refusal show at once. They
-/// double, so that a slow link gets its answer too.
-const FIRST_WAIT: Duration = Duration::from_millis(100);
+/// `Admin` retries until its timeout, so it is given short ones to let a refusal show at once.
+const SHORT_WAIT: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Step {
@@ -85,7 +84,9 @@ fn left(deadline: Instant) -> Duration {
 }
 
 fn look_up(address: &Address, deadline: Instant) -> Result<Vec<SocketAddr>, String> {
-    let ((sender, receiver), address) = (mpsc::channel(), address.clone());
+    // A broker may advertise what a user could not give, such as port 0.
+    let address: Address = address.to_string().parse().map_err(|_| "it is not a host and a port")?;
+    let (sender, receiver) = mpsc::channel();
     // The resolver takes no timeout, so a lookup that hangs is left behind.
     thread::spawn(move || sender.send((address.host(), address.port()).to_socket_addrs()));
     match receiver.recv_timeout(left(deadline)) {
@@ -125,8 +126,10 @@ fn ask(
 ) -> Result<Metadata, Error> {
     // Otherwise another broker might answer in this one's place.
     let config = config.clone().brokers(&address.to_string()).resolver(move |_, _| Ok(vec![socket]));
-    let (mut admin, mut wait) = (Admin::new(config)?, FIRST_WAIT);
+    let (mut admin, start) = (Admin::new(config)?, Instant::now());
     loop {
+        // A timeout abandons the request, so its wait goes by how slow the link has been.
+        let wait = if *is_up { 4 * start.elapsed() } else { SHORT_WAIT };
         let error = match admin.metadata(Some(&[]), wait.min(left(deadline)).as_millis() as u32) {
             Err(error) if error.timed_out() => error,
             ended => {
@@ -144,7 +147,6 @@ fn ask(
         if left(deadline).as_millis() == 0 || error.kind() == ErrorKind::Login(LoginError::NoToken) {
             return Err(error);
         }
-        wait *= 2;
     }
 }
 

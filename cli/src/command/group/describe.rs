@@ -138,7 +138,7 @@ fn protocol(info: &GroupInfo) -> &'static str {
 /// A classic member's id begins with its client's, but one of the consumer protocol is only random.
 fn name(member: &MemberInfo) -> String {
     let label = member.instance_id.as_ref().unwrap_or(&member.client_id);
-    match member.id.starts_with(label) {
+    match member.id.starts_with(&format!("{label}-")) {
         true => format!("{}@{}", member.id, member.host),
         false => format!("{label}-{}@{}", member.id, member.host),
     }
