@@ -30,8 +30,10 @@ fn apply_line(line: &[u8], config: &mut Config) -> Result<()> {
         return Ok(());
     }
     let line = str::from_utf8(line).ok().filter(|line| !line.contains('\0'));
-    let (name, value) =
-        line.context("the text is not UTF-8")?.split_once('=').context("expected NAME=VALUE")?;
+    let (name, value) = line
+        .context("the text is not UTF-8: save the file as UTF-8")?
+        .split_once('=')
+        .context("expected NAME=VALUE")?;
     config.set(name, value.trim_ascii()).map(drop).map_err(|error| without_quotes(name.trim(), &error))
 }
 

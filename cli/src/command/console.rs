@@ -7,11 +7,12 @@ use std::iter;
 use pollka::Event;
 
 use crate::command::args::Client;
+use crate::command::progress;
 
 /// Prints at any verbosity. Unlike `eprintln!`, it survives a closed standard error.
 pub fn say(message: impl Display) {
     // One write, so that the lines of commands in a pipeline do not mix.
-    _ = io::stderr().write_all(format!("pollka: {message}\n").as_bytes());
+    progress::above(|| _ = io::stderr().write_all(format!("pollka: {message}\n").as_bytes()));
 }
 
 #[derive(Clone, Copy)]

@@ -7,12 +7,16 @@ mod console;
 mod consume;
 mod escape;
 mod group;
+mod json;
 mod metadata;
 mod produce;
+mod progress;
 mod settings;
+mod signals;
 mod spool;
 mod startup;
 mod table;
+mod time;
 mod topic;
 
 use std::process::ExitCode;

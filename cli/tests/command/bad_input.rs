@@ -13,7 +13,7 @@ const COMMANDS: [&str; 3] = ["produce", "consume", "metadata"];
 #[test]
 fn malformed_arguments_are_refused() {
     let topic = Cluster::auto().absent_topic("cli-arguments");
-    let cases: [(&str, &[&str], i32, &str); 20] = [
+    let cases: [(&str, &[&str], i32, &str); 26] = [
         ("produce", &["-D", ""], 2, "cannot be empty"),
         ("produce", &["-D", r"\q"], 2, r"unknown escape \q"),
         ("produce", &["-K", r"\xzz"], 2, "hexadecimal"),
@@ -28,6 +28,12 @@ fn malformed_arguments_are_refused() {
         ("produce", &["-X", "acks=1", "-X", "enable.idempotence=true"], 1, "needs acks=all"),
         ("produce", &["no-such-file"], 1, "cannot open no-such-file"),
         ("produce", &["."], 1, "it is a directory"),
+        ("produce", &["-D", r"\012"], 2, r"unknown escape \0"),
+        ("produce", &["-H", "=value"], 2, "expected NAME=VALUE"),
+        ("produce", &["one", "two"], 1, "several files need --whole"),
+        ("produce", &["--whole", "-K:"], 2, "cannot be used with"),
+        ("produce", &["--whole", "Cargo.toml", "no-such-file"], 1, "cannot open no-such-file"),
+        ("consume", &["-J", "-f", "%s"], 2, "cannot be used with"),
         ("consume", &["-o", "stored"], 2, "expected beginning, end"),
         ("consume", &["-f", "%z"], 2, "unknown token %z"),
         ("consume", &["-f", "%"], 2, "lone %"),

@@ -5,14 +5,18 @@ mod check;
 mod consume;
 mod group;
 mod help;
+mod json;
 mod member;
 mod metadata;
 mod produce;
+mod progress;
 mod property_file;
 mod relay;
 mod round_trip;
 mod run;
+mod signals;
 mod spool;
 #[path = "../../../tests/support/mod.rs"]
 mod support;
+mod time;
 mod topic;

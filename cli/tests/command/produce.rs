@@ -1,5 +1,7 @@
 //! `pollka produce`, with kcat as the reader.
 
+use std::fs;
+
 use crate::run::{Running, eventually, on, produce};
 use crate::support::{Cluster, Message, kcat};
 
@@ -34,7 +36,7 @@ fn empty_keys_and_values_become_null_on_request() {
 
 #[test]
 fn a_delimiter_may_be_several_escaped_bytes() {
-    assert_eq!(stored(&["-D", r"\x00\r\n"], "a\nb\0\r\nc\0\0\r\n"), ["a\nb", "c\0"].map(Message::new));
+    assert_eq!(stored(&["-D", r"\0\x0d\n"], "a\nb\0\r\nc\0\0\r\n"), ["a\nb", "c\0"].map(Message::new));
 }
 
 #[test]
@@ -86,4 +88,61 @@ fn verbose_totals_tell_stored_from_merely_sent() {
         );
     }
     eventually("all are stored", || topic.watermarks(0).1 == 4);
+}
+
+#[test]
+fn headers_are_those_that_kcat_sends() {
+    let args = ["-H", "site=north=1", "-H", "null", "-H", "empty=", "-H", "site=south"];
+    let (topic, file) = (Cluster::auto().topic("cli-headers", 1), tempfile::NamedTempFile::new().unwrap());
+    fs::write(&file, "a\nb").unwrap();
+    let args = [&args[..], &[file.path().to_str().unwrap()]].concat();
+    kcat::attempt("-P", &topic, &args).unwrap();
+    produce(&topic, &[&["--whole"], &args[..]].concat(), "").ok();
+    let [theirs, ours] = &kcat::read(&topic, &[])[..] else { panic!("expected two records") };
+    assert_eq!((ours.content(), ours.headers.len()), (theirs.content(), 4));
+    assert_eq!(
+        stored(&["-H", "n=v"], "a\nb"),
+        ["a", "b"].map(|line| Message::new(line).with_header("n", Some(b"v")))
+    );
+}
+
+#[test]
+fn whole_files_are_records_and_one_that_is_too_large_is_named() {
+    let (topic, folder) = (Cluster::auto().topic("cli-whole", 1), tempfile::tempdir().unwrap());
+    let contents =
+        [(0..=u8::MAX).cycle().take(700_000).collect(), vec![], b"a\r\n".to_vec(), vec![0; 2_000_000]];
+    let paths = [0, 1, 2, 3].map(|index| format!("{}/{index}", folder.path().display()));
+    paths.iter().zip(&contents).for_each(|(path, content)| fs::write(path, content).unwrap());
+    let [binary, empty, text, large] = paths.each_ref().map(String::as_str);
+
+    let error = produce(&topic, &["--whole", binary, empty, text, large, text], "")
+        .fails(1, &format!("file {large}: the record is over the limit"));
+    assert!(
+        error.contains("3 records stored") && error.contains(&format!("nothing after file {text}")),
+        "{error}"
+    );
+    produce(&topic, &["--whole"], &contents[0]).ok();
+    let values: Vec<_> = kcat::read(&topic, &[]).iter().map(Message::content).collect();
+    assert_eq!(values, [0, 1, 2, 0].map(|index| Message::new(&contents[index])));
+}
+
+#[test]
+fn text_gives_the_same_records_however_it_was_saved() {
+    let expected = [Message::new("a\rb").with_key("k"), Message::new(""), Message::new("last")];
+    for input in ["k:a\rb\n\nlast\n", "\u{feff}k:a\rb\r\n\r\nlast\r\n", "k:a\rb\r\n\nlast"] {
+        assert_eq!(stored(&["--text", "-K:"], input), expected);
+    }
+    produce(&Cluster::auto().topic("cli-utf16", 1), &["--text"], b"\xff\xfea\0\n\0").fails(1, "UTF-16");
+}
+
+#[test]
+fn what_an_editor_added_is_kept_with_one_warning() {
+    let topic = Cluster::auto().topic("cli-marks", 1);
+    for (input, cause) in
+        [("a\r\nb\r\n", "CRLF line ends: --text"), ("\u{feff}c\n", "byte-order mark: --text")]
+    {
+        assert_eq!(produce(&topic, &[], input).fails(0, cause).lines().count(), 1);
+    }
+    let values: Vec<_> = kcat::read(&topic, &[]).iter().map(Message::content).collect();
+    assert_eq!(values, ["a\r", "b\r", "\u{feff}c"].map(Message::new));
 }

@@ -33,7 +33,7 @@ fn a_file_of_awkward_bytes_comes_back_identical_from_three_brokers() {
     let (topic, sent) = (Cluster::main().topic("cli-file", 1), awkward_file());
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, &sent).unwrap();
-    produce(&topic, &[file.path().to_str().unwrap()], "not the file\n").ok();
+    produce(&topic, &["-D", r"\n", file.path().to_str().unwrap()], "not the file\n").ok();
     assert!(consume(&topic, &[]).ok() == sent, "the file came back changed");
 }
 

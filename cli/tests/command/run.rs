@@ -1,6 +1,7 @@
 //! Running the command, with a limit on every wait.
 
 use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Stdio};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -69,7 +70,8 @@ impl Running {
         let (stdout, stderr) = (drain(self.0.stdout.take()), drain(self.0.stderr.take()));
         eventually("the command exits", || self.0.try_wait().unwrap().is_some());
         let stderr = String::from_utf8(stderr.join().unwrap()).unwrap();
-        Finished { code: self.0.wait().unwrap().code(), stdout: stdout.join().unwrap(), stderr }
+        let status = self.0.wait().unwrap();
+        Finished { code: status.code(), signal: status.signal(), stdout: stdout.join().unwrap(), stderr }
     }
 }
 
@@ -93,6 +95,7 @@ fn drain(pipe: Option<impl Read + Send + 'static>) -> JoinHandle<Vec<u8>> {
 #[must_use]
 pub struct Finished {
     pub code: Option<i32>,
+    pub signal: Option<i32>,
     pub stdout: Vec<u8>,
     pub stderr: String,
 }

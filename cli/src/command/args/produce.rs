@@ -9,8 +9,17 @@ use clap::{Args, value_parser};
 
 use super::{Client, bytes, wait};
 use crate::command::escape::unescape;
+use crate::command::produce::OwnedHeader;
+
+const EXAMPLES: &str = r"Examples:
+  pollka produce -b broker -t readings readings.txt
+  sensor | pollka produce -b broker -t readings -K : -H site=north -z zstd
+  pollka produce -b broker -t readings --text from-windows.csv
+  pollka produce -b broker -t photos --whole *.jpg
+  pollka consume -b old -t readings -e -J | pollka produce -b new -t readings -J";
 
 #[derive(Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Produce {
     /// The topic to write to
     #[arg(short, long)]
@@ -21,9 +30,9 @@ pub struct Produce {
     #[arg(value_parser = value_parser!(i32).range(-1..))]
     pub partition: i32,
 
-    /// What ends a record in the input; \n, \r, \t, \\ and \xNN are escapes
-    #[arg(short = 'D', long, default_value = r"\n", allow_hyphen_values = true, value_parser = delimiter())]
-    pub delimiter: Box<[u8]>,
+    /// What ends a record in the input; \n, \r, \t, \0, \\ and \xNN are escapes [default: \n]
+    #[arg(short = 'D', long, allow_hyphen_values = true, value_parser = delimiter())]
+    pub delimiter: Option<Box<[u8]>>,
 
     /// Split each line into key and value at the first DELIMITER
     #[arg(short = 'K', long, value_name = "DELIMITER", allow_hyphen_values = true, value_parser = delimiter())]
@@ -32,6 +41,22 @@ pub struct Produce {
     /// The key of records that would have none
     #[arg(short, long)]
     pub key: Option<OsString>,
+
+    /// Add a header to every record; without =VALUE it is null; it may repeat
+    #[arg(short = 'H', long = "header", value_name = "NAME=VALUE", value_parser = bytes(header))]
+    pub headers: Vec<OwnedHeader>,
+
+    /// Drop a byte-order mark at the start, and a carriage return at the end of each line
+    #[arg(long)]
+    pub text: bool,
+
+    /// Read each line as the JSON that `consume -J` prints
+    #[arg(short = 'J', long, conflicts_with_all = ["key_delimiter", "null"])]
+    pub json: bool,
+
+    /// Send each FILE, or all of standard input, as one record
+    #[arg(long, conflicts_with_all = ["delimiter", "key_delimiter", "text", "json"])]
+    pub whole: bool,
 
     /// Send empty keys and values as null
     #[arg(short = 'Z', long)]
@@ -49,11 +74,26 @@ pub struct Produce {
     #[arg(long, value_name = "SECONDS", value_parser = wait)]
     pub wait: Option<Duration>,
 
-    /// The input; standard input if it is absent or -
-    pub file: Option<PathBuf>,
+    /// The input; standard input if it is absent or -; with --whole there may be several
+    #[arg(value_name = "FILE")]
+    pub files: Vec<PathBuf>,
 
     #[command(flatten)]
     pub client: Client,
+}
+
+impl Produce {
+    pub fn delimiter(&self) -> &[u8] {
+        self.delimiter.as_deref().unwrap_or(b"\n")
+    }
+}
+
+fn header(text: &[u8]) -> Result<OwnedHeader, String> {
+    let mut parts = text.splitn(2, |&byte| byte == b'=');
+    // Java's consumer decodes names as UTF-8.
+    let name = parts.next().filter(|name| !name.is_empty() && str::from_utf8(name).is_ok());
+    let name = name.ok_or("expected NAME=VALUE or NAME, with the name in UTF-8")?;
+    Ok(OwnedHeader { name: name.into(), value: parts.next().map(Vec::from) })
 }
 
 fn delimiter() -> impl TypedValueParser<Value = Box<[u8]>> {

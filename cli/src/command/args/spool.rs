@@ -9,8 +9,10 @@ use super::{Client, wait};
 #[derive(Subcommand)]
 pub enum Spool {
     /// Show what waits; it needs no broker, and the spool may be in use
+    #[command(after_help = "Example:\n  pollka spool status -X spool.directory=/var/spool/gateway")]
     Status(Client),
     /// Send what waits, and exit with 0 when none is left
+    #[command(after_help = "Example:\n  pollka spool drain -F gateway.conf --wait 60")]
     Drain(Drain),
 }
 

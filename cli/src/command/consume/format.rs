@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use pollka::{Batch, ConsumedRecord, Headers};
 
 use crate::command::escape::take_escape;
+use crate::command::{json, time};
 
 const NULL: &[u8] = b"NULL";
 
@@ -24,6 +25,8 @@ enum Piece {
     Key,
     KeyLength,
     Timestamp,
+    Date,
+    Json,
     Headers,
     Topic,
     Partition,
@@ -35,7 +38,8 @@ impl Format {
   %s  value        %S  its length, or -1 if null    %R  that length as 4 big-endian bytes
   %k  key          %K  its length, or -1 if null    %h  headers, as name=value,name=value
   %t  topic        %p  partition                    %o  offset
-  %T  timestamp, in milliseconds since 1970         %%  a percent sign";
+  %T  timestamp, in milliseconds since 1970         %D  that time as 2026-03-01T08:00:00.000Z
+  %%  a percent sign";
 
     pub fn parse(mut text: &[u8]) -> Result<Self, String> {
         let mut format = Self { pieces: Vec::new(), null: b"" };
@@ -58,6 +62,10 @@ impl Format {
         Self { pieces: key.chain([Piece::Value, Piece::Text(delimiter.into())]).collect(), null: b"" }
     }
 
+    pub fn json(delimiter: &[u8]) -> Self {
+        Self { pieces: vec![Piece::Json, Piece::Text(delimiter.into())], null: b"" }
+    }
+
     pub fn naming_nulls(self) -> Self {
         Self { null: NULL, ..self }
     }
@@ -77,6 +85,8 @@ impl Format {
             Piece::Key => output.write_all(record.key.unwrap_or(self.null)),
             Piece::KeyLength => write_number(output, length(record.key)),
             Piece::Timestamp => write_number(output, record.timestamp_ms),
+            Piece::Date => write!(output, "{}", time::Utc(record.timestamp_ms)),
+            Piece::Json => json::write(output, batch, record),
             Piece::Headers => write_headers(output, record.headers),
             Piece::Topic => output.write_all(batch.topic().as_bytes()),
             Piece::Partition => write_number(output, batch.partition()),
@@ -100,6 +110,7 @@ fn token(letter: u8) -> Result<Piece, String> {
         b'k' => Piece::Key,
         b'K' => Piece::KeyLength,
         b'T' => Piece::Timestamp,
+        b'D' => Piece::Date,
         b'h' => Piece::Headers,
         b't' => Piece::Topic,
         b'p' => Piece::Partition,

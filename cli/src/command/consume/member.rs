@@ -7,12 +7,12 @@ use anyhow::{Context, Result};
 use pollka::{Batch, Config, Consumer, ErrorKind, Event, GroupError, Rebalance, RebalanceKind, core};
 
 use super::printer::Printer;
-use crate::command::args;
 use crate::command::console::Console;
 use crate::command::startup::FirstContact;
+use crate::command::{args, signals};
 use crate::output;
 
-/// How long a printed record waits for its commit. A signal repeats about this much.
+/// How long a printed record waits for its commit. A crash repeats about this much.
 const COMMIT_DELAY: Duration = Duration::from_millis(250);
 
 pub fn run(args: &args::Consume, config: Config) -> Result<()> {
@@ -24,8 +24,9 @@ pub fn run(args: &args::Consume, config: Config) -> Result<()> {
         consumer.partition_count(topic, args.client.timeout_ms)?;
     }
     consumer.subscribe(&args.topics)?;
+    signals::catch()?;
 
-    let printer = Printer::open(args)?;
+    let printer = Printer::open(args, None)?;
     let mut member = Member { args, console, printer, owned: BTreeMap::new(), commit_at: None };
     let read = member.print_all(&mut consumer);
     // What came before an error is still printed and committed.
@@ -67,6 +68,7 @@ impl Member<'_> {
                 contact.made();
                 self.print(consumer, batch)?;
             }
+            self.printer.show_progress(consumer);
             if self.args.exit && (has_nothing || self.has_ended()) {
                 break;
             }
@@ -138,7 +140,7 @@ impl Member<'_> {
     }
 
     fn print(&mut self, consumer: &mut Consumer, batch: &Batch) -> Result<()> {
-        let next_offset = self.printer.print(batch)?;
+        let next_offset = self.printer.print(batch)?.unwrap_or(batch.next_offset());
         if let Some(progress) =
             self.owned.get_mut(batch.topic()).and_then(|all| all.get_mut(&batch.partition()))
         {
@@ -146,7 +148,11 @@ impl Member<'_> {
             progress.has_ended |= batch.is_end();
             self.commit_at.get_or_insert_with(|| Instant::now() + COMMIT_DELAY);
         }
-        if batch.is_end() { super::finish(consumer, batch, self.console) } else { Ok(()) }
+        if batch.is_end() {
+            super::finish(consumer, batch, batch.next_offset(), self.console)
+        } else {
+            Ok(())
+        }
     }
 
     /// Having no partitions is not an end: a classic rebalance takes them all for a moment.

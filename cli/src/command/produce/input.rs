@@ -1,26 +1,43 @@
-//! Cuts a file or a pipe into lines, in one buffer of a fixed size.
+//! Cuts a file or a pipe into lines, or reads files whole, in one buffer of a fixed size.
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::os::fd::{AsFd, BorrowedFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::vec;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use memchr::memmem::Finder;
+use rustix::io::ioctl_fionread;
 
 const READ_BYTES: usize = 256 << 10;
 
 pub struct Input {
     file: File,
     name: String,
-    delimiter: Finder<'static>,
+    later: vec::IntoIter<PathBuf>,
+    delimiter: Option<Finder<'static>>,
+    delimiter_bytes: usize,
     max_line_bytes: usize,
     buffer: Box<[u8]>,
     /// `start..end` is read and not yet taken, and no delimiter begins in `start..searched`.
     start: usize,
     searched: usize,
     end: usize,
-    is_exhausted: bool,
+    state: State,
+    read_bytes: u64,
+}
+
+enum State {
+    Reading,
+    /// A signal came, and only this much more is read.
+    Stopping {
+        left_bytes: usize,
+    },
+    /// The file is read to its end.
+    Exhausted,
+    /// The file was taken whole, and the next is not open yet.
+    Taken,
 }
 
 pub enum Next<'a> {
@@ -33,73 +50,142 @@ pub enum Next<'a> {
 }
 
 impl Input {
-    /// Opens `path`, or standard input if there is none or it is `-`.
-    pub fn open(path: Option<&Path>, delimiter: &[u8], max_line_bytes: usize) -> Result<Self> {
-        let (name, file) = match path.filter(|&path| path != "-") {
-            Some(path) => (path.display().to_string(), File::open(path)),
-            // `Stdin` has a buffer of its own, whose contents a wait would not see.
-            None => ("standard input".into(), io::stdin().as_fd().try_clone_to_owned().map(File::from)),
-        };
-        let file = file.with_context(|| format!("cannot open {name}"))?;
-        if file.metadata().is_ok_and(|metadata| metadata.is_dir()) {
-            bail!("cannot read {name}: it is a directory");
+    /// Opens the first of `paths`, or standard input if there is none. Without a delimiter, each file is one line.
+    pub fn open(paths: &[PathBuf], delimiter: Option<&[u8]>, max_line_bytes: usize) -> Result<Self> {
+        // A misspelt name must be found before the files ahead of it are sent.
+        for path in paths.iter().filter(|&path| path != "-") {
+            let name = path.display();
+            let metadata = path.metadata().with_context(|| format!("cannot open {name}"))?;
+            ensure!(!metadata.is_dir(), "cannot read {name}: it is a directory");
         }
+        let mut later = Vec::from(paths).into_iter();
+        let (name, file) = open(&later.next().unwrap_or("-".into()))?;
+        let delimiter_bytes = delimiter.map_or(0, <[u8]>::len);
         Ok(Self {
             file,
             name,
-            delimiter: Finder::new(delimiter).into_owned(),
+            later,
+            delimiter: delimiter.map(|delimiter| Finder::new(delimiter).into_owned()),
+            delimiter_bytes,
             max_line_bytes,
             // Only long lines touch more than the front, so the rest does not become resident.
-            buffer: vec![0; max_line_bytes + delimiter.len() + READ_BYTES].into(),
+            buffer: vec![0; max_line_bytes + delimiter_bytes + READ_BYTES].into(),
             start: 0,
             searched: 0,
             end: 0,
-            is_exhausted: false,
+            state: State::Reading,
+            read_bytes: 0,
         })
     }
 
     /// The next line, which stays the next until [`advance`](Self::advance).
     #[inline]
     pub fn peek(&mut self) -> Next<'_> {
-        if let Some(at) = self.delimiter.find(&self.buffer[self.searched..self.end]) {
+        let unsearched = &self.buffer[self.searched..self.end];
+        if let Some(at) = self.delimiter.as_ref().and_then(|delimiter| delimiter.find(unsearched)) {
             self.searched += at;
-        } else if !self.is_exhausted {
-            // A read may have ended inside a delimiter.
-            self.searched = (self.end + 1).saturating_sub(self.delimiter.needle().len()).max(self.start);
-            return if self.searched - self.start > self.max_line_bytes {
-                Next::TooLong
-            } else {
-                Next::NeedsMore
-            };
-        } else if self.start < self.end {
-            self.searched = self.end;
-        } else {
-            return Next::End;
+            return Next::Line(&self.buffer[self.start..self.searched]);
         }
-        Next::Line(&self.buffer[self.start..self.searched])
+        match self.state {
+            State::Reading | State::Stopping { left_bytes: 1.. } => {
+                // A read may have ended inside a delimiter.
+                self.searched =
+                    self.end.saturating_sub(self.delimiter_bytes.saturating_sub(1)).max(self.start);
+                if self.searched - self.start > self.max_line_bytes { Next::TooLong } else { Next::NeedsMore }
+            }
+            State::Exhausted if self.start < self.end || self.delimiter.is_none() => {
+                self.searched = self.end;
+                Next::Line(&self.buffer[self.start..self.end])
+            }
+            State::Taken if self.later.len() > 0 => Next::NeedsMore,
+            _ => Next::End,
+        }
     }
 
     /// Drops the line that `peek` gave.
     #[inline]
     pub fn advance(&mut self) {
-        self.start = (self.searched + self.delimiter.needle().len()).min(self.end);
+        self.start = (self.searched + self.delimiter_bytes).min(self.end);
         self.searched = self.start;
+        if self.delimiter.is_none() {
+            self.state = State::Taken;
+        }
     }
 
     /// Reads once, after [`Next::NeedsMore`]. It does not block if the input is readable.
     pub fn fill(&mut self) -> Result<()> {
+        let wanted = match self.state {
+            State::Taken => return self.open_next(),
+            State::Stopping { left_bytes } => left_bytes.min(READ_BYTES),
+            _ => READ_BYTES,
+        };
         if self.start > 0 {
             self.buffer.copy_within(self.start..self.end, 0);
             (self.start, self.searched, self.end) = (0, self.searched - self.start, self.end - self.start);
         }
-        match self.file.read(&mut self.buffer[self.end..][..READ_BYTES]) {
-            Ok(0) => self.is_exhausted = true,
-            Ok(len) => self.end += len,
-            Err(error) if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) => {}
+        let len = match self.file.read(&mut self.buffer[self.end..][..wanted]) {
+            Ok(len) => len,
+            Err(error) if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) => {
+                return Ok(());
+            }
             Err(error) => return Err(error).with_context(|| format!("cannot read {}", self.name)),
+        };
+        self.end += len;
+        self.read_bytes += len as u64;
+        match (&mut self.state, len) {
+            (State::Stopping { left_bytes }, 0) => *left_bytes = 0,
+            (State::Stopping { left_bytes }, _) => *left_bytes -= len,
+            (_, 0) => self.state = State::Exhausted,
+            _ => {}
         }
         Ok(())
     }
+
+    /// Ends the input after the whole lines that have been read or wait in a pipe, which has no other copy.
+    ///
+    /// An unfinished line is left out even at the end of the input, as the same Ctrl-C may have ended its writer.
+    pub fn stop(&mut self) {
+        let left_bytes = match self.state {
+            State::Stopping { .. } => return,
+            State::Reading if self.file_bytes().is_none() => ioctl_fionread(&self.file).unwrap_or(0) as usize,
+            _ => 0,
+        };
+        self.state = State::Stopping { left_bytes };
+    }
+
+    /// What has been read and not taken.
+    pub fn held_bytes(&self) -> usize {
+        self.end - self.start
+    }
+
+    /// How far it has come, if the input is one file.
+    pub fn percent(&self) -> Option<u64> {
+        let total = self.file_bytes().filter(|_| self.delimiter.is_some())?;
+        Some(((self.read_bytes - self.held_bytes() as u64) * 100).checked_div(total)?.min(100))
+    }
+
+    fn file_bytes(&self) -> Option<u64> {
+        self.file.metadata().ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len())
+    }
+
+    fn open_next(&mut self) -> Result<()> {
+        if let Some(path) = self.later.next() {
+            (self.name, self.file) = open(&path)?;
+            self.state = State::Reading;
+        }
+        Ok(())
+    }
+}
+
+fn open(path: &Path) -> Result<(String, File)> {
+    let (name, file) = if path == "-" {
+        // `Stdin` has a buffer of its own, whose contents a wait would not see.
+        ("standard input".into(), io::stdin().as_fd().try_clone_to_owned().map(File::from))
+    } else {
+        (path.display().to_string(), File::open(path))
+    };
+    let file = file.with_context(|| format!("cannot open {name}"))?;
+    Ok((name, file))
 }
 
 impl AsFd for Input {
@@ -121,7 +207,7 @@ mod tests {
         for read_bytes in 1..=text.len() {
             let (reader, writer) = io::pipe().unwrap();
             let mut input =
-                Input { file: OwnedFd::from(reader).into(), ..Input::open(None, b"<>", 5).unwrap() };
+                Input { file: OwnedFd::from(reader).into(), ..Input::open(&[], Some(b"<>"), 5).unwrap() };
             let (mut reads, mut writer, mut lines) = (text.chunks(read_bytes), Some(writer), Vec::new());
             loop {
                 match input.peek() {

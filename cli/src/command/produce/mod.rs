@@ -1,145 +1,144 @@
 //! `pollka produce`: one loop that waits on the input and the producer together.
 
 mod input;
+mod source;
 mod spooled;
 mod tally;
 mod template;
 
-use anyhow::{Error, Result, anyhow, bail, ensure};
-use pollka::{ProduceError, Producer, Record, Watch};
+use std::time::{Duration, Instant};
 
-use self::input::{Input, Next};
+use anyhow::{Result, bail, ensure};
+use pollka::{Producer, Record};
+
+pub use self::source::Numbering;
+use self::source::{Pause, Source};
 use self::spooled::Spooled;
 use self::tally::Tally;
-use self::template::Template;
+pub use self::template::OwnedHeader;
 use crate::command::console::Console;
+use crate::command::progress::Progress;
 use crate::command::spool::Sender;
 use crate::command::startup::{FirstContact, chosen_partition};
-use crate::command::{args, settings};
+use crate::command::{args, settings, signals};
 
 pub fn run(args: &args::Produce) -> Result<()> {
-    let template = Template::new(args)?;
+    signals::pass_on(produce(args))
+}
+
+fn produce(args: &args::Produce) -> Result<()> {
     let mut config = settings::config(&args.client)?;
     if let Some(codec) = &args.compression {
         config.set("compression.type", codec)?;
     }
     let mut producer = Producer::new(config)?;
-    let max_line_bytes = producer.plan().max_batch_bytes() + template.dropped_bytes();
-    let input = Input::open(args.file.as_deref(), &args.delimiter, max_line_bytes)?;
-    let console = Console::new(&args.client);
-    console.detail(producer.plan());
-
     let topic = producer.topic(&args.topic)?;
     let mut blank = Record::to(topic);
+    blank.partition = Some(args.partition).filter(|&partition| partition >= 0);
+    let source = Source::open(args, blank, producer.plan().max_batch_bytes())?;
+    let console = Console::new(&args.client);
+    console.detail(producer.plan());
+    let progress = Progress::new(&args.client, !source.is_typed());
+
     if producer.spool().is_some() {
-        blank.partition = Some(args.partition).filter(|&partition| partition >= 0);
-        return Spooled { args, input, template, blank, sender: Sender::new(producer, console) }.run();
+        signals::catch()?;
+        let sender = Sender::new(producer, console, progress, source.numbering.clone());
+        return Spooled { args, source, sender }.run();
     }
     ensure!(args.wait.is_none(), "--wait needs a spool: set spool.directory and spool.max.bytes");
 
     // Nothing is taken from the input until there is somewhere to send it.
     let partitions = producer.partition_count(topic, args.client.timeout_ms)?;
-    blank.partition = chosen_partition(&args.topic, args.partition, partitions)?;
+    chosen_partition(&args.topic, args.partition, partitions)?;
+    signals::catch()?;
 
-    Upload { args, console, input, template, blank, producer, lines: 0, tally: Tally::default() }.run()
-}
-
-fn too_long(producer: &Producer) -> Error {
-    anyhow!(
-        "the record is over the limit of {} bytes: raise message.max.bytes, and memory.budget.bytes with it",
-        producer.plan().max_batch_bytes()
-    )
+    let tally = Tally::new(source.numbering.clone());
+    Upload { args, console, progress, source, producer, tally }.run()
 }
 
 struct Upload<'a> {
     args: &'a args::Produce,
     console: Console,
-    input: Input,
-    template: Template<'a>,
-    /// A record with only its topic and partition.
-    blank: Record<'a>,
+    progress: Progress,
+    source: Source<'a>,
     producer: Producer,
-    /// How many lines the producer has accepted.
-    lines: u64,
     tally: Tally,
-}
-
-/// Why no more lines can be queued for now.
-#[derive(PartialEq)]
-enum Pause {
-    NeedsInput,
-    QueueFull,
-    End,
 }
 
 impl Upload<'_> {
     fn run(mut self) -> Result<()> {
-        let Err(error) = self.send_all() else {
-            self.console.detail(&self.tally);
+        let sent = self.send_all();
+        let extent = match self.source.lines() {
+            0 => "nothing was sent".into(),
+            last => format!("nothing after {} was sent", self.source.numbering.name(last)),
+        };
+        let Err(error) = sent else {
+            if signals::has_come() {
+                self.console.note(format_args!("stopped by a signal: {}; {extent}", self.tally));
+            } else {
+                self.console.detail(&self.tally);
+            }
             return Ok(());
         };
         // Records in flight get a moment to settle, so that the tally is exact. It counts the rest as failed.
         let grace_ms = if self.tally.cause().is_some() { self.args.client.timeout_ms } else { 0 };
         _ = self.producer.close(grace_ms, |report| self.tally.count(report));
-        bail!("{error:#}\n{}; nothing after line {} was sent", self.tally, self.lines)
+        bail!("{error:#}\n{}; {extent}", self.tally)
     }
 
     fn send_all(&mut self) -> Result<()> {
         let mut contact = FirstContact::new(self.args.client.timeout_ms);
         // Bad input ends the reading, and becomes the result once the lines before it are stored.
-        let mut bad_input = None;
+        let mut ending = None;
+        let (mut is_readable, mut give_up_at) = (false, None);
         loop {
-            let pause = match bad_input {
-                Some(_) => Pause::End,
-                None => self.queue_lines().unwrap_or_else(|error| {
-                    bad_input = Some(self.refuse_line(error));
-                    Pause::End
-                }),
-            };
-            if pause == Pause::End {
-                if self.producer.queued_records() == 0 {
-                    return bad_input.map_or(Ok(()), Err);
+            let mut needs_input = false;
+            if ending.is_none() {
+                match self.source.offer(is_readable, |record| self.producer.produce(record)) {
+                    Ok(Pause::NeedsInput) => needs_input = true,
+                    Ok(Pause::Full(_)) => {}
+                    Ok(Pause::End) => ending = Some(Ok(())),
+                    Err(error) => {
+                        self.tally.note_failed(self.source.lines() + 1);
+                        ending = Some(Err(error.context(self.source.next_name())));
+                    }
                 }
+            }
+            if let Some(result) = ending.take_if(|_| self.producer.queued_records() == 0) {
+                return result;
+            }
+            if ending.is_some() {
                 self.producer.end_linger();
             }
             self.console.events(|| self.producer.next_event());
+            self.progress.show(self.tally.delivered(), "sent", || {
+                self.source.percent().map(|percent| format!(", {percent}% of the file")).unwrap_or_default()
+            });
 
-            let wait_ms = contact.check(|| self.producer.obstacle())?;
-            let input = (pause == Pause::NeedsInput).then(|| Watch::readable(&self.input));
-            let [is_readable, _] = pollka::wait([input, Some(self.producer.watch())], wait_ms)?;
+            let wait_ms = contact.check(|| self.producer.obstacle())?.min(self.progress.wait_ms());
+            let input = needs_input.then(|| self.source.watch());
+            is_readable = signals::wait(input, self.producer.watch(), wait_ms)?;
             if self.producer.poll(0, |report| self.tally.count(report))? > 0 {
                 contact.made();
+                give_up_at = None;
             }
             if let Some((line, outcome)) = self.tally.cause() {
-                bail!("topic {}: line {line}: {outcome}", self.args.topic);
+                bail!("topic {}: {}: {outcome}", self.args.topic, self.source.numbering.name(line));
             }
-            if is_readable && let Err(error) = self.input.fill() {
-                bad_input = Some(self.refuse_line(error));
+            if signals::has_come() {
+                self.check_patience(&mut give_up_at)?;
             }
         }
     }
 
-    fn queue_lines(&mut self) -> Result<Pause> {
-        while Some(self.lines) != self.args.count {
-            let line = match self.input.peek() {
-                Next::Line(line) => line,
-                Next::NeedsMore => return Ok(Pause::NeedsInput),
-                Next::End => break,
-                Next::TooLong => return Err(too_long(&self.producer)),
-            };
-            match self.producer.produce(self.template.fill(self.blank, line).token(self.lines + 1)) {
-                Ok(()) => self.lines += 1,
-                Err(ProduceError::QueueFull) => return Ok(Pause::QueueFull),
-                Err(error) => return Err(anyhow!(error)),
-            }
-            self.input.advance();
+    /// After a signal, an outage is waited out for `-m` rather than for the delivery timeout.
+    fn check_patience(&self, give_up_at: &mut Option<Instant>) -> Result<()> {
+        let patience = Duration::from_millis(self.args.client.timeout_ms.into());
+        if Instant::now() >= *give_up_at.get_or_insert_with(|| Instant::now() + patience)
+            && let Some(obstacle) = self.producer.obstacle()
+        {
+            bail!("cannot send what was queued when the signal came: {}", obstacle.after_timeout());
         }
-        Ok(Pause::End)
-    }
-
-    /// Blames the line after the last that was accepted.
-    fn refuse_line(&mut self, error: Error) -> Error {
-        self.tally.note_failed(self.lines + 1);
-        error.context(format!("line {}", self.lines + 1))
+        Ok(())
     }
 }

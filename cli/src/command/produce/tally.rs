@@ -4,9 +4,12 @@ use std::fmt;
 
 use pollka::{Outcome, Report};
 
+use super::Numbering;
+
 /// Each record's token is its line number.
 #[derive(Default)]
 pub struct Tally {
+    numbering: Numbering,
     stored: u64,
     sent: u64,
     not_stored: u64,
@@ -17,6 +20,14 @@ pub struct Tally {
 }
 
 impl Tally {
+    pub fn new(numbering: Numbering) -> Self {
+        Self { numbering, ..Self::default() }
+    }
+
+    pub fn delivered(&self) -> u64 {
+        self.stored + self.sent
+    }
+
     #[inline]
     pub fn count(&mut self, report: Report<'_>) {
         match report.outcome {
@@ -51,6 +62,7 @@ impl fmt::Display for Tally {
         for (count, fate) in others.into_iter().filter(|&(count, _)| count > 0) {
             write!(f, ", {count} {fate}")?;
         }
-        self.first_failed_line.iter().try_for_each(|line| write!(f, "; line {line} is the first that failed"))
+        let first_failed = self.first_failed_line.map(|line| self.numbering.name(line));
+        first_failed.iter().try_for_each(|name| write!(f, "; {name} is the first that failed"))
     }
 }

@@ -2,45 +2,143 @@
 
 use anyhow::{Result, ensure};
 use memchr::memmem::{self, Finder};
-use pollka::Record;
+use pollka::{Header, Record};
 
-use crate::command::args;
+use crate::command::console::Console;
+use crate::command::{args, json};
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+const UTF16: &str = "the input looks like UTF-16: convert it with `iconv -f UTF-16 -t UTF-8`";
+
+#[derive(Clone)]
+pub struct OwnedHeader {
+    pub name: Vec<u8>,
+    pub value: Option<Vec<u8>>,
+}
+
+impl OwnedHeader {
+    fn borrowed(&self) -> Header<'_> {
+        Header { name: &self.name, value: self.value.as_deref() }
+    }
+}
 
 pub struct Template<'a> {
+    args: &'a args::Produce,
+    /// The topic, the partition and the key of `-k`.
+    blank: Record<'a>,
+    headers: Vec<Header<'a>>,
     key_delimiter: Option<Finder<'a>>,
-    default_key: Option<&'a [u8]>,
-    is_empty_null: bool,
+    is_text: bool,
+    /// Whether the first line is yet to be checked for what an editor added. A `-D` says that the user knows.
+    is_check_due: bool,
 }
 
 impl<'a> Template<'a> {
-    pub fn new(args: &'a args::Produce) -> Result<Self> {
+    pub fn new(args: &'a args::Produce, mut blank: Record<'a>) -> Result<Self> {
         let key_delimiter = args.key_delimiter.as_deref();
         ensure!(
-            key_delimiter.is_none_or(|key_delimiter| memmem::find(key_delimiter, &args.delimiter).is_none()),
+            key_delimiter.is_none_or(|key_delimiter| memmem::find(key_delimiter, args.delimiter()).is_none()),
             "no line can have a key, because the key delimiter (-K) contains the record delimiter (-D)"
         );
+        blank.key = args.key.as_deref().map(|key| key.as_encoded_bytes());
         Ok(Self {
+            args,
+            blank,
+            headers: args.headers.iter().map(OwnedHeader::borrowed).collect(),
             key_delimiter: key_delimiter.map(Finder::new),
-            default_key: args.key.as_deref().map(|key| key.as_encoded_bytes()),
-            is_empty_null: args.null,
+            is_text: args.text || args.json,
+            is_check_due: args.delimiter.is_none() && !args.whole,
         })
     }
 
-    /// The most bytes of a line that do not go into its record.
-    pub fn dropped_bytes(&self) -> usize {
-        self.key_delimiter.as_ref().map_or(0, |delimiter| delimiter.needle().len())
+    /// The longest line whose record may fit. A record's framing outweighs what `--text` drops.
+    pub fn max_line_bytes(&self, max_record_bytes: usize) -> usize {
+        // JSON spells a control character in six bytes.
+        if self.args.json {
+            max_record_bytes * 6 + 1024
+        } else {
+            max_record_bytes + self.key_delimiter_bytes()
+        }
     }
 
-    /// Gives `record` the key and value of `line`.
+    /// Gives `take` the record of line `number`. A blank line of JSON has none.
     #[inline]
-    pub fn fill<'r>(&'r self, mut record: Record<'r>, line: &'r [u8]) -> Record<'r> {
+    pub fn apply<T>(
+        &mut self,
+        mut line: &[u8],
+        number: u64,
+        take: impl FnOnce(Record<'_>) -> T,
+    ) -> Result<Option<T>> {
+        if self.is_text {
+            line = without_marks(line, number)?;
+            if self.args.json {
+                return self.apply_json(line, number, take);
+            }
+        } else if self.is_check_due {
+            self.check_first(line);
+        }
         let (key, value) = match self.key_delimiter.as_ref().and_then(|delimiter| delimiter.find(line)) {
-            Some(at) => (Some(&line[..at]), &line[at + self.dropped_bytes()..]),
+            Some(at) => (Some(&line[..at]), &line[at + self.key_delimiter_bytes()..]),
             None => (None, line),
         };
-        let is_present = |bytes: &&[u8]| !(self.is_empty_null && bytes.is_empty());
-        record.key = key.filter(is_present).or(self.default_key);
+        let is_present = |bytes: &&[u8]| !(self.args.null && bytes.is_empty());
+        let mut record = self.blank.token(number).headers(&self.headers[..]);
+        record.key = key.filter(is_present).or(record.key);
         record.value = Some(value).filter(is_present);
-        record
+        Ok(Some(take(record)))
     }
+
+    #[inline(never)]
+    fn apply_json<T>(
+        &self,
+        line: &[u8],
+        number: u64,
+        take: impl FnOnce(Record<'_>) -> T,
+    ) -> Result<Option<T>> {
+        if line.trim_ascii().is_empty() {
+            return Ok(None);
+        }
+        let envelope = json::parse(line)?;
+        let headers: Vec<_> =
+            envelope.headers.iter().chain(&self.args.headers).map(OwnedHeader::borrowed).collect();
+        let mut record = self.blank.token(number).headers(&headers[..]);
+        record.key = envelope.key.as_deref().or(record.key);
+        record.value = envelope.payload.as_deref();
+        record.timestamp_ms = envelope.timestamp_ms;
+        Ok(Some(take(record)))
+    }
+
+    /// The bytes may be meant, so they are kept, but not in silence.
+    #[cold]
+    fn check_first(&mut self, line: &[u8]) {
+        self.is_check_due = false;
+        let finding = match (line.starts_with(BYTE_ORDER_MARK), line.ends_with(b"\r")) {
+            _ if is_utf16(line) => UTF16,
+            (true, true) => {
+                "the input has a byte-order mark and CRLF line ends: --text drops the mark and each CR"
+            }
+            (true, false) => "the input has a byte-order mark: --text drops it",
+            (false, true) => "the input has CRLF line ends: --text drops each CR",
+            (false, false) => return,
+        };
+        let advice = r"every byte is sent as it is, and -D '\n' says that this is meant";
+        Console::new(&self.args.client).warn(format_args!("{finding}; {advice}"));
+    }
+
+    fn key_delimiter_bytes(&self) -> usize {
+        self.key_delimiter.as_ref().map_or(0, |delimiter| delimiter.needle().len())
+    }
+}
+
+#[inline]
+fn without_marks(mut line: &[u8], number: u64) -> Result<&[u8]> {
+    if number == 1 {
+        ensure!(!is_utf16(line), UTF16);
+        line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
+    }
+    Ok(line.strip_suffix(b"\r").unwrap_or(line))
+}
+
+fn is_utf16(first_line: &[u8]) -> bool {
+    matches!(first_line, [0xff, 0xfe, ..] | [0xfe, 0xff, ..])
 }

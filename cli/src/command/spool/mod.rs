@@ -10,7 +10,9 @@ use pollka::{Config, Producer, SpoolStatus};
 
 pub use self::sender::Sender;
 use crate::command::console::Console;
-use crate::command::{args, settings};
+use crate::command::produce::Numbering;
+use crate::command::progress::Progress;
+use crate::command::{args, settings, signals};
 use crate::output;
 
 /// The most that `spool.max.bytes` takes.
@@ -19,7 +21,7 @@ const NO_LIMIT: u64 = 1 << 40;
 pub fn run(command: &args::Spool) -> Result<()> {
     match command {
         args::Spool::Status(client) => status(client),
-        args::Spool::Drain(args) => drain(args),
+        args::Spool::Drain(args) => signals::pass_on(drain(args)),
     }
 }
 
@@ -49,10 +51,13 @@ fn drain(args: &args::Drain) -> Result<()> {
 
     let (producer, console) = (Producer::new(config)?, Console::new(&args.client));
     console.detail(producer.plan());
-    let mut sender = Sender::new(producer, console);
+    signals::catch()?;
+    let progress = Progress::new(&args.client, true);
+    let mut sender = Sender::new(producer, console, progress, Numbering::default());
     let drained = sender.drain(|sender| sender.last_progress + args.patience).and_then(|()| {
         match sender.producer.queued_records() {
             0 => Ok(()),
+            _ if signals::has_come() => Ok(()),
             _ => Err(sender.obstacle().into()),
         }
     });

@@ -2,20 +2,29 @@
 
 use std::fmt::Write;
 use std::hash::{BuildHasher, RandomState};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
+use indicatif::HumanCount;
 use pollka::{Error, ErrorKind, ProduceError, Producer, Record, SpoolError, SpoolStatus, Watch};
 
 use crate::command::console::Console;
+use crate::command::produce::Numbering;
+use crate::command::progress::Progress;
+use crate::command::signals;
+
+/// How long the sending goes on after a signal, so that a short queue is neither left nor repeated.
+const LAST_SENDING: Duration = Duration::from_secs(1);
 
 pub struct Sender {
     pub producer: Producer,
-    /// How many lines of this run's input the spool has taken.
+    /// The last line of this run's input that the spool has taken.
     pub lines: u64,
     /// When the last report came, or else the start.
     pub last_progress: Instant,
     console: Console,
+    progress: Progress,
+    numbering: Numbering,
     /// A line's token is this plus its number. It is random, to differ from what earlier runs spooled.
     base_token: u64,
     at_start: SpoolStatus,
@@ -25,13 +34,15 @@ pub struct Sender {
 }
 
 impl Sender {
-    pub fn new(producer: Producer, console: Console) -> Self {
+    pub fn new(producer: Producer, console: Console, progress: Progress, numbering: Numbering) -> Self {
         Self {
             at_start: producer.spool().unwrap_or_default(),
             producer,
             lines: 0,
             last_progress: Instant::now(),
             console,
+            progress,
+            numbering,
             base_token: RandomState::new().hash_one(()) >> 2,
             delivered: 0,
             failed: 0,
@@ -39,10 +50,11 @@ impl Sender {
         }
     }
 
+    /// Spools a record whose token is its line's number.
     #[inline]
     pub fn take_line(&mut self, record: Record<'_>) -> Result<(), ProduceError> {
-        self.producer.produce(record.token(self.base_token + self.lines + 1))?;
-        self.lines += 1;
+        self.producer.produce(record.token(self.base_token + record.token))?;
+        self.lines = record.token;
         Ok(())
     }
 
@@ -50,11 +62,14 @@ impl Sender {
     pub fn turn(&mut self, input: Option<Watch<'_>>, until: Option<Instant>) -> Result<bool> {
         let wait_ms =
             until.map_or(u128::MAX, |until| until.saturating_duration_since(Instant::now()).as_millis() + 1);
-        let [is_readable, _] =
-            pollka::wait([input, Some(self.producer.watch())], wait_ms.try_into().unwrap_or(u32::MAX))?;
+        let wait_ms = wait_ms.min(self.progress.wait_ms().into()) as u32;
+        let is_readable = signals::wait(input, self.producer.watch(), wait_ms)?;
         let polled = self.producer.poll_io(0);
         self.take_reports();
         self.console.events(|| self.producer.next_event());
+        self.progress.show(self.delivered, "delivered", || {
+            format!(", {} in the spool", HumanCount(self.producer.queued_records()))
+        });
         match polled {
             // Deliveries may yet make room.
             Err(error) if error.kind() == ErrorKind::Spool(SpoolError::DiskFull) => self.console.warn(error),
@@ -63,11 +78,21 @@ impl Sender {
         Ok(is_readable)
     }
 
-    /// Sends until nothing waits or the `deadline` has come.
+    /// Sends until nothing waits or the `deadline` has come, which a signal brings forward.
     pub fn drain(&mut self, deadline: impl Fn(&Self) -> Instant) -> Result<()> {
-        while self.producer.queued_records() > 0 && Instant::now() < deadline(self) {
+        let mut cutoff = None;
+        while self.producer.queued_records() > 0 {
+            if cutoff.is_none() && signals::has_come() {
+                // A second signal must find everything durable. `finish` reports a failure.
+                _ = self.producer.sync();
+                cutoff = Some(Instant::now() + LAST_SENDING);
+            }
+            let deadline = cutoff.into_iter().fold(deadline(self), Instant::min);
+            if Instant::now() >= deadline {
+                break;
+            }
             self.producer.end_linger();
-            self.turn(None, Some(deadline(self)))?;
+            self.turn(None, Some(deadline))?;
         }
         Ok(())
     }
@@ -123,7 +148,7 @@ impl Sender {
                 continue;
             }
             let which = match report.token.wrapping_sub(self.base_token) {
-                line if (1..=self.lines).contains(&line) => format!("line {line}"),
+                line if (1..=self.lines).contains(&line) => self.numbering.name(line),
                 _ => {
                     let timestamp_ms = report.record.and_then(|record| record.timestamp_ms).unwrap_or(-1);
                     format!("an earlier run's record with timestamp {timestamp_ms}")
