@@ -1,5 +1,20 @@
 //! The ADB connector against real Kafka, ZooKeeper and PostgreSQL.
 
+mod commits;
+mod failures;
+mod files;
+mod flags;
+mod postgres;
+mod programs;
+#[path = "../command/relay.rs"]
+#[allow(dead_code)]
+mod relay;
+mod rewind;
+mod round_trip;
+mod rows;
+#[path = "../command/run.rs"]
+#[allow(dead_code)]
+mod run;
 #[path = "../../../tests/support/mod.rs"]
 mod support;
 mod zookeeper;

@@ -1,0 +1,117 @@
+//! Where each query started, kept in the metadata of the group's commits.
+//!
+//! A segment marks a partition before it gives out any of its rows. Queries are numbered from the marks
+//! that they find, so that no clocks need agree.
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
+use std::{env, fmt};
+
+use anyhow::{Context, Result};
+use pollka::{Admin, GroupOffset};
+
+use super::Source;
+
+#[derive(Clone)]
+pub struct Query {
+    /// What its segments know each other by: Greenplum's transaction id.
+    pub id: String,
+    number: u64,
+    /// It returns the rows of the failed queries from this number on, which is its own if there are none.
+    first_number: u64,
+    /// One of its segments exited with an error, so it has rolled back.
+    pub has_failed: bool,
+}
+
+pub struct Mark {
+    pub query: Query,
+    pub start: i64,
+}
+
+/// A topic's committed offsets by partition, each with its mark unless another program committed it.
+pub struct Marks(BTreeMap<i32, (GroupOffset, Option<Mark>)>);
+
+/// Where a query stands with a partition that one of its segments has been given.
+pub enum Standing {
+    /// The group has no offset.
+    New,
+    /// The query starts at the group's offset.
+    Untouched,
+    /// The query started here, and goes on from the group's offset.
+    Started(i64),
+    /// A failed query started here, and so must this one.
+    RolledBack(i64),
+}
+
+impl Marks {
+    pub fn read(admin: &mut Admin, source: &Source<'_>) -> Result<Self> {
+        let offsets = admin
+            .group_offsets(&source.group, source.broker_timeout_ms)
+            .with_context(|| format!("cannot read the offsets of group {}", source.group))?;
+        let of_topic = offsets.into_iter().filter(|stored| stored.topic == source.topic);
+        let marked = of_topic.map(|stored| (Mark::parse(&stored.metadata), stored));
+        Ok(Self(marked.map(|(mark, stored)| (stored.partition, (stored, mark))).collect()))
+    }
+
+    fn all(&self) -> impl Iterator<Item = (&GroupOffset, &Mark)> {
+        self.0.values().filter_map(|(stored, mark)| Some((stored, mark.as_ref()?)))
+    }
+
+    pub fn last_query(&self) -> Option<&Query> {
+        self.all().map(|(_, mark)| &mark.query).max_by_key(|query| (query.number, query.has_failed))
+    }
+
+    /// The query with this id as its other segments have marked it, or else a new one.
+    pub fn query(&self, id: &str) -> Query {
+        let known = self.all().map(|(_, mark)| &mark.query).filter(|query| query.id == id);
+        known.max_by_key(|query| query.has_failed).cloned().unwrap_or_else(|| {
+            let last = self.last_query();
+            let number = last.map_or(1, |last| last.number.saturating_add(1));
+            let first_number = last.filter(|last| last.has_failed).map_or(number, |last| last.first_number);
+            Query { id: id.into(), number, first_number, has_failed: false }
+        })
+    }
+
+    pub fn standing(&self, query: &Query, partition: i32) -> Standing {
+        match self.0.get(&partition) {
+            None => Standing::New,
+            Some((_, Some(mark))) if mark.query.id == query.id => Standing::Started(mark.start),
+            Some((_, Some(mark))) if (query.first_number..query.number).contains(&mark.query.number) => {
+                Standing::RolledBack(mark.start)
+            }
+            Some(_) => Standing::Untouched,
+        }
+    }
+
+    pub fn has_read(&self, query: &Query) -> bool {
+        self.all().any(|(stored, mark)| mark.query.id == query.id && stored.offset > mark.start)
+    }
+
+    /// The offsets that `query` has moved, each with where it was before.
+    pub fn starts(&self, query: &Query) -> impl Iterator<Item = (&GroupOffset, i64)> {
+        let moved = self.all().filter(|(_, mark)| mark.query.number >= query.first_number);
+        moved.map(|(stored, mark)| (stored, mark.start))
+    }
+}
+
+/// Outside Greenplum, each process is a query of its own.
+pub fn own_query_id() -> String {
+    let given = env::var("GP_XID").ok().filter(|id| !id.is_empty());
+    given.unwrap_or_else(|| format!("{:016x}", RandomState::new().hash_one(())))
+}
+
+impl Mark {
+    fn parse(text: &str) -> Option<Self> {
+        let mut words = text.strip_prefix("adb ")?.splitn(5, ' ');
+        let (number, first_number) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
+        let (start, has_failed) = (words.next()?.parse().ok()?, words.next()? == "failed");
+        Some(Self { query: Query { id: words.next()?.into(), number, first_number, has_failed }, start })
+    }
+}
+
+impl fmt::Display for Mark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { query: Query { id, number, first_number, has_failed }, start } = self;
+        write!(f, "adb {number} {first_number} {start} {} {id}", if *has_failed { "failed" } else { "ok" })
+    }
+}

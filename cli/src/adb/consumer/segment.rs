@@ -1,0 +1,308 @@
+//! Reading as one member of the group, up to the ends that its partitions had.
+//!
+//! A member either reads its partitions to their ends or hands them back and joins the next round, so the
+//! last round leaves nothing unread. It commits only then, after the reader has emptied the pipe.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Error, Result, anyhow, bail};
+use pollka::{Admin, Batch, Consumer, ErrorKind, Event, Offset, Rebalance, RebalanceKind};
+
+use super::Source;
+use super::marks::{self, Mark, Marks, Query, Standing};
+use super::pipe::Pipe;
+use super::rows::Rows;
+use crate::adb::flags::property;
+use crate::adb::log::Log;
+use crate::output;
+
+/// How long an exit waits for requests that do not change its status.
+const PARTING_MS: u32 = 3_000;
+/// How often the time limits are looked at.
+const TICK_MS: u32 = 100;
+
+pub fn run(source: &Source<'_>, rows: Rows<'_>, wait: Duration, log: &mut Log) -> Result<()> {
+    let mut consumer = Consumer::new(source.config.clone())?;
+    // A misspelt topic must not make the other members rebalance.
+    consumer.partition_count(source.topic, source.broker_timeout_ms)?;
+    consumer.subscribe(&[source.topic])?;
+    let mut segment = Segment {
+        source,
+        consumer,
+        admin: Admin::new(source.config.clone())?,
+        rows,
+        pipe: Pipe::open()?,
+        log,
+        query: None,
+        owned: BTreeMap::new(),
+        ends: BTreeMap::new(),
+        wait,
+        wait_until: None,
+        moved_at: Instant::now(),
+        round_limit: Duration::from_millis(property(&source.config, "max.poll.interval.ms")?.parse()?),
+        trouble: None,
+    };
+    let result = match segment.read_all() {
+        Ok(()) => Ok(format!("done after {} rows", segment.rows.count)),
+        Err(error) if output::is_closed(&error) => {
+            Ok("the reader has left: nothing more is committed".into())
+        }
+        Err(error) => Err(segment.record_failure(error)),
+    };
+    // The rows are committed, so failing the query now would lose them.
+    if let Err(error) = segment.consumer.close(PARTING_MS) {
+        segment.log.detail(format_args!("cannot leave the group: {error}"));
+    }
+    result.map(|summary| segment.log.detail(summary))
+}
+
+struct Segment<'a> {
+    source: &'a Source<'a>,
+    consumer: Consumer,
+    admin: Admin,
+    rows: Rows<'a>,
+    pipe: Pipe,
+    log: &'a mut Log,
+    /// Known from the first assignment on.
+    query: Option<Query>,
+    owned: BTreeMap<i32, Owned>,
+    /// Where each partition stops. One that comes back keeps its end, so that a busy topic lets the query finish.
+    ends: BTreeMap<i32, i64>,
+    /// How long to wait for data, and until when. The wait ends with the query's first row.
+    wait: Duration,
+    wait_until: Option<Instant>,
+    moved_at: Instant,
+    /// How long the group may wait for its slowest member.
+    round_limit: Duration,
+    /// The last thing that went wrong with a broker.
+    trouble: Option<pollka::Error>,
+}
+
+#[derive(Default)]
+struct Owned {
+    /// Where the query started.
+    start: Option<i64>,
+    /// Where this member did, once the group has its mark.
+    marked_at: Option<i64>,
+    seen_at: Option<i64>,
+    is_finished: bool,
+}
+
+impl Segment<'_> {
+    fn read_all(&mut self) -> Result<()> {
+        loop {
+            while self.mark_partitions()? {}
+            // No I/O may come between these and `next_batch`, which would pass over a change.
+            while let Some(change) = self.consumer.next_rebalance() {
+                if change.partitions().len() == 0 {
+                    self.log.detail("the other members hold every partition");
+                    return self.hand_back();
+                }
+                self.rebalance(&change)?;
+                self.moved_at = Instant::now();
+            }
+            if let Some(batch) = self.consumer.next_batch()? {
+                self.write(&batch)?;
+                continue;
+            }
+            self.take_events();
+            if self.is_finished()? {
+                return self.hand_back();
+            }
+            if !self.pipe.pending.is_empty() {
+                self.pipe.flush(&mut self.consumer)?;
+                self.moved_at = Instant::now();
+            }
+            self.pipe.wait(self.consumer.watch(), TICK_MS)?;
+            self.consumer.poll_io(0)?;
+        }
+    }
+
+    fn rebalance(&mut self, change: &Rebalance) -> Result<()> {
+        let partitions: Vec<i32> = change.partitions().map(|(_, partition)| partition).collect();
+        self.log.detail(format_args!("{:?} partitions {partitions:?}", change.kind()));
+        match change.kind() {
+            RebalanceKind::Assigned => self.take_over(&partitions),
+            RebalanceKind::Revoked => self.hand_back(),
+            // Their next owner would repeat the rows that this one has written.
+            RebalanceKind::Lost => {
+                self.owned.clear();
+                self.take_events();
+                let cause = self.trouble.take().map(|trouble| format!(": {trouble}"));
+                bail!("lost touch with group {}{}", self.source.group, cause.unwrap_or_default())
+            }
+        }
+    }
+
+    fn take_over(&mut self, partitions: &[i32]) -> Result<()> {
+        let marks = Marks::read(&mut self.admin, self.source)?;
+        let query = self.query.get_or_insert_with(|| marks.query(&marks::own_query_id()));
+        query.has_failed |= marks.query(&query.id).has_failed;
+        let wait_until = self.wait_until.get_or_insert_with(|| Instant::now() + self.wait);
+        if marks.has_read(query) {
+            *wait_until = Instant::now();
+        }
+        for &partition in partitions {
+            let (start, seek_to) = match marks.standing(query, partition) {
+                Standing::New => (None, self.source.inherited.get(&partition).copied()),
+                Standing::Untouched => (None, None),
+                Standing::Started(start) => (Some(start), None),
+                Standing::RolledBack(start) => (None, Some(start)),
+            };
+            if let Some(offset) = seek_to {
+                self.consumer.seek(self.source.topic, partition, Offset::At(offset))?;
+            }
+            self.owned.insert(partition, Owned { start, ..Owned::default() });
+        }
+        Ok(())
+    }
+
+    /// Stores the marks of the partitions whose positions have become known. False if there are none.
+    fn mark_partitions(&mut self) -> Result<bool> {
+        let (topic, mut is_marking) = (self.source.topic, false);
+        for (&partition, owned) in self.owned.iter_mut().filter(|(_, owned)| owned.marked_at.is_none()) {
+            if let Some((offset, query)) = self.consumer.position(topic, partition).zip(self.query.as_ref()) {
+                (owned.start, owned.marked_at) = (owned.start.or(Some(offset)), Some(offset));
+                owned.request_mark(&mut self.consumer, topic, partition, query)?;
+                is_marking = true;
+            }
+        }
+        if is_marking {
+            self.await_commits()?;
+            self.moved_at = Instant::now();
+        }
+        Ok(is_marking)
+    }
+
+    fn write(&mut self, batch: &Batch) -> Result<()> {
+        let (topic, partition) = (self.source.topic, batch.partition());
+        let lag = self.consumer.lag(topic, partition).unwrap_or(0);
+        let end = *self.ends.entry(partition).or_insert(batch.next_offset().saturating_add_unsigned(lag));
+        for record in batch {
+            if record.offset >= end {
+                self.consumer.seek(topic, partition, Offset::At(record.offset))?;
+                self.consumer.pause(topic, partition)?;
+                break;
+            }
+            self.rows.put(batch, &record, &mut self.pipe.pending, self.log)?;
+            if self.pipe.is_full() {
+                self.pipe.flush(&mut self.consumer)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes the ends that have become known, and fails if reading has been stuck for too long.
+    fn is_finished(&mut self) -> Result<bool> {
+        let (topic, now) = (self.source.topic, Instant::now());
+        let is_waiting = self.rows.count == 0 && self.wait_until.is_some_and(|until| now < until);
+        let mut is_owed_something = self.owned.is_empty();
+        for (&partition, owned) in self.owned.iter_mut().filter(|(_, owned)| !owned.is_finished) {
+            let (position, lag) =
+                (self.consumer.position(topic, partition), self.consumer.lag(topic, partition));
+            if position != owned.seen_at {
+                (owned.seen_at, self.moved_at) = (position, now);
+            }
+            match (position.filter(|_| owned.marked_at.is_some()), lag) {
+                (Some(_), Some(0)) if is_waiting && !self.ends.contains_key(&partition) => continue,
+                (Some(position), Some(lag)) => {
+                    self.ends.entry(partition).or_insert(position.saturating_add_unsigned(lag));
+                }
+                _ => {}
+            }
+            let end = self.ends.get(&partition).copied();
+            owned.is_finished = owned.marked_at.is_some() && end.is_some() && position >= end;
+            match owned.is_finished {
+                true => self.consumer.pause(topic, partition)?,
+                false => is_owed_something = true,
+            }
+        }
+        match is_owed_something {
+            true => self.check_patience(now - self.moved_at)?,
+            false => self.moved_at = now,
+        }
+        Ok(!self.owned.is_empty() && self.owned.values().all(|owned| owned.is_finished))
+    }
+
+    fn check_patience(&mut self, stuck: Duration) -> Result<()> {
+        let limit = Duration::from_millis(self.source.broker_timeout_ms.into());
+        if stuck <= limit {
+            return Ok(());
+        }
+        let obstacle = self.consumer.obstacle();
+        // The coordinator holds a join for as long as another member's reader holds that member up.
+        let is_held = self.owned.is_empty()
+            && obstacle.as_ref().is_none_or(|error| error.kind() == ErrorKind::NoAnswer);
+        if is_held && stuck <= limit + self.round_limit {
+            return Ok(());
+        }
+        let cause = obstacle.or(self.trouble.take()).unwrap_or(ErrorKind::NoAnswer.into());
+        Err(cause.after_timeout()).with_context(|| format!("cannot read topic {}", self.source.topic))
+    }
+
+    /// The only way for an offset to advance, so that the reader has always taken the rows before it.
+    fn hand_back(&mut self) -> Result<()> {
+        self.pipe.drain(&mut self.consumer)?;
+        // A partition without a mark has given no rows, and an offset there would hide an older mark.
+        for (&partition, _) in self.owned.iter().filter(|(_, owned)| owned.marked_at.is_some()) {
+            let position = self.consumer.position(self.source.topic, partition);
+            let position =
+                position.with_context(|| format!("lost partition {partition} before its commit"))?;
+            self.consumer.request_commit_of(self.source.topic, partition, position)?;
+        }
+        self.await_commits()?;
+        self.owned.clear();
+        Ok(())
+    }
+
+    fn await_commits(&mut self) -> Result<()> {
+        let committed = self.consumer.wait_for_commits(self.source.broker_timeout_ms);
+        committed.with_context(|| format!("cannot commit for group {}", self.source.group))
+    }
+
+    fn take_events(&mut self) {
+        while let Some(event) = self.consumer.next_event() {
+            self.log.event(&event);
+            match event {
+                Event::LinkDown(error) => self.trouble = Some(error),
+                Event::Error(error) => _ = self.trouble.get_or_insert(error),
+                Event::LinkUp(_) => self.trouble = None,
+                _ => {}
+            }
+        }
+    }
+
+    /// This exit rolls the query back, with the rows that other segments have committed. The marks say so
+    /// to the next query, if the group can be reached.
+    fn record_failure(&mut self, error: Error) -> Error {
+        let Some(query) = &mut self.query else { return error };
+        query.has_failed = true;
+        let is_recorded = self.owned.values().any(|owned| owned.marked_at.is_some())
+            && self.owned.iter().all(|(&partition, owned)| {
+                owned.request_mark(&mut self.consumer, self.source.topic, partition, query).is_ok()
+            })
+            && self.consumer.wait_for_commits(PARTING_MS).is_ok();
+        match is_recorded {
+            true => anyhow!("{error:#}\nThe next query returns the rows of this one too."),
+            false => anyhow!(
+                "{error:#}\nBefore the next query, run this command with -rewind to get its rows back."
+            ),
+        }
+    }
+}
+
+impl Owned {
+    /// Commits the offset at which this member took the partition over, with the query's mark.
+    fn request_mark(
+        &self,
+        consumer: &mut Consumer,
+        topic: &str,
+        partition: i32,
+        query: &Query,
+    ) -> Result<()> {
+        let Some((start, offset)) = self.start.zip(self.marked_at) else { return Ok(()) };
+        consumer.set_commit_metadata(topic, partition, &Mark { query: query.clone(), start }.to_string())?;
+        Ok(consumer.request_commit_of(topic, partition, offset)?)
+    }
+}

@@ -1,0 +1,59 @@
+//! Running the two programs directly, and filling topics through kcat.
+
+use std::ffi::OsStr;
+use std::ops::Range;
+use std::process::{Command, Stdio};
+
+use crate::run::{Finished, run};
+use crate::support::{Group, Message, Topic, kcat};
+
+pub const CONSUMER: &str = env!("CARGO_BIN_EXE_adb-kafka-consumer");
+pub const PRODUCER: &str = env!("CARGO_BIN_EXE_adb-kafka-producer");
+
+pub fn piped(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
+/// `flags` are separated by spaces, and override those that are given here.
+pub fn program(path: &str, topic: &Topic, flags: &str) -> Command {
+    let mut command = piped(path);
+    command.args(["-kafka-brokers", topic.cluster().bootstrap(), "-kafka-topic", topic.name()]);
+    command.args(flags.split_whitespace());
+    command
+}
+
+pub fn consumer(group: &Group<'_>, flags: &str) -> Command {
+    program(CONSUMER, group.topic, &format!("-consumer-group {} -timeout 0 {flags}", group.id))
+}
+
+pub fn consume(group: &Group<'_>, flags: &str) -> Finished {
+    run(consumer(group, flags), "")
+}
+
+pub fn produce(topic: &Topic, flags: &str, input: impl AsRef<[u8]>) -> Finished {
+    run(program(PRODUCER, topic, flags), input)
+}
+
+pub fn put(topic: &Topic, partition: i32, values: impl IntoIterator<Item = impl AsRef<[u8]>>) {
+    let messages = values.into_iter().map(|value| Message::new(value).with_partition(partition));
+    kcat::write(topic, &messages.collect::<Vec<_>>(), &[]);
+}
+
+/// Deals the numbers out to the first `partitions`, and returns them.
+pub fn put_numbers(topic: &Topic, partitions: i32, numbers: Range<u32>) -> Vec<u32> {
+    for partition in 0..partitions {
+        let share = numbers.clone().skip(partition as usize).step_by(partitions as usize);
+        put(topic, partition, share.map(|number| number.to_string()));
+    }
+    numbers.collect()
+}
+
+/// What kcat reads of a topic.
+pub fn values(topic: &Topic) -> Vec<String> {
+    let messages = kcat::read(topic, &[]).into_iter();
+    messages
+        .map(|message| String::from_utf8(message.value.expect("a row is no tombstone")).unwrap())
+        .collect()
+}
