@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Error, Result, anyhow, ensure};
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use pollka::Config;
 
 /// Stops `-F` from swallowing a data file that was named by mistake.
@@ -34,7 +34,10 @@ fn apply_line(line: &[u8], config: &mut Config) -> Result<()> {
         .context("the text is not UTF-8: save the file as UTF-8")?
         .split_once('=')
         .context("expected NAME=VALUE")?;
-    config.set(name, value.trim_ascii()).map(drop).map_err(|error| without_quotes(name.trim(), &error))
+    let value = value.trim_ascii();
+    let Err(error) = config.set(name, value) else { return Ok(()) };
+    let advice = if value.starts_with(['"', '\'']) { "; quotes count as part of a value" } else { "" };
+    bail!("{}{advice}", without_quotes(name.trim(), &error))
 }
 
 fn without_quotes(name: &str, error: &pollka::Error) -> Error {

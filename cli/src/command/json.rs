@@ -12,6 +12,7 @@ use crate::command::produce::OwnedHeader;
 
 const WITHOUT_J: &str = "-J reads what `consume -J` prints; without -J, each line is sent as it is";
 
+#[inline(never)]
 pub fn write(output: &mut impl Write, batch: &Batch, record: &ConsumedRecord<'_>) -> io::Result<()> {
     output.write_all(br#"{"topic":"#)?;
     write_bytes(output, Some(batch.topic().as_bytes()))?;

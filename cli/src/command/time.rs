@@ -47,7 +47,13 @@ fn readable(text: &str) -> Result<Timestamp, String> {
             .map_err(|error| error.to_string())?
             .timestamp());
     }
-    if let Ok(time) = text.parse() {
+    // Logs and `git log` set the zone apart.
+    let joined = match text.rsplit_once(' ') {
+        Some((time, zone)) if zone.eq_ignore_ascii_case("UTC") => format!("{time}Z"),
+        Some((time, zone)) if zone.starts_with(['+', '-']) => format!("{time}{zone}"),
+        _ => text.into(),
+    };
+    if let Ok(time) = joined.parse() {
         return Ok(time);
     }
     // The parser of local times would ignore a zone in brackets.

@@ -128,11 +128,13 @@ fn whole_files_are_records_and_one_that_is_too_large_is_named() {
 
 #[test]
 fn text_gives_the_same_records_however_it_was_saved() {
-    let expected = [Message::new("a\rb").with_key("k"), Message::new(""), Message::new("last")];
-    for input in ["k:a\rb\n\nlast\n", "\u{feff}k:a\rb\r\n\r\nlast\r\n", "k:a\rb\r\n\nlast"] {
+    let expected = [Message::new("a").with_key("k"), Message::new(""), Message::new("la\rst")];
+    for input in ["k:a\n\nla\rst\n", "\u{feff}k:a\r\n\r\nla\rst\r\n", "k:a\r\n\nla\rst"] {
         assert_eq!(stored(&["--text", "-K:"], input), expected);
     }
-    produce(&Cluster::auto().topic("cli-utf16", 1), &["--text"], b"\xff\xfea\0\n\0").fails(1, "UTF-16");
+    let topic = Cluster::auto().topic("cli-not-text", 1);
+    produce(&topic, &["--text"], "a\rb\r").fails(0, "if lines end in CR alone");
+    produce(&topic, &["--text"], b"\xff\xfea\0\n\0").fails(1, "UTF-16");
 }
 
 #[test]

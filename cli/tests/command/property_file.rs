@@ -33,7 +33,11 @@ fn a_property_on_the_command_line_overrides_the_file() {
 
 #[test]
 fn an_error_names_the_file_and_line_and_quotes_nothing() {
-    let cases: [(&[u8], _); 7] = [
+    let cases: [(&[u8], _); 8] = [
+        (
+            b"compression.type=\"hunter2\"",
+            "compression.type must be one of none, gzip, snappy, lz4, zstd; quotes count",
+        ),
         (b"sasl.password hunter2", "expected NAME=VALUE"),
         (b"sasl.pasword=hunter2", "unknown property; the nearest is sasl.password"),
         (b"hunter2==", "unknown property"),

@@ -153,15 +153,15 @@ impl Input {
         self.state = State::Stopping { left_bytes };
     }
 
-    /// What has been read and not taken.
-    pub fn held_bytes(&self) -> usize {
-        self.end - self.start
+    /// What has been read and not taken, and has no other copy.
+    pub fn stranded_bytes(&self) -> usize {
+        if self.file_bytes().is_some() { 0 } else { self.end - self.start }
     }
 
     /// How far it has come, if the input is one file.
     pub fn percent(&self) -> Option<u64> {
         let total = self.file_bytes().filter(|_| self.delimiter.is_some())?;
-        Some(((self.read_bytes - self.held_bytes() as u64) * 100).checked_div(total)?.min(100))
+        Some(((self.read_bytes - (self.end - self.start) as u64) * 100).checked_div(total)?.min(100))
     }
 
     fn file_bytes(&self) -> Option<u64> {

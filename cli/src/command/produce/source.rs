@@ -96,7 +96,7 @@ impl<'a> Source<'a> {
                     self.max_record_bytes
                 ),
                 Next::End => {
-                    if let held @ 1.. = self.input.held_bytes() {
+                    if let held @ 1.. = self.input.stranded_bytes() {
                         let name = self.next_name();
                         self.console
                             .warn(format_args!("{name} is not sent: the signal came {held} bytes into it"));

@@ -74,7 +74,8 @@ impl<'a> Template<'a> {
             if self.args.json {
                 return self.apply_json(line, number, take);
             }
-        } else if self.is_check_due {
+        }
+        if self.is_check_due {
             self.check_first(line);
         }
         let (key, value) = match self.key_delimiter.as_ref().and_then(|delimiter| delimiter.find(line)) {
@@ -119,6 +120,9 @@ impl<'a> Template<'a> {
             }
             (true, false) => "the input has a byte-order mark: --text drops it",
             (false, true) => "the input has CRLF line ends: --text drops each CR",
+            _ if str::from_utf8(line).is_ok_and(|text| text.contains('\r')) => {
+                r"the first line holds a CR: if lines end in CR alone, give -D '\r'"
+            }
             (false, false) => return,
         };
         let advice = r"every byte is sent as it is, and -D '\n' says that this is meant";
