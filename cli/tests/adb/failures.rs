@@ -68,7 +68,7 @@ fn an_oversized_row_fails_the_producer_after_the_rows_before_it() {
     assert_cause(&error, "row 2: the record takes");
     let errors = produce(&topic, "", format!("second\n{}\nnever\n", "x".repeat(5_000_000)))
         .fails(1, "row 2: it is over");
-    assert!(errors.contains("message.max.bytes") && errors.contains("1 rows were acknowledged"), "{errors}");
+    assert!(errors.contains("message.max.bytes") && errors.contains("1 of 1 sent"), "{errors}");
     produce(&topic, "", format!("\"{}", "x\n".repeat(1_000_000))).fails(1, "a quote is still open");
     assert_eq!(values(&topic), ["first", "second"]);
 }

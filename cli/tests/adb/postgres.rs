@@ -43,12 +43,14 @@ static SERVER: LazyLock<Server> = LazyLock::new(|| {
     keeper.stdin(Stdio::piped()).stdout(log.try_clone().unwrap()).stderr(log);
     let mut install = piped(repo_root().join("scripts/install-adb"));
     install.arg("--from").arg(Path::new(CONSUMER).parent().unwrap()).arg(&folder);
-    if folder.metadata().unwrap().uid() == 0 {
-        std::os::unix::fs::chown(&folder, Some(NOBODY), Some(NOBODY)).unwrap();
-        keeper.uid(NOBODY).gid(NOBODY);
-    }
     let installed = run(install, "");
     assert_eq!(installed.code, Some(0), "{}", installed.stderr);
+    if folder.metadata().unwrap().uid() == 0 {
+        let mut chown = piped("chown");
+        chown.args(["-R", &format!("{NOBODY}:{NOBODY}")]).arg(&folder);
+        run(chown, "").ok();
+        keeper.uid(NOBODY).gid(NOBODY);
+    }
 
     let server = Server { programs, folder, _keeper: keeper.spawn().unwrap() };
     eventually("PostgreSQL answers", || server.start("select").finish().code == Some(0));
@@ -155,4 +157,9 @@ pub fn load_numbers(group: &Group<'_>, segments: usize) -> Vec<u32> {
 
 pub fn numbers_in(table: &str) -> Vec<u32> {
     sql(&format!("select n from {table} order by n")).lines().map(|line| line.parse().unwrap()).collect()
+}
+
+/// Shell commands that pass their input on slowly, until the file `gate` exists.
+pub fn crawl_until(gate: &str) -> String {
+    format!("until [ -e {gate} ]; do head -c 16384; sleep 0.1; done; cat")
 }

@@ -1,5 +1,7 @@
 //! Getting back the rows of a query that rolled back.
 
+use std::path::Path;
+
 use crate::postgres::*;
 use crate::programs::{self, consume, put, put_numbers};
 use crate::run::{Running, eventually};
@@ -79,4 +81,23 @@ fn queries_that_a_consumer_fails_lose_none_of_the_rows_that_other_segments_commi
     let rows = load("n int", 2, &consumer(&group, "-skip 1:10,1:16"), "format csv").unwrap();
     assert_eq!(numbers_in(&rows), (10..30).collect::<Vec<_>>());
     assert_eq!(load_numbers(&group, 2), [0; 0]);
+}
+
+#[test]
+fn outside_greenplum_processes_that_overlap_are_rewound_together() {
+    let topic = Cluster::auto().topic("adb-rewind-plain", 4);
+    let group = Group::of(&topic);
+    let kept = put_numbers(&topic, 4, 0..100);
+    assert_eq!(load_numbers(&group, 1), kept);
+
+    let (lost, mut query, gate) = (put_numbers(&topic, 4, 100..300_000), Query::new(), scratch("gate"));
+    let statement = format!("begin; copy {} from PROGRAM (format csv); rollback", table("(n int)"));
+    let command = format!("env -u GP_XID {}", consumer(&group, ""));
+    let started = format!("head -c 1; touch {gate}.started");
+    query.start(1, &statement, &format!("{command} | {{ {started}; {}; }}", crawl_until(&gate)));
+    eventually("the first has started", || Path::new(&format!("{gate}.started")).exists());
+    query.start(2, &statement, &format!("{command} && touch {gate}")).finish().unwrap();
+
+    consume(&group, "-rewind").ok();
+    assert!(load_numbers(&group, 1) == lost);
 }

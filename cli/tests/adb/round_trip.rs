@@ -2,8 +2,6 @@
 
 use std::fs;
 
-use pollka::{Admin, Config};
-
 use crate::postgres::*;
 use crate::programs::{put, put_numbers};
 use crate::run::eventually;
@@ -137,15 +135,17 @@ fn a_late_starter_takes_a_share_of_what_is_left_and_no_row_twice() {
     );
     let statement = format!("set test.segment = SEGMENT; copy {target} (n) from PROGRAM (format csv)");
     // The first segment's reader crawls until the second has ended.
-    let crawl = format!("until [ -e {gate} ]; do head -c 16384; sleep 0.1; done; cat");
+    let crawl = crawl_until(&gate);
     query.start(1, &statement, &format!("{} | {{ {crawl}; }}", consumer(&group, "")));
     eventually("the first has started", || group.committed(0) >= 0);
     query.start(1, &statement, &format!("{} && touch {gate}", consumer(&group, ""))).finish().unwrap();
 
     assert!(numbers_in(&target) == numbers);
     assert_eq!(sql(&format!("select count(distinct segment) from {target}")), "2");
-    let mut admin = Admin::new(Config::new(topic.cluster().bootstrap())).unwrap();
-    assert_eq!(admin.describe_group(&group.id, 60_000).unwrap().unwrap().members, []);
+
+    // Once the query has rows, a segment that finds none left does not wait for more.
+    query.start(1, &statement, &consumer(&group, "-timeout 1h")).finish().unwrap();
+    assert_eq!(sql(&format!("select count(*) from {target}")), "400000");
 }
 
 #[test]

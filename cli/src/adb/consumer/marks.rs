@@ -4,7 +4,7 @@
 //! that they find, so that no clocks need agree.
 
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, RandomState};
+
 use std::{env, fmt};
 
 use anyhow::{Context, Result};
@@ -26,6 +26,8 @@ pub struct Query {
 pub struct Mark {
     pub query: Query,
     pub start: i64,
+    /// The [`tag`] of the member that stored it.
+    pub member: String,
 }
 
 /// A topic's committed offsets by partition, each with its mark unless another program committed it.
@@ -61,12 +63,15 @@ impl Marks {
         self.all().map(|(_, mark)| &mark.query).max_by_key(|query| (query.number, query.has_failed))
     }
 
+    fn next_number(&self) -> u64 {
+        self.last_query().map_or(1, |last| last.number.saturating_add(1))
+    }
+
     /// The query with this id as its other segments have marked it, or else a new one.
     pub fn query(&self, id: &str) -> Query {
         let known = self.all().map(|(_, mark)| &mark.query).filter(|query| query.id == id);
         known.max_by_key(|query| query.has_failed).cloned().unwrap_or_else(|| {
-            let last = self.last_query();
-            let number = last.map_or(1, |last| last.number.saturating_add(1));
+            let (last, number) = (self.last_query(), self.next_number());
             let first_number = last.filter(|last| last.has_failed).map_or(number, |last| last.first_number);
             Query { id: id.into(), number, first_number, has_failed: false }
         })
@@ -94,24 +99,41 @@ impl Marks {
     }
 }
 
-/// Outside Greenplum, each process is a query of its own.
-pub fn own_query_id() -> String {
-    let given = env::var("GP_XID").ok().filter(|id| !id.is_empty());
-    given.unwrap_or_else(|| format!("{:016x}", RandomState::new().hash_one(())))
+/// Outside Greenplum, processes that run at the same time are one query. Call it before joining.
+pub fn own_query_id(admin: &mut Admin, source: &Source<'_>) -> Result<String> {
+    if let Some(id) = env::var("GP_XID").ok().filter(|id| !id.is_empty()) {
+        return Ok(id);
+    }
+    // In this order: a process that has yet to mark anything has arrived at the same new id.
+    let marks = Marks::read(admin, source)?;
+    let group = admin.describe_group(&source.group, source.broker_timeout_ms)?;
+    let members = group.map(|info| info.members).unwrap_or_default();
+    let live = marks.all().find(|(_, mark)| members.iter().any(|member| tag(&member.id) == mark.member));
+    Ok(live.map_or_else(|| format!("#{}", marks.next_number()), |(_, mark)| mark.query.id.clone()))
+}
+
+/// The end of a member id, which is random. The whole may be too long for a mark.
+pub fn tag(member_id: &str) -> &str {
+    member_id.rsplit('-').next().unwrap_or_default()
 }
 
 impl Mark {
     fn parse(text: &str) -> Option<Self> {
-        let mut words = text.strip_prefix("adb ")?.splitn(5, ' ');
+        let mut words = text.strip_prefix("adb ")?.splitn(6, ' ');
         let (number, first_number) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
         let (start, has_failed) = (words.next()?.parse().ok()?, words.next()? == "failed");
-        Some(Self { query: Query { id: words.next()?.into(), number, first_number, has_failed }, start })
+        let (member, id) = (words.next()?.into(), words.next()?.into());
+        Some(Self { query: Query { id, number, first_number, has_failed }, start, member })
     }
 }
 
 impl fmt::Display for Mark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { query: Query { id, number, first_number, has_failed }, start } = self;
-        write!(f, "adb {number} {first_number} {start} {} {id}", if *has_failed { "failed" } else { "ok" })
+        let Self { query: Query { id, number, first_number, has_failed }, start, member } = self;
+        write!(
+            f,
+            "adb {number} {first_number} {start} {} {member} {id}",
+            if *has_failed { "failed" } else { "ok" }
+        )
     }
 }

@@ -26,14 +26,17 @@ pub fn run(source: &Source<'_>, rows: Rows<'_>, wait: Duration, log: &mut Log) -
     let mut consumer = Consumer::new(source.config.clone())?;
     // A misspelt topic must not make the other members rebalance.
     consumer.partition_count(source.topic, source.broker_timeout_ms)?;
+    let mut admin = Admin::new(source.config.clone())?;
+    let query_id = marks::own_query_id(&mut admin, source)?;
     consumer.subscribe(&[source.topic])?;
     let mut segment = Segment {
         source,
         consumer,
-        admin: Admin::new(source.config.clone())?,
+        admin,
         rows,
         pipe: Pipe::open()?,
         log,
+        query_id,
         query: None,
         owned: BTreeMap::new(),
         ends: BTreeMap::new(),
@@ -64,6 +67,7 @@ struct Segment<'a> {
     rows: Rows<'a>,
     pipe: Pipe,
     log: &'a mut Log,
+    query_id: String,
     /// Known from the first assignment on.
     query: Option<Query>,
     owned: BTreeMap<i32, Owned>,
@@ -137,7 +141,7 @@ impl Segment<'_> {
 
     fn take_over(&mut self, partitions: &[i32]) -> Result<()> {
         let marks = Marks::read(&mut self.admin, self.source)?;
-        let query = self.query.get_or_insert_with(|| marks.query(&marks::own_query_id()));
+        let query = self.query.get_or_insert_with(|| marks.query(&self.query_id));
         query.has_failed |= marks.query(&query.id).has_failed;
         let wait_until = self.wait_until.get_or_insert_with(|| Instant::now() + self.wait);
         if marks.has_read(query) {
@@ -302,7 +306,12 @@ impl Owned {
         query: &Query,
     ) -> Result<()> {
         let Some((start, offset)) = self.start.zip(self.marked_at) else { return Ok(()) };
-        consumer.set_commit_metadata(topic, partition, &Mark { query: query.clone(), start }.to_string())?;
+        let member = marks::tag(consumer.member_id().unwrap_or_default()).into();
+        consumer.set_commit_metadata(
+            topic,
+            partition,
+            &Mark { query: query.clone(), start, member }.to_string(),
+        )?;
         Ok(consumer.request_commit_of(topic, partition, offset)?)
     }
 }

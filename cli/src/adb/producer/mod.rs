@@ -64,7 +64,7 @@ fn run(args: &Args, log: &mut Log) -> Result<()> {
     let input = Input::open(dialect, producer.plan().max_batch_bytes(), env::var_os("GP_XID").is_none())?;
     let mut upload = Upload { args, producer, topic, input, rows: 0, stored: 0, next_batch: NextBatch::Open };
     let sent = upload.send_all(log);
-    let summary = format!("{} rows were acknowledged, of {} sent to {name}", upload.stored, upload.rows);
+    let summary = format!("rows acknowledged in topic {name}: {} of {} sent", upload.stored, upload.rows);
     sent.map(|()| log.detail(&summary)).map_err(|error| anyhow!("{error:#}\n{summary}"))
 }
 
