@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use crate::postgres::{self, Query, load};
 use crate::programs::*;
 use crate::relay::{DeadPort, Relay};
-use crate::run::{Running, eventually, run};
+use crate::run::{Running, eventually};
 use crate::support::{Cluster, Group, Message, kcat};
 
 #[track_caller]
@@ -34,10 +34,12 @@ fn an_unreachable_cluster_fails_both_programs() {
 
 #[test]
 fn an_unreachable_zookeeper_fails_the_consumer() {
-    let (dead, mut command) = (DeadPort::new(), piped(CONSUMER));
-    let address = dead.address().to_string();
-    command.args(["-kafka-topic", "any", "-zookeeper-hosts", &address, "-broker-timeout", "1"]);
-    assert!(run(command, "").fails(1, "ZooKeeper").contains(&address));
+    let (dead, prefix) = (DeadPort::new(), postgres::folder());
+    let flags = format!("-kafka-topic any -zookeeper-hosts {} -broker-timeout 1", dead.address());
+    let command = format!("{prefix}/usr/lib/adbkafka/adb-kafka-consumer {flags}");
+    let error = load("a text", 1, &command, "format csv").unwrap_err();
+    assert_cause(&error, "ZooKeeper");
+    assert_cause(&error, &dead.address().to_string());
 }
 
 #[test]
