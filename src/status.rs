@@ -21,12 +21,22 @@ pub enum Event {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
-    /// Brokers that answered and have not failed since. 0 means offline, or not yet connected.
+    /// Brokers that answered and have not failed since. Others may not have been tried.
     pub links_up: u32,
+    /// Whether the last attempt at every known broker, and at the whole bootstrap list, has failed.
+    pub is_offline: bool,
     /// Connections attempted.
     pub connects: u64,
     /// Requests sent.
     pub requests: u64,
+    /// Replies received.
+    pub replies: u64,
+    /// The time that they took together, including any for which a broker was asked to wait.
+    pub reply_wait_ms: u64,
+    /// A producer's batches sent, counting each attempt.
+    pub batches: u64,
+    /// Their ages when they were sent, together.
+    pub batch_wait_ms: u64,
     /// Bytes of Kafka's protocol written.
     pub bytes_sent: u64,
     /// Bytes of Kafka's protocol read.

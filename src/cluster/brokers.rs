@@ -38,7 +38,7 @@ pub(super) enum Link {
 
 #[derive(Debug)]
 pub(super) struct Broker {
-    node_id: Option<i32>,
+    pub node_id: Option<i32>,
     pub address: Option<Address>,
     pub link: Link,
     /// The last metadata reply that listed it.
@@ -123,6 +123,12 @@ impl Brokers {
     /// Whether some address of the bootstrap list has never had its turn.
     pub fn has_untried_seed(&self) -> bool {
         self.seeds_tried + 1 < self.seeds.len()
+    }
+
+    /// Whether the last attempt at every known broker, and at the whole bootstrap list, has failed.
+    pub fn are_all_down(&self) -> bool {
+        let is_out = |id: BrokerId| matches!(self[id].link, Link::Down(_)) || !self.is_listed(id);
+        self.seeds_tried >= self.seeds.len() && self.ids().all(is_out)
     }
 
     /// Moves to the next address of the bootstrap list. False if that starts the list over.

@@ -67,7 +67,9 @@ pub(crate) const BAD_ADDRESS: LinkError =
 
 /// The port that a reply gives for a broker, if both it and the host are usable.
 pub(crate) fn advertised_port(fields: &Fields) -> Option<u16> {
-    u16::try_from(fields.int32(Field::Port)).ok().filter(|_| Address::is_legal_host(fields.text()))
+    u16::try_from(fields.int32(Field::Port))
+        .ok()
+        .filter(|&port| port > 0 && Address::is_legal_host(fields.text()))
 }
 
 impl Cluster {

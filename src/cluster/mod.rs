@@ -160,7 +160,20 @@ impl Cluster {
     }
 
     pub fn stats(&self) -> Stats {
-        Stats { links_up: self.links_up(), ..self.shared.status.stats }
+        Stats {
+            links_up: self.links_up(),
+            is_offline: self.brokers.are_all_down(),
+            ..self.shared.status.stats
+        }
+    }
+
+    pub fn leader(&self, topic: TopicId, partition: i32) -> Option<i32> {
+        self.brokers[self.topics.route(topic, partition).leader?].node_id
+    }
+
+    #[cfg(feature = "std")]
+    pub fn address_of(&self, id: ConnectionId) -> Option<&crate::network::Address> {
+        self.brokers[self.broker_of(id)].address.as_ref()
     }
 
     pub fn deadline(&self) -> Option<Instant> {

@@ -7,6 +7,10 @@ use crate::sasl::{Credentials, Tokens};
 use crate::status::Event;
 use crate::time::Instant;
 
+fn not_oauth() -> Error {
+    invalid("a token needs sasl.mechanism=OAUTHBEARER")
+}
+
 impl Cluster {
     fn tokens(&mut self) -> Option<&mut Tokens> {
         self.shared.credentials.as_mut()?.tokens()
@@ -19,11 +23,11 @@ impl Cluster {
     pub fn set_token(&mut self, token: &str, lifetime_ms: u64, now: Instant) -> Result<(), Error> {
         self.shared.wake_by(Instant::PAST);
         self.shared.lacks_token = false;
-        self.tokens().ok_or_else(|| invalid("a token needs sasl.mechanism=OAUTHBEARER"))?.set(
-            token,
-            lifetime_ms,
-            now,
-        )
+        self.tokens().ok_or_else(not_oauth)?.set(token, lifetime_ms, now)
+    }
+
+    pub fn set_token_extensions(&mut self, list: &str) -> Result<(), Error> {
+        self.tokens().ok_or_else(not_oauth)?.set_extensions(list)
     }
 
     pub(super) fn watch_token(&mut self, now: Instant) {

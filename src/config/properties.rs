@@ -293,6 +293,11 @@ properties! {
         ["queue.buffering.max.messages"]
         max_queued_records(u32): u32 = 0;
 
+        /// Has every report carry its record, not only that of a failure. A record then keeps its place in
+        /// the queue until it is reported, and a compressed batch is expanded again.
+        ["delivery.report.records"]
+        report_records(bool): bool = false;
+
         /// The codec for batches. A batch that it does not shrink is sent as it is.
         ["compression.type", "compression.codec"]
         compression(Compression): Compression = Compression::None;
@@ -390,6 +395,11 @@ properties! {
         /// The bytes asked of one partition in one fetch. The default is `fetch.max.bytes`.
         ["max.partition.fetch.bytes", "fetch.message.max.bytes"]
         partition_fetch_bytes(u32): u32, in 1..=MAX;
+
+        /// The most that is received ahead of the application, unless it is one batch. This keeps a large
+        /// lazy budget from filling. The default is the plan's receive space.
+        ["fetch.queue.bytes"]
+        fetch_queue_bytes(u32): u32, in 1..=MAX;
     }
 
     Group {

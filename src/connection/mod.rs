@@ -108,6 +108,7 @@ pub(crate) struct Request {
     pub correlation: i32,
     /// A broker acts only on a request that it has whole.
     pub written: bool,
+    sent_at: Instant,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -289,7 +290,7 @@ impl Connection {
             self.progress_at = now;
         }
         self.outbox.load(encoded);
-        self.requests.extend([Request { call, correlation, written: false }]);
+        self.requests.extend([Request { call, correlation, written: false, sent_at: now }]);
         self.next_correlation = correlation.wrapping_add(1) & i32::MAX;
         shared.status.stats.requests += 1;
         true

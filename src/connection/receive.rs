@@ -164,7 +164,10 @@ impl Connection {
             (self.failures, self.timeouts, self.has_served) = (0, 0, true);
         }
         let throttle_ms = self.parser.fields.int64(Field::ThrottleMs).clamp(0, MAX_THROTTLE_MS) as u32;
-        shared.status.stats.throttled_ms += u64::from(throttle_ms);
+        let stats = &mut shared.status.stats;
+        stats.throttled_ms += u64::from(throttle_ms);
+        stats.replies += 1;
+        stats.reply_wait_ms += now.millis_since(request.sent_at);
         if throttle_ms > 0 && request.call.version >= request.call.api.spec().throttled_since {
             self.not_before = now + throttle_ms;
         }

@@ -83,6 +83,7 @@ pub struct Consumer {
     plan: Plan,
     fetch: Fetch,
     offset_reset: Option<OffsetReset>,
+    queue_bytes: Option<u32>,
     checks_crcs: bool,
     announces_ends: bool,
     lookup_timeout_ms: u32,
@@ -130,6 +131,7 @@ impl Consumer {
                 session_epoch: 0,
             },
             offset_reset: settings.offset_reset,
+            queue_bytes: settings.fetch_queue_bytes,
             checks_crcs: settings.check_crcs(),
             announces_ends: settings.partition_eof(),
             lookup_timeout_ms: settings.socket_timeout_ms(),
@@ -227,6 +229,12 @@ impl Consumer {
     #[cfg(feature = "sasl")]
     pub fn set_token(&mut self, token: &str, lifetime_ms: u64, now: Instant) -> Result<(), Error> {
         self.cluster.set_token(token, lifetime_ms, now)
+    }
+
+    /// Replaces `sasl.oauthbearer.extensions`, for the logins to come.
+    #[cfg(feature = "sasl")]
+    pub fn set_token_extensions(&mut self, list: &str) -> Result<(), Error> {
+        self.cluster.set_token_extensions(list)
     }
 
     /// Takes the oldest event. The last eight are kept.

@@ -108,6 +108,11 @@ impl Consumer {
         Some((assigned.end_offset - assigned.offset()?).max(0) as u64)
     }
 
+    /// The id of the broker that leads a partition, as far as is known.
+    pub fn leader(&self, topic: &str, partition: i32) -> Option<i32> {
+        self.cluster.leader(self.cluster.topics.find(topic)?, partition)
+    }
+
     pub(super) fn index_of(&self, topic: &str, partition: i32) -> Option<usize> {
         self.assignment.find(Key { topic: self.cluster.topics.find(topic)?, partition })
     }

@@ -162,7 +162,8 @@ impl Consumer {
         }
         // Whoever was refused first is served first, or small batches would starve a large one.
         let is_next = *self.first_in_line.get_or_insert(broker) == broker;
-        let has_place = self.received.len() + self.receiving() < self.received.capacity();
+        let has_place =
+            self.received.len() + self.receiving() < self.received.capacity() && self.may_queue(len);
         let Some(region) = (is_next && has_place).then(|| self.receive_space.take(len..=len)).flatten()
         else {
             return Step::AwaitRoom;
@@ -186,6 +187,11 @@ impl Consumer {
             self.retry_later(index, ErrorCode::CORRUPT_MESSAGE, now);
         }
         Step::Skip
+    }
+
+    fn may_queue(&self, len: usize) -> bool {
+        let queued_bytes = || self.received.iter().map(|batch| batch.bytes.len()).sum::<usize>();
+        self.received.is_empty() || self.queue_bytes.is_none_or(|max| queued_bytes() + len <= max as usize)
     }
 
     /// How many batches are on their way in.

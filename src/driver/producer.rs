@@ -186,6 +186,11 @@ impl Producer {
         self.driver.watch(has_reports.or(self.next_deadline()))
     }
 
+    /// The same, for a loop that leaves the reports for later and calls `poll_io(0)`.
+    pub fn watch_io(&self) -> Watch<'_> {
+        self.driver.watch(self.next_deadline())
+    }
+
     /// Gives the OAUTHBEARER token to log in with from now on. It is good for `lifetime_ms`.
     ///
     /// `poll` returns when `needs_token` becomes true.

@@ -83,7 +83,7 @@ impl Producer {
     ) -> Result<LaneId, ProduceError> {
         let (count, waiting) = (self.cluster.topics[topic].count, topic.0.into());
         if count > 0 && self.queue.lanes[topic.index()].batches.first().is_none() {
-            let chosen = self.keyed_partition(topic, record.partition, record.key);
+            let chosen = self.keyed_partition(topic, record.partition, record.key, record.token);
             return self.lane_for(topic, chosen, entry, now);
         }
         match record.partition {
@@ -101,9 +101,10 @@ impl Producer {
         topic: TopicId,
         wanted: Option<i32>,
         key: Option<&[u8]>,
+        token: u64,
     ) -> Option<i32> {
         let state = &self.cluster.topics[topic];
-        wanted.or_else(|| self.partitioner.partition(&state.name, key, state.count))
+        wanted.or_else(|| self.partitioner.partition(&state.name, key, state.count, token))
     }
 
     /// The lane of `partition`, or of the one that keyless records are going to.

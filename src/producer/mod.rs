@@ -250,7 +250,17 @@ impl Producer {
         self.receive(io);
         self.cluster.close_all(io);
         self.receive(io);
+        self.purge_waiting();
+    }
+
+    /// Fails every record that is not in flight. Their reports follow.
+    pub fn purge_waiting(&mut self) {
         self.queue.fail_all(ErrorKind::Purged, |_, _| true);
+    }
+
+    /// The id of the broker that leads a partition, as far as is known.
+    pub fn leader(&self, topic: Topic, partition: i32) -> Option<i32> {
+        self.cluster.leader(self.topic_id(topic).ok()?, partition)
     }
 
     /// How many accepted records have not yet been reported.
@@ -276,6 +286,12 @@ impl Producer {
     #[cfg(feature = "sasl")]
     pub fn set_token(&mut self, token: &str, lifetime_ms: u64, now: Instant) -> Result<(), Error> {
         self.cluster.set_token(token, lifetime_ms, now)
+    }
+
+    /// Replaces `sasl.oauthbearer.extensions`, for the logins to come.
+    #[cfg(feature = "sasl")]
+    pub fn set_token_extensions(&mut self, list: &str) -> Result<(), Error> {
+        self.cluster.set_token_extensions(list)
     }
 
     /// Takes the oldest event. The last eight are kept.

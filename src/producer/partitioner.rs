@@ -29,7 +29,7 @@ pub enum Partitioner {
     Custom(CustomPartitioner),
 }
 
-type Choose = dyn Fn(&str, Option<&[u8]>, u32) -> Option<i32> + Send + Sync;
+type Choose = dyn Fn(&str, Option<&[u8]>, u32, u64) -> Option<i32> + Send + Sync;
 
 /// An application's own function from key to partition.
 #[derive(Clone)]
@@ -42,16 +42,19 @@ impl fmt::Debug for CustomPartitioner {
 }
 
 impl Partitioner {
-    /// Uses `choose(topic, key, partition_count)`, which returns `None` to spread the record.
+    /// Uses `choose(topic, key, partition_count, token)`, which returns `None` to spread the record.
     ///
     /// It is called from `produce`, or from `poll` for a record accepted before the count was known.
-    pub fn custom(choose: impl Fn(&str, Option<&[u8]>, u32) -> Option<i32> + Send + Sync + 'static) -> Self {
+    pub fn custom(
+        choose: impl Fn(&str, Option<&[u8]>, u32, u64) -> Option<i32> + Send + Sync + 'static,
+    ) -> Self {
         Self::Custom(CustomPartitioner(Arc::new(choose)))
     }
 
-    /// The partition for `key` among `count`, or `None` if the record is to be spread.
+    /// The partition for `key` among `count`, or `None` if the record is to be spread. Only a custom
+    /// partitioner looks at `topic` and `token`.
     #[inline]
-    pub fn partition(&self, topic: &str, key: Option<&[u8]>, count: u32) -> Option<i32> {
+    pub fn partition(&self, topic: &str, key: Option<&[u8]>, count: u32, token: u64) -> Option<i32> {
         let hash = match self {
             Self::Murmur2Random => murmur2(key?),
             Self::Murmur2 => murmur2(key.unwrap_or_default()),
@@ -60,7 +63,7 @@ impl Partitioner {
             Self::Fnv1aRandom => fnv1a(key?),
             Self::Fnv1a => fnv1a(key.unwrap_or_default()),
             Self::Random => return None,
-            Self::Custom(custom) => return custom.0(topic, key, count),
+            Self::Custom(custom) => return custom.0(topic, key, count, token),
         };
         hash.checked_rem(count).map(|partition| partition as i32)
     }

@@ -69,6 +69,7 @@ pub(super) struct Queue {
     unused: InOrder,
     free_batches: usize,
     max_batch_records: u32,
+    reports_records: bool,
 }
 
 impl Queue {
@@ -94,6 +95,7 @@ impl Queue {
             unused: InOrder::default(),
             free_batches: layout.batches,
             max_batch_records: settings.batch_records(),
+            reports_records: settings.report_records(),
         })
     }
 
@@ -238,7 +240,8 @@ impl Queue {
 
     /// Gives a batch that is not in flight its fate. Its reports follow those of the batches before it.
     pub fn finish(&mut self, id: BatchId, fate: Fate) {
-        let keeps_records = matches!(fate, Fate::Failed(_)) && self.unpack(id).is_ok();
+        let keeps_records =
+            (self.reports_records || matches!(fate, Fate::Failed(_))) && self.unpack(id).is_ok();
         if self.lingering == Some(id) {
             self.lingering = ByAge::after(&self.batches, id);
         }

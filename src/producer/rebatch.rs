@@ -41,9 +41,9 @@ impl Queue {
         let record = RawRecord::take(&mut &self.scratch[..len])?;
         let timestamp_ms =
             self.batches[source as usize].base_timestamp_ms.wrapping_add(record.prefix.timestamp_delta);
-        let body_len = record.body_len();
+        let (body_len, token) = (record.body_len(), self.batches[source as usize].tokens.peek(&self.pool));
         Some(Lifted {
-            entry: Entry { timestamp_ms, body_len, token: 0, wanted_partition: None },
+            entry: Entry { timestamp_ms, body_len, token, wanted_partition: None },
             wanted_partition: Some(record.prefix.offset_delta as i32).filter(|&partition| partition >= 0),
             body: len - body_len..len,
         })
@@ -53,7 +53,8 @@ impl Queue {
     fn transfer(&mut self, source: BatchId, target: BatchId, lifted: Lifted) {
         let from = &mut self.batches[source as usize];
         self.pool.pop(&mut from.records, lifted.body.end);
-        let entry = Entry { token: from.tokens.pop(&mut self.pool), ..lifted.entry };
+        from.tokens.pop(&mut self.pool);
+        let entry = lifted.entry;
         from.count -= 1;
         if let Some((prefix, len)) = self.fit(target, &entry, usize::MAX) {
             let blocks = self.blocks_needed(target, len, entry.token);
@@ -92,7 +93,7 @@ impl Producer {
             let Some(lifted) = self.queue.lift(source) else { return true };
             moved_bytes += lifted.body.end;
             let key = RawRecord::take(&mut &self.queue.scratch[..]).and_then(|record| record.key);
-            let partition = self.keyed_partition(topic, lifted.wanted_partition, key);
+            let partition = self.keyed_partition(topic, lifted.wanted_partition, key, lifted.entry.token);
             match self.lane_for(topic, partition, &lifted.entry, now) {
                 Ok(lane) => {
                     let target = self.target_in(lane, source, &lifted.entry);

@@ -18,7 +18,7 @@ pub struct Report<'a> {
     pub topic: Topic,
     /// Its fate.
     pub outcome: Outcome,
-    /// The record itself, if it failed.
+    /// The record itself, if it failed or `delivery.report.records` is set.
     pub record: Option<Record<'a>>,
 }
 
@@ -100,25 +100,27 @@ impl Producer {
                 Outcome::Stored { partition, offset }
             }
             &mut State::Done(Fate::Failed(failure)) => {
-                return Some(self.report_failure(id, topic, token, failure));
+                self.cluster.shared.status.stats.records_failed += 1;
+                let outcome = if batch.maybe_stored { Outcome::PossiblyStored } else { Outcome::NotStored };
+                return Some(self.report_with_record(id, topic, token, outcome(failure)));
             }
             _ => Outcome::Sent { partition },
         };
         self.cluster.shared.status.stats.records += 1;
+        if !batch.records.is_empty() {
+            return Some(self.report_with_record(id, topic, token, outcome));
+        }
         self.count_out(id);
         Some(Report { token, topic, outcome, record: None })
     }
 
-    #[cold]
-    fn report_failure(&mut self, id: BatchId, topic: Topic, token: u64, failure: Failure) -> Report<'_> {
+    #[inline(never)]
+    fn report_with_record(&mut self, id: BatchId, topic: Topic, token: u64, outcome: Outcome) -> Report<'_> {
         let len = self.queue.copy_first_record(id).unwrap_or(0);
         let batch = &mut self.queue.batches[id as usize];
         self.queue.pool.pop(&mut batch.records, len);
-        let outcome =
-            if batch.maybe_stored { Outcome::PossiblyStored(failure) } else { Outcome::NotStored(failure) };
         let (base_ms, partition) =
             (batch.base_timestamp_ms, self.queue.lanes[batch.lane as usize].partition());
-        self.cluster.shared.status.stats.records_failed += 1;
         self.count_out(id);
         let record = RawRecord::take(&mut &self.queue.scratch[..len]).map(|raw| Record {
             topic,

@@ -232,7 +232,10 @@ impl Producer {
                 continue;
             }
             (batch.state, batch.attempts) = (State::InFlight(correlation), batch.attempts.saturating_add(1));
-            self.cluster.shared.status.stats.retries += u64::from(batch.attempts > 1);
+            let stats = &mut self.cluster.shared.status.stats;
+            stats.retries += u64::from(batch.attempts > 1);
+            stats.batches += 1;
+            stats.batch_wait_ms += io.now.millis_since(batch.created);
             let lane = &mut self.queue.lanes[lane_id as usize];
             (lane.in_flight, lane.sent_to) = (lane.in_flight + 1, leader);
             self.leaders[leader.index()].in_flight.insert(&mut self.queue.batches, id, None);

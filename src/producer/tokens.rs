@@ -41,6 +41,14 @@ impl Tokens {
         self.regular += 1;
     }
 
+    pub fn peek(&self, pool: &Pool) -> u64 {
+        let mut bytes = self.first.to_ne_bytes();
+        if self.regular == 0 {
+            pool.copy(self.irregular, &mut bytes);
+        }
+        u64::from_ne_bytes(bytes)
+    }
+
     #[inline]
     pub fn pop(&mut self, pool: &mut Pool) -> u64 {
         if self.regular > 0 {

@@ -23,7 +23,18 @@ pub(crate) struct Tokens {
 
 impl Tokens {
     pub fn new(settings: &Settings) -> Result<Self, Error> {
-        let listed = settings.oauth_extensions.as_deref().unwrap_or_default().split(',').map(str::trim);
+        let (renew_at, expires_at) = (Instant::PAST, Instant::PAST);
+        let extensions = String::new();
+        let mut tokens = Self { token: None, serial: 0, renew_at, expires_at, is_wanted: true, extensions };
+        tokens.set_extensions(settings.oauth_extensions.as_deref().unwrap_or_default())?;
+        if let Some(token) = &settings.oauth_token {
+            tokens.set(&token.0, u64::MAX, Instant::PAST)?;
+        }
+        Ok(tokens)
+    }
+
+    pub fn set_extensions(&mut self, list: &str) -> Result<(), Error> {
+        let listed = list.split(',').map(str::trim);
         let extensions = listed.filter(|pair| !pair.is_empty()).map(|pair| {
             let (name, value) =
                 pair.split_once('=').map_or(("", ""), |(name, value)| (name.trim(), value.trim()));
@@ -33,13 +44,8 @@ impl Tokens {
                 || invalid("sasl.oauthbearer.extensions must be name=value pairs, with letters for names");
             (is_name && is_value).then(|| format!("{name}={value}\x01")).ok_or_else(malformed)
         });
-        let (renew_at, expires_at) = (Instant::PAST, Instant::PAST);
-        let extensions = extensions.collect::<Result<_, _>>()?;
-        let mut tokens = Self { token: None, serial: 0, renew_at, expires_at, is_wanted: true, extensions };
-        if let Some(token) = &settings.oauth_token {
-            tokens.set(&token.0, u64::MAX, Instant::PAST)?;
-        }
-        Ok(tokens)
+        self.extensions = extensions.collect::<Result<_, _>>()?;
+        Ok(())
     }
 
     pub fn set(&mut self, token: &str, lifetime_ms: u64, now: Instant) -> Result<(), Error> {

@@ -83,7 +83,7 @@ fn keyless_records_fill_a_batch_and_then_move_on() {
 fn a_custom_partitioner_chooses_unless_the_record_does() {
     let topic = Cluster::auto().topic("custom", PARTITIONS);
     let name = topic.name().to_owned();
-    let by_length = Partitioner::custom(move |topic, key, count| {
+    let by_length = Partitioner::custom(move |topic, key, count, _| {
         assert_eq!((topic, count), (name.as_str(), PARTITIONS as u32));
         key.map(|key| key.len() as i32)
     });

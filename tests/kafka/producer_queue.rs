@@ -72,7 +72,7 @@ fn fill_offline(budget_bytes: usize, partitions: i32, value_bytes: usize) {
     sender.send(&messages[..100]);
     let written = sender.finish();
     for (given, stored) in sender.ledger.accepted.iter().zip(&written) {
-        let hashed = Partitioner::Murmur2.partition("", given.key.as_deref(), partitions as u32).unwrap();
+        let hashed = Partitioner::Murmur2.partition("", given.key.as_deref(), partitions as u32, 0).unwrap();
         assert_eq!(stored.partition, if given.partition == -1 { hashed } else { given.partition });
     }
     assert_same(&read(config(&topic), &topic), &by_partition(written));

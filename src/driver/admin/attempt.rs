@@ -77,12 +77,13 @@ impl Attempt {
         } else {
             -1
         };
+        question.reset();
+        question.address_to(cluster.address_of(id));
         let (api, connection) = (question.api(), &mut cluster.connections[id.0]);
         // A broker holds a change until it is made, and the caller's own timeout bounds that.
         let wait_ms = Some(if matches!(target, Target::Controller) { 60_000 } else { 0 });
         let (call, correlation) =
             (Call { api, version: connection.version(api)?, wait_ms }, connection.next_correlation());
-        question.reset();
         if !connection.send(&mut cluster.shared, io.now, call, |w| question.write(w, leader_epoch)) {
             return Err(ErrorKind::BudgetTooSmall { needed_bytes: 8 * DEFAULT_BUDGET_BYTES }.into());
         }

@@ -23,6 +23,10 @@ pub struct GroupListing {
     pub id: String,
     /// Such as `Stable` or `Empty`. An old broker does not say.
     pub state: String,
+    /// Such as `consumer` or `connect`; empty for a group that has only had offsets set.
+    pub kind: String,
+    /// The id of the broker that coordinates it.
+    pub coordinator: i32,
 }
 
 /// A group and its members.
@@ -73,9 +77,9 @@ impl Admin {
     pub fn groups(&mut self, timeout_ms: u32) -> Result<Vec<GroupListing>, Error> {
         let (mut timeout, mut groups) = (Timeout::after(timeout_ms), Vec::new());
         for broker in self.metadata(Some(&[]), timeout_ms)?.brokers {
-            let mut question = List(Vec::new());
+            let mut question = List { coordinator: broker.id, groups: Vec::new() };
             self.ask(Target::Broker(broker.id), &mut question, &mut timeout)?;
-            groups.append(&mut question.0);
+            groups.append(&mut question.groups);
         }
         groups.sort_unstable();
         groups.dedup_by(|one, other| one.id == other.id);
@@ -151,7 +155,10 @@ fn verdict(code: Option<ErrorCode>) -> Result<(), Error> {
     code.map_or(Ok(()), |code| Err(ErrorKind::Broker(code).into()))
 }
 
-struct List(Vec<GroupListing>);
+struct List {
+    coordinator: i32,
+    groups: Vec<GroupListing>,
+}
 
 impl Question for List {
     fn api(&self) -> Api {
@@ -163,13 +170,20 @@ impl Question for List {
     }
 
     fn reset(&mut self) {
-        self.0.clear();
+        self.groups.clear();
     }
 
     fn read(&mut self, part: Part, fields: &Fields) -> usize {
-        match self.0.last_mut().filter(|_| part == Part::State) {
-            Some(group) => group.state = fields.text().into(),
-            None => self.0.push(GroupListing { id: fields.text().into(), state: String::new() }),
+        let (text, coordinator) = (fields.text().into(), self.coordinator);
+        match (part, self.groups.last_mut()) {
+            (Part::State, Some(group)) => group.state = text,
+            (Part::Head, Some(group)) => group.kind = text,
+            _ => self.groups.push(GroupListing {
+                id: text,
+                state: String::new(),
+                kind: String::new(),
+                coordinator,
+            }),
         }
         size_of::<GroupListing>() + fields.text().len()
     }

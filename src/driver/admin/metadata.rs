@@ -16,6 +16,8 @@ use crate::wire::{Api, requests};
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Metadata {
+    /// The address that answered.
+    pub source: Option<Address>,
     /// The cluster's id, or empty if the broker is too old to have one.
     pub cluster_id: String,
     /// The id of the broker that takes administrative requests.
@@ -101,8 +103,12 @@ impl Question for Describe<'_> {
         (self.answer, self.has_bad_address) = Default::default();
     }
 
+    fn address_to(&mut self, broker: Option<&Address>) {
+        self.answer.source = broker.cloned();
+    }
+
     fn read(&mut self, part: Part, fields: &Fields) -> usize {
-        let Metadata { cluster_id, controller, brokers, topics } = &mut self.answer;
+        let Metadata { cluster_id, controller, brokers, topics, .. } = &mut self.answer;
         let (id, error) = (fields.int32(Field::Id), fields.error());
         let known_id = Some(id).filter(|&id| id >= 0);
         let partitions = topics.last_mut().map(|topic| &mut topic.partitions);

@@ -20,7 +20,7 @@ use super::{Driver, Timeout, Waker, seed, with_crypto};
 use crate::cluster::{Cluster, Sizes, Topics};
 use crate::config::Config;
 use crate::error::{Error, ErrorKind};
-use crate::network::Io;
+use crate::network::{Address, Io};
 use crate::plan::Plan;
 use crate::status::Event;
 use crate::time::{Backoff, Instant};
@@ -68,6 +68,9 @@ trait Question {
         0
     }
 
+    /// Notes who is being asked.
+    fn address_to(&mut self, _: Option<&Address>) {}
+
     /// Judges the whole reply. A retriable code has the question asked again.
     fn finish(&mut self, fields: &Fields) -> Result<(), Error>;
 }
@@ -105,6 +108,12 @@ impl Admin {
     #[cfg(feature = "sasl")]
     pub fn set_token(&mut self, token: &str, lifetime_ms: u64) -> Result<(), Error> {
         self.cluster.set_token(token, lifetime_ms, super::clock::instant())
+    }
+
+    /// Replaces `sasl.oauthbearer.extensions`, for the logins to come.
+    #[cfg(feature = "sasl")]
+    pub fn set_token_extensions(&mut self, list: &str) -> Result<(), Error> {
+        self.cluster.set_token_extensions(list)
     }
 
     /// Takes the oldest event. The last eight are kept.

@@ -89,7 +89,8 @@ pub(in crate::wire) const LIST_GROUPS: &[Step] = &[
     array(&[
         TEXT,
         emit(Part::Entry),
-        UNUSED_TEXT, // protocol type
+        TEXT, // protocol type
+        emit(Part::Head),
         TEXT.since(4),
         emit(Part::State).since(4),
         UNUSED_TEXT.since(5), // group type

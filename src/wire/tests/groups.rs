@@ -360,7 +360,7 @@ fn fill_admin_reply(r: &mut Reply, api: Api, v: u8) {
         Api::ListGroups => {
             let group = tagged!(v, list_groups_response::ListedGroup {
                 group_id: GroupId(named(r, Part::Entry, "group")),
-                protocol_type: text("consumer"),
+                protocol_type: named(r, Part::Head, "consumer"),
                 group_state[4..]: named(r, Part::State, "Stable"),
                 group_type[5..]: text("classic"),
             });
