@@ -1,0 +1,110 @@
+//! From librdkafka's properties to the settings of pollka's clients.
+
+use pollka::{Config, Error, ErrorKind, OffsetReset, Scope};
+
+use super::table::{Level, Use};
+use super::{Conf, TopicConf, Values};
+use crate::event::Kind;
+
+/// librdkafka counts 36 bytes of framing against `message.max.bytes`, and pollka at least 76.
+const FRAMING_DIFFERENCE_BYTES: u32 = 42;
+/// What a budget holds beside records: tables, requests and codec state.
+const OVERHEAD_BYTES: u64 = 16 << 20;
+/// More than this received ahead makes a consumer no faster.
+const MAX_FETCH_QUEUE_BYTES: u32 = 2 << 20;
+const MAX_TOPICS: u32 = 4096;
+
+impl Conf {
+    /// What every client of a handle has, and warnings of credentials that go unused.
+    pub fn common(&self) -> Result<(Config, Vec<String>), Error> {
+        let protocol = self.read::<String>("security.protocol").to_ascii_lowercase();
+        let has_mechanism = self.values.0.contains_key("sasl.mechanism");
+        let (mut config, mut warnings) =
+            (Config::default().client_id("rdkafka").lazy_memory(true), Vec::new());
+        for (&name, value) in &self.values.0 {
+            let Some(property) = Level::Global.find(name) else { continue };
+            let is_unused = match property.native().map(pollka::Property::scope) {
+                None if name.starts_with("sasl.kerberos.") && !has_mechanism => {
+                    return Err(refusal(format_args!("{name} is not supported: pollka has no Kerberos")));
+                }
+                None => name.starts_with("sasl.kerberos."),
+                Some(Scope::Tls) => !protocol.contains("ssl"),
+                Some(Scope::Sasl) => !protocol.contains("sasl"),
+                Some(_) => false,
+            };
+            if is_unused {
+                warnings.push(format!(
+                    "{name} is set, but security.protocol {protocol} or its login does not use it"
+                ));
+            } else if let Some(value) = property.for_pollka(value).filter(|_| property.usage == Use::Passed) {
+                config.set(name, &value)?;
+            }
+        }
+        if protocol.contains("sasl") && !has_mechanism {
+            return Err(refusal(
+                "sasl.mechanism is GSSAPI by default, and pollka has no Kerberos: set another",
+            ));
+        }
+        Ok((config, warnings))
+    }
+
+    pub fn for_producer(&self, common: &Config, topic: &TopicConf) -> Result<Config, Error> {
+        let max_bytes: u32 = self.read("message.max.bytes");
+        let queue_bytes = self.read::<u64>("queue.buffering.max.kbytes") << 10;
+        // The largest message must fit both the queue and the space for re-batching.
+        let mut config = self
+            .with_budget(common, queue_bytes + queue_bytes / 32, 3 * u64::from(max_bytes))
+            .max_record_bytes(
+                max_bytes.min(1_000_000_000 - FRAMING_DIFFERENCE_BYTES) + FRAMING_DIFFERENCE_BYTES,
+            )
+            .batch_bytes(self.read::<u32>("batch.size").min(max_bytes))
+            .report_records(self.wants(Kind::Report))
+            .partitioner(pollka::Partitioner::ConsistentRandom);
+        topic.values.pass(&mut config)?;
+        Ok(config)
+    }
+
+    pub fn for_consumer(&self, common: &Config) -> Config {
+        let queue_bytes = self.read::<u32>("queued.max.messages.kbytes") << 10;
+        // About two thirds of a large budget is for receiving.
+        let receive_bytes = self.read::<u64>("receive.message.max.bytes");
+        // Offsets are stored, committed and reset here, by librdkafka's rules and each topic's settings.
+        self.with_budget(common, receive_bytes * 3 / 2, 0)
+            .fetch_queue_bytes(queue_bytes.min(MAX_FETCH_QUEUE_BYTES))
+            .auto_commit(false)
+            .offset_reset(OffsetReset::Error)
+    }
+
+    /// The budget is lazy, but a kernel still refuses to promise more memory than the machine has.
+    fn with_budget(&self, common: &Config, wanted_bytes: u64, needed_bytes: u64) -> Config {
+        let machine_bytes =
+            unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) as u64 * libc::sysconf(libc::_SC_PAGESIZE) as u64 };
+        let budget_bytes =
+            wanted_bytes.min(machine_bytes.min(usize::MAX as u64) / 4) + needed_bytes + OVERHEAD_BYTES;
+        let budget_bytes = budget_bytes.min(i32::MAX as u64) as usize;
+        let mut config = common.clone();
+        if !self.values.0.contains_key("memory.budget.bytes") {
+            config = config.memory(budget_bytes);
+            if !self.values.0.contains_key("memory.max.topics") {
+                config = config.max_topics(MAX_TOPICS);
+            }
+        }
+        config
+    }
+}
+
+impl Values {
+    fn pass(&self, config: &mut Config) -> Result<(), Error> {
+        for (&name, value) in &self.0 {
+            let passed = Level::Topic.find(name).filter(|property| property.usage == Use::Passed);
+            if let Some(value) = passed.and_then(|property| property.for_pollka(value)) {
+                config.set(name, &value)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn refusal(why: impl std::fmt::Display) -> Error {
+    Error::from(ErrorKind::InvalidSetting).with_detail(why)
+}

@@ -1,0 +1,138 @@
+//! Starting, stopping, moving and pausing partitions.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use pollka::Offset;
+
+use super::{Consuming, Key, Origin, Partition};
+use crate::code::Code;
+use crate::handle::Context;
+use crate::partitions::{List, to_offset};
+use crate::queue::{CONSUMER, QueueId};
+
+impl Consuming {
+    pub(super) fn start(
+        &mut self,
+        cx: &mut Context,
+        key: Key,
+        offset: Offset,
+        queue: QueueId,
+        origin: Origin,
+    ) -> Result<(), Code> {
+        if self.partitions.contains_key(&key) {
+            return Err(Code::CONFLICT);
+        }
+        let (name, number) = (cx.topics.name(key.0), key.1);
+        if !self.membership.is_member {
+            self.client.assign(name, number, offset)?;
+            self.commits.leaving.remove(&key);
+        } else if self.client.resume(name, number).is_err() {
+            // It has been lost since the application was offered it, as the next rebalance will say.
+            self.membership.is_offered(key).then_some(()).ok_or(Code::STATE)?;
+        } else if offset != Offset::Committed || !self.membership.is_offered(key) {
+            self.client.seek(name, number, offset)?;
+        }
+        let is_auto_committed = match origin {
+            Origin::Assigned => cx.handle.conf.read("enable.auto.commit"),
+            Origin::Started { .. } => {
+                offset == Offset::Committed && cx.topics[key.0].conf.read("auto.commit.enable")
+            }
+        };
+        let (position, stored, is_dirty, is_paused, is_backlogged) = Default::default();
+        let partition = Partition {
+            queue,
+            origin,
+            is_auto_committed,
+            position,
+            stored,
+            is_dirty,
+            is_paused,
+            is_backlogged,
+        };
+        self.partitions.insert(key, partition);
+        Ok(())
+    }
+
+    pub(super) fn assign(&mut self, cx: &mut Context, list: &List) -> Result<(), Code> {
+        list.iter().try_for_each(|element| {
+            let key = (cx.topics.id_of(cx.handle, &element.topic()), element.partition);
+            self.start(cx, key, to_offset(element.offset)?, CONSUMER, Origin::Assigned)
+        })
+    }
+
+    pub(super) fn assigned(&self) -> BTreeSet<Key> {
+        self.partitions
+            .iter()
+            .filter(|(_, partition)| partition.origin == Origin::Assigned)
+            .map(|(&key, _)| key)
+            .collect()
+    }
+
+    /// Commits what automatic commits would, and gives the partitions up.
+    pub(super) fn stop(&mut self, cx: &mut Context, keys: &BTreeSet<Key>) {
+        self.auto_commit(cx, |key| keys.contains(key));
+        self.withdraw_messages(cx, keys);
+        for key in keys {
+            let Some(partition) = self.partitions.remove(key) else { continue };
+            if partition.origin == (Origin::Started { owns_queue: true }) {
+                cx.queues.remove(partition.queue);
+            }
+            // The client keeps it until its last commit is through, or until the group takes it.
+            _ = self.client.pause(cx.topics.name(key.0), key.1);
+            if !self.membership.is_member {
+                self.commits.leaving.insert(*key);
+            }
+        }
+    }
+
+    pub(super) fn seek(&mut self, cx: &mut Context, key: Key, offset: i64) -> Result<(), Code> {
+        self.partitions.get_mut(&key).ok_or(Code::STATE)?.position = None;
+        self.client.seek(cx.topics.name(key.0), key.1, to_offset(offset)?)?;
+        self.withdraw_messages(cx, &[key].into());
+        Ok(())
+    }
+
+    pub(super) fn pause(&mut self, cx: &mut Context, keys: &BTreeSet<Key>) {
+        self.take_back_messages(cx, keys);
+        for key in keys {
+            self.change(cx, *key, |partition| partition.is_paused = true);
+        }
+    }
+
+    /// Changes why a partition is paused, and tells the client whether it still is.
+    pub(super) fn change(&mut self, cx: &mut Context, key: Key, change: impl FnOnce(&mut Partition)) {
+        let Some(partition) = self.partitions.get_mut(&key) else { return };
+        change(partition);
+        // A partition that the group has taken away needs neither.
+        _ = match partition.is_paused || partition.is_backlogged {
+            true => self.client.pause(cx.topics.name(key.0), key.1),
+            false => self.client.resume(cx.topics.name(key.0), key.1),
+        };
+        cx.needs_turn = true;
+    }
+
+    /// Takes the partitions' messages off their queues, to be fetched again.
+    pub(super) fn take_back_messages(&mut self, cx: &mut Context, keys: &BTreeSet<Key>) {
+        for ((topic, number), offset) in self.withdraw_messages(cx, keys) {
+            _ = self.client.seek(cx.topics.name(topic), number, Offset::At(offset));
+        }
+    }
+
+    /// Returns the offset of each partition's first message that was withdrawn.
+    fn withdraw_messages(&mut self, cx: &mut Context, keys: &BTreeSet<Key>) -> BTreeMap<Key, i64> {
+        let queues: BTreeSet<QueueId> =
+            keys.iter().filter_map(|key| Some(self.partitions.get(key)?.queue)).collect();
+        let mut firsts = BTreeMap::new();
+        for id in queues {
+            let Some(queue) = cx.queues.get(id) else { continue };
+            queue.drop_messages(|message| {
+                let Some(key) = message.key().filter(|key| keys.contains(key)) else { return false };
+                if matches!(message.visible.code, Code::NONE | Code::PARTITION_EOF) {
+                    firsts.entry(key).or_insert(message.visible.offset);
+                }
+                true
+            });
+        }
+        firsts
+    }
+}

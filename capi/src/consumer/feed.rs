@@ -1,0 +1,170 @@
+//! From the client's batches and errors to messages on queues, and from there to the application.
+
+use std::fmt::Display;
+use std::ptr;
+
+use pollka::{Batch, Error, ErrorKind, GroupError, Offset};
+
+use super::{Consuming, Key};
+use crate::code::Code;
+use crate::event::Event;
+use crate::handle::Context;
+use crate::headers::Headers;
+use crate::message::{Message, TimeKind};
+use crate::partitions::{ANY_PARTITION, OFFSET_INVALID};
+use crate::queue::{CONSUMER, QueueId};
+
+/// Bounds one call while a queue stays empty and the others fill.
+const BATCHES_AT_ONCE: usize = 64;
+
+impl Message {
+    #[inline]
+    pub(super) fn key(&self) -> Option<Key> {
+        unsafe { self.visible.topic.as_ref() }.map(|topic| (topic.id, self.visible.partition))
+    }
+}
+
+impl Context {
+    /// A consumer's errors come as messages, with the reason for their value.
+    pub(super) fn post_error(
+        &mut self,
+        queue: QueueId,
+        key: Option<Key>,
+        offset: i64,
+        code: Code,
+        reason: impl Display,
+    ) {
+        let topic = key.map_or(ptr::null(), |key| self.topics.pointer(key.0));
+        let mut message = self.store.make(topic, None, Some(reason.to_string().as_bytes()));
+        let visible = &mut message.visible;
+        (visible.code, visible.partition, visible.offset) =
+            (code, key.map_or(ANY_PARTITION, |key| key.1), offset);
+        self.queues.post(queue, Event::Fetched(message));
+    }
+}
+
+impl Consuming {
+    /// Takes batches for as long as some partition's queue has no messages.
+    pub fn feed(&mut self, cx: &mut Context) {
+        if !self.pass_on_rebalance(cx) {
+            return;
+        }
+        for _ in 0..BATCHES_AT_ONCE {
+            if !self.is_hungry(cx) {
+                return;
+            }
+            let next = self.client.next_batch();
+            cx.needs_turn |= self.client.io_deadline() == Some(pollka::core::Instant::from_millis(0));
+            match next {
+                Ok(None) => return,
+                Ok(Some(batch)) => self.copy(cx, &batch),
+                Err(error) => self.handle_error(cx, &error),
+            }
+            cx.has_news = true;
+        }
+        // The rest is for the next turn, which no socket would bring.
+        self.has_more = true;
+        cx.needs_turn = true;
+    }
+
+    fn is_hungry(&mut self, cx: &mut Context) -> bool {
+        let mut is_empty = |queue| cx.queues.get(queue).is_some_and(|queue| queue.messages == 0);
+        if self.backlogged > 0 {
+            let drained = self
+                .partitions
+                .iter()
+                .filter(|(_, partition)| partition.is_backlogged && is_empty(partition.queue));
+            for key in drained.map(|(&key, _)| key).collect::<Vec<_>>() {
+                self.change(cx, key, |partition| partition.is_backlogged = false);
+            }
+            self.backlogged = self.partitions.values().filter(|partition| partition.is_backlogged).count();
+        }
+        let mut last = None;
+        let mut queues = self.partitions.values().map(|partition| partition.queue);
+        queues.any(|queue| {
+            last.replace(queue) != Some(queue)
+                && cx.queues.get(queue).is_some_and(|queue| queue.messages == 0)
+        })
+    }
+
+    fn copy(&mut self, cx: &mut Context, batch: &Batch) {
+        let key = (cx.topics.id_of(cx.handle, batch.topic()), batch.partition());
+        let Some(id) = self.partitions.get(&key).map(|partition| partition.queue) else { return };
+        if batch.is_end() {
+            let reason = format_args!("the end of the partition, at offset {}", batch.next_offset());
+            return cx.post_error(id, Some(key), batch.next_offset(), Code::PARTITION_EOF, reason);
+        }
+        let (topic, broker) =
+            (cx.topics.pointer(key.0), self.client.leader(batch.topic(), key.1).unwrap_or(-1));
+        let time_kind = if batch.has_append_time() { TimeKind::Append } else { TimeKind::Create };
+        let (max_messages, max_bytes) = self.queue_limits;
+        let is_full = cx.queues.get(id).is_none_or(|queue| {
+            let had_messages = queue.messages > 0;
+            for record in batch {
+                let mut message = cx.store.make(topic, record.key, record.value);
+                (message.visible.partition, message.visible.offset) = (key.1, record.offset);
+                (message.timestamp_ms, message.time_kind, message.broker) =
+                    (record.timestamp_ms, time_kind, broker);
+                message.headers = Headers::copy(record.headers);
+                queue.push(Event::Fetched(message));
+            }
+            had_messages && (queue.messages >= max_messages || queue.message_bytes >= max_bytes)
+        });
+        if is_full {
+            self.change(cx, key, |partition| partition.is_backlogged = true);
+            self.backlogged += 1;
+        }
+    }
+
+    pub(super) fn handle_error(&mut self, cx: &mut Context, error: &Error) {
+        let topic = error.topic().map(|name| cx.topics.id_of(cx.handle, name));
+        let key = topic.map(|topic| (topic, error.partition().unwrap_or(ANY_PARTITION)));
+        let mut code = Code::from(error);
+        match (error.kind(), key) {
+            (ErrorKind::Group(GroupError::NoOffset) | ErrorKind::OffsetOutOfRange, Some(key)) => {
+                let reset = match &*cx.topics[key.0].conf.read::<String>("auto.offset.reset") {
+                    "smallest" | "earliest" | "beginning" => Some(Offset::Beginning),
+                    "error" => None,
+                    _ => Some(Offset::End),
+                };
+                if let Some(offset) = reset {
+                    if error.kind() == ErrorKind::OffsetOutOfRange {
+                        cx.log(
+                            libc::LOG_WARNING,
+                            c"OFFSET",
+                            format_args!("{error}; it was reset to {offset:?}"),
+                        );
+                    }
+                    _ = self.client.seek(cx.topics.name(key.0), key.1, offset);
+                    return cx.needs_turn = true;
+                }
+                code = Code::AUTO_OFFSET_RESET;
+            }
+            // The client has found where the log now goes on.
+            (ErrorKind::Truncated { .. } | ErrorKind::TopicRecreated, Some(key)) => {
+                cx.log(libc::LOG_WARNING, c"OFFSET", error);
+                return self.change(cx, key, |_| {});
+            }
+            _ => {}
+        }
+        let of_topic = topic.and_then(|topic| self.partitions.range((topic, 0)..=(topic, i32::MAX)).next());
+        let partition =
+            key.and_then(|key| self.partitions.get(&key)).or(of_topic.map(|(_, partition)| partition));
+        let queue = partition.map_or(CONSUMER, |partition| partition.queue);
+        cx.post_error(queue, key, error.offset().unwrap_or(OFFSET_INVALID), code, error);
+    }
+
+    /// Notes that the application has polled, and what it is being given.
+    #[inline]
+    pub fn note_poll(&mut self, cx: &mut Context, event: Option<&Event>) {
+        self.membership.has_polled = true;
+        let Some(Event::Fetched(message)) = event else { return };
+        let partition = message.key().and_then(|key| self.partitions.get_mut(&key));
+        if let Some(partition) = partition.filter(|_| message.visible.code == Code::NONE) {
+            partition.position = Some(message.visible.offset + 1);
+            if self.stores_offsets {
+                self.commits.store(cx, partition, message.visible.offset + 1);
+            }
+        }
+    }
+}

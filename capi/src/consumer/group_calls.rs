@@ -1,0 +1,261 @@
+//! The calls of a consumer with a group: subscribing, assigning, committing and closing.
+
+use std::ffi::{CString, c_char, c_int};
+use std::ptr;
+
+use super::commits::Listener;
+use super::{Consuming, Origin};
+use crate::code::Code;
+use crate::conf::OnCommit;
+use crate::error::Error;
+use crate::event::{Event, Kind};
+use crate::ffi::{Opaque, Out, array, c_string, guard, malloced};
+use crate::handle::{Context, Handle, Timeout};
+use crate::message::Visible;
+use crate::partitions::{ANY_PARTITION, List, OFFSET_INVALID};
+use crate::queue::{CONSUMER, QueueRef};
+
+/// How long closing waits for the last commit and for leaving the group.
+const CLOSE_MS: c_int = 10_000;
+
+fn in_group(handle: &Handle, call: impl FnOnce(&mut Consuming, &mut Context) -> Result<(), Code>) -> Code {
+    guard(|| Code::of(handle.in_group(call)))
+}
+
+/// What a program with no rebalance callback does.
+pub fn rebalance_by_default(handle: &Handle, code: Code, partitions: &List) {
+    // Revoked partitions are stopped when the rebalance ends.
+    if code == Code::ASSIGN_PARTITIONS {
+        in_group(handle, |consumer, cx| consumer.assign(cx, partitions));
+    }
+}
+
+impl Handle {
+    /// Stops every partition, waits for their last commits, and leaves the group.
+    pub fn close_consumer(&self) -> Code {
+        let close = || {
+            self.in_group(|consumer, cx| {
+                consumer.unsubscribe()?;
+                // A member's partitions go in a rebalance, in which the application may still commit them.
+                let is_own = |origin| !consumer.membership.is_member || origin != Origin::Assigned;
+                let own = consumer.partitions.iter().filter(|(_, partition)| is_own(partition.origin));
+                consumer.stop(cx, &own.map(|(&key, _)| key).collect());
+                Ok(())
+            })?;
+            let mut timeout = Timeout::new(CLOSE_MS);
+            loop {
+                let mut state = self.lock_to_change();
+                while !state.cx.queues.get(CONSUMER).is_some_and(|queue| queue.len() > queue.messages) {
+                    let consumer = state.consumer.as_ref().ok_or(Code::STATE)?;
+                    if !consumer.membership.is_member && consumer.commits.is_idle() {
+                        return Ok(());
+                    }
+                    if consumer.client.stats().is_offline && consumer.partitions.is_empty() {
+                        return Err(Code::TRANSPORT);
+                    }
+                    state = state.wait(&mut timeout).ok_or(Code::TIMED_OUT)?;
+                }
+                let event = state.cx.queues.get(CONSUMER).and_then(|queue| queue.pop(false));
+                drop(state);
+                event.map(|event| self.dispatch(event));
+            }
+        };
+        let was_closed = self.in_group(|consumer, _| Ok(std::mem::replace(&mut consumer.is_closed, true)));
+        Code::of(was_closed.and_then(|was_closed| if was_closed { Ok(()) } else { close() }))
+    }
+
+    /// Without `queue`, it waits for the result and runs the callback itself.
+    fn commit(
+        &self,
+        offsets: Option<&List>,
+        listener: impl FnOnce(&Context) -> Listener,
+        waits: bool,
+    ) -> Result<(), Code> {
+        let (own_queue, asked) = self.in_group(|consumer, cx| {
+            let stored = || consumer.take_stored(cx, |_, partition| partition.origin == Origin::Assigned);
+            let offsets = offsets.cloned().unwrap_or_else(stored);
+            let (own_queue, asked) = (waits.then(|| cx.queues.add()), listener(cx));
+            consumer.commit(cx, offsets, Listener { queue: own_queue.or(asked.queue), ..asked });
+            Ok((own_queue, asked))
+        })?;
+        let Some(own_queue) = own_queue else { return Ok(()) };
+        let mut state = self.lock();
+        let result = loop {
+            match state.cx.queues.get(own_queue).and_then(|queue| queue.pop(false)) {
+                Some(Event::Notice(result)) => break result,
+                _ => state = state.wait(&mut Timeout::Never).ok_or(Code::TIMED_OUT)?,
+            }
+        };
+        state.cx.queues.remove(own_queue);
+        let code = result.code;
+        match asked.queue {
+            Some(queue) => state.cx.queues.post(queue, Event::Notice(result)),
+            None => {
+                drop(state);
+                self.dispatch(Event::Notice(result));
+            }
+        }
+        if code == Code::NONE { Ok(()) } else { Err(code) }
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_subscribe(handle: &Handle, topics: &List) -> Code {
+    in_group(handle, |consumer, cx| {
+        consumer.subscribe(cx, topics.iter().map(|topic| topic.topic().into()).collect())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_unsubscribe(handle: &Handle) -> Code {
+    in_group(handle, |consumer, _| consumer.unsubscribe())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_subscription(handle: &Handle, topics: Out<Box<List>>) -> Code {
+    in_group(handle, |consumer, _| {
+        let listed =
+            consumer.membership.subscription.iter().map(|topic| (topic, ANY_PARTITION, OFFSET_INVALID));
+        topics.set(Box::new(listed.collect()));
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_assign(handle: &Handle, partitions: Option<&List>) -> Code {
+    in_group(handle, |consumer, cx| {
+        // It would also stop the partitions that a cooperative group has left where they are.
+        if consumer.membership.is_cooperative && !consumer.membership.subscription.is_empty() {
+            return Err(Code::STATE);
+        }
+        consumer.stop(cx, &consumer.assigned());
+        consumer.hand_over_commits(cx);
+        partitions.map_or(Ok(()), |partitions| consumer.assign(cx, partitions))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_incremental_assign(handle: &Handle, partitions: &List) -> Option<Box<Error>> {
+    Error::guard(|| in_group(handle, |consumer, cx| consumer.assign(cx, partitions)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_incremental_unassign(handle: &Handle, partitions: &List) -> Option<Box<Error>> {
+    Error::guard(|| {
+        in_group(handle, |consumer, cx| {
+            let keys = partitions.iter().filter_map(|element| consumer.key_of(cx, element).ok()).collect();
+            consumer.stop(cx, &keys);
+            consumer.hand_over_commits(cx);
+            Ok(())
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_assignment(handle: &Handle, partitions: Out<Box<List>>) -> Code {
+    in_group(handle, |consumer, cx| {
+        let listed = consumer
+            .assigned()
+            .into_iter()
+            .map(|(topic, number)| (cx.topics.name(topic), number, OFFSET_INVALID));
+        partitions.set(Box::new(listed.collect()));
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_assignment_lost(handle: &Handle) -> c_int {
+    guard(|| handle.in_group(|consumer, _| Ok(consumer.membership.is_lost())).ok()).unwrap_or(false).into()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_rebalance_protocol(handle: &Handle) -> *const c_char {
+    let name = |consumer: &mut Consuming, _: &mut Context| {
+        Ok(match (consumer.membership.is_member, consumer.membership.is_cooperative) {
+            (false, _) => c"NONE",
+            (true, false) => c"EAGER",
+            (true, true) => c"COOPERATIVE",
+        })
+    };
+    guard(|| handle.in_group(name).map_or(ptr::null(), |name| name.as_ptr()))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_memberid(handle: &Handle) -> *mut c_char {
+    guard(|| {
+        handle
+            .in_group(|consumer, _| Ok(malloced(consumer.client.member_id().unwrap_or_default())))
+            .unwrap_or_default()
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_commit(handle: &Handle, offsets: Option<&List>, is_async: c_int) -> Code {
+    guard(|| Code::of(handle.commit(offsets, Listener::usual, is_async == 0)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_commit_message(handle: &Handle, message: &Visible, is_async: c_int) -> Code {
+    guard(|| match unsafe { message.topic.as_ref() } {
+        Some(topic) if message.code == Code::NONE => {
+            let offsets = [(&topic.name, message.partition, message.offset + 1)].into_iter().collect();
+            rd_kafka_commit(handle, Some(&offsets), is_async)
+        }
+        _ => Code::INVALID_ARG,
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_commit_queue(
+    handle: &Handle,
+    offsets: Option<&List>,
+    queue: Option<&QueueRef>,
+    callback: Option<OnCommit>,
+    opaque: Opaque,
+) -> Code {
+    let is_heard = callback.is_some() || handle.conf.wants(Kind::Commit);
+    let listener = Listener { queue: queue.map(|queue| queue.id).filter(|_| is_heard), callback, opaque };
+    guard(|| Code::of(handle.commit(offsets, |_| listener, queue.is_none())))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_consumer_close(handle: &Handle) -> Code {
+    guard(|| handle.close_consumer())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_consumer_closed(handle: &Handle) -> c_int {
+    guard(|| handle.in_group(|consumer, _| Ok(consumer.is_closed)).ok()).unwrap_or(false).into()
+}
+
+/// Only transactions would read this, so the group's id is all of it.
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_consumer_group_metadata(handle: &Handle) -> Option<Box<CString>> {
+    guard(|| handle.has_group.then(|| Box::new(c_string(handle.conf.read::<String>("group.id")))))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_consumer_group_metadata_destroy(_: Option<Box<CString>>) {}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_consumer_group_metadata_write(
+    group: &CString,
+    bytes: Out<*mut c_char>,
+    size: Out<usize>,
+) -> Option<Box<Error>> {
+    Error::guard(|| {
+        bytes.set(malloced(group.as_bytes()));
+        size.set(group.count_bytes());
+        Code::NONE
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rd_kafka_consumer_group_metadata_read(
+    group: Out<Box<CString>>,
+    bytes: *const u8,
+    size: usize,
+) -> Option<Box<Error>> {
+    let read = CString::new(unsafe { array(bytes, size) }.unwrap_or_default());
+    Error::guard(|| Code::of(read.map(|read| group.set(Box::new(read))).map_err(|_| Code::BAD_MSG)))
+}

@@ -1,0 +1,140 @@
+//! Consuming, for both of librdkafka's interfaces.
+//!
+//! `assignment` starts and stops partitions, `feed` copies their batches onto queues, `commits` keeps
+//! their offsets, and `rebalance` takes the group's changes through the application one at a time.
+
+mod assignment;
+mod commits;
+mod feed;
+mod group_calls;
+mod partition_calls;
+mod rebalance;
+mod simple_calls;
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::time::Instant;
+
+use pollka::Consumer;
+use serde_json::{Value, json};
+
+use self::commits::Commits;
+pub use self::group_calls::rebalance_by_default;
+use self::rebalance::Membership;
+use crate::code::Code;
+use crate::handle::Context;
+use crate::partitions::{Element, OFFSET_INVALID};
+use crate::queue::QueueId;
+use crate::topic::TopicId;
+
+type Key = (TopicId, i32);
+
+pub struct Consuming {
+    pub client: Consumer,
+    /// Those that the application has started. The client may have more, paused.
+    partitions: BTreeMap<Key, Partition>,
+    membership: Membership,
+    commits: Commits,
+    stores_offsets: bool,
+    /// The messages and bytes at which a queue's partitions are paused.
+    queue_limits: (usize, usize),
+    /// At least as many as are paused for that.
+    backlogged: usize,
+    /// A turn is needed at once, though no socket will say so.
+    has_more: bool,
+    is_closed: bool,
+}
+
+struct Partition {
+    queue: QueueId,
+    origin: Origin,
+    is_auto_committed: bool,
+    /// The offset after the last message that the application took.
+    position: Option<i64>,
+    /// The offset to commit, and whether it is newer than the last commit.
+    stored: Option<i64>,
+    is_dirty: bool,
+    is_paused: bool,
+    /// Paused because nobody is reading its queue.
+    is_backlogged: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    Assigned,
+    /// By `rd_kafka_consume_start`.
+    Started {
+        owns_queue: bool,
+    },
+}
+
+impl Consuming {
+    pub fn new(cx: &Context) -> Result<Self, Box<dyn Error>> {
+        let conf = &cx.handle.conf;
+        let client = Consumer::new(conf.for_consumer(&cx.access.config))?;
+        cx.handle.watch_also(client.watch().fd)?;
+        Ok(Self {
+            client,
+            partitions: BTreeMap::new(),
+            membership: Membership::new(conf),
+            commits: Commits::new(conf),
+            stores_offsets: conf.read("enable.auto.offset.store"),
+            queue_limits: (
+                conf.read("queued.min.messages"),
+                conf.read::<usize>("queued.max.messages.kbytes") << 10,
+            ),
+            backlogged: 0,
+            has_more: false,
+            is_closed: false,
+        })
+    }
+
+    /// `is_awaited` says that a thread of the application's is waiting in a call.
+    pub fn drive(&mut self, cx: &mut Context, now: Instant, is_awaited: bool) {
+        self.has_more = false;
+        self.client.poll_io(0).unwrap_or_else(|error| cx.raise(Code::from(&error), error));
+        self.check_polling(cx, now, is_awaited);
+        self.advance_commits(cx, now);
+    }
+
+    /// The next timer beside the client's own.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.has_more.then(Instant::now).or(self.commits.deadline())
+    }
+
+    pub fn is_committing(&self) -> bool {
+        !self.commits.is_idle()
+    }
+
+    /// The partition that `element` names, if the application has it.
+    fn key_of(&self, cx: &Context, element: &Element) -> Result<Key, Code> {
+        let key = cx.topics.find(&element.topic()).map(|topic| (topic, element.partition));
+        key.filter(|key| self.partitions.contains_key(key)).ok_or(Code::UNKNOWN_PARTITION)
+    }
+
+    /// The `topics` of the statistics.
+    pub fn statistics(&self, cx: &Context) -> Value {
+        let mut topics = json!({});
+        for (&(topic, number), partition) in &self.partitions {
+            let name = cx.topics.name(topic);
+            let (ends, committed) =
+                (self.client.watermarks(name, number), self.client.committed(name, number));
+            let lag = |offset: Option<i64>| {
+                ends.zip(offset).map_or(-1, |(ends, offset)| (ends.high - offset).max(0))
+            };
+            topics[name]["topic"] = name.into();
+            topics[name]["partitions"][number.to_string()] = json!({
+                "partition": number,
+                "leader": self.client.leader(name, number).unwrap_or(-1),
+                "app_offset": partition.position.unwrap_or(OFFSET_INVALID),
+                "stored_offset": partition.stored.unwrap_or(OFFSET_INVALID),
+                "committed_offset": committed.unwrap_or(OFFSET_INVALID),
+                "lo_offset": ends.map_or(OFFSET_INVALID, |ends| ends.low),
+                "hi_offset": ends.map_or(OFFSET_INVALID, |ends| ends.high),
+                "consumer_lag": lag(committed),
+                "consumer_lag_stored": lag(partition.stored),
+            });
+        }
+        topics
+    }
+}

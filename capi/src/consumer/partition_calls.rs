@@ -1,0 +1,126 @@
+//! The calls of both interfaces that move, pause and ask about partitions.
+
+use std::ffi::c_int;
+
+use super::{Consuming, Key};
+use crate::code::Code;
+use crate::error::Error;
+use crate::ffi::{Out, Text, guard};
+use crate::handle::{Context, Handle};
+use crate::partitions::{Element, List, OFFSET_INVALID};
+use crate::topic::Topic;
+
+/// Gives each element the result of `call` for its partition.
+fn for_each(
+    handle: &Handle,
+    list: &mut List,
+    mut call: impl FnMut(&mut Consuming, &mut Context, Key, &mut Element) -> Result<(), Code>,
+) -> Code {
+    let apply = |consumer: &mut Consuming, cx: &mut Context| {
+        list.apply(|element| consumer.key_of(cx, element).and_then(|key| call(consumer, cx, key, element)));
+        Ok(())
+    };
+    guard(|| Code::of(handle.consume(apply)))
+}
+
+impl Consuming {
+    fn store(&mut self, cx: &mut Context, key: Key, offset: i64) -> Result<(), Code> {
+        let partition = self.partitions.get_mut(&key).ok_or(Code::STATE)?;
+        if offset >= 0 {
+            self.commits.store(cx, partition, offset);
+        }
+        Ok(())
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_pause_partitions(handle: &Handle, list: &mut List) -> Code {
+    for_each(handle, list, |consumer, cx, key, _| {
+        consumer.pause(cx, &[key].into());
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_resume_partitions(handle: &Handle, list: &mut List) -> Code {
+    for_each(handle, list, |consumer, cx, key, _| {
+        consumer.change(cx, key, |partition| partition.is_paused = false);
+        Ok(())
+    })
+}
+
+/// It has taken effect on return, so there is nothing to wait for.
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_seek(topic: &Topic, partition: i32, offset: i64, _timeout_ms: c_int) -> Code {
+    guard(|| Code::of(topic.handle.consume(|consumer, cx| consumer.seek(cx, (topic.id, partition), offset))))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_seek_partitions(
+    handle: &Handle,
+    list: &mut List,
+    _timeout_ms: c_int,
+) -> Option<Box<Error>> {
+    Error::guard(|| {
+        for_each(handle, list, |consumer, cx, key, element| consumer.seek(cx, key, element.offset))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_position(handle: &Handle, list: &mut List) -> Code {
+    list.iter_mut().for_each(|element| element.offset = OFFSET_INVALID);
+    for_each(handle, list, |consumer, _, key, element| {
+        element.offset = consumer.partitions[&key].position.unwrap_or(OFFSET_INVALID);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_offset_store(topic: &Topic, partition: i32, offset: i64) -> Code {
+    let store = || {
+        // Called for each message, so it does not ask for a turn.
+        let state = &mut *topic.handle.lock();
+        state.consumer.as_mut().ok_or(Code::INVALID_ARG)?.store(
+            &mut state.cx,
+            (topic.id, partition),
+            offset.saturating_add(1),
+        )
+    };
+    guard(|| Code::of(store()))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_offsets_store(handle: &Handle, list: &mut List) -> Code {
+    let mut store = || {
+        let state = &mut *handle.lock();
+        let consumer =
+            state.consumer.as_mut().filter(|consumer| !consumer.stores_offsets).ok_or(Code::INVALID_ARG)?;
+        list.apply(|element| {
+            let key = consumer.key_of(&state.cx, element).map_err(|_| Code::STATE)?;
+            consumer.store(&mut state.cx, key, element.offset)
+        });
+        let has_stored = list.is_empty() || list.iter().any(|element| element.code == Code::NONE);
+        if has_stored { Ok(()) } else { Err(list.first_error()) }
+    };
+    guard(|| Code::of(store()))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_get_watermark_offsets(
+    handle: &Handle,
+    topic: Text,
+    partition: i32,
+    low: Out<i64>,
+    high: Out<i64>,
+) -> Code {
+    guard(|| {
+        let ends = handle
+            .lock()
+            .consumer
+            .as_ref()
+            .and_then(|consumer| consumer.client.watermarks(&topic.text(), partition));
+        low.set(ends.map_or(OFFSET_INVALID, |ends| ends.low));
+        high.set(ends.map_or(OFFSET_INVALID, |ends| ends.high));
+        Code::NONE
+    })
+}

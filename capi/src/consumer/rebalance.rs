@@ -1,0 +1,169 @@
+//! Group membership. Each rebalance goes through the application's poll, and nothing more is delivered
+//! or given back to the group until that has dealt with it.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use pollka::RebalanceKind;
+
+use super::{Consuming, Key};
+use crate::code::Code;
+use crate::conf::Conf;
+use crate::event::{Kind, Notice};
+use crate::handle::Context;
+use crate::partitions::OFFSET_INVALID;
+use crate::queue::CONSUMER;
+
+pub(super) struct Membership {
+    pub subscription: Vec<String>,
+    /// Whether the group decides the assignment: from subscribing until it has been left.
+    pub is_member: bool,
+    pub is_cooperative: bool,
+    /// The rebalance that the application has yet to finish with.
+    pending: Option<(RebalanceKind, BTreeSet<Key>)>,
+    pub has_polled: bool,
+    polled_at: Instant,
+    max_poll_interval: Duration,
+    /// It has left because the application stopped polling, and joins again when that goes on.
+    is_expelled: bool,
+}
+
+impl Membership {
+    pub fn new(conf: &Conf) -> Self {
+        let is = |name, word: &str| conf.read::<String>(name).trim().eq_ignore_ascii_case(word);
+        Self {
+            subscription: Vec::new(),
+            is_member: false,
+            is_cooperative: is("partition.assignment.strategy", "cooperative-sticky")
+                || is("group.protocol", "consumer"),
+            pending: None,
+            has_polled: false,
+            polled_at: Instant::now(),
+            max_poll_interval: Duration::from_millis(conf.read("max.poll.interval.ms")),
+            is_expelled: false,
+        }
+    }
+
+    pub fn is_lost(&self) -> bool {
+        matches!(self.pending, Some((RebalanceKind::Lost, _)))
+    }
+
+    pub fn is_offered(&self, key: Key) -> bool {
+        matches!(&self.pending, Some((RebalanceKind::Assigned, keys)) if keys.contains(&key))
+    }
+}
+
+impl Consuming {
+    pub(super) fn subscribe(&mut self, cx: &mut Context, topics: Vec<String>) -> Result<(), Code> {
+        if let Some(pattern) = topics.iter().find(|topic| topic.starts_with('^')) {
+            cx.log(
+                libc::LOG_ERR,
+                c"SUBSCRIBE",
+                format_args!("{pattern}: pollka cannot subscribe by pattern"),
+            );
+            return Err(Code::NOT_IMPLEMENTED);
+        }
+        if !self.membership.is_member {
+            self.stop(cx, &self.assigned());
+            self.unassign_leaving(cx);
+        }
+        self.client.subscribe(&topics)?;
+        let membership = &mut self.membership;
+        (membership.subscription, membership.is_member, membership.has_polled) = (topics, true, true);
+        Ok(())
+    }
+
+    pub(super) fn unsubscribe(&mut self) -> Result<(), Code> {
+        self.membership.subscription.clear();
+        Ok(self.client.unsubscribe()?)
+    }
+
+    /// Announces the client's next rebalance. False while the application has one to deal with.
+    pub(super) fn pass_on_rebalance(&mut self, cx: &mut Context) -> bool {
+        if !self.membership.is_member {
+            return true;
+        }
+        if self.membership.is_expelled {
+            while self.client.next_rebalance().is_some() {}
+            _ = self.client.finish_rebalance();
+        }
+        if self.membership.pending.is_some() {
+            return false;
+        }
+        if let Some(change) = self.client.next_rebalance() {
+            let keys = change
+                .partitions()
+                .map(|(name, number)| (cx.topics.id_of(cx.handle, name), number))
+                .collect();
+            self.announce(cx, change.kind(), keys);
+            return false;
+        }
+        if let Err(error) = self.client.finish_rebalance() {
+            self.handle_error(cx, &error);
+        }
+        if self.client.is_settled() && self.membership.subscription.is_empty() {
+            (self.membership.is_member, self.membership.is_expelled) = (false, false);
+        } else if self.membership.is_expelled && self.client.assignment().next().is_none() {
+            self.membership.is_expelled = self.client.subscribe(&self.membership.subscription).is_err();
+            cx.needs_turn = true;
+        }
+        !self.membership.is_expelled
+    }
+
+    fn announce(&mut self, cx: &mut Context, kind: RebalanceKind, keys: BTreeSet<Key>) {
+        self.take_back_messages(cx, &keys);
+        let code =
+            if kind == RebalanceKind::Assigned { Code::ASSIGN_PARTITIONS } else { Code::REVOKE_PARTITIONS };
+        let mut listed: Vec<_> =
+            keys.iter().map(|&(topic, number)| (cx.topics.name(topic), number, OFFSET_INVALID)).collect();
+        listed.sort_unstable();
+        let partitions = Some(listed.into_iter().collect());
+        cx.queues.post(CONSUMER, Notice { partitions, ..Notice::new(Kind::Rebalance, code, "") });
+        (self.membership.pending, cx.has_news, cx.needs_turn) = (Some((kind, keys)), true, true);
+    }
+
+    /// The application has dealt with the rebalance that it took, if there is one.
+    pub fn end_rebalance(&mut self, cx: &mut Context) {
+        if cx.queues.get(CONSUMER).is_some_and(|queue| queue.has(Kind::Rebalance)) {
+            return;
+        }
+        match self.membership.pending.clone() {
+            Some((RebalanceKind::Assigned, keys)) => {
+                let untaken = keys.iter().filter(|key| !self.partitions.contains_key(key));
+                untaken.for_each(|&(topic, number)| _ = self.client.pause(cx.topics.name(topic), number));
+            }
+            Some((_, keys)) => {
+                self.stop(cx, &keys);
+                self.hand_over_commits(cx);
+            }
+            None => {}
+        }
+        self.membership.pending = None;
+    }
+
+    /// Heartbeats go on in the background, so a program that has hung would keep its partitions for ever.
+    pub(super) fn check_polling(&mut self, cx: &mut Context, now: Instant, is_awaited: bool) {
+        let membership = &mut self.membership;
+        if std::mem::take(&mut membership.has_polled) || is_awaited || !cx.handle.has_io_thread {
+            membership.polled_at = now;
+        }
+        let limit = membership.max_poll_interval;
+        if membership.subscription.is_empty() || membership.is_expelled || now - membership.polled_at <= limit
+        {
+            return;
+        }
+        // A rebalance that is in the application's hands is left to the coordinator's own limit.
+        if membership.pending.is_some()
+            && !cx.queues.get(CONSUMER).is_some_and(|queue| queue.withdraw(Kind::Rebalance))
+        {
+            return;
+        }
+        membership.is_expelled = self.client.unsubscribe().is_ok();
+        let reason = format!(
+            "the program has not polled for max.poll.interval.ms ({limit:?}), so it has left its group"
+        );
+        cx.log(libc::LOG_WARNING, c"MAXPOLL", &reason);
+        cx.post_error(CONSUMER, None, OFFSET_INVALID, Code::MAX_POLL_EXCEEDED, reason);
+        self.announce(cx, RebalanceKind::Lost, self.assigned());
+    }
+}

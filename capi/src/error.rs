@@ -1,0 +1,52 @@
+//! `rd_kafka_error_t`: a code with its reason, which the newer calls return.
+
+use std::ffi::{CString, c_char, c_int};
+use std::fmt::Display;
+
+use crate::code::Code;
+use crate::ffi::{c_string, guard};
+
+pub struct Error {
+    code: Code,
+    reason: CString,
+}
+
+impl Error {
+    pub fn new(code: Code, reason: impl Display) -> Box<Self> {
+        Box::new(Self { code, reason: c_string(reason) })
+    }
+
+    /// Runs the body of such a call. NULL is success, so a panic must not become that.
+    pub fn guard(call: impl FnOnce() -> Code) -> Option<Box<Self>> {
+        let code = guard(call);
+        (code != Code::NONE).then(|| Self::new(code, code.label().to_string_lossy()))
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_error_code(error: Option<&Error>) -> Code {
+    error.map_or(Code::NONE, |error| error.code)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_error_name(error: Option<&Error>) -> *const c_char {
+    error.map_or(c"", |error| error.code.name()).as_ptr()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_error_string(error: Option<&Error>) -> *const c_char {
+    error.map_or(c"", |error| &error.reason).as_ptr()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_error_is_fatal(error: Option<&Error>) -> c_int {
+    (rd_kafka_error_code(error) == Code::FATAL).into()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_error_is_retriable(error: Option<&Error>) -> c_int {
+    matches!(rd_kafka_error_code(error), Code::TIMED_OUT | Code::QUEUE_FULL).into()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_error_destroy(_: Option<Box<Error>>) {}

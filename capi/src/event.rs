@@ -1,0 +1,222 @@
+//! `rd_kafka_event_t`: anything that waits on a queue for the application.
+
+use std::ffi::{CStr, CString, c_char, c_int};
+use std::fmt::Display;
+use std::ptr;
+
+use crate::admin::TopicResults;
+use crate::code::Code;
+use crate::conf::OnCommit;
+use crate::ffi::{Opaque, Out, c_string};
+use crate::message::{Body, Message};
+use crate::partitions::List;
+
+/// The numbers are those of the header. The first few are also the bits of `enabled_events`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Report = 0x1,
+    Fetch = 0x2,
+    Log = 0x4,
+    Error = 0x8,
+    Rebalance = 0x10,
+    Commit = 0x20,
+    Stats = 0x40,
+    TokenRefresh = 0x100,
+    CreateTopics = 100,
+    DeleteTopics = 101,
+    CreatePartitions = 102,
+    AlterConfigs = 103,
+    DescribeConfigs = 104,
+    /// Only ever given to its callback.
+    Throttle = 0,
+}
+
+pub enum Event {
+    /// A record, a partition's end, or a consumer's error.
+    Fetched(Message),
+    Report(Message),
+    Notice(Box<Notice>),
+}
+
+/// An event that is not a message. Each kind uses some of the fields.
+pub struct Notice {
+    pub kind: Kind,
+    pub code: Code,
+    pub text: CString,
+    /// A log line's level, or a throttle's milliseconds.
+    pub number: c_int,
+    pub facility: &'static CStr,
+    pub partitions: Option<List>,
+    /// A commit's own callback, in place of the handle's.
+    pub on_commit: Option<OnCommit>,
+    pub opaque: Opaque,
+    pub topics: TopicResults,
+}
+
+impl Notice {
+    pub fn new(kind: Kind, code: Code, text: impl Display) -> Self {
+        let (partitions, on_commit, opaque, topics) = Default::default();
+        Self {
+            kind,
+            code,
+            text: c_string(text),
+            number: 0,
+            facility: c"",
+            partitions,
+            on_commit,
+            opaque,
+            topics,
+        }
+    }
+}
+
+impl From<Notice> for Event {
+    fn from(notice: Notice) -> Self {
+        Self::Notice(Box::new(notice))
+    }
+}
+
+impl Event {
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Fetched(_) => Kind::Fetch,
+            Self::Report(_) => Kind::Report,
+            Self::Notice(notice) => notice.kind,
+        }
+    }
+}
+
+/// An event in the application's hands. It has one message at most.
+pub struct Taken {
+    event: Event,
+    is_read: bool,
+}
+
+impl Taken {
+    pub fn new(event: Event) -> Box<Self> {
+        Box::new(Self { event, is_read: false })
+    }
+
+    pub fn notice(&self) -> Option<&Notice> {
+        if let Event::Notice(notice) = &self.event { Some(notice) } else { None }
+    }
+
+    pub fn if_kind(&self, kind: Kind) -> Option<&Self> {
+        (self.event.kind() == kind).then_some(self)
+    }
+
+    fn text_if(&self, kind: Kind) -> *const c_char {
+        self.if_kind(kind).and_then(Self::notice).map_or(ptr::null(), |notice| notice.text.as_ptr())
+    }
+
+    fn message(&self) -> Option<&Body> {
+        if let Event::Fetched(message) | Event::Report(message) = &self.event { Some(message) } else { None }
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_event_destroy(_: Option<Box<Taken>>) {}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_event_type(taken: Option<&Taken>) -> c_int {
+    taken.map_or(0, |taken| taken.event.kind() as c_int)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_event_name(taken: Option<&Taken>) -> *const c_char {
+    match taken.map(|taken| taken.event.kind()) {
+        None | Some(Kind::Throttle) => c"(NONE)",
+        Some(Kind::Report) => c"DeliveryReport",
+        Some(Kind::Fetch) => c"Fetch",
+        Some(Kind::Log) => c"Log",
+        Some(Kind::Error) => c"Error",
+        Some(Kind::Rebalance) => c"Rebalance",
+        Some(Kind::Commit) => c"OffsetCommit",
+        Some(Kind::Stats) => c"Stats",
+        Some(Kind::TokenRefresh) => c"SaslOAuthBearerTokenRefresh",
+        Some(Kind::CreateTopics) => c"CreateTopicsResult",
+        Some(Kind::DeleteTopics) => c"DeleteTopicsResult",
+        Some(Kind::CreatePartitions) => c"CreatePartitionsResult",
+        Some(Kind::AlterConfigs) => c"AlterConfigsResult",
+        Some(Kind::DescribeConfigs) => c"DescribeConfigsResult",
+    }
+    .as_ptr()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_event_error(taken: &Taken) -> Code {
+    match &taken.event {
+        Event::Fetched(message) | Event::Report(message) => message.visible.code,
+        Event::Notice(notice) => notice.code,
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_event_error_string(taken: &Taken) -> *const c_char {
+    let explained = taken.notice().filter(|notice| notice.code != Code::NONE && !notice.text.is_empty());
+    explained.map_or(rd_kafka_event_error(taken).label(), |notice| &notice.text).as_ptr()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_event_error_is_fatal(taken: &Taken) -> c_int {
+    (rd_kafka_event_error(taken) == Code::FATAL).into()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_event_opaque(taken: &Taken) -> Opaque {
+    taken.notice().map(|notice| notice.opaque).unwrap_or_default()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_event_message_count(taken: &Taken) -> usize {
+    taken.message().is_some().into()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_event_message_next(taken: &mut Taken) -> Option<&Body> {
+    let was_read = std::mem::replace(&mut taken.is_read, true);
+    taken.message().filter(|_| !was_read)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_event_message_array<'a>(
+    taken: &'a mut Taken,
+    messages: Out<&'a Body>,
+    size: usize,
+) -> usize {
+    (size > 0)
+        .then(|| rd_kafka_event_message_next(taken))
+        .flatten()
+        .map(|message| messages.set(message))
+        .iter()
+        .len()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_event_topic_partition_list(taken: &mut Taken) -> Option<&mut List> {
+    if let Event::Notice(notice) = &mut taken.event { notice.partitions.as_mut() } else { None }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_event_stats(taken: &Taken) -> *const c_char {
+    taken.text_if(Kind::Stats)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_event_config_string(taken: &Taken) -> *const c_char {
+    taken.text_if(Kind::TokenRefresh)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_event_log(
+    taken: &Taken,
+    facility: Out<*const c_char>,
+    text: Out<*const c_char>,
+    level: Out<c_int>,
+) -> c_int {
+    let Some(line) = taken.if_kind(Kind::Log).and_then(Taken::notice) else { return -1 };
+    facility.set(line.facility.as_ptr());
+    text.set(line.text.as_ptr());
+    level.set(line.number);
+    0
+}

@@ -1,0 +1,127 @@
+//! What crosses the boundary: C's strings and buffers, and never a panic.
+
+use std::borrow::Cow;
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::fmt::Display;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{ptr, slice};
+
+/// A string argument, or NULL. Only C can make one, and vouches for it until the call returns.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct Text<'a>(*const c_char, std::marker::PhantomData<&'a CStr>);
+
+impl<'a> Text<'a> {
+    pub fn bytes(self) -> Option<&'a [u8]> {
+        (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }.to_bytes())
+    }
+
+    /// NULL reads as empty.
+    pub fn text(self) -> Cow<'a, str> {
+        String::from_utf8_lossy(self.bytes().unwrap_or_default())
+    }
+
+    /// `len` bytes of it, or up to its NUL if `len` is negative.
+    pub fn sized(self, len: isize) -> Option<&'a [u8]> {
+        usize::try_from(len).map_or_else(|_| self.bytes(), |len| unsafe { array(self.0.cast(), len) })
+    }
+}
+
+/// The caller's buffer for text, or NULL.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct Buffer(*mut c_char);
+
+impl Buffer {
+    pub fn is_null(self) -> bool {
+        self.0.is_null()
+    }
+
+    /// Writes as much as fits in `size`, the caller's own figure, with a NUL.
+    pub fn write(self, size: usize, text: impl Display) {
+        if !self.0.is_null() && size > 0 {
+            let text = text.to_string();
+            let len = text.len().min(size - 1);
+            unsafe {
+                ptr::copy_nonoverlapping(text.as_ptr(), self.0.cast(), len);
+                self.0.add(len).write(0);
+            }
+        }
+    }
+}
+
+/// A pointer of the application's, which is only ever handed back.
+#[repr(transparent)]
+#[derive(Clone, Copy, Default)]
+pub struct Opaque(pub *mut c_void);
+
+unsafe impl Send for Opaque {}
+unsafe impl Sync for Opaque {}
+
+/// # Safety
+/// `start` is NULL, or has `len` items that outlive `'a`.
+#[inline]
+pub unsafe fn array<'a, T>(start: *const T, len: usize) -> Option<&'a [T]> {
+    (!start.is_null()).then(|| unsafe { slice::from_raw_parts(start, len) })
+}
+
+/// Stores a result where the caller asked for it, if it did. The place may be uninitialized.
+#[repr(transparent)]
+pub struct Out<T>(*mut T);
+
+impl<T> Out<T> {
+    pub fn set(self, value: T) {
+        if !self.0.is_null() {
+            unsafe { self.0.write(value) }
+        }
+    }
+}
+
+pub fn c_string(text: impl Display) -> CString {
+    CString::new(text.to_string().replace('\0', "\u{fffd}")).unwrap_or_default()
+}
+
+/// A copy with a NUL after it, which C frees with `free`.
+pub fn malloced(bytes: impl AsRef<[u8]>) -> *mut c_char {
+    let bytes = bytes.as_ref();
+    let copy = unsafe { libc::calloc(bytes.len() + 1, 1) };
+    assert!(!copy.is_null(), "out of memory");
+    unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), copy.cast(), bytes.len()) };
+    copy.cast()
+}
+
+/// What a call returns when it has panicked.
+pub trait Failed {
+    const VALUE: Self;
+}
+
+macro_rules! failed {
+    ($($(<$parameter:ident>)? for $type:ty = $value:expr;)*) => {
+        $(impl$(<$parameter>)? Failed for $type { const VALUE: Self = $value; })*
+    };
+}
+
+failed! {
+    for () = ();
+    for c_int = -1;
+    for isize = -1;
+    <T> for Option<T> = None;
+    <T> for *const T = ptr::null();
+    <T> for *mut T = ptr::null_mut();
+}
+
+/// Runs the body of a call. A panic would otherwise abort the host.
+#[inline]
+pub fn guard<T: Failed>(call: impl FnOnce() -> T) -> T {
+    catch_unwind(AssertUnwindSafe(call)).unwrap_or(T::VALUE)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::code::Code;
+
+    #[test]
+    fn a_panic_becomes_the_failure_of_the_call() {
+        assert_eq!(super::guard(|| -> Code { panic!("a bug") }), Code::FATAL);
+    }
+}

@@ -1,0 +1,56 @@
+//! What a handle's clients have in common. Some are made late, and must catch up with the others.
+
+use std::time::Instant;
+
+use pollka::{Admin, Config, Consumer, Error, Event, Producer};
+
+pub trait Client {
+    fn add_brokers(&mut self, list: &str) -> Result<usize, Error>;
+    fn give_token(&mut self, token: &Token) -> Result<(), Error>;
+    fn next_event(&mut self) -> Option<Event>;
+}
+
+macro_rules! clients {
+    ($($client:ty: $core:ty),*) => {$(
+        impl Client for $client {
+            fn add_brokers(&mut self, list: &str) -> Result<usize, Error> {
+                <$core>::add_brokers(self, list)
+            }
+
+            fn give_token(&mut self, token: &Token) -> Result<(), Error> {
+                let left = token.expires_at.saturating_duration_since(Instant::now());
+                token.extensions.iter().try_for_each(|list| self.set_token_extensions(list))?;
+                self.set_token(&token.value, left.as_millis() as u64)
+            }
+
+            fn next_event(&mut self) -> Option<Event> {
+                <$core>::next_event(self)
+            }
+        }
+    )*};
+}
+
+clients!(Producer: pollka::core::Producer, Consumer: pollka::core::Consumer, Admin: Admin);
+
+pub struct Token {
+    pub value: String,
+    pub extensions: Option<String>,
+    pub expires_at: Instant,
+}
+
+/// How to reach the cluster.
+pub struct Access {
+    pub config: Config,
+    /// Those that were added after the handle was made.
+    pub brokers: Vec<String>,
+    pub token: Option<Token>,
+    /// When the application may next be asked for a token; `None` while it has been.
+    pub ask_at: Option<Instant>,
+}
+
+impl Access {
+    pub fn grant(&self, client: &mut dyn Client) -> Result<(), Error> {
+        client.add_brokers(&self.brokers.join(","))?;
+        self.token.iter().try_for_each(|token| client.give_token(token))
+    }
+}

@@ -1,0 +1,177 @@
+//! Making a handle and destroying it.
+
+use std::ffi::c_int;
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+use std::{io, ptr, thread};
+
+use super::links::Links;
+use super::stats::Statistics;
+use super::wait::{Poller, Watcher};
+use super::{Access, Context, Handle, State};
+use crate::code::Code;
+use crate::conf::Conf;
+use crate::consumer::Consuming;
+use crate::event::Kind;
+use crate::ffi::{Buffer, c_string, guard};
+use crate::message::Store;
+use crate::producer::Producing;
+use crate::queue::{LOG, Queues};
+
+const DESTROY_WITHOUT_CLOSE: c_int = 0x8;
+
+static MADE: AtomicI32 = AtomicI32::new(0);
+static ALIVE: AtomicI32 = AtomicI32::new(0);
+static THREADS: AtomicI32 = AtomicI32::new(0);
+
+/// Starts a thread that the handle joins when it is destroyed. The program's signals never go to it.
+pub fn spawn(handle: &'static Handle, name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    let run = move || {
+        guard(work);
+        // After a panic, those who wait must learn that the lock is poisoned.
+        handle.changed.notify_all();
+        THREADS.fetch_sub(1, Ordering::Relaxed);
+    };
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    let spawned = unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+        let spawned = thread::Builder::new().name(name.into()).spawn(run);
+        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
+        spawned?
+    };
+    THREADS.fetch_add(1, Ordering::Relaxed);
+    let mut threads = handle.threads.lock().unwrap_or_else(PoisonError::into_inner);
+    threads.extract_if(.., |thread| thread.is_finished()).for_each(|thread| _ = thread.join());
+    threads.push(spawned);
+    Ok(())
+}
+
+impl Handle {
+    fn new(is_consumer: bool, conf: Conf) -> io::Result<Self> {
+        let role = if is_consumer { "consumer" } else { "producer" };
+        let number = MADE.fetch_add(1, Ordering::Relaxed) + 1;
+        let is_debugging = !conf.read::<String>("debug").is_empty();
+        Ok(Self {
+            name: c_string(format_args!("{}#{role}-{number}", conf.read::<String>("client.id"))),
+            is_consumer,
+            has_group: is_consumer && !conf.read::<String>("group.id").is_empty(),
+            has_io_thread: conf.read("pollka.io.thread"),
+            queues_logs: conf.read("log.queue"),
+            log_level: AtomicI32::new(if is_debugging { libc::LOG_DEBUG } else { conf.read("log_level") }),
+            state: Mutex::new(None),
+            changed: Condvar::new(),
+            poller: Poller::new()?,
+            threads: Mutex::default(),
+            conf,
+        })
+    }
+
+    fn start(&'static self) -> Result<(), Box<dyn std::error::Error>> {
+        let (config, warnings) = self.conf.common()?;
+        let mut cx = Context {
+            handle: self,
+            queues: Queues::new(),
+            topics: Default::default(),
+            store: Store::new(),
+            access: Access { config, brokers: Vec::new(), token: None, ask_at: Some(Instant::now()) },
+            logger: self.conf.callbacks.log,
+            needs_turn: false,
+            has_news: false,
+            links: Links::default(),
+        };
+        warnings.iter().for_each(|warning| cx.log(libc::LOG_WARNING, c"CONFWARN", warning));
+        let mut state = State {
+            consumer: self.is_consumer.then(|| Consuming::new(&cx).map(Box::new)).transpose()?,
+            producer: Producing::new(&cx)?,
+            admins: Default::default(),
+            statistics: Statistics::new(&self.conf),
+            watcher: Watcher::new(),
+            cx,
+        };
+        // The program's first poll must find the request for a token.
+        state.ask_for_token(Instant::now());
+        *self.state.lock().unwrap_or_else(PoisonError::into_inner) = Some(state);
+        if self.has_io_thread {
+            spawn(self, "pollka-io", || self.run_io())?;
+        }
+        Ok(())
+    }
+
+    /// It works after a panic too, so it takes the lock whatever its state.
+    fn stop(&self) {
+        let lock = || self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(state) = &mut *lock() {
+            state.watcher.is_stopping = true;
+            state.admins.interrupt();
+        }
+        self.poller.ring();
+        let threads = std::mem::take(&mut *self.threads.lock().unwrap_or_else(PoisonError::into_inner));
+        threads.into_iter().for_each(|thread| _ = thread.join());
+        let next_line =
+            || lock().as_mut()?.cx.queues.get(LOG)?.pop(false).filter(|line| line.kind() == Kind::Log);
+        while !self.queues_logs
+            && let Some(line) = next_line()
+        {
+            self.dispatch(line);
+        }
+    }
+}
+
+/// Ends the handle's threads, which borrow it, and only then frees it.
+unsafe fn free(handle: *mut Handle) {
+    guard(|| unsafe { &*handle }.stop());
+    guard(|| drop(unsafe { Box::from_raw(handle) }));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_new(kind: c_int, conf: Option<Box<Conf>>, reason: Buffer, size: usize) -> *mut Handle {
+    // The configuration stays the caller's unless this succeeds.
+    let conf = ManuallyDrop::new(conf);
+    let make = || -> Result<_, Box<dyn std::error::Error>> {
+        let copy = conf.as_deref().cloned().unwrap_or_default();
+        let handle = Box::into_raw(Box::new(Handle::new(kind == 1, copy)?));
+        unsafe { (*handle).start().map(|()| handle).inspect_err(|_| free(handle)) }
+    };
+    let handle = guard(|| {
+        Code::remember(make().map_err(|error| reason.write(size, error)).map_err(|()| Code::INVALID_ARG))
+    });
+    if handle.is_some() {
+        ALIVE.fetch_add(1, Ordering::Relaxed);
+        drop(ManuallyDrop::into_inner(conf));
+    }
+    handle.unwrap_or_default()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rd_kafka_destroy_flags(handle: *mut Handle, flags: c_int) {
+    if flags & DESTROY_WITHOUT_CLOSE == 0 {
+        guard(|| unsafe { &*handle }.close_consumer());
+    }
+    unsafe { free(handle) };
+    ALIVE.fetch_sub(1, Ordering::Relaxed);
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rd_kafka_destroy(handle: *mut Handle) {
+    unsafe { rd_kafka_destroy_flags(handle, 0) }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_thread_cnt() -> c_int {
+    THREADS.load(Ordering::Relaxed)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_wait_destroyed(timeout_ms: c_int) -> c_int {
+    let mut timeout = super::Timeout::new(timeout_ms);
+    while ALIVE.load(Ordering::Relaxed) > 0 {
+        if timeout.left() == Some(Duration::ZERO) {
+            return Code::remember(Err(Code::TIMED_OUT)).unwrap_or(-1);
+        }
+        thread::sleep(Duration::from_millis(10));
+    }
+    0
+}

@@ -1,0 +1,157 @@
+//! `rd_kafka_t`: everything of one client, behind one lock.
+
+mod client;
+mod life;
+mod links;
+mod stats;
+mod tokens;
+mod wait;
+
+use std::ffi::{CString, c_char, c_int};
+use std::sync::atomic::AtomicI32;
+use std::sync::{Condvar, Mutex};
+use std::thread::JoinHandle;
+
+pub use self::client::{Access, Client};
+pub use self::life::spawn;
+use self::links::Links;
+use self::stats::Statistics;
+pub use self::wait::Timeout;
+use self::wait::{Poller, Watcher};
+use crate::admin::Admins;
+use crate::code::Code;
+use crate::conf::{Conf, OnLog};
+use crate::consumer::Consuming;
+use crate::ffi::{Buffer, Opaque, Text, guard};
+use crate::message::Store;
+use crate::producer::Producing;
+use crate::queue::{MAIN, Queues};
+use crate::topic::Topics;
+
+pub struct Handle {
+    pub name: CString,
+    pub conf: Conf,
+    pub is_consumer: bool,
+    pub has_group: bool,
+    pub has_io_thread: bool,
+    pub queues_logs: bool,
+    pub log_level: AtomicI32,
+    /// Only empty while the handle is being made or destroyed.
+    state: Mutex<Option<State>>,
+    /// Tells the threads that are not watching the sockets to look again.
+    changed: Condvar,
+    poller: Poller,
+    pub threads: Mutex<Vec<JoinHandle<()>>>,
+}
+
+pub struct State {
+    pub cx: Context,
+    /// It has no clients in a consumer's handle.
+    pub producer: Producing,
+    pub consumer: Option<Box<Consuming>>,
+    pub admins: Admins,
+    statistics: Statistics,
+    watcher: Watcher,
+}
+
+/// What the producer and the consumer both work with.
+pub struct Context {
+    pub handle: &'static Handle,
+    pub queues: Queues,
+    pub topics: Topics,
+    pub store: Store,
+    pub access: Access,
+    pub logger: Option<OnLog>,
+    /// A client has new work or an earlier deadline, so the sockets' watcher must be woken.
+    pub needs_turn: bool,
+    /// Something may have come that another thread is waiting for.
+    pub has_news: bool,
+    links: Links,
+}
+
+impl State {
+    /// The clients that the handle drives, and what they share.
+    fn clients(&mut self) -> (impl Iterator<Item = &mut dyn Client>, &mut Context) {
+        let producers = self.producer.clients().map(|producer| producer as &mut dyn Client);
+        let consumer = self.consumer.as_mut().map(|consumer| &mut consumer.client as &mut dyn Client);
+        (producers.chain(consumer), &mut self.cx)
+    }
+
+    /// Moves what the clients have ready onto the queues that have run empty.
+    #[inline]
+    pub fn refill(&mut self) {
+        match &mut self.consumer {
+            Some(consumer) => consumer.feed(&mut self.cx),
+            None => self.producer.collect(&mut self.cx),
+        }
+    }
+
+    /// Messages that have not been reported, and events that have not been served.
+    pub fn outstanding(&mut self) -> u64 {
+        let events = self.cx.queues.get(MAIN).map_or(0, |queue| queue.len() - queue.messages);
+        self.producer.queued() + events as u64
+    }
+}
+
+impl Handle {
+    /// Runs a call that only a consumer has.
+    pub fn consume<T>(
+        &self,
+        call: impl FnOnce(&mut Consuming, &mut Context) -> Result<T, Code>,
+    ) -> Result<T, Code> {
+        let state = &mut *self.lock_to_change();
+        call(state.consumer.as_mut().ok_or(Code::INVALID_ARG)?, &mut state.cx)
+    }
+
+    /// The same for one that needs `group.id`.
+    pub fn in_group<T>(
+        &self,
+        call: impl FnOnce(&mut Consuming, &mut Context) -> Result<T, Code>,
+    ) -> Result<T, Code> {
+        if self.has_group { self.consume(call) } else { Err(Code::UNKNOWN_GROUP) }
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_name(handle: &Handle) -> *const c_char {
+    handle.name.as_ptr()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_type(handle: &Handle) -> c_int {
+    handle.is_consumer.into()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_opaque(handle: &Handle) -> Opaque {
+    handle.conf.opaque
+}
+
+/// No error of Kafka's ends a pollka client. Only a bug does.
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_fatal_error(handle: &Handle, reason: Buffer, size: usize) -> Code {
+    if !handle.state.is_poisoned() {
+        return Code::NONE;
+    }
+    reason.write(size, "pollka has panicked, and this handle can only be destroyed");
+    Code::FATAL
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_brokers_add(handle: &Handle, list: Text) -> c_int {
+    guard(|| {
+        let (mut state, list) = (handle.lock_to_change(), list.text());
+        let mut added = 0;
+        for address in list.split([',', ' ']).filter(|address| !address.is_empty()) {
+            let (mut clients, cx) = state.clients();
+            match clients.try_for_each(|client| client.add_brokers(address).map(drop)) {
+                Ok(()) => {
+                    cx.access.brokers.push(address.into());
+                    added += 1;
+                }
+                Err(error) => cx.log(libc::LOG_WARNING, c"BROKER", error),
+            }
+        }
+        added
+    })
+}

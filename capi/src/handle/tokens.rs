@@ -1,0 +1,135 @@
+//! OAUTHBEARER: asking the application for tokens, and giving them to every client.
+
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde_json::json;
+
+use super::client::Token;
+use super::{Handle, State};
+use crate::code::Code;
+use crate::event::{Kind, Notice};
+use crate::ffi::{Buffer, Text, array, guard};
+use crate::queue::MAIN;
+
+const AFTER_FAILURE: Duration = Duration::from_secs(10);
+/// Keeps a token that is refused from being replaced without a pause.
+const AFTER_SUCCESS: Duration = Duration::from_millis(500);
+const MAX_LIFETIME: Duration = Duration::from_secs(1 << 32);
+
+fn unix_time() -> Duration {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
+}
+
+impl State {
+    pub(super) fn token_deadline(&mut self) -> Option<Instant> {
+        let is_needed = self.producer.clients().any(|producer| producer.needs_token())
+            || self.consumer.as_ref().is_some_and(|consumer| consumer.client.needs_token());
+        self.cx.access.ask_at.filter(|_| is_needed)
+    }
+
+    pub(super) fn ask_for_token(&mut self, now: Instant) {
+        if self.token_deadline().is_none_or(|ask_at| now < ask_at) {
+            return;
+        }
+        let conf = &self.cx.handle.conf;
+        let settings: String = conf.read("sasl.oauthbearer.config");
+        self.cx.access.ask_at = None;
+        if conf.wants(Kind::TokenRefresh) {
+            self.cx.queues.post(MAIN, Notice::new(Kind::TokenRefresh, Code::NONE, settings));
+        } else if conf.read("enable.sasl.oauthbearer.unsecure.jwt")
+            && let Err(why) = unsigned_token(&settings).and_then(|token| self.set_token(token))
+        {
+            self.fail_token(&why);
+        }
+    }
+
+    fn set_token(&mut self, token: Token) -> Result<(), String> {
+        let (mut clients, cx) = self.clients();
+        clients.try_for_each(|client| client.give_token(&token)).map_err(|error| error.to_string())?;
+        (cx.access.token, cx.access.ask_at) = (Some(token), Some(Instant::now() + AFTER_SUCCESS));
+        Ok(())
+    }
+
+    fn fail_token(&mut self, why: &str) {
+        self.cx.access.ask_at = Some(Instant::now() + AFTER_FAILURE);
+        self.cx.raise(Code::AUTHENTICATION, format_args!("no OAUTHBEARER token could be had: {why}"));
+    }
+}
+
+/// The token that a test broker takes, from settings such as `principal=admin lifeSeconds=600`.
+fn unsigned_token(settings: &str) -> Result<Token, String> {
+    let pairs = || settings.split_whitespace().filter_map(|pair| pair.split_once('='));
+    let get = |name: &str| pairs().find(|pair| pair.0 == name).map(|pair| pair.1);
+    let life_s: u32 =
+        get("lifeSeconds").map_or(Ok(3600), str::parse).map_err(|_| "lifeSeconds is not a number")?;
+    let (principal, now_s) =
+        (get("principal").ok_or("sasl.oauthbearer.config has no principal")?, unix_time().as_secs());
+    let mut claims = json!({"iat": now_s, "exp": now_s + u64::from(life_s)});
+    claims[get("principalClaimName").unwrap_or("sub")] = principal.into();
+    if let Some(scope) = get("scope") {
+        claims[get("scopeClaimName").unwrap_or("scope")] = scope.split(',').collect();
+    }
+    let [head, claims] =
+        [json!({"alg": "none"}), claims].map(|part| URL_SAFE_NO_PAD.encode(part.to_string()));
+    let extensions: Vec<&str> =
+        settings.split_whitespace().filter_map(|pair| pair.strip_prefix("extension_")).collect();
+    Ok(Token {
+        value: format!("{head}.{claims}."),
+        extensions: Some(extensions.join(",")).filter(|list| !list.is_empty()),
+        expires_at: Instant::now() + Duration::from_secs(life_s.into()),
+    })
+}
+
+impl Handle {
+    fn uses_tokens(&self) -> bool {
+        self.conf.read::<String>("sasl.mechanism").trim().eq_ignore_ascii_case("OAUTHBEARER")
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rd_kafka_oauthbearer_set_token(
+    handle: &Handle,
+    value: Text,
+    expires_at_ms: i64,
+    _principal: Text,
+    extensions: *const Text,
+    extension_count: usize,
+    reason: Buffer,
+    size: usize,
+) -> Code {
+    let set = || {
+        let left = Duration::from_millis(expires_at_ms.max(0) as u64).checked_sub(unix_time());
+        let (pairs, []) = unsafe { array(extensions, extension_count) }.unwrap_or_default().as_chunks()
+        else {
+            return Err("extensions are names and values in turn".into());
+        };
+        let pairs: Vec<String> =
+            pairs.iter().map(|[name, value]| format!("{}={}", name.text(), value.text())).collect();
+        if pairs.iter().any(|pair| pair.contains(',')) {
+            return Err("an extension with a comma is not supported".into());
+        }
+        handle.lock_to_change().set_token(Token {
+            value: value.text().into(),
+            extensions: Some(pairs.join(",")).filter(|list| !list.is_empty()),
+            expires_at: Instant::now() + left.ok_or("the token has expired")?.min(MAX_LIFETIME),
+        })
+    };
+    guard(|| {
+        let code = if handle.uses_tokens() { Code::INVALID_ARG } else { Code::STATE };
+        Code::of(set().map_err(|why: String| reason.write(size, why)).map_err(|()| code))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_oauthbearer_set_token_failure(handle: &Handle, why: Text) -> Code {
+    guard(|| match why.text() {
+        _ if !handle.uses_tokens() => Code::STATE,
+        why if why.is_empty() => Code::INVALID_ARG,
+        why => {
+            handle.lock_to_change().fail_token(&why);
+            Code::NONE
+        }
+    })
+}

@@ -1,0 +1,91 @@
+//! Log lines: who gets them, and the two loggers that come with the library.
+
+use std::ffi::{CStr, c_char, c_int};
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::sync::atomic::Ordering;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use crate::code::Code;
+use crate::conf::OnLog;
+use crate::event::{Kind, Notice};
+use crate::ffi::guard;
+use crate::handle::{Context, Handle};
+use crate::queue::{LOG, MAIN, QueueRef};
+
+impl Context {
+    /// The built-in loggers print at once. The application's own is called from its next poll.
+    pub fn log(&mut self, level: c_int, facility: &'static CStr, text: impl Display) {
+        let handle = self.handle;
+        if level > handle.log_level.load(Ordering::Relaxed) {
+            return;
+        }
+        let line = Notice { number: level, facility, ..Notice::new(Kind::Log, Code::NONE, text) };
+        let is_built_in =
+            |logger: OnLog| [PRINT, SYSLOG].iter().any(|&built_in| std::ptr::fn_addr_eq(logger, built_in));
+        match self.logger.filter(|&logger| is_built_in(logger) && !handle.queues_logs) {
+            Some(logger) => unsafe { logger(handle, level, facility.as_ptr(), line.text.as_ptr()) },
+            None => self.queues.post(LOG, line),
+        }
+    }
+}
+
+pub const PRINT: OnLog = rd_kafka_log_print;
+const SYSLOG: OnLog = rd_kafka_log_syslog;
+
+/// # Safety
+/// The arguments are a logger's.
+unsafe fn line(
+    handle: *const Handle,
+    facility: *const c_char,
+    text: *const c_char,
+    separator: &str,
+) -> String {
+    let name = unsafe { handle.as_ref() }.map_or(c"", |handle| &handle.name);
+    let [facility, text] = [facility, text].map(|text| unsafe { CStr::from_ptr(text) }.to_string_lossy());
+    format!("{facility}{separator}{}{separator} {text}", name.to_string_lossy())
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rd_kafka_log_print(
+    handle: *const Handle,
+    level: c_int,
+    facility: *const c_char,
+    text: *const c_char,
+) {
+    let seconds = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
+    let line = unsafe { line(handle, facility, text, "|") };
+    _ = io::stderr().write_all(format!("%{level}|{seconds:.3}|{line}\n").as_bytes());
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rd_kafka_log_syslog(
+    handle: *const Handle,
+    level: c_int,
+    facility: *const c_char,
+    text: *const c_char,
+) {
+    let line = crate::ffi::c_string(unsafe { line(handle, facility, text, ":") });
+    unsafe { libc::syslog(level, c"%s".as_ptr(), line.as_ptr()) };
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_set_logger(handle: &Handle, logger: Option<OnLog>) {
+    guard(|| handle.lock().cx.logger = logger);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_set_log_level(handle: &Handle, level: c_int) {
+    handle.log_level.store(level, Ordering::Relaxed);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_set_log_queue(handle: &Handle, queue: Option<&QueueRef>) -> Code {
+    if queue.is_some_and(|queue| !std::ptr::eq(queue.handle, handle)) {
+        return Code::NOT_IMPLEMENTED;
+    }
+    guard(|| {
+        handle.lock_to_change().cx.queues.forward(LOG, Some(queue.map_or(MAIN, |queue| queue.id)));
+        Code::NONE
+    })
+}

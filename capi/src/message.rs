@@ -1,0 +1,226 @@
+//! `rd_kafka_message_t`. Messages are copies, so that a program may hold any number of them for any time.
+
+use std::alloc::{self, Layout};
+use std::ffi::{c_char, c_int};
+use std::ops::{Deref, DerefMut};
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+
+use crate::code::Code;
+use crate::ffi::{Opaque, Out};
+use crate::headers::Headers;
+use crate::partitions::{ANY_PARTITION, OFFSET_INVALID};
+use crate::topic::Topic;
+
+/// What a message that is held keeps allocated, unless it is larger.
+const CHUNK_BYTES: usize = 32 << 10;
+
+/// The part that C sees. Some callers make one of their own, with `code` set.
+#[repr(C)]
+pub struct Visible {
+    pub code: Code,
+    pub topic: *const Topic,
+    pub partition: i32,
+    pub value: *mut u8,
+    pub value_len: usize,
+    pub key: *mut u8,
+    pub key_len: usize,
+    pub offset: i64,
+    pub opaque: Opaque,
+}
+
+#[repr(u8)]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum TimeKind {
+    None,
+    Create,
+    Append,
+}
+
+#[repr(u8)]
+#[derive(Clone, Copy)]
+pub enum Status {
+    NotStored,
+    PossiblyStored,
+    Stored,
+}
+
+#[repr(C)]
+pub struct Body {
+    pub visible: Visible,
+    pub headers: Option<Box<Headers>>,
+    pub timestamp_ms: i64,
+    pub latency_us: i64,
+    pub broker: i32,
+    pub time_kind: TimeKind,
+    pub status: Status,
+    /// The value is the application's, and goes to `free` with the message.
+    pub frees_value: bool,
+    /// Where this lies, with its key and value.
+    chunk: Arc<Chunk>,
+}
+
+/// Owns a [`Body`], as a `Box` would.
+#[repr(transparent)]
+pub struct Message(NonNull<Body>);
+
+unsafe impl Send for Message {}
+
+impl Deref for Message {
+    type Target = Body;
+
+    fn deref(&self) -> &Body {
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl DerefMut for Message {
+    fn deref_mut(&mut self) -> &mut Body {
+        unsafe { self.0.as_mut() }
+    }
+}
+
+impl Drop for Message {
+    #[inline]
+    fn drop(&mut self) {
+        // Moved out first, because dropping it may free the place where it was.
+        let body = unsafe { self.0.read() };
+        if body.frees_value {
+            unsafe { libc::free(body.visible.value.cast()) };
+        }
+    }
+}
+
+struct Chunk {
+    start: NonNull<u8>,
+    layout: Layout,
+}
+
+unsafe impl Send for Chunk {}
+unsafe impl Sync for Chunk {}
+
+impl Chunk {
+    fn new(size: usize) -> Arc<Self> {
+        let layout = Layout::from_size_align(size, align_of::<Body>()).expect("a message is under 2 GiB");
+        let start = NonNull::new(unsafe { alloc::alloc(layout) });
+        Arc::new(Self { start: start.unwrap_or_else(|| alloc::handle_alloc_error(layout)), layout })
+    }
+}
+
+impl Drop for Chunk {
+    fn drop(&mut self) {
+        unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) }
+    }
+}
+
+/// Packs messages into shared chunks, which spares each a `malloc`.
+pub struct Store {
+    chunk: Arc<Chunk>,
+    used: usize,
+}
+
+impl Store {
+    pub fn new() -> Self {
+        Self { chunk: Chunk::new(CHUNK_BYTES), used: 0 }
+    }
+
+    /// A message with copies of `key` and `value`. Each has a NUL after it, for those who print them.
+    #[inline]
+    pub fn make(&mut self, topic: *const Topic, key: Option<&[u8]>, value: Option<&[u8]>) -> Message {
+        let (key_len, value_len) = (key.map_or(0, <[u8]>::len), value.map_or(0, <[u8]>::len));
+        let size = (size_of::<Body>() + key_len + value_len + 2).next_multiple_of(align_of::<Body>());
+        let (chunk, at) = if size > CHUNK_BYTES / 4 {
+            (Chunk::new(size), 0)
+        } else {
+            if self.used + size > CHUNK_BYTES {
+                *self = Self::new();
+            }
+            self.used += size;
+            (self.chunk.clone(), self.used - size)
+        };
+        // These `size` bytes of the chunk are this message's alone.
+        unsafe {
+            let body = chunk.start.add(at).cast::<Body>();
+            let copy = |bytes: Option<&[u8]>, skipped: usize| {
+                bytes.map_or(ptr::null_mut(), |bytes| {
+                    let to = body.add(1).cast::<u8>().add(skipped).as_ptr();
+                    ptr::copy_nonoverlapping(bytes.as_ptr(), to, bytes.len());
+                    to.add(bytes.len()).write(0);
+                    to
+                })
+            };
+            body.write(Body {
+                visible: Visible {
+                    code: Code::NONE,
+                    topic,
+                    partition: ANY_PARTITION,
+                    value: copy(value, key_len + 1),
+                    value_len,
+                    key: copy(key, 0),
+                    key_len,
+                    offset: OFFSET_INVALID,
+                    opaque: Opaque::default(),
+                },
+                headers: None,
+                timestamp_ms: -1,
+                latency_us: -1,
+                broker: -1,
+                time_kind: TimeKind::None,
+                status: Status::NotStored,
+                frees_value: false,
+                chunk,
+            });
+            Message(body)
+        }
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_message_destroy(_: Option<Message>) {}
+
+/// A consumer's error has its reason as its value.
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_message_errstr(message: &Visible) -> *const c_char {
+    match message.code {
+        Code::NONE => ptr::null(),
+        code if message.value.is_null() => code.label().as_ptr(),
+        _ => message.value.cast(),
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rd_kafka_message_timestamp(message: *const Visible, kind: Out<c_int>) -> i64 {
+    let body = unsafe { ((*message).code == Code::NONE).then(|| &*message.cast::<Body>()) };
+    kind.set(body.map_or(TimeKind::None, |body| body.time_kind) as c_int);
+    body.map_or(-1, |body| body.timestamp_ms)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_message_latency(message: &Body) -> i64 {
+    message.latency_us
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_message_broker_id(message: &Body) -> i32 {
+    message.broker
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_message_status(message: &Body) -> c_int {
+    message.status as c_int
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_message_headers(message: &mut Body, headers: Out<*mut Headers>) -> Code {
+    Code::of(message.headers.as_deref_mut().map(|found| headers.set(found)).ok_or(Code::NOENT))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_message_detach_headers(message: &mut Body, headers: Out<Box<Headers>>) -> Code {
+    Code::of(message.headers.take().map(|found| headers.set(found)).ok_or(Code::NOENT))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_message_set_headers(message: &mut Body, headers: Option<Box<Headers>>) {
+    message.headers = headers;
+}

@@ -1,0 +1,263 @@
+//! The poll-like calls: taking events from a queue, and running their callbacks on the caller's thread.
+
+use std::cell::Cell;
+use std::ffi::c_int;
+use std::mem::MaybeUninit;
+use std::ptr;
+
+use crate::code::Code;
+use crate::conf::OnMessage;
+use crate::consumer::rebalance_by_default;
+use crate::event::{Event, Kind, Notice, Taken};
+use crate::ffi::{Opaque, guard};
+use crate::handle::{Handle, State, Timeout};
+use crate::message::Message;
+use crate::queue::{CONSUMER, LOG, MAIN, QueueId, QueueRef};
+
+thread_local! {
+    /// A callback has asked the call that runs it to return.
+    static IS_YIELDED: Cell<bool> = const { Cell::new(false) };
+}
+
+pub fn take_yield() -> bool {
+    IS_YIELDED.replace(false)
+}
+
+impl State {
+    /// Without `takes_messages`, fetched messages stay where they are.
+    #[inline]
+    fn pop(&mut self, id: QueueId, takes_messages: bool) -> Option<Event> {
+        if self.cx.queues.get(id).is_none_or(|queue| queue.len() == 0) {
+            self.refill();
+            // Unless the program has a queue for log lines, any poll serves them.
+            if !self.cx.handle.queues_logs
+                && let Some(line) = self.cx.queues.get(LOG)?.pop(false)
+            {
+                return Some(line);
+            }
+        }
+        let event = self.cx.queues.get(id)?.pop(takes_messages);
+        if let Some(consumer) = self.consumer.as_mut().filter(|_| takes_messages) {
+            consumer.note_poll(&mut self.cx, event.as_ref());
+        }
+        event
+    }
+}
+
+impl Handle {
+    /// Waits for the next event.
+    #[inline]
+    pub fn take(&self, id: QueueId, takes_messages: bool, timeout: &mut Timeout) -> Option<Event> {
+        let mut state = self.lock();
+        state.keep_moving();
+        loop {
+            if let Some(event) = state.pop(id, takes_messages) {
+                return Some(event);
+            }
+            if std::mem::take(&mut state.cx.queues.get(id)?.is_yielded) {
+                return None;
+            }
+            state = state.wait(timeout)?;
+        }
+    }
+
+    /// Runs the event's callback. A fetched message has none, and is returned.
+    #[inline]
+    pub fn dispatch(&self, event: Event) -> Option<Message> {
+        let (callbacks, opaque) = (&self.conf.callbacks, self.conf.opaque);
+        match event {
+            Event::Fetched(message) => return Some(message),
+            Event::Report(report) => match (callbacks.report, callbacks.bare_report, &report.visible) {
+                (Some(on_report), ..) => unsafe { on_report(self, &raw const *report, opaque) },
+                (None, Some(on_report), m) => unsafe {
+                    on_report(self, m.value, m.value_len, m.code, opaque, m.opaque)
+                },
+                (None, None, _) => {}
+            },
+            Event::Notice(notice) => self.notify(*notice),
+        }
+        None
+    }
+
+    fn notify(&self, mut notice: Notice) {
+        let (callbacks, opaque) = (&self.conf.callbacks, self.conf.opaque);
+        let (code, text) = (notice.code, notice.text.as_ptr());
+        let partitions = notice.partitions.as_mut().map_or(ptr::null_mut(), ptr::from_mut);
+        // Each callback is the application's, and gets the arguments that the header promises it.
+        unsafe {
+            match notice.kind {
+                Kind::Log => {
+                    let logger = self.lock().cx.logger;
+                    logger.inspect(|log| log(self, notice.number, notice.facility.as_ptr(), text));
+                }
+                Kind::Error => _ = callbacks.error.inspect(|call| call(self, code, text, opaque)),
+                Kind::Throttle => {
+                    _ = callbacks.throttle.inspect(|call| call(self, text, -1, notice.number, opaque))
+                }
+                Kind::TokenRefresh => {
+                    let text = if notice.text.is_empty() { ptr::null() } else { text };
+                    callbacks.token_refresh.inspect(|call| call(self, text, opaque));
+                }
+                Kind::Stats => {
+                    let json = crate::ffi::malloced(notice.text.as_bytes());
+                    // A callback that keeps the text says so, and frees it later.
+                    if callbacks
+                        .stats
+                        .is_none_or(|call| call(self, json, notice.text.count_bytes(), opaque) == 0)
+                    {
+                        libc::free(json.cast());
+                    }
+                }
+                Kind::Commit => match notice.on_commit {
+                    Some(call) => call(self, code, partitions, notice.opaque),
+                    None => _ = callbacks.commit.inspect(|call| call(self, code, partitions, opaque)),
+                },
+                Kind::Rebalance => {
+                    match callbacks.rebalance {
+                        Some(call) => call(self, code, partitions, opaque),
+                        None => rebalance_by_default(self, code, &*partitions),
+                    }
+                    _ = self.consume(|consumer, cx| Ok(consumer.end_rebalance(cx)));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Waits for an event, then runs the callbacks of those that are there. Returns how many.
+    pub fn serve(
+        &self,
+        id: QueueId,
+        timeout: &mut Timeout,
+        on_message: Option<(OnMessage, Opaque)>,
+    ) -> c_int {
+        // On a busy topic there is always one more.
+        const MAX_EVENTS: c_int = 100_000;
+        let (mut count, mut no_wait) = (0, Timeout::new(0));
+        while count < MAX_EVENTS && !IS_YIELDED.get() {
+            let timeout = if count == 0 { &mut *timeout } else { &mut no_wait };
+            let Some(event) = self.take(id, on_message.is_some(), timeout) else { break };
+            if let Some((mut message, (call, opaque))) = self.dispatch(event).zip(on_message) {
+                unsafe { call(&raw mut *message, opaque) };
+            }
+            count += 1;
+        }
+        count
+    }
+
+    /// Runs callbacks until a fetched message comes.
+    #[inline]
+    pub fn next_message(&self, id: QueueId, timeout: &mut Timeout) -> Result<Message, Code> {
+        while !IS_YIELDED.get() {
+            if let Some(message) = self.dispatch(self.take(id, true, timeout).ok_or(Code::TIMED_OUT)?) {
+                return Ok(message);
+            }
+        }
+        Err(Code::INTERRUPTED)
+    }
+
+    /// Fills `messages`, or as much of it as the time allows.
+    ///
+    /// # Safety
+    /// `messages` has room for `size`.
+    pub unsafe fn next_messages(
+        &self,
+        id: QueueId,
+        timeout_ms: c_int,
+        messages: *mut Message,
+        size: usize,
+    ) -> isize {
+        let places = unsafe { std::slice::from_raw_parts_mut(messages.cast::<MaybeUninit<Message>>(), size) };
+        let mut timeout = start(timeout_ms);
+        places
+            .iter_mut()
+            .map_while(|place| self.next_message(id, &mut timeout).ok().map(|next| place.write(next)))
+            .count() as isize
+    }
+}
+
+/// The start of a poll-like call.
+#[inline]
+pub fn start(timeout_ms: c_int) -> Timeout {
+    take_yield();
+    Timeout::new(timeout_ms)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_yield(_: Opaque) {
+    IS_YIELDED.set(true);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_poll(handle: &'static Handle, timeout_ms: c_int) -> c_int {
+    rd_kafka_queue_poll_callback(&QueueRef { handle, id: MAIN }, timeout_ms)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_queue_poll_callback(&QueueRef { handle, id }: &QueueRef, timeout_ms: c_int) -> c_int {
+    let on_message = handle.conf.callbacks.consume.map(|call| (call, handle.conf.opaque));
+    guard(|| handle.serve(id, &mut start(timeout_ms), on_message))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_queue_poll(
+    &QueueRef { handle, id }: &QueueRef,
+    timeout_ms: c_int,
+) -> Option<Box<Taken>> {
+    guard(|| {
+        let mut timeout = start(timeout_ms);
+        // A program that took a rebalance as an event has dealt with it by the time that it comes back.
+        if handle.conf.has_event(Kind::Rebalance) {
+            _ = handle.consume(|consumer, cx| Ok(consumer.end_rebalance(cx)));
+        }
+        while !IS_YIELDED.get() {
+            match handle.take(id, true, &mut timeout)? {
+                event if handle.conf.is_for_callback(&event) => _ = handle.dispatch(event),
+                event => return Some(Taken::new(event)),
+            }
+        }
+        None
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_consumer_poll(handle: &'static Handle, timeout_ms: c_int) -> Option<Message> {
+    guard(|| match handle.has_group {
+        true => handle.next_message(CONSUMER, &mut start(timeout_ms)).ok(),
+        false => {
+            let mut message = handle.lock().cx.store.make(ptr::null(), None, None);
+            message.visible.code = Code::UNKNOWN_GROUP;
+            Some(message)
+        }
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_consume_queue(queue: &QueueRef, timeout_ms: c_int) -> Option<Message> {
+    guard(|| Code::remember(queue.handle.next_message(queue.id, &mut start(timeout_ms))))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rd_kafka_consume_batch_queue(
+    queue: &QueueRef,
+    timeout_ms: c_int,
+    messages: *mut Message,
+    size: usize,
+) -> isize {
+    guard(|| unsafe { queue.handle.next_messages(queue.id, timeout_ms, messages, size) })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_consume_callback_queue(
+    queue: &QueueRef,
+    timeout_ms: c_int,
+    call: OnMessage,
+    opaque: Opaque,
+) -> c_int {
+    guard(|| queue.handle.serve(queue.id, &mut start(timeout_ms), Some((call, opaque))))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_outq_len(handle: &Handle) -> c_int {
+    guard(|| handle.lock().outstanding().try_into().unwrap_or(c_int::MAX))
+}

@@ -1,0 +1,284 @@
+//! The four ways to produce, and flushing and purging.
+
+use std::borrow::Cow;
+use std::ffi::{c_int, c_void};
+use std::mem::MaybeUninit;
+use std::ptr;
+use std::time::Duration;
+
+use pollka::{Header, Record};
+
+use super::reports::Ticket;
+use crate::code::Code;
+use crate::error::Error;
+use crate::ffi::{Opaque, Text, array, guard};
+use crate::handle::{Handle, Timeout};
+use crate::headers::Headers;
+use crate::message::Visible;
+use crate::partitions::ANY_PARTITION;
+use crate::poll;
+use crate::queue::MAIN;
+use crate::topic::{Topic, TopicId};
+
+const FREE: c_int = 0x1;
+const COPY: c_int = 0x2;
+const BLOCK: c_int = 0x4;
+const OWN_PARTITION: c_int = 0x8;
+
+const PURGE_QUEUE: c_int = 0x1;
+const PURGE_IN_FLIGHT: c_int = 0x2;
+const PURGE_FLAGS: c_int = 0x7;
+
+enum Destination<'a> {
+    Known(TopicId),
+    Named(Cow<'a, str>),
+}
+
+struct Outgoing<'a> {
+    partition: i32,
+    flags: c_int,
+    key: Option<&'a [u8]>,
+    value: Option<&'a [u8]>,
+    /// As the caller gave it, so that it can be freed.
+    value_pointer: Opaque,
+    opaque: Opaque,
+    /// 0 is now.
+    timestamp_ms: i64,
+    headers: &'a [Header<'a>],
+}
+
+impl Outgoing<'_> {
+    #[inline]
+    unsafe fn new(partition: i32, flags: c_int, value: Bytes, key: Bytes, opaque: Opaque) -> Self {
+        let [key_bytes, value_bytes] =
+            [key, value].map(|bytes| unsafe { array(bytes.start.cast(), bytes.len) });
+        let value_pointer = Opaque(value.start);
+        Self {
+            partition,
+            flags,
+            key: key_bytes,
+            value: value_bytes,
+            value_pointer,
+            opaque,
+            timestamp_ms: 0,
+            headers: &[],
+        }
+    }
+}
+
+impl Handle {
+    #[inline]
+    fn produce(&'static self, to: Destination<'_>, message: &Outgoing<'_>) -> Result<(), Code> {
+        let own_value = if message.flags & COPY == 0 { message.value_pointer } else { Opaque::default() };
+        let ticket = Ticket::new(message.opaque, own_value, message.flags & (COPY | FREE) == FREE);
+        let mut locked = self.lock();
+        let id = match to {
+            Destination::Known(id) => id,
+            Destination::Named(name) => locked.cx.topics.id_of(self, &name),
+        };
+        loop {
+            let state = &mut *locked;
+            let mut record = Record::to(state.producer.route(&mut state.cx, id)?.1).headers(message.headers);
+            (record.key, record.value) = (message.key, message.value);
+            record.partition = Some(message.partition).filter(|&partition| partition != ANY_PARTITION);
+            record.timestamp_ms = Some(message.timestamp_ms).filter(|&timestamp_ms| timestamp_ms != 0);
+            match state.producer.send(&mut state.cx, id, record, &ticket) {
+                Err(Code::QUEUE_FULL) if message.flags & BLOCK != 0 => {
+                    locked = locked.wait(&mut Timeout::Never).ok_or(Code::QUEUE_FULL)?;
+                }
+                result => return result,
+            }
+        }
+    }
+
+    /// # Safety
+    /// Each field's value is the one that its tag says.
+    unsafe fn produce_fields<'a>(&'static self, fields: impl Iterator<Item = Field<'a>>) -> Result<(), Code> {
+        let (mut to, mut listed, mut given) = (None, Vec::new(), ptr::null_mut::<Headers>());
+        let (mut partition, mut flags, mut timestamp_ms, mut opaque) =
+            (ANY_PARTITION, 0, 0, Opaque::default());
+        let (mut key, mut value) = (Bytes::default(), Bytes::default());
+        for Field { tag, value: field } in fields {
+            unsafe {
+                match tag {
+                    0 => break,
+                    1 => to = field.text.bytes().map(|_| Destination::Named(field.text.text())),
+                    2 => to = field.topic.map(|topic| Destination::Known(topic.id)),
+                    3 => partition = field.number,
+                    4 => value = field.bytes,
+                    5 => key = field.bytes,
+                    6 => opaque = field.opaque,
+                    7 => flags = field.number,
+                    8 => timestamp_ms = field.long,
+                    9 => {
+                        let Pair { name, value, len } = field.header;
+                        listed
+                            .push(Header { name: name.bytes().unwrap_or_default(), value: value.sized(len) });
+                    }
+                    10 => given = field.headers,
+                    _ => return Err(Code::INVALID_ARG),
+                }
+            }
+        }
+        if let Some(headers) = unsafe { given.as_ref() } {
+            listed.is_empty().then_some(()).ok_or(Code::CONFLICT)?;
+            listed.extend(headers.iter());
+        }
+        let message = unsafe { Outgoing::new(partition, flags, value, key, opaque) };
+        self.produce(to.ok_or(Code::INVALID_ARG)?, &Outgoing { timestamp_ms, headers: &listed, ..message })?;
+        // They pass to the library only on success.
+        if !given.is_null() {
+            drop(unsafe { Box::from_raw(given) });
+        }
+        Ok(())
+    }
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+struct Bytes {
+    start: *mut c_void,
+    len: usize,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Pair<'a> {
+    name: Text<'a>,
+    value: Text<'a>,
+    len: isize,
+}
+
+/// `rd_kafka_vu_t`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Field<'a> {
+    tag: c_int,
+    value: FieldValue<'a>,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+union FieldValue<'a> {
+    text: Text<'a>,
+    topic: Option<&'a Topic>,
+    number: c_int,
+    long: i64,
+    bytes: Bytes,
+    header: Pair<'a>,
+    headers: *mut Headers,
+    opaque: Opaque,
+    padding: MaybeUninit<[u8; 64]>,
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rd_kafka_produce(
+    topic: &Topic,
+    partition: i32,
+    flags: c_int,
+    value: *mut c_void,
+    value_len: usize,
+    key: *mut c_void,
+    key_len: usize,
+    opaque: Opaque,
+) -> c_int {
+    let (value, key) = (Bytes { start: value, len: value_len }, Bytes { start: key, len: key_len });
+    let message = unsafe { Outgoing::new(partition, flags, value, key, opaque) };
+    guard(|| Code::remember(topic.handle.produce(Destination::Known(topic.id), &message)).map_or(-1, |()| 0))
+}
+
+/// The body of `rd_kafka_producev`, whose C part reads each field from the arguments.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pollka_produce_arguments(
+    handle: &'static Handle,
+    read: unsafe extern "C" fn(Opaque, *mut Field),
+    arguments: Opaque,
+) -> Code {
+    let next = || {
+        let mut field = Field { tag: 0, value: FieldValue { long: 0 } };
+        unsafe { read(arguments, &mut field) };
+        field
+    };
+    guard(|| Code::of(unsafe { handle.produce_fields(std::iter::repeat_with(next)) }))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rd_kafka_produceva(
+    handle: &'static Handle,
+    fields: *const Field,
+    count: usize,
+) -> Option<Box<Error>> {
+    Error::guard(|| {
+        Code::of(unsafe { handle.produce_fields(array(fields, count).unwrap_or_default().iter().copied()) })
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rd_kafka_produce_batch(
+    topic: &Topic,
+    partition: i32,
+    flags: c_int,
+    messages: *mut Visible,
+    count: c_int,
+) -> c_int {
+    guard(|| {
+        let (mut accepted, mut is_full) = (0, false);
+        for message in (0..count.max(0) as usize).map(|index| unsafe { &mut *messages.add(index) }) {
+            let value = Bytes { start: message.value.cast(), len: message.value_len };
+            let key = Bytes { start: message.key.cast(), len: message.key_len };
+            let partition = if flags & OWN_PARTITION == 0 { partition } else { message.partition };
+            let outgoing = unsafe { Outgoing::new(partition, flags, value, key, message.opaque) };
+            // None may overtake one that the caller will offer again.
+            let produce = || Code::of(topic.handle.produce(Destination::Known(topic.id), &outgoing));
+            message.code = if is_full { Code::QUEUE_FULL } else { produce() };
+            is_full = message.code == Code::QUEUE_FULL;
+            accepted += c_int::from(message.code == Code::NONE);
+        }
+        accepted
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_flush(handle: &Handle, timeout_ms: c_int) -> Code {
+    let flush = || {
+        let mut timeout = poll::start(timeout_ms);
+        // A program that takes its reports as events polls for them itself.
+        let serves = !handle.conf.has_event(crate::event::Kind::Report);
+        loop {
+            handle.lock_to_change().producer.clients().for_each(|client| client.end_linger());
+            let served = if serves { handle.serve(MAIN, &mut Timeout::new(0), None) } else { 0 };
+            let mut state = handle.lock();
+            if state.outstanding() == 0 {
+                return Ok(());
+            }
+            if poll::take_yield() || (served > 0 && timeout.left() == Some(Duration::ZERO)) {
+                return Err(Code::TIMED_OUT);
+            }
+            state.refill();
+            if state.outstanding() > 0 && (!serves || state.outstanding() == state.producer.queued()) {
+                state.wait(&mut timeout).ok_or(Code::TIMED_OUT)?;
+            }
+        }
+    };
+    guard(|| if handle.is_consumer { Code::NOT_IMPLEMENTED } else { Code::of(flush()) })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_purge(handle: &Handle, flags: c_int) -> Code {
+    guard(|| match flags {
+        _ if handle.is_consumer => Code::NOT_IMPLEMENTED,
+        _ if flags & !PURGE_FLAGS != 0 => Code::INVALID_ARG,
+        _ => {
+            let mut state = handle.lock_to_change();
+            for client in state.producer.clients() {
+                if flags & PURGE_IN_FLIGHT != 0 {
+                    client.purge();
+                } else if flags & PURGE_QUEUE != 0 {
+                    client.purge_waiting();
+                }
+            }
+            state.refill();
+            Code::NONE
+        }
+    })
+}

@@ -1,0 +1,159 @@
+//! Producing. librdkafka sets acks, codec and timeouts for each topic and pollka for each client, so a
+//! handle has one client for each such set of settings.
+
+mod calls;
+mod partitioner;
+mod reports;
+
+use std::error::Error;
+
+use pollka::{Producer, Record};
+
+use self::partitioner::Choosers;
+use self::reports::{Ticket, Wanted};
+use crate::code::Code;
+use crate::conf::{TopicConf, Values};
+use crate::handle::Context;
+use crate::topic::TopicId;
+
+pub struct Producing {
+    senders: Vec<Sender>,
+    /// By topic.
+    routes: Vec<Option<Route>>,
+    choosers: Choosers,
+    wanted: Wanted,
+    max_queued: u64,
+}
+
+struct Sender {
+    client: Producer,
+    /// A topic's properties, and whether it has a partitioner of the application's.
+    settings: (Values, bool),
+    topics: Vec<(pollka::Topic, TopicId)>,
+    /// The deadline by which the watcher will wake.
+    watched: Option<pollka::core::Instant>,
+}
+
+#[derive(Clone, Copy)]
+struct Route {
+    sender: usize,
+    topic: pollka::Topic,
+    /// The topic's messages that have not been reported.
+    queued: u64,
+}
+
+impl Producing {
+    pub fn new(cx: &Context) -> Result<Self, Box<dyn Error>> {
+        let conf = &cx.handle.conf;
+        let (senders, routes, choosers) = Default::default();
+        let max_queued =
+            Some(conf.read("queue.buffering.max.messages")).filter(|&max| max > 0).unwrap_or(u64::MAX);
+        let mut producing = Self { senders, routes, choosers, wanted: Wanted::of(conf), max_queued };
+        // Made now, so that settings which cannot work fail `rd_kafka_new`.
+        if !cx.handle.is_consumer {
+            producing.sender_for(cx, &conf.default_topic_conf())?;
+        }
+        Ok(producing)
+    }
+
+    pub fn clients(&mut self) -> impl Iterator<Item = &mut Producer> {
+        self.senders.iter_mut().map(|sender| &mut sender.client)
+    }
+
+    #[inline]
+    pub fn queued(&self) -> u64 {
+        self.senders.iter().map(|sender| sender.client.queued_records()).sum()
+    }
+
+    pub fn drive(&mut self, cx: &mut Context) {
+        for client in self.clients() {
+            client.poll_io(0).unwrap_or_else(|error| cx.raise(Code::from(&error), error));
+        }
+    }
+
+    /// How long the watcher may sleep, which it is about to.
+    pub fn idle_ms(&mut self) -> Option<u32> {
+        self.senders.iter_mut().for_each(|sender| sender.watched = sender.client.deadline());
+        self.clients().filter_map(|client| client.watch_io().timeout_ms).min()
+    }
+
+    /// Lets a topic take new settings. False if it still has messages under the old ones.
+    pub fn release(&mut self, topic: TopicId) -> bool {
+        self.routes.get_mut(topic).is_none_or(|route| {
+            route.take_if(|route| route.queued == 0);
+            route.is_none()
+        })
+    }
+
+    /// Finds the topic's client, or gives it one.
+    #[inline]
+    pub fn route(&mut self, cx: &mut Context, topic: TopicId) -> Result<(usize, pollka::Topic), Code> {
+        match self.routes.get(topic) {
+            Some(Some(route)) => Ok((route.sender, route.topic)),
+            _ if cx.handle.is_consumer => Err(Code::INVALID_ARG),
+            _ => self.add_route(cx, topic).map_err(|error| {
+                cx.log(libc::LOG_ERR, c"TOPIC", format!("topic {}: {error}", cx.topics.name(topic)));
+                error.downcast_ref::<pollka::Error>().map_or(Code::CRIT_SYS_RESOURCE, Code::from)
+            }),
+        }
+    }
+
+    #[cold]
+    fn add_route(&mut self, cx: &mut Context, id: TopicId) -> Result<(usize, pollka::Topic), Box<dyn Error>> {
+        let entry = &cx.topics[id];
+        let index = self.sender_for(cx, &entry.conf)?;
+        let sender = &mut self.senders[index];
+        let topic = sender.client.topic(&entry.topic.name)?;
+        if !sender.topics.contains(&(topic, id)) {
+            sender.topics.push((topic, id));
+        }
+        self.choosers.note(entry);
+        self.routes.resize(self.routes.len().max(id + 1), None);
+        self.routes[id] = Some(Route { sender: index, topic, queued: 0 });
+        cx.needs_turn = true;
+        Ok((index, topic))
+    }
+
+    fn sender_for(&mut self, cx: &Context, topic: &TopicConf) -> Result<usize, Box<dyn Error>> {
+        let settings = (topic.values.clone(), topic.partitioner.is_some());
+        if let Some(index) = self.senders.iter().position(|sender| sender.settings == settings) {
+            return Ok(index);
+        }
+        let config = cx.handle.conf.for_producer(&cx.access.config, topic)?;
+        let mut client =
+            Producer::new(if settings.1 { config.partitioner(self.choosers.partitioner()) } else { config })?;
+        cx.access.grant(&mut client)?;
+        cx.handle.watch_also(client.watch().fd)?;
+        self.senders.push(Sender { client, settings, topics: Vec::new(), watched: None });
+        Ok(self.senders.len() - 1)
+    }
+
+    /// Queues a record of the route's topic. The ticket is kept only if that succeeds.
+    #[inline]
+    fn send(
+        &mut self,
+        cx: &mut Context,
+        id: TopicId,
+        record: Record<'_>,
+        ticket: &Ticket,
+    ) -> Result<(), Code> {
+        // Reports that wait on the queue count, as they do in librdkafka.
+        if self.queued() + self.waiting_reports(cx) >= self.max_queued {
+            return Err(Code::QUEUE_FULL);
+        }
+        let route = self.routes[id].as_mut().ok_or(Code::STATE)?;
+        let sender = &mut self.senders[route.sender];
+        let token =
+            ticket.issue(self.wanted != Wanted::None || sender.settings.1, record.timestamp_ms.is_some());
+        let produced = sender.client.produce(record.token(token));
+        let deadline = sender.client.deadline();
+        if deadline.is_some_and(|deadline| sender.watched.is_none_or(|watched| deadline < watched)) {
+            (sender.watched, cx.needs_turn) = (deadline, true);
+        }
+        route.queued += u64::from(produced.is_ok());
+        produced.map_err(|error| {
+            Ticket::redeem(token);
+            pollka::ErrorKind::Produce(error).into()
+        })
+    }
+}

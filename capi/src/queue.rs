@@ -1,0 +1,219 @@
+//! `rd_kafka_queue_t`. The queues live in their handle, and C holds their numbers.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ffi::c_int;
+
+use crate::code::Code;
+use crate::event::{Event, Kind};
+use crate::ffi::{array, guard};
+use crate::handle::Handle;
+use crate::message::Message;
+
+pub type QueueId = u64;
+
+pub const MAIN: QueueId = 0;
+pub const CONSUMER: QueueId = 1;
+pub const LOG: QueueId = 2;
+/// Its events go straight to the background callback.
+pub const BACKGROUND: QueueId = 3;
+
+/// A program that never polls must not be made to hoard what it did not ask for.
+const MAX_UNASKED: usize = 1000;
+
+#[derive(Default)]
+pub struct Queue {
+    events: VecDeque<Event>,
+    /// How many of them are fetched messages, and their size since there last were none.
+    pub messages: usize,
+    pub message_bytes: usize,
+    pub reports: usize,
+    forward: Option<QueueId>,
+    /// What to write to which descriptor when the queue stops being empty.
+    signal: Option<(c_int, Vec<u8>)>,
+    pub is_yielded: bool,
+}
+
+impl Queue {
+    pub fn len(&self) -> usize {
+        self.events.len()
+    }
+
+    #[inline]
+    pub fn push(&mut self, event: Event) {
+        if let Some((fd, bytes)) = self.signal.as_ref().filter(|_| self.events.is_empty()) {
+            unsafe { libc::write(*fd, bytes.as_ptr().cast(), bytes.len()) };
+        }
+        if let Event::Fetched(message) = &event {
+            self.message_bytes =
+                message.visible.value_len + if self.messages > 0 { self.message_bytes } else { 0 };
+            self.messages += 1;
+        }
+        self.reports += usize::from(event.kind() == Kind::Report);
+        self.events.push_back(event);
+    }
+
+    /// The first event, or the first that is not a fetched message.
+    #[inline]
+    pub fn pop(&mut self, takes_messages: bool) -> Option<Event> {
+        let event = match takes_messages || self.messages == 0 {
+            true => self.events.pop_front()?,
+            false if self.events.len() == self.messages => return None,
+            false => self.events.remove(self.events.iter().position(|event| event.kind() != Kind::Fetch)?)?,
+        };
+        self.messages -= usize::from(event.kind() == Kind::Fetch);
+        self.reports -= usize::from(event.kind() == Kind::Report);
+        Some(event)
+    }
+
+    pub fn drop_messages(&mut self, mut is_dropped: impl FnMut(&Message) -> bool) {
+        let before = self.events.len();
+        self.events.retain(|event| !matches!(event, Event::Fetched(message) if is_dropped(message)));
+        self.messages -= before - self.events.len();
+    }
+
+    pub fn has(&self, kind: Kind) -> bool {
+        self.events.len() > self.messages && self.events.iter().any(|event| event.kind() == kind)
+    }
+
+    /// False if there was no notice of this kind.
+    pub fn withdraw(&mut self, kind: Kind) -> bool {
+        self.events
+            .iter()
+            .position(|event| event.kind() == kind)
+            .and_then(|at| self.events.remove(at))
+            .is_some()
+    }
+}
+
+pub struct Queues {
+    /// Numbers are never used again, so an event for a queue that has gone cannot reach another.
+    queues: BTreeMap<QueueId, Queue>,
+    last_id: QueueId,
+}
+
+impl Queues {
+    pub fn new() -> Self {
+        Self { queues: (MAIN..=BACKGROUND).map(|id| (id, Queue::default())).collect(), last_id: BACKGROUND }
+    }
+
+    pub fn add(&mut self) -> QueueId {
+        self.last_id += 1;
+        self.queues.insert(self.last_id, Queue::default());
+        self.last_id
+    }
+
+    pub fn remove(&mut self, id: QueueId) {
+        self.queues.remove(&id);
+    }
+
+    /// The queue in which the events of `id` end up.
+    #[inline]
+    pub fn get(&mut self, id: QueueId) -> Option<&mut Queue> {
+        self.queues.get_mut(&self.resolve(id))
+    }
+
+    #[inline]
+    fn resolve(&self, mut id: QueueId) -> QueueId {
+        while let Some(next) = self.queues.get(&id).and_then(|queue| queue.forward) {
+            id = next;
+        }
+        id
+    }
+
+    pub fn post(&mut self, id: QueueId, event: impl Into<Event>) {
+        let event = event.into();
+        let is_unasked = matches!(event.kind(), Kind::Log | Kind::Error | Kind::Stats | Kind::Throttle);
+        if let Some(queue) =
+            self.get(id).filter(|queue| !is_unasked || queue.len() - queue.messages < MAX_UNASKED)
+        {
+            queue.push(event);
+        }
+    }
+
+    pub fn forward(&mut self, from: QueueId, to: Option<QueueId>) {
+        self.queues.entry(from).and_modify(|queue| queue.forward = None);
+        // A circle would have no end to resolve to.
+        let Some(to) = to.filter(|&to| self.resolve(to) != from) else { return };
+        let Some(queue) = self.queues.get_mut(&from) else { return };
+        (queue.forward, queue.messages, queue.reports) = (Some(to), 0, 0);
+        std::mem::take(&mut queue.events).into_iter().for_each(|event| self.post(to, event));
+    }
+
+    pub fn have_events(&self) -> bool {
+        self.queues.values().any(|queue| queue.len() > 0)
+    }
+}
+
+pub struct QueueRef {
+    pub handle: &'static Handle,
+    pub id: QueueId,
+}
+
+impl QueueRef {
+    fn to(handle: &'static Handle, id: QueueId) -> Option<Box<Self>> {
+        Some(Box::new(Self { handle, id }))
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Queues)) {
+        guard(|| change(&mut self.handle.lock_to_change().cx.queues));
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_queue_new(handle: &'static Handle) -> Option<Box<QueueRef>> {
+    guard(|| QueueRef::to(handle, handle.lock().cx.queues.add()))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_queue_destroy(queue: Option<Box<QueueRef>>) {
+    if let Some(queue) = queue.filter(|queue| queue.id > BACKGROUND) {
+        queue.change(|queues| queues.remove(queue.id));
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_queue_get_main(handle: &'static Handle) -> Option<Box<QueueRef>> {
+    QueueRef::to(handle, MAIN)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_queue_get_consumer(handle: &'static Handle) -> Option<Box<QueueRef>> {
+    QueueRef::to(handle, CONSUMER).filter(|_| handle.has_group)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_queue_get_background(handle: &'static Handle) -> Option<Box<QueueRef>> {
+    QueueRef::to(handle, BACKGROUND).filter(|_| handle.conf.callbacks.background.is_some())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_queue_forward(from: &QueueRef, to: Option<&QueueRef>) {
+    from.change(|queues| queues.forward(from.id, to.map(|to| to.id)));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_poll_set_consumer(handle: &'static Handle) -> Code {
+    let main = handle.has_group.then_some(QueueRef { handle, id: MAIN }).ok_or(Code::UNKNOWN_GROUP);
+    Code::of(main.map(|main| main.change(|queues| queues.forward(MAIN, Some(CONSUMER)))))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_queue_length(queue: &QueueRef) -> usize {
+    guard(|| queue.handle.lock().cx.queues.get(queue.id).map(|queue| queue.len())).unwrap_or(0)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_queue_yield(queue: &QueueRef) {
+    queue.change(|queues| queues.get(queue.id).into_iter().for_each(|queue| queue.is_yielded = true));
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rd_kafka_queue_io_event_enable(
+    queue: &QueueRef,
+    fd: c_int,
+    bytes: *const u8,
+    len: usize,
+) {
+    let signal = unsafe { array(bytes, len) }.filter(|_| fd >= 0).map(|bytes| (fd, bytes.to_vec()));
+    queue.change(|queues| _ = queues.get(queue.id).map(|queue| queue.signal = signal));
+}

@@ -1,0 +1,91 @@
+//! Transactions, and the admin calls that pollka lacks. Programs bind these at load, so they exist, and
+//! each says that it is not implemented.
+
+use std::ffi::{CString, c_char, c_int};
+use std::ptr;
+
+use crate::admin::Options;
+use crate::code::Code;
+use crate::error::Error;
+use crate::event::{Kind, Notice};
+use crate::ffi::{Buffer, Opaque, Out, Text, c_string};
+use crate::queue::QueueRef;
+
+macro_rules! alike {
+    ($([$($name:ident),+] $arguments:tt -> $result:ty $body:block)*) => {$($(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name $arguments -> $result $body
+    )+)*};
+}
+
+fn refuse(reason: Buffer, size: usize, what: &str) -> Code {
+    reason.write(size, format_args!("pollka cannot {what}"));
+    Code::NOT_IMPLEMENTED
+}
+
+fn no_transactions() -> Box<Error> {
+    Error::new(Code::NOT_IMPLEMENTED, "pollka has no transactions")
+}
+
+fn no_configs(kind: Kind, options: Option<&Options>, queue: &QueueRef) {
+    let why = "pollka cannot describe or alter configurations";
+    Options::run(options, queue, kind, move |_, _| Notice::new(kind, Code::NOT_IMPLEMENTED, why));
+}
+
+/// Callers make these for the two calls that refuse them.
+struct Resource {
+    kind: c_int,
+    name: CString,
+}
+
+alike! {
+    [rd_kafka_begin_transaction](_: Opaque) -> Box<Error> { no_transactions() }
+    [rd_kafka_init_transactions, rd_kafka_commit_transaction, rd_kafka_abort_transaction]
+        (_: Opaque, _: c_int) -> Box<Error> { no_transactions() }
+    [rd_kafka_send_offsets_to_transaction](_: Opaque, _: Opaque, _: Opaque, _: c_int) -> Box<Error> { no_transactions() }
+    [rd_kafka_error_txn_requires_abort](_: Opaque) -> c_int { 0 }
+
+    [rd_kafka_AdminOptions_set_validate_only](_: Opaque, is_on: c_int, reason: Buffer, size: usize) -> Code {
+        if is_on == 0 { Code::NONE } else { refuse(reason, size, "validate a request without carrying it out") }
+    }
+    [rd_kafka_AdminOptions_set_broker](_: Opaque, _: i32, reason: Buffer, size: usize) -> Code {
+        refuse(reason, size, "send a request to a chosen broker")
+    }
+    [rd_kafka_NewTopic_set_replica_assignment, rd_kafka_NewPartitions_set_replica_assignment]
+        (_: Opaque, _: i32, _: Opaque, _: usize, reason: Buffer, size: usize) -> Code {
+        refuse(reason, size, "place replicas by hand")
+    }
+
+    [rd_kafka_AlterConfigs](_: Opaque, _: Opaque, _: usize, options: Option<&Options>, queue: &QueueRef) -> () {
+        no_configs(Kind::AlterConfigs, options, queue)
+    }
+    [rd_kafka_DescribeConfigs](_: Opaque, _: Opaque, _: usize, options: Option<&Options>, queue: &QueueRef) -> () {
+        no_configs(Kind::DescribeConfigs, options, queue)
+    }
+    [rd_kafka_ConfigResource_new](kind: c_int, name: Text) -> Box<Resource> {
+        Box::new(Resource { kind, name: c_string(name.text()) })
+    }
+    [rd_kafka_ConfigResource_destroy](_: Option<Box<Resource>>) -> () {}
+    [rd_kafka_ConfigResource_type](resource: &Resource) -> c_int { resource.kind }
+    [rd_kafka_ConfigResource_name](resource: &Resource) -> *const c_char { resource.name.as_ptr() }
+    [rd_kafka_ConfigResource_set_config](_: Opaque, _: Text, _: Text) -> Code { Code::NOT_IMPLEMENTED }
+    [rd_kafka_ConfigResource_error](_: Opaque) -> Code { Code::NOT_IMPLEMENTED }
+    [rd_kafka_ConfigResource_error_string](_: Opaque) -> *const c_char { Code::NOT_IMPLEMENTED.label().as_ptr() }
+
+    // No call returns an entry for the rest to be given.
+    [rd_kafka_ConfigResource_configs, rd_kafka_ConfigEntry_synonyms](_: Opaque, count: Out<usize>) -> Opaque {
+        count.set(0);
+        Opaque::default()
+    }
+    [rd_kafka_ConfigEntry_name, rd_kafka_ConfigEntry_value](_: Opaque) -> *const c_char { ptr::null() }
+    [rd_kafka_ConfigEntry_source, rd_kafka_ConfigEntry_is_read_only, rd_kafka_ConfigEntry_is_default,
+        rd_kafka_ConfigEntry_is_sensitive, rd_kafka_ConfigEntry_is_synonym](_: Opaque) -> c_int { -1 }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rd_kafka_ConfigResource_destroy_array(
+    resources: *mut Option<Box<Resource>>,
+    count: usize,
+) {
+    (0..count).for_each(|index| drop(unsafe { resources.add(index).read() }));
+}
