@@ -167,4 +167,9 @@ typedef enum {
     RD_KAFKA_RESP_ERR_END_ALL
 } rd_kafka_resp_err_t;
 
+/* Kafka's earlier names for three of them. */
+#define RD_KAFKA_RESP_ERR_GROUP_LOAD_IN_PROGRESS ((rd_kafka_resp_err_t)14)
+#define RD_KAFKA_RESP_ERR_GROUP_COORDINATOR_NOT_AVAILABLE ((rd_kafka_resp_err_t)15)
+#define RD_KAFKA_RESP_ERR_NOT_COORDINATOR_FOR_GROUP ((rd_kafka_resp_err_t)16)
+
 #endif
