@@ -3,13 +3,14 @@
 //! Each side is a process of its own, measured whole: start-up and connecting count.
 
 mod client;
+#[path = "../measure/mod.rs"]
+mod measure;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
 use std::error::Error;
-use std::process::Command;
-use std::time::Instant;
 
+use measure::Cost;
 use support::Cluster;
 use support::secure::{self, Listener};
 
@@ -45,13 +46,6 @@ const ROWS: [Row; 3] = [
     Row { value_bytes: 100, has_tls: true },
 ];
 
-#[derive(Debug, Clone, Copy)]
-struct Cost {
-    cpu_ns: f64,
-    records_per_s: f64,
-    rss_mib: f64,
-}
-
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     if let [flag, rest @ ..] = &arguments[..]
@@ -77,7 +71,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         }
         for (mode, [ours, theirs]) in ["Produce", "Consume"].into_iter().zip(costs) {
             let (row, ours, theirs) =
-                (format!("{mode} {} B{suffix}", row.value_bytes), median(&ours), median(&theirs));
+                (format!("{mode} {} B{suffix}", row.value_bytes), Cost::median(&ours), Cost::median(&theirs));
             for (name, cost) in [("pollka", ours), ("librdkafka", theirs)] {
                 println!(
                     "| {row} | {name} | {:.0} | {:.2} | {:.1} |",
@@ -98,12 +92,9 @@ fn measure(side: usize, mode: &str, topic: &str, row: Row) -> Result<Cost, Box<d
     let Row { value_bytes, has_tls } = row;
     let brokers = if has_tls { Listener::Tls.address() } else { Cluster::auto().bootstrap().into() };
     let records = BYTES_EACH_WAY / value_bytes;
-    let mut command = Command::new("/usr/bin/time");
-    command.args(["--format", "%U %S %M"]);
-    match side {
-        0 => command.arg(std::env::current_exe()?).arg("--client"),
-        _ => command.arg(support::repo_root().join("target/peers/librdkafka")),
-    };
+    let peer = support::repo_root().join("target/peers/librdkafka");
+    let mut command = measure::timed(if side == 0 { std::env::current_exe()? } else { peer });
+    command.args((side == 0).then_some("--client"));
     command.args([mode, &brokers, topic, &records.to_string(), &value_bytes.to_string()]);
     command.args(if mode == "produce" { PRODUCE } else { CONSUME });
     command.args(if mode == "consume" && side == 1 { LIBRDKAFKA_CONSUME } else { &[] });
@@ -111,31 +102,5 @@ fn measure(side: usize, mode: &str, topic: &str, row: Row) -> Result<Cost, Box<d
         command.args(["security.protocol=ssl", "ssl.endpoint.identification.algorithm=https"]);
         command.arg(format!("ssl.ca.location={}", secure::file("ca.pem")));
     }
-    let start = Instant::now();
-    let output = command.output()?;
-    let (seconds, stderr) = (start.elapsed().as_secs_f64(), String::from_utf8_lossy(&output.stderr));
-    let figures: Vec<f64> =
-        stderr.lines().last().unwrap_or_default().split(' ').flat_map(str::parse).collect();
-    let (true, &[user, system, rss_kib]) = (output.status.success(), &figures[..]) else {
-        return Err(format!("{command:?} failed: {stderr}").into());
-    };
-    let records = records as f64;
-    Ok(Cost {
-        cpu_ns: (user + system) * 1e9 / records,
-        records_per_s: records / seconds,
-        rss_mib: rss_kib / 1024.0,
-    })
-}
-
-fn median(costs: &[Cost]) -> Cost {
-    let middle = |figure: fn(&Cost) -> f64| {
-        let mut figures: Vec<f64> = costs.iter().map(figure).collect();
-        figures.sort_by(f64::total_cmp);
-        figures[figures.len() / 2]
-    };
-    Cost {
-        cpu_ns: middle(|c| c.cpu_ns),
-        records_per_s: middle(|c| c.records_per_s),
-        rss_mib: middle(|c| c.rss_mib),
-    }
+    Ok(measure::run(&mut command, records)?.0)
 }
