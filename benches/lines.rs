@@ -43,7 +43,10 @@ fn main() -> Result<()> {
             let [ours, kcat] = costs.map(|costs| Cost::median(&costs));
             let cpu = format!("{:.0} / {:.0} | {:.2}", ours.cpu_ns, kcat.cpu_ns, ours.cpu_ns / kcat.cpu_ns);
             let millions = lines / 1_000_000;
-            println!("| {millions} million {direction} | {cpu} | {:.1} / {:.1} |", ours.rss_mib, kcat.rss_mib);
+            println!(
+                "| {millions} million {direction} | {cpu} | {:.1} / {:.1} |",
+                ours.rss_mib, kcat.rss_mib
+            );
         }
     }
     Ok([sent, received].iter().try_for_each(fs::remove_file)?)
