@@ -110,10 +110,20 @@ failed! {
     <T> for *mut T = ptr::null_mut();
 }
 
-/// Runs the body of a call. A panic would otherwise abort the host.
+/// Runs the body of a call. A panic would otherwise abort the host, and so would the unwinding of a
+/// cancelled thread: `pthread_cancel` takes effect only after the call.
 #[inline]
 pub fn guard<T: Failed>(call: impl FnOnce() -> T) -> T {
-    catch_unwind(AssertUnwindSafe(call)).unwrap_or(T::VALUE)
+    // The libc crate lacks these on Linux.
+    const PTHREAD_CANCEL_DISABLE: c_int = 1;
+    unsafe extern "C" {
+        safe fn pthread_setcancelstate(state: c_int, before: &mut c_int) -> c_int;
+    }
+    let mut before = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut before);
+    let result = catch_unwind(AssertUnwindSafe(call)).unwrap_or(T::VALUE);
+    pthread_setcancelstate(before, &mut 0);
+    result
 }
 
 #[cfg(test)]

@@ -43,13 +43,25 @@ impl Queue {
         if let Some((fd, bytes)) = self.signal.as_ref().filter(|_| self.events.is_empty()) {
             unsafe { libc::write(*fd, bytes.as_ptr().cast(), bytes.len()) };
         }
-        if let Event::Fetched(message) = &event {
-            self.message_bytes =
-                message.visible.value_len + if self.messages > 0 { self.message_bytes } else { 0 };
-            self.messages += 1;
+        match &event {
+            Event::Fetched(message) => {
+                self.message_bytes =
+                    message.visible.value_len + if self.messages > 0 { self.message_bytes } else { 0 };
+                self.messages += 1;
+            }
+            Event::Report(_) => self.reports += 1,
+            Event::Notice(_) if self.messages > 0 => return self.push_before_records(event),
+            Event::Notice(_) => {}
         }
-        self.reports += usize::from(event.kind() == Kind::Report);
         self.events.push_back(event);
+    }
+
+    /// A slow program may take minutes over its records, and a rebalance or a token cannot wait for that.
+    #[cold]
+    fn push_before_records(&mut self, notice: Event) {
+        let is_record =
+            |event: &Event| matches!(event, Event::Fetched(message) if message.visible.code == Code::NONE);
+        self.events.insert(self.events.iter().position(is_record).unwrap_or(self.events.len()), notice);
     }
 
     /// The first event, or the first that is not a fetched message.

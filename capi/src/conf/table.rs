@@ -106,7 +106,7 @@ const TOPIC: &[Property] = &[
     row(&["partitioner"], Use::Passed, "consistent_random"),
     row(&["compression.type", "compression.codec"], Use::Passed, "inherit"),
     row(&["compression.level"], Use::Passed, ""),
-    row(&["auto.commit.enable", "enable.auto.commit"], Use::Flag, "true"),
+    row(&["auto.commit.enable", "enable.auto.commit"], Use::Unused, "true"),
     row(&["auto.offset.reset"], Use::Choice(RESETS), "largest"),
     row(&["offset.store.method"], Use::Refused("pollka keeps offsets in Kafka"), "broker"),
     row(&["queuing.strategy"], Use::Refused("pollka keeps messages in order"), "fifo"),

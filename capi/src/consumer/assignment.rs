@@ -34,9 +34,8 @@ impl Consuming {
         }
         let is_auto_committed = match origin {
             Origin::Assigned => cx.handle.conf.read("enable.auto.commit"),
-            Origin::Started { .. } => {
-                offset == Offset::Committed && cx.topics[key.0].conf.read("auto.commit.enable")
-            }
+            // librdkafka never reads a topic's `auto.commit.enable`, which kcat turns off.
+            Origin::Started { .. } => offset == Offset::Committed,
         };
         let (position, stored, is_dirty, is_paused, is_backlogged) = Default::default();
         let partition = Partition {

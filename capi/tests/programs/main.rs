@@ -1,5 +1,12 @@
 //! Programs written for librdkafka, run on this library and on Debian's, against real Kafka.
 
+mod imports;
+mod kcat;
 mod library;
+mod php_queue;
+mod python;
+mod relay;
+mod rsyslog;
+mod running;
 #[path = "../../../tests/support/mod.rs"]
 mod support;

@@ -1,0 +1,66 @@
+//! Debian's confluent-kafka. Each test is the function of its name in `tests/python`. Those that pass on
+//! Debian's librdkafka too show that what they expect is librdkafka's behaviour.
+
+use crate::library::Library;
+use crate::running::Running;
+use crate::support::Cluster;
+use crate::support::secure::Listener;
+
+fn run(library: Library, module: &str, function: &str, cluster: &'static Cluster, brokers: &str) {
+    let topic = cluster.topic("python", 4);
+    let mut python = library.command("/usr/bin/python3");
+    python.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/python"));
+    python.args(["-B", "-c", &format!("import {module}; {module}.{function}()")]);
+    println!("on {library:?}");
+    Running::start(python.env("BROKERS", brokers).env("TOPIC", topic.name())).succeed();
+}
+
+macro_rules! tests {
+    ($($module:ident on $libraries:expr => $($function:ident)*;)*) => {$($(
+        #[test]
+        fn $function() {
+            let cluster = Cluster::main();
+            for library in $libraries {
+                run(library, stringify!($module), stringify!($function), cluster, cluster.bootstrap());
+            }
+        }
+    )*)*};
+}
+
+tests! {
+    producing on Library::BOTH =>
+        reports_and_messages_have_what_was_sent
+        refusals_and_failed_deliveries_have_their_codes
+        threads_share_a_producer_while_another_polls
+        logs_and_statistics_come_on_the_polling_thread;
+    consuming on Library::BOTH =>
+        commits_are_stored_and_reported
+        closing_commits_only_what_was_stored
+        seeking_and_pausing_skip_nothing
+        threads_share_a_consumer
+        a_missing_topic_is_reported;
+    consuming on [Library::Pollka] => an_exception_in_a_callback_reaches_the_caller;
+    groups on Library::BOTH => the_assign_callback_chooses_the_offsets;
+    groups on [Library::Pollka] =>
+        eager_members_come_and_go_with_nothing_lost_or_repeated
+        cooperative_members_come_and_go_with_nothing_lost_or_repeated
+        members_that_commit_on_revoke_repeat_nothing
+        a_rebalance_does_not_wait_behind_fetched_messages
+        a_member_that_stops_polling_loses_its_partitions_and_rejoins
+        members_of_the_consumer_protocol_lose_and_repeat_nothing;
+    admin on Library::BOTH => topics_are_created_grown_and_deleted;
+    admin on [Library::Pollka] => transactions_and_configurations_are_refused;
+}
+
+#[test]
+fn tokens_come_from_the_callback() {
+    for library in Library::BOTH {
+        run(
+            library,
+            "producing",
+            "tokens_come_from_the_callback",
+            Cluster::secure(),
+            &Listener::Sasl.address(),
+        );
+    }
+}

@@ -1,0 +1,75 @@
+//! A front for a lone broker, which a program that has no name lookup of ours cannot get around: the
+//! broker's address is replaced in every reply.
+
+use std::io::{self, Read, Write};
+use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::os::fd::AsRawFd;
+use std::sync::{Arc, Mutex};
+use std::{iter, thread};
+
+use crate::support::Cluster;
+
+pub struct Relay {
+    listener: TcpListener,
+    clients: Arc<Mutex<Vec<TcpStream>>>,
+}
+
+impl Relay {
+    pub fn before(cluster: &Cluster) -> Self {
+        // Only a port that was asked for by its number stays reserved after `die`.
+        let free = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap().local_addr().unwrap();
+        let listener = iter::repeat_with(free).find_map(|address| TcpListener::bind(address).ok()).unwrap();
+        let (front, back): (_, SocketAddr) =
+            (listener.local_addr().unwrap(), cluster.bootstrap().parse().unwrap());
+        let relay = Self { listener: listener.try_clone().unwrap(), clients: Arc::default() };
+        let clients = relay.clients.clone();
+        thread::spawn(move || {
+            for client in listener.incoming().map_while(Result::ok) {
+                let broker = TcpStream::connect(back).unwrap();
+                clients.lock().unwrap().push(client.try_clone().unwrap());
+                let (mut from, mut to) = (client.try_clone().unwrap(), broker.try_clone().unwrap());
+                thread::spawn(move || (io::copy(&mut from, &mut to), to.shutdown(Shutdown::Both)));
+                thread::spawn(move || pass_replies(broker, client, [back, front].map(encode)));
+            }
+        });
+        relay
+    }
+
+    pub fn address(&self) -> String {
+        self.listener.local_addr().unwrap().to_string()
+    }
+
+    /// Closes every connection, as a broker does with idle ones.
+    pub fn cut(&self) {
+        self.clients.lock().unwrap().drain(..).for_each(|client| _ = client.shutdown(Shutdown::Both));
+    }
+
+    /// Refuses new connections too.
+    pub fn die(&self) {
+        unsafe { libc::shutdown(self.listener.as_raw_fd(), libc::SHUT_RDWR) };
+        self.cut();
+    }
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        self.die();
+    }
+}
+
+fn encode(address: SocketAddr) -> Vec<u8> {
+    [address.ip().to_string().as_bytes(), &i32::from(address.port()).to_be_bytes()].concat()
+}
+
+fn pass_replies(mut broker: TcpStream, mut client: TcpStream, [old, new]: [Vec<u8>; 2]) -> io::Result<()> {
+    loop {
+        let mut size = [0; 4];
+        broker.read_exact(&mut size)?;
+        let mut reply = vec![0; u32::from_be_bytes(size) as usize];
+        broker.read_exact(&mut reply)?;
+        if let Some(at) = reply.windows(old.len()).position(|window| window == old) {
+            reply[at..at + new.len()].copy_from_slice(&new);
+        }
+        client.write_all(&[&size, &reply[..]].concat())?;
+    }
+}
