@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::LazyLock;
 
-use pollka::{Error, ErrorKind, GroupError, LinkError, ProduceError};
+use pollka::{Error, ErrorKind, GroupError, LinkError, LoginError, ProduceError};
 
 use crate::ffi::{Failed, Out, c_string};
 
@@ -95,6 +95,8 @@ impl From<ErrorKind> for Code {
             ErrorKind::Link(LinkError::Lookup) => Self::RESOLVE,
             ErrorKind::Link(_) | ErrorKind::NoBrokers => Self::TRANSPORT,
             ErrorKind::Tls(_) => Self::SSL,
+            // Only a guess, and a broker that restarts does the same. Programs give up on a failed login.
+            ErrorKind::Login(LoginError::Expected) => Self::TRANSPORT,
             ErrorKind::Login(_) => Self::AUTHENTICATION,
             ErrorKind::NoAnswer => Self::TIMED_OUT,
             ErrorKind::Interrupted => Self::DESTROY,

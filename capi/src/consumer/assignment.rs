@@ -37,18 +37,13 @@ impl Consuming {
             // librdkafka never reads a topic's `auto.commit.enable`, which kcat turns off.
             Origin::Started { .. } => offset == Offset::Committed,
         };
-        let (position, stored, is_dirty, is_paused, is_backlogged) = Default::default();
-        let partition = Partition {
-            queue,
-            origin,
-            is_auto_committed,
-            position,
-            stored,
-            is_dirty,
-            is_paused,
-            is_backlogged,
-        };
+        let (position, stored, is_dirty, is_backlogged) = Default::default();
+        let partition =
+            Partition { queue, origin, is_auto_committed, position, stored, is_dirty, is_backlogged };
         self.partitions.insert(key, partition);
+        if self.paused.contains(&key) {
+            self.client.pause(name, number)?;
+        }
         Ok(())
     }
 
@@ -91,21 +86,26 @@ impl Consuming {
         Ok(())
     }
 
-    pub(super) fn pause(&mut self, cx: &mut Context, keys: &BTreeSet<Key>) {
-        self.take_back_messages(cx, keys);
-        for key in keys {
-            self.change(cx, *key, |partition| partition.is_paused = true);
-        }
+    pub(super) fn pause(&mut self, cx: &mut Context, key: Key) {
+        self.take_back_messages(cx, &[key].into());
+        self.paused.insert(key);
+        self.change(cx, key, |_| {});
+    }
+
+    pub(super) fn resume(&mut self, cx: &mut Context, key: Key) {
+        self.paused.remove(&key);
+        self.change(cx, key, |_| {});
     }
 
     /// Changes why a partition is paused, and tells the client whether it still is.
     pub(super) fn change(&mut self, cx: &mut Context, key: Key, change: impl FnOnce(&mut Partition)) {
         let Some(partition) = self.partitions.get_mut(&key) else { return };
         change(partition);
+        let name = cx.topics.name(key.0);
         // A partition that the group has taken away needs neither.
-        _ = match partition.is_paused || partition.is_backlogged {
-            true => self.client.pause(cx.topics.name(key.0), key.1),
-            false => self.client.resume(cx.topics.name(key.0), key.1),
+        _ = match self.paused.contains(&key) || partition.is_backlogged || self.membership.has_dropped(name) {
+            true => self.client.pause(name, key.1),
+            false => self.client.resume(name, key.1),
         };
         cx.needs_turn = true;
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use pollka::Offset;
 
-use super::{Consuming, Key, Partition};
+use super::{Consuming, Key, Origin, Partition};
 use crate::code::Code;
 use crate::conf::{Conf, OnCommit};
 use crate::event::{Kind, Notice};
@@ -79,7 +79,7 @@ impl Commits {
 
 impl Consuming {
     /// The stored offsets that have not been committed, of the partitions that `is_chosen`.
-    pub(super) fn take_stored(&mut self, cx: &Context, is_chosen: impl Fn(&Key, &Partition) -> bool) -> List {
+    fn take_stored(&mut self, cx: &Context, is_chosen: impl Fn(&Key, &Partition) -> bool) -> List {
         let chosen = self
             .partitions
             .iter_mut()
@@ -89,6 +89,15 @@ impl Consuming {
             Some((cx.topics.name(topic), number, partition.stored?))
         };
         chosen.filter_map(take).collect()
+    }
+
+    /// What a commit with no offsets is of. One that is still under way does not count, so that a program
+    /// can follow it with one that waits.
+    pub(super) fn take_uncommitted(&mut self, cx: &Context) -> List {
+        for (&(topic, number), partition) in &mut self.partitions {
+            partition.is_dirty |= partition.stored > self.client.committed(cx.topics.name(topic), number);
+        }
+        self.take_stored(cx, |_, partition| partition.origin == Origin::Assigned)
     }
 
     pub(super) fn auto_commit(&mut self, cx: &mut Context, is_chosen: impl Fn(&Key) -> bool) {

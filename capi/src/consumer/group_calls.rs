@@ -22,6 +22,22 @@ fn in_group(handle: &Handle, call: impl FnOnce(&mut Consuming, &mut Context) -> 
     guard(|| Code::of(handle.in_group(call)))
 }
 
+/// The same for a call that assigns, which the client cannot do until it is out of a group that it leaves.
+fn after_leaving(
+    handle: &Handle,
+    call: impl FnOnce(&mut Consuming, &mut Context) -> Result<(), Code>,
+) -> Code {
+    guard(|| {
+        let (mut state, mut timeout) = (handle.lock(), Timeout::new(CLOSE_MS));
+        while state.consumer.as_ref().is_some_and(|consumer| consumer.membership.is_leaving()) {
+            let Some(later) = state.wait(&mut timeout) else { return Code::TIMED_OUT };
+            state = later;
+        }
+        drop(state);
+        in_group(handle, call)
+    })
+}
+
 /// What a program with no rebalance callback does.
 pub fn rebalance_by_default(handle: &Handle, code: Code, partitions: &List) {
     // Revoked partitions are stopped when the rebalance ends.
@@ -35,7 +51,7 @@ impl Handle {
     pub fn close_consumer(&self) -> Code {
         let close = || {
             self.in_group(|consumer, cx| {
-                consumer.unsubscribe()?;
+                consumer.unsubscribe(cx)?;
                 // A member's partitions go in a rebalance, in which the application may still commit them.
                 let is_own = |origin| !consumer.membership.is_member || origin != Origin::Assigned;
                 let own = consumer.partitions.iter().filter(|(_, partition)| is_own(partition.origin));
@@ -72,7 +88,7 @@ impl Handle {
         waits: bool,
     ) -> Result<(), Code> {
         let (own_queue, asked) = self.in_group(|consumer, cx| {
-            let stored = || consumer.take_stored(cx, |_, partition| partition.origin == Origin::Assigned);
+            let stored = || consumer.take_uncommitted(cx);
             let offsets = offsets.cloned().unwrap_or_else(stored);
             let (own_queue, asked) = (waits.then(|| cx.queues.add()), listener(cx));
             consumer.commit(cx, offsets, Listener { queue: own_queue.or(asked.queue), ..asked });
@@ -108,7 +124,7 @@ extern "C" fn rd_kafka_subscribe(handle: &Handle, topics: &List) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_unsubscribe(handle: &Handle) -> Code {
-    in_group(handle, |consumer, _| consumer.unsubscribe())
+    in_group(handle, Consuming::unsubscribe)
 }
 
 #[unsafe(no_mangle)]
@@ -123,7 +139,7 @@ extern "C" fn rd_kafka_subscription(handle: &Handle, topics: Out<Box<List>>) -> 
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_assign(handle: &Handle, partitions: Option<&List>) -> Code {
-    in_group(handle, |consumer, cx| {
+    after_leaving(handle, |consumer, cx| {
         // It would also stop the partitions that a cooperative group has left where they are.
         if consumer.membership.is_cooperative && !consumer.membership.subscription.is_empty() {
             return Err(Code::STATE);
@@ -136,7 +152,7 @@ extern "C" fn rd_kafka_assign(handle: &Handle, partitions: Option<&List>) -> Cod
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_incremental_assign(handle: &Handle, partitions: &List) -> Option<Box<Error>> {
-    Error::guard(|| in_group(handle, |consumer, cx| consumer.assign(cx, partitions)))
+    Error::guard(|| after_leaving(handle, |consumer, cx| consumer.assign(cx, partitions)))
 }
 
 #[unsafe(no_mangle)]

@@ -11,7 +11,7 @@ mod partition_calls;
 mod rebalance;
 mod simple_calls;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::error::Error;
 use std::time::Instant;
 
@@ -33,6 +33,8 @@ pub struct Consuming {
     pub client: Consumer,
     /// Those that the application has started. The client may have more, paused.
     partitions: BTreeMap<Key, Partition>,
+    /// Those that the application has paused. As in librdkafka, that outlasts their being revoked.
+    paused: BTreeSet<Key>,
     membership: Membership,
     commits: Commits,
     stores_offsets: bool,
@@ -54,7 +56,6 @@ struct Partition {
     /// The offset to commit, and whether it is newer than the last commit.
     stored: Option<i64>,
     is_dirty: bool,
-    is_paused: bool,
     /// Paused because nobody is reading its queue.
     is_backlogged: bool,
 }
@@ -76,6 +77,7 @@ impl Consuming {
         Ok(Self {
             client,
             partitions: BTreeMap::new(),
+            paused: BTreeSet::new(),
             membership: Membership::new(conf),
             commits: Commits::new(conf),
             stores_offsets: conf.read("enable.auto.offset.store"),
@@ -106,10 +108,11 @@ impl Consuming {
         !self.commits.is_idle()
     }
 
-    /// The partition that `element` names, if the application has it.
+    /// The partition that `element` names, if the application has it or has left it paused.
     fn key_of(&self, cx: &Context, element: &Element) -> Result<Key, Code> {
         let key = cx.topics.find(&element.topic()).map(|topic| (topic, element.partition));
-        key.filter(|key| self.partitions.contains_key(key)).ok_or(Code::UNKNOWN_PARTITION)
+        key.filter(|key| self.partitions.contains_key(key) || self.paused.contains(key))
+            .ok_or(Code::UNKNOWN_PARTITION)
     }
 
     /// The `topics` of the statistics.

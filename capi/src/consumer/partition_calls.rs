@@ -36,7 +36,7 @@ impl Consuming {
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_pause_partitions(handle: &Handle, list: &mut List) -> Code {
     for_each(handle, list, |consumer, cx, key, _| {
-        consumer.pause(cx, &[key].into());
+        consumer.pause(cx, key);
         Ok(())
     })
 }
@@ -44,7 +44,7 @@ extern "C" fn rd_kafka_pause_partitions(handle: &Handle, list: &mut List) -> Cod
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_resume_partitions(handle: &Handle, list: &mut List) -> Code {
     for_each(handle, list, |consumer, cx, key, _| {
-        consumer.change(cx, key, |partition| partition.is_paused = false);
+        consumer.resume(cx, key);
         Ok(())
     })
 }
@@ -70,7 +70,8 @@ extern "C" fn rd_kafka_seek_partitions(
 extern "C" fn rd_kafka_position(handle: &Handle, list: &mut List) -> Code {
     list.iter_mut().for_each(|element| element.offset = OFFSET_INVALID);
     for_each(handle, list, |consumer, _, key, element| {
-        element.offset = consumer.partitions[&key].position.unwrap_or(OFFSET_INVALID);
+        element.offset =
+            consumer.partitions.get(&key).and_then(|partition| partition.position).unwrap_or(OFFSET_INVALID);
         Ok(())
     })
 }

@@ -48,6 +48,15 @@ impl Membership {
         matches!(self.pending, Some((RebalanceKind::Lost, _)))
     }
 
+    /// Whether it is on its way out of the group, and needs nothing more of the application for that.
+    pub fn is_leaving(&self) -> bool {
+        self.is_member && self.subscription.is_empty() && self.pending.is_none()
+    }
+
+    pub fn has_dropped(&self, topic: &str) -> bool {
+        self.is_member && !self.subscription.iter().any(|name| name.trim() == topic)
+    }
+
     pub fn is_offered(&self, key: Key) -> bool {
         matches!(&self.pending, Some((RebalanceKind::Assigned, keys)) if keys.contains(&key))
     }
@@ -70,12 +79,23 @@ impl Consuming {
         self.client.subscribe(&topics)?;
         let membership = &mut self.membership;
         (membership.subscription, membership.is_member, membership.has_polled) = (topics, true, true);
+        self.follow_subscription(cx);
         Ok(())
     }
 
-    pub(super) fn unsubscribe(&mut self) -> Result<(), Code> {
+    pub(super) fn unsubscribe(&mut self, cx: &mut Context) -> Result<(), Code> {
         self.membership.subscription.clear();
-        Ok(self.client.unsubscribe()?)
+        self.client.unsubscribe()?;
+        self.follow_subscription(cx);
+        Ok(())
+    }
+
+    /// The revoke takes a while to come, and the next poll must not find a topic that has been dropped.
+    fn follow_subscription(&mut self, cx: &mut Context) {
+        let (assigned, membership) = (self.assigned(), &self.membership);
+        let dropped = assigned.iter().filter(|key| membership.has_dropped(cx.topics.name(key.0)));
+        self.take_back_messages(cx, &dropped.copied().collect());
+        assigned.into_iter().for_each(|key| self.change(cx, key, |_| {}));
     }
 
     /// Announces the client's next rebalance. False while the application has one to deal with.

@@ -234,6 +234,15 @@ fn a_wrong_password_ends_it_and_is_named() {
     assert!(kcat.errors().contains("Invalid username or password"));
 }
 
+#[test]
+fn a_connection_closed_at_its_first_request_is_not_a_failed_login() {
+    let topic = Cluster::secure().topic("kcat-closed", 1);
+    let mut kcat = start_at(Pollka, &Listener::Sasl.address(), &topic, "-P -X message.timeout.ms=3000");
+    assert_eq!(kcat.feed("line\n").finish().code(), Some(1));
+    assert!(kcat.errors().contains("check security.protocol"));
+    assert!(kcat.errors().contains("ERROR: Local: Broker transport failure"));
+}
+
 /// kcat holds its input back until it has a kilobyte, on any library.
 fn whole_block(label: &str) -> String {
     format!("{label:.<1023}\n")

@@ -35,12 +35,16 @@ tests! {
         logs_and_statistics_come_on_the_polling_thread;
     consuming on Library::BOTH =>
         commits_are_stored_and_reported
+        a_commit_of_what_is_stored_counts_from_what_the_group_has
+        nothing_comes_of_a_subscription_that_has_ended
         closing_commits_only_what_was_stored
         seeking_and_pausing_skip_nothing
         threads_share_a_consumer
         a_missing_topic_is_reported;
     consuming on [Library::Pollka] => an_exception_in_a_callback_reaches_the_caller;
-    groups on Library::BOTH => the_assign_callback_chooses_the_offsets;
+    groups on Library::BOTH =>
+        the_assign_callback_chooses_the_offsets
+        a_pause_outlasts_rebalances;
     groups on [Library::Pollka] =>
         eager_members_come_and_go_with_nothing_lost_or_repeated
         cooperative_members_come_and_go_with_nothing_lost_or_repeated

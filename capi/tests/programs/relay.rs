@@ -4,6 +4,7 @@
 use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::os::fd::AsRawFd;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::{iter, thread};
 
@@ -11,7 +12,12 @@ use crate::support::Cluster;
 
 pub struct Relay {
     listener: TcpListener,
-    clients: Arc<Mutex<Vec<TcpStream>>>,
+    clients: Arc<Mutex<Vec<Arc<Client>>>>,
+}
+
+struct Client {
+    stream: TcpStream,
+    replies: AtomicUsize,
 }
 
 impl Relay {
@@ -26,10 +32,11 @@ impl Relay {
         thread::spawn(move || {
             for client in listener.incoming().map_while(Result::ok) {
                 let broker = TcpStream::connect(back).unwrap();
-                clients.lock().unwrap().push(client.try_clone().unwrap());
                 let (mut from, mut to) = (client.try_clone().unwrap(), broker.try_clone().unwrap());
+                let client = Arc::new(Client { stream: client, replies: 0.into() });
+                clients.lock().unwrap().push(client.clone());
                 thread::spawn(move || (io::copy(&mut from, &mut to), to.shutdown(Shutdown::Both)));
-                thread::spawn(move || pass_replies(broker, client, [back, front].map(encode)));
+                thread::spawn(move || pass_replies(broker, &client, [back, front].map(encode)));
             }
         });
         relay
@@ -39,15 +46,23 @@ impl Relay {
         self.listener.local_addr().unwrap().to_string()
     }
 
-    /// Closes every connection, as a broker does with idle ones.
+    /// Closes the connections that are past their handshake, as a broker does with idle ones.
     pub fn cut(&self) {
-        self.clients.lock().unwrap().drain(..).for_each(|client| _ = client.shutdown(Shutdown::Both));
+        self.close(2);
     }
 
-    /// Refuses new connections too.
+    fn close(&self, min_replies: usize) {
+        for client in &*self.clients.lock().unwrap() {
+            if client.replies.load(Ordering::SeqCst) >= min_replies {
+                _ = client.stream.shutdown(Shutdown::Both);
+            }
+        }
+    }
+
+    /// Closes every connection, and refuses new ones.
     pub fn die(&self) {
         unsafe { libc::shutdown(self.listener.as_raw_fd(), libc::SHUT_RDWR) };
-        self.cut();
+        self.close(0);
     }
 }
 
@@ -61,7 +76,7 @@ fn encode(address: SocketAddr) -> Vec<u8> {
     [address.ip().to_string().as_bytes(), &i32::from(address.port()).to_be_bytes()].concat()
 }
 
-fn pass_replies(mut broker: TcpStream, mut client: TcpStream, [old, new]: [Vec<u8>; 2]) -> io::Result<()> {
+fn pass_replies(mut broker: TcpStream, client: &Client, [old, new]: [Vec<u8>; 2]) -> io::Result<()> {
     loop {
         let mut size = [0; 4];
         broker.read_exact(&mut size)?;
@@ -70,6 +85,7 @@ fn pass_replies(mut broker: TcpStream, mut client: TcpStream, [old, new]: [Vec<u
         if let Some(at) = reply.windows(old.len()).position(|window| window == old) {
             reply[at..at + new.len()].copy_from_slice(&new);
         }
-        client.write_all(&[&size, &reply[..]].concat())?;
+        (&client.stream).write_all(&[&size, &reply[..]].concat())?;
+        client.replies.fetch_add(1, Ordering::SeqCst);
     }
 }

@@ -26,6 +26,36 @@ def commits_are_stored_and_reported():
     assert committed(consumer()) == [1, OFFSET_INVALID, OFFSET_INVALID, 0]
 
 
+def a_commit_of_what_is_stored_counts_from_what_the_group_has():
+    fill(5, [0])
+    reader = consumer(enable_auto_commit=False)
+    reader.subscribe([TOPIC])
+    first, *_, last = take(reader, 5)
+    for message in (last, first):
+        reader.commit(message, asynchronous=False)
+    reader.commit(asynchronous=False)
+    assert committed(reader)[0] == 5
+    reader.close()
+
+
+def nothing_comes_of_a_subscription_that_has_ended():
+    fill(100, [0])
+    reader = consumer()
+    for end in (lambda: reader.subscribe([TOPIC + "-missing"]), reader.unsubscribe):
+        reader.subscribe([TOPIC])
+        until(lambda: is_record(reader.poll(0.05)))
+        end()
+        assert not is_record(reader.poll(0))
+        until(lambda: not reader.assignment(), lambda: reader.poll(0))
+    reader.assign([at(0, 50)])
+    assert offsets(take(reader, 1)) == [50]
+    reader.close()
+
+
+def is_record(message):
+    return exists(message) and not message.error()
+
+
 def closing_commits_only_what_was_stored():
     fill(100, [1])
     reader = consumer()

@@ -109,6 +109,26 @@ def a_rebalance_does_not_wait_behind_fetched_messages():
     slow.close()
 
 
+def a_pause_outlasts_rebalances():
+    reader, sizes = consumer(), []
+    reader.subscribe([TOPIC], on_assign=lambda _, partitions: sizes.append(len(partitions)))
+
+    def idle():
+        assert reader.poll(0.2) is None
+
+    until(lambda: sizes == [4], idle)
+    reader.pause(reader.assignment())
+    other = Member([])
+    until(lambda: sizes[-1] == 2, idle)
+    other.leave()
+    fill(1)
+    until(lambda: sizes[-1] == 4, idle)
+    idle()
+    reader.resume(reader.assignment())
+    assert offsets(take(reader, 4)) == [0] * 4
+    reader.close()
+
+
 def the_assign_callback_chooses_the_offsets():
     fill(10, [3])
     reader = consumer()
