@@ -39,9 +39,10 @@ tests! {
         nothing_comes_of_a_subscription_that_has_ended
         closing_commits_only_what_was_stored
         seeking_and_pausing_skip_nothing
-        threads_share_a_consumer
         a_missing_topic_is_reported;
-    consuming on [Library::Pollka] => an_exception_in_a_callback_reaches_the_caller;
+    consuming on [Library::Pollka] =>
+        threads_share_a_consumer
+        an_exception_in_a_callback_reaches_the_caller;
     groups on Library::BOTH =>
         the_assign_callback_chooses_the_offsets
         a_pause_outlasts_rebalances;
