@@ -5,6 +5,7 @@ BUILD ?= $(CARGO_TARGET_DIR)/capi
 CFLAGS ?= -O2 -Wall -Wextra
 LDFLAGS ?= -Wl,--strip-debug
 NM ?= nm
+OBJCOPY ?= objcopy
 # The Rust part. Name another to link what is already built.
 ARCHIVE ?= $(CARGO_TARGET_DIR)/release/libpollka_capi.a
 
@@ -26,8 +27,9 @@ $(BUILD)/librdkafka.so.1: $(BUILD)/producev.o $(ARCHIVE) exports.map
 	$(CC) -shared $(LDFLAGS) -o $@ -Wl,-soname,librdkafka.so.1,--version-script=exports.map,--gc-sections,-z,defs \
 	  $$($(NM) --quiet -g $(ARCHIVE) 2>/dev/null | sed -nE 's/.* T ((rd_kafka|pollka)_.*)/-Wl,-u,\1/p') $< $(ARCHIVE) $(SYSTEM_LIBS)
 
+# Rust's objects carry bitcode, and ar would leave them out of its index if its LLVM plugin were too old for that.
 $(BUILD)/librdkafka.a: $(BUILD)/producev.o $(ARCHIVE)
-	cp $(ARCHIVE) $@
+	$(OBJCOPY) --strip-debug -R .llvmbc -R .llvmcmd $(ARCHIVE) $@
 	$(AR) rs $@ $<
 
 install: all

@@ -37,8 +37,10 @@ impl State {
             }
         }
         let event = self.cx.queues.get(id)?.pop(takes_messages);
-        if let Some(consumer) = self.consumer.as_mut().filter(|_| takes_messages) {
-            consumer.note_poll(&mut self.cx, event.as_ref());
+        match (&mut self.consumer, &event) {
+            (Some(consumer), _) if takes_messages => consumer.note_poll(&mut self.cx, event.as_ref()),
+            (None, Some(event)) => self.cx.note_taken(event),
+            _ => {}
         }
         event
     }
@@ -67,13 +69,16 @@ impl Handle {
         let (callbacks, opaque) = (&self.conf.callbacks, self.conf.opaque);
         match event {
             Event::Fetched(message) => return Some(message),
-            Event::Report(report) => match (callbacks.report, callbacks.bare_report, &report.visible) {
-                (Some(on_report), ..) => unsafe { on_report(self, &raw const *report, opaque) },
-                (None, Some(on_report), m) => unsafe {
-                    on_report(self, m.value, m.value_len, m.code, opaque, m.opaque)
-                },
-                (None, None, _) => {}
-            },
+            Event::Report(report) => {
+                match (callbacks.report, callbacks.bare_report, &report.visible) {
+                    (Some(on_report), ..) => unsafe { on_report(self, &raw const *report, opaque) },
+                    (None, Some(on_report), m) => unsafe {
+                        on_report(self, m.value, m.value_len, m.code, opaque, m.opaque)
+                    },
+                    (None, None, _) => {}
+                }
+                self.end_report();
+            }
             Event::Notice(notice) => self.notify(*notice),
         }
         None
@@ -206,10 +211,6 @@ extern "C" fn rd_kafka_queue_poll(
 ) -> Option<Box<Taken>> {
     guard(|| {
         let mut timeout = start(timeout_ms);
-        // A program that took a rebalance as an event has dealt with it by the time that it comes back.
-        if handle.conf.has_event(Kind::Rebalance) {
-            _ = handle.consume(|consumer, cx| Ok(consumer.end_rebalance(cx)));
-        }
         while !IS_YIELDED.get() {
             match handle.take(id, true, &mut timeout)? {
                 event if handle.conf.is_for_callback(&event) => _ = handle.dispatch(event),

@@ -23,7 +23,7 @@ pub mod zookeeper;
 pub use cluster::Cluster;
 pub use group::Group;
 pub use message::Message;
-pub use process::repo_root;
+pub use process::{repo_root, run};
 pub use proxy::{Link, Proxy};
 pub use quota::Quota;
 pub use topic::{StoredBatch, Topic, unique_name};

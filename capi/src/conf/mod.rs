@@ -62,6 +62,7 @@ pub struct Conf {
     topic: Option<Box<TopicConf>>,
     pub callbacks: Callbacks,
     pub opaque: Opaque,
+    /// `enabled_events`, which every poll reads.
     events: c_int,
 }
 
@@ -166,6 +167,7 @@ extern "C" fn rd_kafka_conf_set(
 ) -> c_int {
     guard(|| {
         let global = Level::Global.find(&name.text()).map(|property| conf.values.set(property, value));
+        conf.events = conf.read("enabled_events");
         let for_topic = |property| conf.topic.get_or_insert_default().values.set(property, value);
         answer(global.or_else(|| find_for_topic(&name.text()).map(for_topic)), name, reason, size)
     })
@@ -220,6 +222,7 @@ extern "C" fn rd_kafka_get_debug_contexts() -> *const c_char {
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_conf_set_events(conf: &mut Conf, events: c_int) {
     conf.events = events;
+    conf.values.0.insert("enabled_events", events.to_string());
 }
 
 #[unsafe(no_mangle)]

@@ -50,6 +50,7 @@ const GLOBAL: &[Property] = &[
     row(&["message.max.bytes"], Use::Number(1000, 1_000_000_000), "1000000"),
     row(&["receive.message.max.bytes"], Use::Number(1000, MAX), "100000000"),
     row(&["statistics.interval.ms"], Use::Number(0, DAY_MS), "0"),
+    row(&["enabled_events"], Use::Number(0, MAX), "0"),
     row(&["log_level"], Use::Number(0, 7), "6"),
     row(&["log.queue"], Use::Flag, "false"),
     row(&["debug"], Use::Text, ""),
@@ -88,6 +89,7 @@ const UNUSED_GLOBAL: &str = "
     api.version.fallback.ms api.version.request api.version.request.timeout.ms broker.address.family
     broker.address.ttl broker.version.fallback client.dns.lookup client.rack client.software.name
     client.software.version coordinator.query.interval.ms enable.metrics.push enable.random.seed
+    enable.sparse.connections
     fetch.error.backoff.ms fetch.queue.backoff.ms https.ca.location https.ca.pem internal.termination.signal
     log.connection.close log.thread.name message.copy.max.bytes metadata.recovery.rebootstrap.trigger.ms
     metadata.recovery.strategy metadata.request.timeout.ms queue.buffering.backpressure.threshold

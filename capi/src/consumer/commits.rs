@@ -13,7 +13,7 @@ use crate::event::{Kind, Notice};
 use crate::ffi::Opaque;
 use crate::handle::Context;
 use crate::partitions::{Element, List};
-use crate::queue::{CONSUMER, MAIN, QueueId};
+use crate::queue::{MAIN, QueueId};
 
 /// Who hears how a commit went.
 #[derive(Clone, Copy)]
@@ -26,9 +26,8 @@ pub(super) struct Listener {
 impl Listener {
     /// The handle's own callback, if there is one.
     pub fn usual(cx: &Context) -> Self {
-        let queue = if cx.handle.has_group { CONSUMER } else { MAIN };
         Self {
-            queue: cx.handle.conf.wants(Kind::Commit).then_some(queue),
+            queue: cx.handle.conf.wants(Kind::Commit).then_some(MAIN),
             callback: None,
             opaque: Opaque::default(),
         }
@@ -178,6 +177,14 @@ impl Consuming {
                 offsets.first_error()
             };
             let Listener { queue, callback: on_commit, opaque } = listener;
+            if let Some(lost) = offsets.iter().find(|element| queue.is_none() && element.code != Code::NONE) {
+                let (topic, why) = (lost.topic(), lost.code.label().to_string_lossy());
+                let line = format_args!(
+                    "topic {topic} partition {}: offset {} was not committed: {why}",
+                    lost.partition, lost.offset
+                );
+                cx.log(libc::LOG_WARNING, c"COMMITFAIL", line);
+            }
             let result = Notice {
                 partitions: Some(offsets),
                 on_commit,

@@ -34,8 +34,15 @@ fn after_leaving(
             state = later;
         }
         drop(state);
-        in_group(handle, call)
+        in_group(handle, |consumer, cx| call(consumer, cx).map(|()| end_rebalance_event(consumer, cx)))
     })
+}
+
+/// A program that takes a rebalance as an event has dealt with it once it assigns, unassigns or closes.
+fn end_rebalance_event(consumer: &mut Consuming, cx: &mut Context) {
+    if cx.handle.conf.has_event(Kind::Rebalance) {
+        consumer.end_rebalance(cx);
+    }
 }
 
 /// What a program with no rebalance callback does.
@@ -51,6 +58,7 @@ impl Handle {
     pub fn close_consumer(&self) -> Code {
         let close = || {
             self.in_group(|consumer, cx| {
+                end_rebalance_event(consumer, cx);
                 consumer.unsubscribe(cx)?;
                 // A member's partitions go in a rebalance, in which the application may still commit them.
                 let is_own = |origin| !consumer.membership.is_member || origin != Origin::Assigned;
@@ -162,6 +170,7 @@ extern "C" fn rd_kafka_incremental_unassign(handle: &Handle, partitions: &List) 
             let keys = partitions.iter().filter_map(|element| consumer.key_of(cx, element).ok()).collect();
             consumer.stop(cx, &keys);
             consumer.hand_over_commits(cx);
+            end_rebalance_event(consumer, cx);
             Ok(())
         })
     })

@@ -61,6 +61,7 @@ impl Handle {
             has_io_thread: conf.read("pollka.io.thread"),
             queues_logs: conf.read("log.queue"),
             log_level: AtomicI32::new(if is_debugging { libc::LOG_DEBUG } else { conf.read("log_level") }),
+            reporting: Default::default(),
             state: Mutex::new(None),
             changed: Condvar::new(),
             poller: Poller::new()?,

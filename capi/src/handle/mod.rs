@@ -24,7 +24,7 @@ use crate::conf::{Conf, OnLog};
 use crate::consumer::Consuming;
 use crate::ffi::{Buffer, Opaque, Text, guard};
 use crate::message::Store;
-use crate::producer::Producing;
+use crate::producer::{Producing, Reporting};
 use crate::queue::{MAIN, Queues};
 use crate::topic::Topics;
 
@@ -36,6 +36,7 @@ pub struct Handle {
     pub has_io_thread: bool,
     pub queues_logs: bool,
     pub log_level: AtomicI32,
+    pub reporting: Reporting,
     /// Only empty while the handle is being made or destroyed.
     state: Mutex<Option<State>>,
     /// Tells the threads that are not watching the sockets to look again.

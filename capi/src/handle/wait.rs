@@ -9,7 +9,7 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::sync::MutexGuard;
 use std::time::{Duration, Instant};
 
-use rustix::event::{EventfdFlags, Timespec, epoll, eventfd};
+use rustix::event::{EventfdFlags, epoll, eventfd};
 
 use super::{Handle, State};
 use crate::ffi::guard;
@@ -17,6 +17,11 @@ use crate::ffi::guard;
 const POISONED: &str = "an earlier call on this handle has panicked";
 /// With no I/O thread, a program that is working through a full queue does I/O this often.
 const BUSY_TURN: Duration = Duration::from_millis(1);
+
+/// A limit as `poll(2)` takes it.
+fn to_millis(limit: Option<Duration>) -> c_int {
+    limit.map_or(-1, |limit| limit.as_micros().div_ceil(1000).try_into().unwrap_or(c_int::MAX))
+}
 
 /// One descriptor over those of every client, and a bell to end the wait.
 pub struct Poller {
@@ -41,11 +46,9 @@ impl Poller {
     }
 
     fn sleep(&self, limit: Option<Duration>) {
-        let millis = |limit: Duration| limit.as_micros().div_ceil(1000).min(i32::MAX as u128) as i64;
-        let limit =
-            limit.map(millis).map(|ms| Timespec { tv_sec: ms / 1000, tv_nsec: (ms % 1000 * 1_000_000) as _ });
-        // A signal only makes the turn come early.
-        _ = epoll::wait(&self.epoll, &mut [MaybeUninit::uninit(); 1], limit.as_ref());
+        let mut event = MaybeUninit::uninit();
+        // A signal only makes the turn come early. rustix's own call would draw a complaint from valgrind.
+        unsafe { libc::epoll_wait(self.epoll.as_raw_fd(), event.as_mut_ptr(), 1, to_millis(limit)) };
     }
 }
 
@@ -264,6 +267,6 @@ extern "C" fn pollka_timeout_ms(handle: &Handle) -> c_int {
         let mut state = handle.lock();
         state.refill();
         let idle = if state.cx.queues.have_events() { Some(Duration::ZERO) } else { state.idle_time() };
-        idle.map_or(-1, |idle| idle.as_micros().div_ceil(1000).try_into().unwrap_or(c_int::MAX))
+        to_millis(idle)
     })
 }

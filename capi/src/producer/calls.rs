@@ -1,10 +1,9 @@
-//! The four ways to produce, and flushing and purging.
+//! The four ways to produce, and purging.
 
 use std::borrow::Cow;
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
 use std::ptr;
-use std::time::Duration;
 
 use pollka::{Header, Record};
 
@@ -16,8 +15,6 @@ use crate::handle::{Handle, Timeout};
 use crate::headers::Headers;
 use crate::message::Visible;
 use crate::partitions::ANY_PARTITION;
-use crate::poll;
-use crate::queue::MAIN;
 use crate::topic::{Topic, TopicId};
 
 const FREE: c_int = 0x1;
@@ -236,31 +233,6 @@ unsafe extern "C" fn rd_kafka_produce_batch(
         }
         accepted
     })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_flush(handle: &Handle, timeout_ms: c_int) -> Code {
-    let flush = || {
-        let mut timeout = poll::start(timeout_ms);
-        // A program that takes its reports as events polls for them itself.
-        let serves = !handle.conf.has_event(crate::event::Kind::Report);
-        loop {
-            handle.lock_to_change().producer.clients().for_each(|client| client.end_linger());
-            let served = if serves { handle.serve(MAIN, &mut Timeout::new(0), None) } else { 0 };
-            let mut state = handle.lock();
-            if state.outstanding() == 0 {
-                return Ok(());
-            }
-            if poll::take_yield() || (served > 0 && timeout.left() == Some(Duration::ZERO)) {
-                return Err(Code::TIMED_OUT);
-            }
-            state.refill();
-            if state.outstanding() > 0 && (!serves || state.outstanding() == state.producer.queued()) {
-                state.wait(&mut timeout).ok_or(Code::TIMED_OUT)?;
-            }
-        }
-    };
-    guard(|| if handle.is_consumer { Code::NOT_IMPLEMENTED } else { Code::of(flush()) })
 }
 
 #[unsafe(no_mangle)]

@@ -2,6 +2,7 @@
 //! handle has one client for each such set of settings.
 
 mod calls;
+mod flush;
 mod partitioner;
 mod reports;
 
@@ -9,6 +10,7 @@ use std::error::Error;
 
 use pollka::{Producer, Record};
 
+pub use self::flush::Reporting;
 use self::partitioner::Choosers;
 use self::reports::{Ticket, Wanted};
 use crate::code::Code;
@@ -23,6 +25,9 @@ pub struct Producing {
     choosers: Choosers,
     wanted: Wanted,
     max_queued: u64,
+    /// The size of the values that are queued, and its limit.
+    value_bytes: u64,
+    max_value_bytes: u64,
 }
 
 struct Sender {
@@ -32,6 +37,17 @@ struct Sender {
     topics: Vec<(pollka::Topic, TopicId)>,
     /// The deadline by which the watcher will wake.
     watched: Option<pollka::core::Instant>,
+}
+
+impl Sender {
+    /// Wakes the watcher if it would sleep too long.
+    #[inline]
+    fn note_deadline(&mut self, cx: &mut Context) {
+        let deadline = self.client.deadline();
+        if deadline.is_some_and(|deadline| self.watched.is_none_or(|watched| deadline < watched)) {
+            (self.watched, cx.needs_turn) = (deadline, true);
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -48,7 +64,16 @@ impl Producing {
         let (senders, routes, choosers) = Default::default();
         let max_queued =
             Some(conf.read("queue.buffering.max.messages")).filter(|&max| max > 0).unwrap_or(u64::MAX);
-        let mut producing = Self { senders, routes, choosers, wanted: Wanted::of(conf), max_queued };
+        let max_value_bytes = conf.read::<u64>("queue.buffering.max.kbytes") << 10;
+        let mut producing = Self {
+            senders,
+            routes,
+            choosers,
+            wanted: Wanted::of(conf),
+            max_queued,
+            value_bytes: 0,
+            max_value_bytes,
+        };
         // Made now, so that settings which cannot work fail `rd_kafka_new`.
         if !cx.handle.is_consumer {
             producing.sender_for(cx, &conf.default_topic_conf())?;
@@ -75,6 +100,13 @@ impl Producing {
     pub fn idle_ms(&mut self) -> Option<u32> {
         self.senders.iter_mut().for_each(|sender| sender.watched = sender.client.deadline());
         self.clients().filter_map(|client| client.watch_io().timeout_ms).min()
+    }
+
+    fn end_linger(&mut self, cx: &mut Context) {
+        for sender in &mut self.senders {
+            sender.client.end_linger();
+            sender.note_deadline(cx);
+        }
     }
 
     /// Lets a topic take new settings. False if it still has messages under the old ones.
@@ -138,7 +170,10 @@ impl Producing {
         ticket: &Ticket,
     ) -> Result<(), Code> {
         // Reports that wait on the queue count, as they do in librdkafka.
-        if self.queued() + self.waiting_reports(cx) >= self.max_queued {
+        let has_too_many = self.queued() + self.waiting_reports(cx) >= self.max_queued;
+        let value_bytes = self.value_bytes + record.value.map_or(0, <[u8]>::len) as u64;
+        // A value above the limit goes alone, or a caller that blocks would wait for ever.
+        if has_too_many || (value_bytes > self.max_value_bytes && self.value_bytes > 0) {
             return Err(Code::QUEUE_FULL);
         }
         let route = self.routes[id].as_mut().ok_or(Code::STATE)?;
@@ -146,11 +181,10 @@ impl Producing {
         let token =
             ticket.issue(self.wanted != Wanted::None || sender.settings.1, record.timestamp_ms.is_some());
         let produced = sender.client.produce(record.token(token));
-        let deadline = sender.client.deadline();
-        if deadline.is_some_and(|deadline| sender.watched.is_none_or(|watched| deadline < watched)) {
-            (sender.watched, cx.needs_turn) = (deadline, true);
+        sender.note_deadline(cx);
+        if produced.is_ok() {
+            (route.queued, self.value_bytes) = (route.queued + 1, value_bytes);
         }
-        route.queued += u64::from(produced.is_ok());
         produced.map_err(|error| {
             Ticket::redeem(token);
             pollka::ErrorKind::Produce(error).into()

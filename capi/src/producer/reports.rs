@@ -105,14 +105,15 @@ impl Producing {
     /// Turns reports into messages on the main queue, unless that still has some.
     #[inline]
     pub fn collect(&mut self, cx: &mut Context) {
-        if self.senders.iter().any(|sender| sender.client.has_reports()) {
+        if self.senders.iter().any(|sender| sender.client.has_reports())
+            && cx.queues.get(MAIN).is_some_and(|queue| queue.reports == 0)
+        {
             self.collect_some(cx);
         }
     }
 
     fn collect_some(&mut self, cx: &mut Context) {
-        let mut room =
-            REPORTS_AT_ONCE * usize::from(cx.queues.get(MAIN).is_some_and(|queue| queue.reports == 0));
+        let (mut room, mut queued) = (REPORTS_AT_ONCE, self.queued());
         let unix_us = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as i64;
         let now_us = [EPOCH.elapsed().as_micros() as i64, unix_us];
         for sender in &mut self.senders {
@@ -125,6 +126,12 @@ impl Producing {
                 last = last.filter(is_this).or_else(|| sender.topics.iter().copied().find(is_this));
                 let id = last.expect("a client has only the topics that it was given").1;
                 self.routes[id].iter_mut().for_each(|route| route.queued -= 1);
+                // Where no report is wanted pollka hands back no record, and the average stands for it.
+                let record = report.record.as_ref().filter(|_| queued > 1);
+                let size = record.map(|record| record.value.map_or(0, <[u8]>::len) as u64);
+                self.value_bytes -=
+                    size.unwrap_or_else(|| self.value_bytes / queued.max(1)).min(self.value_bytes);
+                queued = queued.saturating_sub(1);
                 if self.wanted == Wanted::None
                     || (self.wanted == Wanted::Failures && report.outcome.failure().is_none())
                 {

@@ -1,5 +1,8 @@
 //! Programs written for librdkafka, run on this library and on Debian's, against real Kafka.
 
+mod compiler;
+mod examples;
+mod header;
 mod imports;
 mod kcat;
 mod library;
@@ -8,5 +11,6 @@ mod python;
 mod relay;
 mod rsyslog;
 mod running;
+mod scenarios;
 #[path = "../../../tests/support/mod.rs"]
 mod support;

@@ -4,7 +4,7 @@
 use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::os::fd::AsRawFd;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::{iter, thread};
 
@@ -13,6 +13,7 @@ use crate::support::Cluster;
 pub struct Relay {
     listener: TcpListener,
     clients: Arc<Mutex<Vec<Arc<Client>>>>,
+    is_silent: Arc<AtomicBool>,
 }
 
 struct Client {
@@ -27,8 +28,12 @@ impl Relay {
         let listener = iter::repeat_with(free).find_map(|address| TcpListener::bind(address).ok()).unwrap();
         let (front, back): (_, SocketAddr) =
             (listener.local_addr().unwrap(), cluster.bootstrap().parse().unwrap());
-        let relay = Self { listener: listener.try_clone().unwrap(), clients: Arc::default() };
-        let clients = relay.clients.clone();
+        let relay = Self {
+            listener: listener.try_clone().unwrap(),
+            clients: Arc::default(),
+            is_silent: Arc::default(),
+        };
+        let (clients, is_silent) = (relay.clients.clone(), relay.is_silent.clone());
         thread::spawn(move || {
             for client in listener.incoming().map_while(Result::ok) {
                 let broker = TcpStream::connect(back).unwrap();
@@ -36,7 +41,8 @@ impl Relay {
                 let client = Arc::new(Client { stream: client, replies: 0.into() });
                 clients.lock().unwrap().push(client.clone());
                 thread::spawn(move || (io::copy(&mut from, &mut to), to.shutdown(Shutdown::Both)));
-                thread::spawn(move || pass_replies(broker, &client, [back, front].map(encode)));
+                let is_silent = is_silent.clone();
+                thread::spawn(move || pass_replies(broker, &client, [back, front].map(encode), &is_silent));
             }
         });
         relay
@@ -59,6 +65,11 @@ impl Relay {
         }
     }
 
+    /// Swallows every reply, and closes nothing.
+    pub fn fall_silent(&self) {
+        self.is_silent.store(true, Ordering::SeqCst);
+    }
+
     /// Closes every connection, and refuses new ones.
     pub fn die(&self) {
         unsafe { libc::shutdown(self.listener.as_raw_fd(), libc::SHUT_RDWR) };
@@ -76,12 +87,20 @@ fn encode(address: SocketAddr) -> Vec<u8> {
     [address.ip().to_string().as_bytes(), &i32::from(address.port()).to_be_bytes()].concat()
 }
 
-fn pass_replies(mut broker: TcpStream, client: &Client, [old, new]: [Vec<u8>; 2]) -> io::Result<()> {
+fn pass_replies(
+    mut broker: TcpStream,
+    client: &Client,
+    [old, new]: [Vec<u8>; 2],
+    is_silent: &AtomicBool,
+) -> io::Result<()> {
     loop {
         let mut size = [0; 4];
         broker.read_exact(&mut size)?;
         let mut reply = vec![0; u32::from_be_bytes(size) as usize];
         broker.read_exact(&mut reply)?;
+        if is_silent.load(Ordering::SeqCst) {
+            continue;
+        }
         if let Some(at) = reply.windows(old.len()).position(|window| window == old) {
             reply[at..at + new.len()].copy_from_slice(&new);
         }

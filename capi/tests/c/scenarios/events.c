@@ -1,0 +1,224 @@
+/* Queues, events, logs, statistics, and questions to the cluster. */
+#include "harness.h"
+
+#include <poll.h>
+
+static rd_kafka_event_t *await(rd_kafka_queue_t *queue, rd_kafka_event_type_t type) {
+    rd_kafka_event_t *event = rd_kafka_queue_poll(queue, PATIENCE_MS);
+    EQUAL(rd_kafka_event_type(event), type);
+    puts(rd_kafka_event_name(event));
+    return event;
+}
+
+static rd_kafka_t *open_refused(rd_kafka_conf_t *conf) {
+    char address[32];
+    sprintf(address, "127.0.0.1:%d", refusing_port());
+    OK(rd_kafka_conf_set(conf, "bootstrap.servers", address, NULL, 0));
+    return open_offline(RD_KAFKA_PRODUCER, conf);
+}
+
+SCENARIO(reports_come_as_events_on_a_forwarded_queue_with_a_descriptor) {
+    rd_kafka_conf_t *conf = configure("");
+    rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_DR);
+    rd_kafka_t *rk = open_online(RD_KAFKA_PRODUCER, conf);
+    rd_kafka_queue_t *main = rd_kafka_queue_get_main(rk), *own = rd_kafka_queue_new(rk);
+    int ends[2];
+    OK(pipe(ends));
+    rd_kafka_queue_forward(main, own);
+    rd_kafka_queue_io_event_enable(own, ends[1], "!", 1);
+    for (int round = 0; round < 2; round++) {
+        EQUAL(rd_kafka_queue_poll(own, 0), NULL);
+        OK(send_text(rk, 0, "event"));
+        EQUAL(poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, PATIENCE_MS), 1);
+        EQUAL(read(ends[0], why, 8), 1);
+        EQUAL(rd_kafka_queue_length(own), 1);
+        rd_kafka_event_t *event = await(own, RD_KAFKA_EVENT_DR);
+        EQUAL(rd_kafka_event_message_count(event), 1);
+        show_message(rd_kafka_event_message_next(event));
+        EQUAL(rd_kafka_event_message_next(event), NULL);
+        rd_kafka_event_destroy(event);
+    }
+    rd_kafka_queue_yield(own);
+    EQUAL(rd_kafka_queue_poll(own, -1), NULL);
+    rd_kafka_queue_forward(main, NULL);
+    rd_kafka_queue_destroy(own);
+    rd_kafka_queue_destroy(main);
+    rd_kafka_destroy(rk);
+}
+
+static pthread_t caller;
+static int lines, refusals, outages;
+
+static void on_log(const rd_kafka_t *rk, int level, const char *facility, const char *text) {
+    CHECK(pthread_equal(pthread_self(), caller));
+    lines += level == 3 && !strcmp(facility, "FAIL") && strstr(text, "127.0.0.1");
+}
+
+static void on_error(rd_kafka_t *rk, int err, const char *reason, void *opaque) {
+    CHECK(pthread_equal(pthread_self(), caller) && *reason);
+    refusals += err == RD_KAFKA_RESP_ERR__TRANSPORT;
+    outages += err == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN;
+}
+
+SCENARIO(a_refused_connection_is_logged_and_raised) {
+    rd_kafka_conf_t *conf = configure("log.queue=true");
+    caller = pthread_self();
+    rd_kafka_conf_set_log_cb(conf, on_log);
+    rd_kafka_conf_set_error_cb(conf, on_error);
+    rd_kafka_t *rk = open_refused(conf);
+    OK(rd_kafka_set_log_queue(rk, NULL));
+    OK(send_text(rk, 0, "unsent"));
+    UNTIL(lines && refusals && outages, rd_kafka_poll(rk, 10));
+    const struct rd_kafka_metadata *metadata;
+    puts(rd_kafka_err2name(rd_kafka_metadata(rk, 1, NULL, &metadata, 50)));
+    rd_kafka_destroy(rk);
+}
+
+SCENARIO(logs_and_errors_come_as_events) {
+    rd_kafka_conf_t *conf = configure("log.queue=true");
+    rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_LOG | RD_KAFKA_EVENT_ERROR);
+    rd_kafka_t *rk = open_refused(conf);
+    rd_kafka_queue_t *main = rd_kafka_queue_get_main(rk), *log = rd_kafka_queue_new(rk);
+    OK(rd_kafka_set_log_queue(rk, log));
+    OK(send_text(rk, 0, "unsent"));
+    rd_kafka_event_t *line = await(log, RD_KAFKA_EVENT_LOG), *error = await(main, RD_KAFKA_EVENT_ERROR);
+    const char *facility, *text;
+    int level;
+    OK(rd_kafka_event_log(line, &facility, &text, &level));
+    printf("%d %s\n", level, facility);
+    FAILS(rd_kafka_event_error(error), _TRANSPORT);
+    CHECK(strstr(rd_kafka_event_error_string(error), "127.0.0.1") && !rd_kafka_event_error_is_fatal(error));
+    rd_kafka_event_destroy(line), rd_kafka_event_destroy(error);
+    rd_kafka_queue_destroy(log), rd_kafka_queue_destroy(main);
+    rd_kafka_destroy(rk);
+}
+
+static int keep_statistics(rd_kafka_t *rk, char *json, size_t len, void *kept) {
+    EQUAL(strlen(json), len);
+    if (!delivered || *(char **)kept) return 0;
+    *(char **)kept = json;
+    return 1;
+}
+
+SCENARIO(statistics_have_the_fields_that_rsyslog_reads) {
+    char *json = NULL;
+    rd_kafka_conf_t *conf = counting("statistics.interval.ms=50");
+    rd_kafka_conf_set_stats_cb(conf, keep_statistics);
+    rd_kafka_conf_set_opaque(conf, &json);
+    rd_kafka_t *rk = open_online(RD_KAFKA_PRODUCER, conf);
+    OK(send_text(rk, 0, "counted"));
+    UNTIL(json, rd_kafka_poll(rk, 10));
+    char fields[] = "name replyq msg_cnt msg_size msg_max msg_size_max brokers rtt throttle int_latency avg";
+    for (char *rest = fields, quoted[32]; rest;) {
+        sprintf(quoted, "\"%s\":", strsep(&rest, " "));
+        CHECK(strstr(json, quoted));
+    }
+    SHOW(atoll(strstr(json, "\"msg_max\":") + 10));
+    SHOW(atoll(strstr(json, "\"msg_size_max\":") + 15));
+    rd_kafka_mem_free(rk, json);
+    rd_kafka_destroy(rk);
+}
+
+SCENARIO(metadata_describes_the_cluster) {
+    rd_kafka_t *rk = open_online(RD_KAFKA_PRODUCER, configure(""));
+    rd_kafka_topic_t *rkt = open_topic(rk, topic, "");
+    for (int is_for_all = 0; is_for_all < 2; is_for_all++) {
+        const struct rd_kafka_metadata *metadata;
+        OK(rd_kafka_metadata(rk, is_for_all, is_for_all ? NULL : rkt, &metadata, PATIENCE_MS));
+        CHECK(metadata->broker_cnt == 3 && (is_for_all || metadata->topic_cnt == 1) && *metadata->orig_broker_name);
+        for (int at = 0; at < 3; at++) {
+            sprintf(why, "%s:%d", metadata->brokers[at].host, metadata->brokers[at].port);
+            CHECK(strstr(brokers, why));
+        }
+        const rd_kafka_metadata_topic_t *found = metadata->topics;
+        while (strcmp(found->topic, topic)) CHECK(++found < metadata->topics + metadata->topic_cnt);
+        CHECK(!found->err && found->partition_cnt == 3);
+        for (const rd_kafka_metadata_partition_t *at = found->partitions; at < found->partitions + 3; at++) {
+            printf("%d: %d %d %d\n", at->id, at->replica_cnt, at->isr_cnt, at->leader == *at->replicas && at->leader == *at->isrs);
+        }
+        rd_kafka_metadata_destroy(metadata);
+    }
+    char *id = rd_kafka_clusterid(rk, PATIENCE_MS);
+    puts(id);
+    rd_kafka_mem_free(rk, id);
+    CHECK(rd_kafka_controllerid(rk, PATIENCE_MS) >= 0);
+    rd_kafka_topic_destroy(rkt);
+    rd_kafka_destroy(rk);
+}
+
+typedef const rd_kafka_topic_result_t **results_of_t(const rd_kafka_event_t *, size_t *);
+
+static rd_kafka_resp_err_t result_of(rd_kafka_queue_t *queue, rd_kafka_event_type_t type, results_of_t *results_of) {
+    rd_kafka_event_t *event = await(queue, type);
+    size_t count;
+    OK(rd_kafka_event_error(event));
+    const rd_kafka_topic_result_t **results = results_of(event, &count);
+    CHECK(count == 1 && rd_kafka_event_opaque(event) == why && strstr(rd_kafka_topic_result_name(*results), topic));
+    rd_kafka_resp_err_t err = rd_kafka_topic_result_error(*results);
+    CHECK(!err || *rd_kafka_topic_result_error_string(*results));
+    rd_kafka_event_destroy(event);
+    return err;
+}
+
+#define RESULT(call, type) result_of(queue, RD_KAFKA_EVENT_##type##_RESULT, rd_kafka_##call##_result_topics)
+
+SCENARIO(topics_are_created_grown_and_deleted) {
+    rd_kafka_t *rk = open_online(RD_KAFKA_PRODUCER, configure(""));
+    rd_kafka_queue_t *queue = rd_kafka_queue_new(rk);
+    rd_kafka_AdminOptions_t *options = rd_kafka_AdminOptions_new(rk, RD_KAFKA_ADMIN_OP_ANY);
+    rd_kafka_AdminOptions_set_opaque(options, why);
+    OK(rd_kafka_AdminOptions_set_operation_timeout(options, PATIENCE_MS / 2, NULL, 0));
+    char name[300];
+    sprintf(name, "%s-made", topic);
+    rd_kafka_NewTopic_t *made = rd_kafka_NewTopic_new(name, 1, 1, why, sizeof why);
+    OK(rd_kafka_NewTopic_set_config(made, "retention.ms", "600000"));
+    rd_kafka_CreateTopics(rk, &made, 1, options, queue);
+    OK(RESULT(CreateTopics, CREATETOPICS));
+    rd_kafka_CreateTopics(rk, &made, 1, options, queue);
+    rd_kafka_NewTopic_destroy_array(&made, 1);
+    FAILS(RESULT(CreateTopics, CREATETOPICS), TOPIC_ALREADY_EXISTS);
+    for (int total = 2; total; total--) {
+        rd_kafka_NewPartitions_t *grown = rd_kafka_NewPartitions_new(name, total, why, sizeof why);
+        rd_kafka_CreatePartitions(rk, &grown, 1, options, queue);
+        rd_kafka_NewPartitions_destroy(grown);
+        EQUAL(RESULT(CreatePartitions, CREATEPARTITIONS), total == 2 ? 0 : RD_KAFKA_RESP_ERR_INVALID_PARTITIONS);
+    }
+    rd_kafka_DeleteTopic_t *deleted = rd_kafka_DeleteTopic_new(name);
+    for (int round = 0; round < 2; round++) {
+        rd_kafka_DeleteTopics(rk, &deleted, 1, options, queue);
+        EQUAL(RESULT(DeleteTopics, DELETETOPICS), round ? RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART : 0);
+    }
+    rd_kafka_DeleteTopic_destroy(deleted);
+    rd_kafka_AdminOptions_destroy(options);
+    rd_kafka_queue_destroy(queue);
+    rd_kafka_destroy(rk);
+}
+
+SCENARIO(what_pollka_lacks_says_so_at_once) {
+    rd_kafka_t *rk = open_offline(RD_KAFKA_CONSUMER, grouped(""));
+    rd_kafka_consumer_group_metadata_t *group = rd_kafka_consumer_group_metadata(rk);
+    list_t *list = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_list_add(list, "^pattern.*", RD_KAFKA_PARTITION_UA);
+    FAILS(rd_kafka_subscribe(rk, list), _NOT_IMPLEMENTED);
+    rd_kafka_error_t *errors[] = {rd_kafka_init_transactions(rk, -1), rd_kafka_begin_transaction(rk),
+                                  rd_kafka_send_offsets_to_transaction(rk, list, group, -1),
+                                  rd_kafka_commit_transaction(rk, -1), rd_kafka_abort_transaction(rk, -1)};
+    for (int at = 0; at < 5; at++) {
+        FAILS(rd_kafka_error_code(errors[at]), _NOT_IMPLEMENTED);
+        CHECK(!rd_kafka_error_is_retriable(errors[at]) && strstr(rd_kafka_error_string(errors[at]), "transactions"));
+        rd_kafka_error_destroy(errors[at]);
+    }
+    rd_kafka_queue_t *queue = rd_kafka_queue_new(rk);
+    rd_kafka_ConfigResource_t *resource = rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic);
+    for (int alters = 0; alters < 2; alters++) {
+        (alters ? rd_kafka_AlterConfigs : rd_kafka_DescribeConfigs)(rk, &resource, 1, NULL, queue);
+        rd_kafka_event_t *event = await(queue, RD_KAFKA_EVENT_DESCRIBECONFIGS_RESULT - alters);
+        FAILS(rd_kafka_event_error(event), _NOT_IMPLEMENTED);
+        rd_kafka_event_destroy(event);
+    }
+    rd_kafka_ConfigResource_destroy(resource);
+    rd_kafka_queue_destroy(queue);
+    rd_kafka_topic_partition_list_destroy(list);
+    rd_kafka_consumer_group_metadata_destroy(group);
+    rd_kafka_destroy(rk);
+}

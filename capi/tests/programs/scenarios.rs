@@ -1,0 +1,220 @@
+//! The scenarios in `tests/c/scenarios/`, which are one program. Each checks its own results, and where the libraries
+//! should agree it runs on both and must print the same.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::thread;
+
+use crate::compiler::{compile, pkg_config, source, text_of};
+use crate::library::Library;
+use crate::relay::Relay;
+use crate::running::{Running, wait_until};
+use crate::support::{Cluster, Topic};
+
+fn program() -> &'static Path {
+    static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
+        let files = fs::read_dir(source("tests/c/scenarios")).unwrap().map(|entry| entry.unwrap().path());
+        let sources: Vec<_> = files.filter(|path| path.extension().is_some_and(|end| end == "c")).collect();
+        let mut flags = pkg_config(&["--cflags", "--libs"]);
+        // Debian's library lacks pollka's own two functions.
+        flags.extend(["-Wno-unused-parameter", "-pthread", "-Wl,-z,lazy"].map(String::from));
+        compile("cc", "scenarios", &sources, &flags)
+    });
+    &PROGRAM
+}
+
+/// Gives each scenario a topic.
+fn prepare(command: &mut Command, scenarios: &[&str]) -> Vec<Topic> {
+    let cluster = Cluster::main();
+    let create = || cluster.topic_with("capi", 3, 1, &[("max.message.bytes", "30000000")]);
+    let topics: Vec<_> = thread::scope(|scope| {
+        let creating: Vec<_> = scenarios.iter().map(|_| scope.spawn(create)).collect();
+        creating.into_iter().map(|thread| thread.join().unwrap()).collect()
+    });
+    command.arg(cluster.bootstrap());
+    command.args(scenarios.iter().zip(&topics).flat_map(|(scenario, topic)| [scenario, topic.name()]));
+    topics
+}
+
+fn play(library: Library, scenario: &str, input: &str) -> (String, Topic) {
+    let mut command = library.command(program());
+    let topic = prepare(&mut command, &[scenario]).remove(0);
+    (text_of(&mut command, input), topic)
+}
+
+fn on_pollka(scenario: &str) {
+    play(Library::Pollka, scenario, "");
+}
+
+fn on_both(scenario: &str) -> [Topic; 2] {
+    let [ours, debians] = thread::scope(|scope| {
+        let playing = Library::BOTH.map(|library| scope.spawn(move || play(library, scenario, "")));
+        playing.map(|thread| thread.join().unwrap())
+    });
+    assert!(ours.0 == debians.0, "pollka printed\n{}\nand librdkafka\n{}", ours.0, debians.0);
+    [ours.1, debians.1]
+}
+
+fn valgrind() -> Command {
+    let mut command = Library::Pollka.command("valgrind");
+    command
+        .args(["--quiet", "--error-exitcode=9", "--leak-check=full", "--read-inline-info=no"])
+        .arg(program());
+    // valgrind writes to all of a lazy budget.
+    command.env("SETTINGS", "memory.budget.bytes=8000000");
+    command
+}
+
+macro_rules! scenarios {
+    ($run:ident, and under valgrind in $checked:ident: $($name:ident)*) => {
+        scenarios!($run: $($name)*);
+
+        #[test]
+        fn $checked() {
+            let mut command = valgrind();
+            let _topics = prepare(&mut command, &[$(stringify!($name)),*]);
+            text_of(&mut command, "");
+        }
+    };
+    ($run:ident: $($name:ident)*) => {$(
+        #[test]
+        fn $name() {
+            $run(stringify!($name));
+        }
+    )*};
+}
+
+scenarios! { on_both, and under valgrind in the_shared_scenarios_are_clean_under_valgrind:
+    properties_are_set_read_and_copied
+    the_settings_that_programs_make_unasked_are_accepted
+    a_failed_new_leaves_the_configuration_to_the_caller
+    partition_lists_grow_sort_and_copy
+    headers_keep_order_repeats_and_nulls
+    errors_have_the_same_names_in_a_sparse_table
+    the_built_in_partitioners_agree
+    payloads_are_copied_freed_or_borrowed_as_flagged
+    payloads_are_freed_with_no_report_and_at_destroy
+    fields_and_headers_go_through_producev_and_produceva
+    a_batch_gives_each_message_its_own_result
+    keys_go_to_the_same_partitions
+    a_custom_partitioner_gets_both_opaques
+    a_missing_partition_or_topic_fails_its_messages
+    a_topic_has_its_own_timeout
+    purging_reports_what_was_queued
+    flush_does_not_wait_for_linger
+    only_failures_are_reported_if_asked
+    the_queue_is_full_at_its_limits
+    delivery_makes_room_in_the_queue
+    a_partition_starts_at_any_kind_of_offset
+    an_offset_out_of_range_can_be_an_error
+    seeking_drops_what_was_fetched
+    partitions_share_a_queue_and_stop_from_its_callback
+    stored_offsets_carry_on_in_the_next_handle
+    timestamps_find_offsets_and_headers_outlive_their_message
+    a_rebalance_callback_chooses_offsets_and_commits
+    members_share_partitions_eagerly
+    members_share_partitions_cooperatively
+    only_what_was_taken_is_committed_automatically
+    commits_carry_metadata_and_reach_their_callbacks
+    offsets_are_stored_by_hand
+    a_commit_is_answered_on_the_main_queue
+    a_failed_commit_that_nobody_hears_of_is_logged
+    pausing_and_seeking_lose_nothing
+    a_new_group_starts_at_the_end_by_default
+    subscribing_to_a_missing_topic_says_so
+    group_calls_need_a_group
+    closing_follows_a_rebalance_that_was_taken_as_an_event
+    a_revocation_event_waits_for_its_commit
+    reports_come_as_events_on_a_forwarded_queue_with_a_descriptor
+    a_refused_connection_is_logged_and_raised
+    logs_and_errors_come_as_events
+    statistics_have_the_fields_that_rsyslog_reads
+    metadata_describes_the_cluster
+    topics_are_created_grown_and_deleted
+    blocked_producers_go_on_as_another_thread_polls
+    flush_waits_for_a_callback_on_another_thread
+    flush_ends_when_another_thread_takes_the_last_event
+    a_message_leaves_with_no_further_call
+    each_thread_has_its_own_last_error
+}
+
+scenarios! { on_pollka, and under valgrind in pollkas_own_scenarios_are_clean_under_valgrind:
+    what_pollka_lacks_says_so_at_once
+    threads_share_a_handle_that_has_no_io_thread
+}
+
+// These are too large or too closely timed for valgrind.
+scenarios! { on_both:
+    a_burst_while_offline_is_delivered_later
+    a_large_message_goes_there_and_back
+    a_large_batch_of_messages_can_be_held
+    a_partition_that_is_ignored_holds_up_no_other
+    a_member_that_stops_polling_leaves_and_comes_back
+}
+
+// These measure the process.
+scenarios! { on_pollka:
+    a_handle_has_one_thread_or_none
+    an_idle_handle_stays_small_and_does_not_spin
+    waiting_for_absent_brokers_does_not_spin
+}
+
+#[test]
+fn a_topic_has_its_own_codec_and_acks() {
+    for topic in on_both("a_topic_has_its_own_codec_and_acks") {
+        assert_eq!(topic.stored_batches(0)[0].codec, "lz4");
+    }
+}
+
+/// The names of the settings that fail, each of which its reason must name.
+fn refused(settings: &str) -> Vec<String> {
+    let (refusals, _) = play(Library::Pollka, "print_refused_settings", settings);
+    let refusals = refusals.lines().map(|line| line.split_once('\t').unwrap());
+    let named = refusals
+        .inspect(|(name, why)| assert!(why.contains(name.trim_start_matches("topic.")), "{name}: {why}"));
+    named.map(|(name, _)| name.into()).collect()
+}
+
+#[test]
+fn librdkafkas_defaults_are_accepted() {
+    let (defaults, _) = play(Library::Debian, "print_defaults", "");
+    // Pointers, Kerberos and librdkafka's internals are left out.
+    let is_plain = |line: &&str| {
+        !["_cb=", "GSSAPI", "kerberos", "test.mock", "sasl_queue"].iter().any(|word| line.contains(word))
+    };
+    let settings: String = defaults.split_inclusive('\n').filter(is_plain).collect();
+    assert!(settings.lines().count() > 80);
+    assert_eq!(refused(&settings), ["builtin.features"]);
+}
+
+#[test]
+fn what_would_change_safety_or_meaning_is_refused_by_name() {
+    let settings = "transactional.id=t\nsasl.mechanism=GSSAPI\nsasl.kerberos.keytab=k\nssl.crl.location=c\n\
+        enable.gapless.guarantee=true\noffset.store.method=file\nplugin.library.paths=p\n";
+    let names: Vec<_> = settings.lines().map(|line| line.split_once('=').unwrap().0).collect();
+    assert_eq!(refused(settings), names);
+}
+
+fn destroy_after(death: fn(&Relay), mut command: Command) {
+    let (relay, topic) = (Relay::before(Cluster::auto()), Cluster::auto().topic("capi", 3));
+    let mut program = Running::start(command.args([
+        &relay.address(),
+        "destroy_returns_with_the_brokers_dead",
+        topic.name(),
+    ]));
+    wait_until("it has joined its group", || program.output() == "ready\n");
+    death(&relay);
+    program.feed("\n").succeed();
+}
+
+#[test]
+fn destroy_returns_and_leaks_nothing_when_the_brokers_refuse() {
+    destroy_after(Relay::die, valgrind());
+}
+
+#[test]
+fn destroy_returns_when_the_brokers_are_silent() {
+    destroy_after(Relay::fall_silent, Library::Pollka.command(program()));
+}
