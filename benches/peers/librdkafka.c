@@ -1,118 +1,72 @@
 /*
- * The librdkafka side of the benchmark, through the calls that its header documents as fastest.
+ * The librdkafka client of the benchmark: see README.md.
  *
- *   librdkafka produce|consume BROKERS TOPIC RECORDS VALUE_BYTES [name=value ...]
- *
- * Both modes use partition 0. No property is set here, so that the harness can give each client
- * the same ones. Prints librdkafka's version, and exits 0 only if every record was accounted for.
+ * It uses the calls that librdkafka's header documents as fastest. With ORDINARY set it uses those that
+ * most programs do instead: rd_kafka_producev with a copy, and rd_kafka_consumer_poll.
  */
-#include <errno.h>
+#include <endian.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include <librdkafka/rdkafka.h>
 
-enum { PARTITION = 0, RECORDS_PER_CALL = 1000, STALL_TIMEOUT_MS = 30000 };
+enum { RECORDS_PER_CALL = 1000, MAX_VALUES = 100000, PATIENCE_MS = 60000 };
 
-struct tally {
-    size_t wanted;
-    size_t records;
-    size_t bytes;
-};
+static size_t counted, counted_bytes;
+static struct {
+    char *bytes;
+    size_t len;
+} values[MAX_VALUES];
+static size_t value_count;
 
 __attribute__((format(printf, 1, 2))) static _Noreturn void fail(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    fputs("librdkafka: ", stderr);
     vfprintf(stderr, format, arguments);
     fputc('\n', stderr);
     va_end(arguments);
     _Exit(EXIT_FAILURE);
 }
 
-static void count(struct tally *tally, const rd_kafka_message_t *message) {
-    if (message->err)
-        fail("after %zu records: %s", tally->records, rd_kafka_err2str(message->err));
-    tally->records++;
-    tally->bytes += message->len;
+static const char *text(const char *name) {
+    if (!getenv(name))
+        fail("%s is missing", name);
+    return getenv(name);
 }
 
-static void on_report(rd_kafka_t *client, const rd_kafka_message_t *message, void *tally) {
-    (void)client;
-    count(tally, message);
+static size_t number(const char *name) {
+    return strtoul(text(name), NULL, 10);
+}
+
+static void check(rd_kafka_resp_err_t code) {
+    if (code)
+        fail("after %zu records: %s", counted, rd_kafka_err2str(code));
+}
+
+static void read_values(void) {
+    FILE *file = fopen(text("VALUES"), "r");
+    char line[4096];
+    while (file && value_count < MAX_VALUES && fgets(line, sizeof line, file)) {
+        values[value_count].bytes = strdup(line);
+        values[value_count++].len = strlen(line) - 1;
+    }
+    if (value_count == 0)
+        fail("VALUES has no lines");
 }
 
 static void on_record(rd_kafka_message_t *message, void *opaque) {
-    struct tally *tally = opaque;
-    if (tally->records < tally->wanted)
-        count(tally, message);
-}
-
-/* A run that had to reconnect measured something else. */
-static void on_error(rd_kafka_t *client, int code, const char *reason, void *opaque) {
-    (void)client;
     (void)opaque;
-    fail("%s: %s", rd_kafka_err2name(code), reason);
+    check(message->err);
+    counted++;
+    counted_bytes += message->len;
 }
 
-static void await_reports(rd_kafka_t *client, const struct tally *tally) {
-    if (rd_kafka_poll(client, STALL_TIMEOUT_MS) == 0)
-        fail("delivery reports stopped after %zu records", tally->records);
-}
-
-static void produce(rd_kafka_t *client, rd_kafka_topic_t *topic, struct tally *tally, size_t value_bytes) {
-    static rd_kafka_message_t messages[RECORDS_PER_CALL];
-    char *value = malloc(value_bytes + 1);
-    if (!value)
-        fail("no memory for a value of %zu bytes", value_bytes);
-    for (size_t i = 0; i < value_bytes; i++)
-        value[i] = (char)('a' + i % 26);
-    for (size_t i = 0; i < RECORDS_PER_CALL; i++)
-        messages[i] = (rd_kafka_message_t){.payload = value, .len = value_bytes};
-
-    for (size_t left = tally->wanted; left > 0;) {
-        int offered = left < RECORDS_PER_CALL ? (int)left : RECORDS_PER_CALL;
-        /* Without RD_KAFKA_MSG_F_COPY, which spares librdkafka a copy: the value outlives the run. */
-        int accepted = rd_kafka_produce_batch(topic, PARTITION, 0, messages, offered);
-        left -= (size_t)accepted;
-        if (accepted == offered) {
-            rd_kafka_poll(client, 0);
-            continue;
-        }
-        if (messages[accepted].err != RD_KAFKA_RESP_ERR__QUEUE_FULL)
-            fail("cannot produce: %s", rd_kafka_err2str(messages[accepted].err));
-        await_reports(client, tally);
-    }
-    /* Unlike polling, a flush does not wait out linger.ms for the last batch. */
-    if (rd_kafka_flush(client, STALL_TIMEOUT_MS))
-        fail("delivery reports stopped after %zu records", tally->records);
-}
-
-static void consume(rd_kafka_t *client, rd_kafka_topic_t *topic, struct tally *tally) {
-    enum { WAIT_MS = 100 };
-    if (rd_kafka_consume_start(topic, PARTITION, RD_KAFKA_OFFSET_BEGINNING) != 0)
-        fail("cannot consume: %s", rd_kafka_err2str(rd_kafka_last_error()));
-
-    for (int idle_ms = 0; tally->records < tally->wanted;) {
-        int served = rd_kafka_consume_callback(topic, PARTITION, WAIT_MS, on_record, tally);
-        if (served < 0)
-            fail("cannot consume: %s", rd_kafka_err2str(rd_kafka_last_error()));
-        idle_ms = served > 0 ? 0 : idle_ms + WAIT_MS;
-        if (idle_ms >= STALL_TIMEOUT_MS)
-            fail("records stopped after %zu of %zu", tally->records, tally->wanted);
-        rd_kafka_poll(client, 0);
-    }
-}
-
-static size_t parse_size(const char *text) {
-    char *end;
-    errno = 0;
-    size_t size = strtoul(text, &end, 10);
-    if (*text < '0' || *text > '9' || *end || errno)
-        fail("'%s' is not a count", text);
-    return size;
+static void on_report(rd_kafka_t *client, const rd_kafka_message_t *message, void *opaque) {
+    (void)client;
+    on_record((rd_kafka_message_t *)message, opaque);
 }
 
 static void set(rd_kafka_conf_t *conf, const char *name, const char *value) {
@@ -121,45 +75,155 @@ static void set(rd_kafka_conf_t *conf, const char *name, const char *value) {
         fail("%s", reason);
 }
 
-int main(int argc, char **argv) {
-    if (argc < 6 || (strcmp(argv[1], "produce") != 0 && strcmp(argv[1], "consume") != 0))
-        fail("usage: librdkafka produce|consume BROKERS TOPIC RECORDS VALUE_BYTES [name=value ...]");
-    int producing = strcmp(argv[1], "produce") == 0;
-    struct tally tally = {.wanted = parse_size(argv[4])};
-    size_t value_bytes = parse_size(argv[5]);
-
+static rd_kafka_t *client_of(rd_kafka_type_t type) {
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
-    set(conf, "bootstrap.servers", argv[2]);
-    for (int i = 6; i < argc; i++) {
-        char *equals = strchr(argv[i], '=');
-        if (!equals)
-            fail("'%s' is not name=value", argv[i]);
-        *equals = '\0';
-        set(conf, argv[i], equals + 1);
+    set(conf, "bootstrap.servers", text("BROKERS"));
+    set(conf, "socket.nagle.disable", "true");
+    if (getenv("CA")) {
+        set(conf, "security.protocol", "ssl");
+        set(conf, "ssl.ca.location", text("CA"));
     }
-    rd_kafka_conf_set_opaque(conf, &tally);
-    rd_kafka_conf_set_error_cb(conf, on_error);
-    if (producing)
+    if (type == RD_KAFKA_PRODUCER) {
+        set(conf, "enable.idempotence", "true");
+        set(conf, "linger.ms", text("LINGER_MS"));
+        set(conf, "batch.size", text("BATCH_BYTES"));
+        set(conf, "batch.num.messages", "1000000");
+        set(conf, "compression.type", text("CODEC"));
+        set(conf, "partitioner", "murmur2_random");
         rd_kafka_conf_set_dr_msg_cb(conf, on_report);
-
+    } else {
+        set(conf, "group.id", getenv("GROUP") ? text("GROUP") : text("TOPIC"));
+        set(conf, "enable.auto.commit", getenv("GROUP") ? "true" : "false");
+        set(conf, "auto.offset.reset", "earliest");
+        set(conf, "check.crcs", "true");
+        set(conf, "fetch.max.bytes", text("FETCH_BYTES"));
+        set(conf, "max.partition.fetch.bytes", text("FETCH_BYTES"));
+        /* With its default of a second, it would spend most of the run waiting. */
+        set(conf, "fetch.queue.backoff.ms", "1");
+    }
     char reason[512];
-    rd_kafka_t *client = rd_kafka_new(producing ? RD_KAFKA_PRODUCER : RD_KAFKA_CONSUMER, conf, reason, sizeof reason);
+    rd_kafka_t *client = rd_kafka_new(type, conf, reason, sizeof reason);
     if (!client)
         fail("%s", reason);
-    rd_kafka_topic_t *topic = rd_kafka_topic_new(client, argv[3], NULL);
-    if (!topic)
-        fail("topic %s: %s", argv[3], rd_kafka_err2str(rd_kafka_last_error()));
+    return client;
+}
 
-    if (producing)
-        produce(client, topic, &tally, value_bytes);
-    else
-        consume(client, topic, &tally);
-    if (tally.records != tally.wanted || tally.bytes != tally.wanted * value_bytes)
-        fail("counted %zu records and %zu bytes, not %zu and %zu", tally.records, tally.bytes, tally.wanted,
-             tally.wanted * value_bytes);
+/* Returns how many records, from `first` on, were accepted before the queue was full. */
+static size_t offer(rd_kafka_t *client, rd_kafka_topic_t *topic, size_t first, size_t count) {
+    static rd_kafka_message_t messages[RECORDS_PER_CALL];
+    static uint64_t keys[RECORDS_PER_CALL];
+    int is_keyed = getenv("KEYED") != NULL, is_ordinary = getenv("ORDINARY") != NULL;
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = htobe64(first + i);
+        size_t line = (first + i) % value_count;
+        messages[i] = (rd_kafka_message_t){.payload = values[line].bytes, .len = values[line].len};
+        if (is_keyed) {
+            messages[i].key = &keys[i];
+            messages[i].key_len = sizeof keys[i];
+        }
+    }
+    size_t accepted = 0;
+    if (is_ordinary) {
+        for (rd_kafka_message_t *next = messages; accepted < count; accepted++, next++) {
+            next->err = rd_kafka_producev(client, RD_KAFKA_V_RKT(topic), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
+                                          RD_KAFKA_V_VALUE(next->payload, next->len),
+                                          RD_KAFKA_V_KEY(next->key, next->key_len), RD_KAFKA_V_END);
+            if (next->err)
+                break;
+            rd_kafka_poll(client, 0);
+        }
+    } else {
+        /* With no copy, since the values outlive the run. */
+        int partition = is_keyed ? RD_KAFKA_PARTITION_UA : 0;
+        accepted = (size_t)rd_kafka_produce_batch(topic, partition, 0, messages, (int)count);
+    }
+    if (accepted < count && messages[accepted].err != RD_KAFKA_RESP_ERR__QUEUE_FULL)
+        check(messages[accepted].err);
+    return accepted;
+}
 
-    puts(rd_kafka_version_str());
-    /* Skips the teardown, so that librdkafka is not charged for joining threads and freeing queues. */
+static void produce(size_t records) {
+    read_values();
+    rd_kafka_t *client = client_of(RD_KAFKA_PRODUCER);
+    rd_kafka_topic_t *topic = rd_kafka_topic_new(client, text("TOPIC"), NULL);
+    for (size_t sent = 0; sent < records;) {
+        size_t count = records - sent < RECORDS_PER_CALL ? records - sent : RECORDS_PER_CALL;
+        size_t accepted = offer(client, topic, sent, count);
+        sent += accepted;
+        rd_kafka_poll(client, accepted < count ? PATIENCE_MS : 0);
+    }
+    check(rd_kafka_flush(client, PATIENCE_MS));
+    if (counted != records)
+        fail("%zu of %zu records were stored", counted, records);
+}
+
+static rd_kafka_queue_t *start(rd_kafka_t *client) {
+    int partitions = (int)number("PARTITIONS");
+    if (getenv("GROUP") || getenv("ORDINARY")) {
+        rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(partitions);
+        for (int partition = 0; partition < (getenv("GROUP") ? 1 : partitions); partition++)
+            rd_kafka_topic_partition_list_add(list, text("TOPIC"), partition)->offset = 0;
+        check(getenv("GROUP") ? rd_kafka_subscribe(client, list) : rd_kafka_assign(client, list));
+        return rd_kafka_queue_get_consumer(client);
+    }
+    rd_kafka_queue_t *queue = rd_kafka_queue_new(client);
+    rd_kafka_topic_t *topic = rd_kafka_topic_new(client, text("TOPIC"), NULL);
+    for (int partition = 0; partition < partitions; partition++)
+        if (rd_kafka_consume_start_queue(topic, partition, 0, queue) != 0)
+            check(rd_kafka_last_error());
+    return queue;
+}
+
+static void take_one(rd_kafka_message_t *message) {
+    if (!message)
+        fail("records stopped after %zu", counted);
+    on_record(message, NULL);
+    rd_kafka_message_destroy(message);
+}
+
+static void consume(size_t records) {
+    rd_kafka_t *client = client_of(RD_KAFKA_CONSUMER);
+    rd_kafka_queue_t *queue = start(client);
+    /* The callback interface is not meant for a group's queue. */
+    int is_polling = getenv("GROUP") || getenv("ORDINARY");
+    while (counted < records) {
+        if (is_polling)
+            take_one(rd_kafka_consumer_poll(client, PATIENCE_MS));
+        else if (rd_kafka_consume_callback_queue(queue, PATIENCE_MS, on_record, NULL) <= 0)
+            fail("records stopped after %zu", counted);
+    }
+    if (getenv("GROUP"))
+        check(rd_kafka_commit(client, NULL, 0));
+    printf("%zu\n", counted_bytes);
+}
+
+static long long now_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+static void latency(size_t records) {
+    read_values();
+    rd_kafka_t *producer = client_of(RD_KAFKA_PRODUCER);
+    rd_kafka_topic_t *topic = rd_kafka_topic_new(producer, text("TOPIC"), NULL);
+    rd_kafka_queue_t *queue = start(client_of(RD_KAFKA_CONSUMER));
+    for (size_t sent = 0; sent < records; sent++) {
+        long long start_ns = now_ns();
+        if (rd_kafka_produce(topic, 0, 0, values[0].bytes, values[0].len, NULL, 0, NULL) != 0)
+            check(rd_kafka_last_error());
+        take_one(rd_kafka_consume_queue(queue, PATIENCE_MS));
+        printf("%lld\n", now_ns() - start_ns);
+        while (counted < 2 * (sent + 1))
+            rd_kafka_poll(producer, PATIENCE_MS);
+    }
+}
+
+int main(int argc, char **argv) {
+    if (argc != 2)
+        fail("usage: librdkafka produce|consume|latency");
+    (!strcmp(argv[1], "produce") ? produce : !strcmp(argv[1], "consume") ? consume : latency)(number("RECORDS"));
+    /* Skips the teardown, so that the library is not charged for joining threads and freeing queues. */
     fflush(stdout);
     _Exit(EXIT_SUCCESS);
 }

@@ -81,8 +81,18 @@ log.retention.check.interval.ms=1000
 log.segment.delete.delay.ms=1000
 log.initial.task.delay.ms=0
 END
+  [[ $name != auto ]] || delayed_listener_properties "$id"
   [[ $name != faults ]] || failover_properties
   [[ $name != secure ]] || security_properties "$id"
+}
+
+# Listener 1 advertises port 2, where the benchmark runs a slow link to it.
+delayed_listener_properties() {
+  cat <<END
+listeners=PLAINTEXT://$(address "$1" 0),DELAYED://$(address "$1" 1),CONTROLLER://$(address "$1" 9)
+advertised.listeners=PLAINTEXT://$(address "$1" 0),DELAYED://$(address "$1" 2)
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,DELAYED:PLAINTEXT,CONTROLLER:PLAINTEXT
+END
 }
 
 # The fault tests kill and freeze brokers, and should not wait long for the others to take over.

@@ -1,0 +1,51 @@
+//! The programs in benches/peers, where `scripts/bench` has built them.
+
+use std::process::Command;
+
+use crate::{measure, support};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Client {
+    Pollka,
+    Floor,
+    Barnabas,
+    FranzGo,
+    Librdkafka,
+    Java,
+    /// librdkafka's program, on pollka's stand-in for it.
+    StandIn,
+}
+
+impl Client {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pollka => "pollka",
+            Self::Floor => "floor",
+            Self::Barnabas => "barnabas",
+            Self::FranzGo => "franz-go",
+            Self::Librdkafka => "librdkafka",
+            Self::Java => "Java",
+            Self::StandIn => "stand-in",
+        }
+    }
+
+    /// Whether it is another project's client.
+    pub fn is_peer(self) -> bool {
+        !matches!(self, Self::Pollka | Self::Floor | Self::StandIn)
+    }
+
+    pub fn command(self) -> Command {
+        let folder = support::repo_root().join("target/peers");
+        let mut command = measure::timed(match self {
+            Self::Java => "java".into(),
+            Self::StandIn => folder.join(Self::Librdkafka.name()),
+            _ => folder.join(self.name()),
+        });
+        match self {
+            Self::Java => command.arg(format!("@{}", folder.join("java-arguments").display())),
+            Self::StandIn => command.env("LD_LIBRARY_PATH", folder.join("stand-in/lib")),
+            _ => command.env_remove("LD_LIBRARY_PATH"),
+        };
+        command
+    }
+}

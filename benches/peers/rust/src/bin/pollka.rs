@@ -1,0 +1,117 @@
+//! pollka, on its default settings but for those that the harness gives every client.
+
+use std::time::Instant;
+
+use pollka::{Config, Consumer, Offset, ProduceError, Producer, Record, Report, SecurityProtocol};
+use pollka_peers::settings::{Result, mode, optional, required, values};
+
+const PATIENCE_MS: u32 = 60_000;
+
+fn main() -> Result {
+    let mut config = Config::new(&required::<String>("BROKERS"))
+        .batch_bytes(required("BATCH_BYTES"))
+        .linger_ms(required("LINGER_MS"))
+        .fetch_max_bytes(required("FETCH_BYTES"));
+    config.set("compression.type", &required::<String>("CODEC"))?;
+    if let Some(ca) = optional::<String>("CA") {
+        config = config.security_protocol(SecurityProtocol::Ssl).ca_file(&ca);
+    }
+    if let Some(bytes) = optional("BUDGET") {
+        config = config.memory(bytes).max_partitions(required("PARTITIONS"));
+    }
+    let (topic, records) = (required::<String>("TOPIC"), required("RECORDS"));
+    match &*mode() {
+        "produce" => produce(config, &topic, records),
+        "consume" => consume(config, &topic, records),
+        "latency" => latency(config, &topic, records),
+        _ => idle(config, &topic, records),
+    }
+}
+
+fn produce(mut config: Config, topic: &str, records: u64) -> Result {
+    if let Some(folder) = optional::<String>("SPOOL") {
+        config = config.spool_directory(&folder).spool_max_bytes(1 << 30);
+    }
+    let mut producer = Producer::new(config)?;
+    let (topic, is_keyed) = (producer.topic(topic)?, optional::<String>("KEYED").is_some());
+    let mut stored = 0;
+    let mut count = |report: Report<'_>| stored += u64::from(report.outcome.failure().is_none());
+    for (number, value) in (0..records).zip(values().iter().cycle()) {
+        let key = number.to_be_bytes();
+        let mut record = Record::to(topic).value(value).token(number);
+        record.key = is_keyed.then_some(&key);
+        while let Err(error) = producer.produce(record) {
+            if error != ProduceError::QueueFull {
+                return Err(error.into());
+            }
+            producer.poll(1_000, &mut count)?;
+        }
+    }
+    producer.close(PATIENCE_MS, &mut count)?;
+    if stored == records { Ok(()) } else { Err(format!("{stored} of {records} records were stored").into()) }
+}
+
+fn consume(config: Config, topic: &str, records: u64) -> Result {
+    let group = optional::<String>("GROUP");
+    let mut consumer = Consumer::new(group.iter().fold(config, |config, group| config.group_id(group)))?;
+    match group {
+        Some(_) => consumer.subscribe(&[topic])?,
+        None => (0..required("PARTITIONS"))
+            .try_for_each(|index| consumer.assign(topic, index, Offset::Beginning))?,
+    }
+    let (mut count, mut bytes) = (0, 0);
+    while count < records {
+        for record in &consumer.poll(PATIENCE_MS)?.ok_or("no records came for a minute")? {
+            count += 1;
+            bytes += record.value.map_or(0, <[u8]>::len);
+        }
+    }
+    println!("{bytes}");
+    Ok(consumer.close(PATIENCE_MS)?)
+}
+
+fn latency(config: Config, name: &str, records: u64) -> Result {
+    let (mut producer, mut consumer) = (Producer::new(config.clone())?, Consumer::new(config)?);
+    let (topic, value) = (producer.topic(name)?, values()[0]);
+    consumer.assign(name, 0, Offset::At(0))?;
+    let mut times = String::new();
+    for _ in 0..records {
+        let (start, mut has_arrived) = (Instant::now(), false);
+        producer.produce(Record::to(topic).value(value))?;
+        let mut is_ready = [true, false];
+        while !has_arrived || producer.queued_records() > 0 {
+            if is_ready[1] && consumer.poll(0)?.is_some() {
+                times += &format!("{}\n", start.elapsed().as_nanos());
+                has_arrived = true;
+            }
+            if is_ready[0] {
+                producer.poll(0, |report| assert_eq!(report.outcome.failure(), None))?;
+            }
+            if !has_arrived || producer.queued_records() > 0 {
+                is_ready = pollka::wait([Some(producer.watch()), Some(consumer.watch())], PATIENCE_MS)?;
+            }
+        }
+    }
+    print!("{times}");
+    Ok(())
+}
+
+/// Polls a producer and a consumer that have every partition and nothing to do.
+fn idle(config: Config, name: &str, polls: u64) -> Result {
+    let (mut producer, mut consumer) = (Producer::new(config.clone())?, Consumer::new(config)?);
+    let topic = producer.topic(name)?;
+    for partition in 0..required("PARTITIONS") {
+        producer.produce(Record::to(topic).partition(partition))?;
+        producer.poll(0, |_| {})?;
+        consumer.assign(name, partition, Offset::End)?;
+    }
+    producer.flush(PATIENCE_MS, |_| {})?;
+    consumer.poll_io(3_000)?;
+    let start = Instant::now();
+    for _ in 0..polls {
+        producer.poll(0, |_| {})?;
+        consumer.poll(0)?;
+    }
+    println!("{}", start.elapsed().as_nanos() / u128::from(2 * polls));
+    Ok(())
+}
