@@ -44,6 +44,7 @@ impl Code {
     pub const PURGE_INFLIGHT: Self = Self(-151);
     pub const FATAL: Self = Self(-150);
     pub const MAX_POLL_EXCEEDED: Self = Self(-147);
+    pub const NOT_CONFIGURED: Self = Self(-145);
     pub const ASSIGNMENT_LOST: Self = Self(-142);
     pub const AUTO_OFFSET_RESET: Self = Self(-140);
     pub const NONE: Self = Self(0);

@@ -84,6 +84,10 @@ extern "C" fn rd_kafka_set_log_queue(handle: &Handle, queue: Option<&QueueRef>) 
     if queue.is_some_and(|queue| !std::ptr::eq(queue.handle, handle)) {
         return Code::NOT_IMPLEMENTED;
     }
+    // Every poll would then serve that queue, and take its other events too.
+    if !handle.queues_logs {
+        return Code::NOT_CONFIGURED;
+    }
     guard(|| {
         handle.lock_to_change().cx.queues.forward(LOG, Some(queue.map_or(MAIN, |queue| queue.id)));
         Code::NONE

@@ -104,6 +104,7 @@ scenarios! { on_both, and under valgrind in the_shared_scenarios_are_clean_under
     a_topic_has_its_own_timeout
     purging_reports_what_was_queued
     flush_does_not_wait_for_linger
+    the_older_report_callback_gets_the_payload
     only_failures_are_reported_if_asked
     the_queue_is_full_at_its_limits
     delivery_makes_room_in_the_queue
@@ -124,6 +125,8 @@ scenarios! { on_both, and under valgrind in the_shared_scenarios_are_clean_under
     pausing_and_seeking_lose_nothing
     a_new_group_starts_at_the_end_by_default
     subscribing_to_a_missing_topic_says_so
+    a_consume_callback_gets_the_messages_of_a_plain_poll
+    destroying_without_closing_runs_no_rebalance_callback
     group_calls_need_a_group
     closing_follows_a_rebalance_that_was_taken_as_an_event
     a_revocation_event_waits_for_its_commit
@@ -132,6 +135,8 @@ scenarios! { on_both, and under valgrind in the_shared_scenarios_are_clean_under
     logs_and_errors_come_as_events
     statistics_have_the_fields_that_rsyslog_reads
     metadata_describes_the_cluster
+    a_result_reaches_the_background_callback_with_no_poll
+    the_first_poll_asks_for_a_token
     topics_are_created_grown_and_deleted
     blocked_producers_go_on_as_another_thread_polls
     flush_waits_for_a_callback_on_another_thread
@@ -141,6 +146,7 @@ scenarios! { on_both, and under valgrind in the_shared_scenarios_are_clean_under
 }
 
 scenarios! { on_pollka, and under valgrind in pollkas_own_scenarios_are_clean_under_valgrind:
+    a_log_queue_needs_its_property
     what_pollka_lacks_says_so_at_once
     threads_share_a_handle_that_has_no_io_thread
 }

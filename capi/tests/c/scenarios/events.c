@@ -194,6 +194,55 @@ SCENARIO(topics_are_created_grown_and_deleted) {
     rd_kafka_destroy(rk);
 }
 
+static void on_result(rd_kafka_t *rk, rd_kafka_event_t *event, void *opaque) {
+    size_t count;
+    last_failure = rd_kafka_topic_result_error(
+        *rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(event), &count));
+    rd_kafka_event_destroy(event);
+    failed += !pthread_equal(pthread_self(), caller);
+}
+
+SCENARIO(a_result_reaches_the_background_callback_with_no_poll) {
+    rd_kafka_conf_t *conf = configure("");
+    caller = pthread_self();
+    rd_kafka_conf_set_background_event_cb(conf, on_result);
+    rd_kafka_t *rk = open_online(RD_KAFKA_PRODUCER, conf);
+    rd_kafka_queue_t *queue = rd_kafka_queue_get_background(rk);
+    rd_kafka_NewTopic_t *again = rd_kafka_NewTopic_new(topic, 1, 1, why, sizeof why);
+    rd_kafka_CreateTopics(rk, &again, 1, NULL, queue);
+    rd_kafka_NewTopic_destroy(again);
+    rd_kafka_queue_destroy(queue);
+    UNTIL(failed, usleep(1000));
+    FAILS(last_failure, TOPIC_ALREADY_EXISTS);
+    rd_kafka_destroy(rk);
+}
+
+static void give_token(rd_kafka_t *rk, const char *config, void *opaque) {
+    const char *extensions[] = {"name", "value"};
+    int64_t later_ms = time(NULL) * 1000LL + 600000;
+    puts(config);
+    FAILS(rd_kafka_oauthbearer_set_token(rk, "a.b.", 1, "me", NULL, 0, why, sizeof why), _INVALID_ARG);
+    FAILS(rd_kafka_oauthbearer_set_token(rk, "a.b.", later_ms, "me", extensions, 1, why, sizeof why), _INVALID_ARG);
+    OK(rd_kafka_oauthbearer_set_token(rk, "a.b.", later_ms, "me", extensions, 2, why, sizeof why));
+    delivered++;
+}
+
+SCENARIO(the_first_poll_asks_for_a_token) {
+    rd_kafka_conf_t *conf =
+        configure("security.protocol=sasl_plaintext sasl.mechanism=OAUTHBEARER sasl.oauthbearer.config=mine");
+    rd_kafka_conf_set_oauthbearer_token_refresh_cb(conf, give_token);
+    rd_kafka_t *rk = open_offline(RD_KAFKA_PRODUCER, conf);
+    rd_kafka_poll(rk, 0);
+    EQUAL(delivered, 1);
+    rd_kafka_destroy(rk);
+}
+
+SCENARIO(a_log_queue_needs_its_property) {
+    rd_kafka_t *rk = open_offline(RD_KAFKA_PRODUCER, configure(""));
+    FAILS(rd_kafka_set_log_queue(rk, NULL), _NOT_CONFIGURED);
+    rd_kafka_destroy(rk);
+}
+
 SCENARIO(what_pollka_lacks_says_so_at_once) {
     rd_kafka_t *rk = open_offline(RD_KAFKA_CONSUMER, grouped(""));
     rd_kafka_consumer_group_metadata_t *group = rd_kafka_consumer_group_metadata(rk);

@@ -228,6 +228,33 @@ SCENARIO(subscribing_to_a_missing_topic_says_so) {
     leave(rk);
 }
 
+static void count_message(rd_kafka_message_t *message, void *opaque) { EQUAL(message->offset, delivered++); }
+
+SCENARIO(a_consume_callback_gets_the_messages_of_a_plain_poll) {
+    fill(0, 5, 1);
+    rd_kafka_conf_t *conf = grouped("");
+    rd_kafka_conf_set_consume_cb(conf, count_message);
+    rd_kafka_t *rk = open_member(conf);
+    subscribe(rk);
+    UNTIL(delivered == 5, rd_kafka_poll(rk, 10));
+    EQUAL(rd_kafka_consumer_closed(rk), 0);
+    OK(rd_kafka_consumer_close(rk));
+    EQUAL(rd_kafka_consumer_closed(rk), 1);
+    rd_kafka_destroy(rk);
+    EQUAL(committed_by_group(0), 5);
+}
+
+SCENARIO(destroying_without_closing_runs_no_rebalance_callback) {
+    fill(0, 5, 1);
+    rd_kafka_conf_t *conf = grouped("enable.auto.commit=false");
+    rd_kafka_conf_set_rebalance_cb(conf, move_and_commit);
+    rd_kafka_t *rk = open_member(conf);
+    subscribe(rk);
+    EQUAL(next_offset(rk), 4);
+    rd_kafka_destroy_flags(rk, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    EQUAL(committed_by_group(0), RD_KAFKA_OFFSET_INVALID);
+}
+
 SCENARIO(group_calls_need_a_group) {
     rd_kafka_t *rk = open_offline(RD_KAFKA_CONSUMER, configure(""));
     list_t *list = list_of(0, 0);

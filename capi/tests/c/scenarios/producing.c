@@ -200,6 +200,22 @@ SCENARIO(flush_does_not_wait_for_linger) {
     rd_kafka_destroy(rk);
 }
 
+static void on_bare_report(rd_kafka_t *rk, void *payload, size_t len, rd_kafka_resp_err_t err, void *opaque,
+                           void *message_opaque) {
+    delivered += !err && len == 4 && !memcmp(payload, "bare", 4) && message_opaque == why;
+}
+
+SCENARIO(the_older_report_callback_gets_the_payload) {
+    rd_kafka_conf_t *conf = configure("");
+    rd_kafka_conf_set_dr_cb(conf, on_bare_report);
+    rd_kafka_t *rk = open_online(RD_KAFKA_PRODUCER, conf);
+    rd_kafka_topic_t *rkt = open_topic(rk, topic, "");
+    OK(rd_kafka_produce(rkt, ANY, COPY, "bare", 4, NULL, 0, why));
+    EQUAL(rd_kafka_poll(rk, PATIENCE_MS), 1);
+    EQUAL(delivered, 1);
+    finish(rk, rkt);
+}
+
 SCENARIO(only_failures_are_reported_if_asked) {
     rd_kafka_t *rk = open_offline(RD_KAFKA_PRODUCER, counting("delivery.report.only.error=true"));
     OK(send_text(rk, 0, "stored"));
