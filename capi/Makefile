@@ -16,8 +16,9 @@ VERSION = 2.0.2
 
 all: $(BUILD)/librdkafka.so.1 $(BUILD)/librdkafka.a
 
+# One crate type alone, or Cargo would skip link-time optimisation.
 $(CARGO_TARGET_DIR)/release/libpollka_capi.a: always
-	cargo build --release --locked --package pollka-capi --target-dir $(CARGO_TARGET_DIR)
+	cargo rustc --release --locked --package pollka-capi --lib --crate-type staticlib --target-dir $(CARGO_TARGET_DIR)
 
 $(BUILD)/producev.o: src/producev.c $(HEADERS)
 	mkdir -p $(BUILD)

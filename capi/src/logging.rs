@@ -20,6 +20,7 @@ impl Context {
         if level > handle.log_level.load(Ordering::Relaxed) {
             return;
         }
+        self.has_news = true;
         let line = Notice { number: level, facility, ..Notice::new(Kind::Log, Code::NONE, text) };
         let is_built_in =
             |logger: OnLog| [PRINT, SYSLOG].iter().any(|&built_in| std::ptr::fn_addr_eq(logger, built_in));

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
 use std::ptr;
+use std::sync::atomic::Ordering;
 
 use crate::code::Code;
 use crate::conf::OnMessage;
@@ -55,6 +56,9 @@ impl Handle {
         loop {
             if let Some(event) = state.pop(id, takes_messages) {
                 return Some(event);
+            }
+            if id == MAIN && self.has_io_thread && !self.is_consumer {
+                self.is_quiet.store(true, Ordering::Relaxed);
             }
             if std::mem::take(&mut state.cx.queues.get(id)?.is_yielded) {
                 return None;
@@ -195,6 +199,10 @@ extern "C" fn rd_kafka_yield(_: Opaque) {
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_poll(handle: &'static Handle, timeout_ms: c_int) -> c_int {
+    // Programs call this after every message.
+    if timeout_ms == 0 && handle.is_quiet.load(Ordering::Relaxed) {
+        return 0;
+    }
     rd_kafka_queue_poll_callback(&QueueRef { handle, id: MAIN }, timeout_ms)
 }
 

@@ -62,6 +62,7 @@ impl Handle {
             queues_logs: conf.read("log.queue"),
             log_level: AtomicI32::new(if is_debugging { libc::LOG_DEBUG } else { conf.read("log_level") }),
             reporting: Default::default(),
+            is_quiet: false.into(),
             state: Mutex::new(None),
             changed: Condvar::new(),
             poller: Poller::new()?,

@@ -8,7 +8,7 @@ mod tokens;
 mod wait;
 
 use std::ffi::{CString, c_char, c_int};
-use std::sync::atomic::AtomicI32;
+use std::sync::atomic::{AtomicBool, AtomicI32};
 use std::sync::{Condvar, Mutex};
 use std::thread::JoinHandle;
 
@@ -37,6 +37,8 @@ pub struct Handle {
     pub queues_logs: bool,
     pub log_level: AtomicI32,
     pub reporting: Reporting,
+    /// The main queue was found empty, and the I/O thread has had no news since.
+    pub is_quiet: AtomicBool,
     /// Only empty while the handle is being made or destroyed.
     state: Mutex<Option<State>>,
     /// Tells the threads that are not watching the sockets to look again.

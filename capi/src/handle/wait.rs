@@ -7,6 +7,7 @@ use std::mem::{MaybeUninit, take};
 use std::ops::{Deref, DerefMut};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::sync::MutexGuard;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use rustix::event::{EventfdFlags, epoll, eventfd};
@@ -191,8 +192,11 @@ impl Locked<'_> {
 
     #[inline]
     fn announce_to_waiters(&mut self) {
-        if take(&mut self.cx.has_news) && self.watcher.waiters > 0 {
-            self.cx.handle.changed.notify_all();
+        if take(&mut self.cx.has_news) {
+            self.cx.handle.is_quiet.store(false, Ordering::Relaxed);
+            if self.watcher.waiters > 0 {
+                self.cx.handle.changed.notify_all();
+            }
         }
     }
 }
