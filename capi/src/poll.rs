@@ -126,7 +126,10 @@ impl Handle {
                         Some(call) => call(self, code, partitions, opaque),
                         None => rebalance_by_default(self, code, &*partitions),
                     }
-                    _ = self.consume(|consumer, cx| Ok(consumer.end_rebalance(cx)));
+                    _ = self.consume(|consumer, cx| {
+                        consumer.end_rebalance(cx);
+                        Ok(())
+                    });
                 }
                 _ => {}
             }

@@ -69,7 +69,7 @@ impl Handle {
             let mut timeout = Timeout::new(CLOSE_MS);
             loop {
                 let mut state = self.lock_to_change();
-                while !state.cx.queues.get(CONSUMER).is_some_and(|queue| queue.len() > queue.messages) {
+                while state.cx.queues.get(CONSUMER).is_none_or(|queue| queue.len() == queue.messages) {
                     let consumer = state.consumer.as_ref().ok_or(Code::STATE)?;
                     if !consumer.membership.is_member && consumer.commits.is_idle() {
                         return Ok(());

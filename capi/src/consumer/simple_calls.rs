@@ -41,7 +41,10 @@ extern "C" fn rd_kafka_consume_start_queue(
             let id = queue.map_or_else(|| cx.queues.add(), |queue| queue.id);
             let started =
                 consumer.start(cx, key, offset, id, Origin::Started { owns_queue: queue.is_none() });
-            started.inspect_err(|_| queue.is_none().then(|| cx.queues.remove(id)).unwrap_or_default())
+            if started.is_err() && queue.is_none() {
+                cx.queues.remove(id);
+            }
+            started
         })
     };
     guard(|| Code::remember(start()).map_or(-1, |()| 0))
