@@ -1,5 +1,6 @@
 //! The programs in benches/peers, where `scripts/bench` has built them.
 
+use std::path::PathBuf;
 use std::process::Command;
 
 use crate::{measure, support};
@@ -14,6 +15,10 @@ pub enum Client {
     Java,
     /// librdkafka's program, on pollka's stand-in for it.
     StandIn,
+}
+
+fn folder() -> PathBuf {
+    support::repo_root().join("target/peers")
 }
 
 impl Client {
@@ -34,13 +39,16 @@ impl Client {
         !matches!(self, Self::Pollka | Self::Floor | Self::StandIn)
     }
 
-    pub fn command(self) -> Command {
-        let folder = support::repo_root().join("target/peers");
-        let mut command = measure::timed(match self {
+    pub fn program(self) -> PathBuf {
+        match self {
             Self::Java => "java".into(),
-            Self::StandIn => folder.join(Self::Librdkafka.name()),
-            _ => folder.join(self.name()),
-        });
+            Self::StandIn => Self::Librdkafka.program(),
+            _ => folder().join(self.name()),
+        }
+    }
+
+    pub fn command(self) -> Command {
+        let (mut command, folder) = (measure::timed(self.program()), folder());
         match self {
             Self::Java => command.arg(format!("@{}", folder.join("java-arguments").display())),
             Self::StandIn => command.env("LD_LIBRARY_PATH", folder.join("stand-in/lib")),

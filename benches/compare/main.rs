@@ -5,6 +5,7 @@
 mod chart;
 mod clients;
 mod delay;
+mod instructions;
 #[path = "../measure/mod.rs"]
 mod measure;
 mod rows;
@@ -24,15 +25,20 @@ fn main() -> Result<()> {
     let is_chosen =
         |client: &clients::Client| option("clients").is_none_or(|list| list.contains(client.name()));
 
+    let is_wanted = |name: &str| words.is_empty() || words.iter().any(|word| name.contains(*word));
+
     let mut results = Vec::new();
     for mut row in rows::all() {
-        if words.is_empty() || words.iter().any(|word| row.name.contains(*word)) {
+        if is_wanted(&row.name) {
             eprintln!("{}", row.name);
             row.clients.retain(is_chosen);
             results.extend(run::row(&row, rounds)?);
         }
     }
     table::print(&results);
+    if is_wanted(instructions::NAME) {
+        instructions::print(&rows::counted())?;
+    }
     if words.is_empty() && option("clients").is_none() {
         std::fs::write(support::repo_root().join("docs/chart.svg"), chart::draw(&results))?;
     }

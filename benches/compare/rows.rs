@@ -76,6 +76,11 @@ impl Row {
     }
 }
 
+/// The rows whose instructions are counted.
+pub fn counted() -> [Row; 2] {
+    [Row::new(HEADLINE, 500_000), Row { records: 500_000, ..Row::keyed("Keyed over", 100) }]
+}
+
 pub fn all() -> Vec<Row> {
     let json = |codec| {
         Row { values: Values::Json, ..Row::new(format!("JSON, {codec}"), 1_000_000) }.with("CODEC", codec)

@@ -1,7 +1,8 @@
 //! Running one row: the clients take turns, and each figure is the median of the rounds.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use crate::clients::Client;
 use crate::measure::{self, Cost, Result};
@@ -57,12 +58,10 @@ fn fill(row: &Row, topic: &Topic) -> Result<()> {
     once(&Row { link, ..row.clone() }, writer, Mode::Produce, topic).map(drop)
 }
 
-fn once(row: &Row, client: Client, mode: Mode, topic: &Topic) -> Result<Sample> {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
-    let (values, spool, text) =
-        (folder.join("bench-values"), folder.join(unique_name("spool")), row.values.text());
-    fs::write(&values, &text)?;
-    let mut command = client.command();
+/// Gives a client its mode and the variables of benches/peers/README.md.
+pub fn configure(command: &mut Command, row: &Row, mode: Mode, topic: &Topic) -> Result<()> {
+    let values = scratch("bench-values");
+    fs::write(&values, row.values.text())?;
     command
         .arg(format!("{mode:?}").to_lowercase())
         .envs(USUAL)
@@ -77,10 +76,18 @@ fn once(row: &Row, client: Client, mode: Mode, topic: &Topic) -> Result<Sample> 
         Link::Tls => command.env("BROKERS", Listener::Tls.address()).env("CA", secure::file("ca.pem")),
         Link::Delayed => command.env("BROKERS", crate::delay::address()),
     };
-    command
-        .envs(row.has_group.then(|| ("GROUP", unique_name("bench"))))
-        .envs(row.has_spool.then_some(("SPOOL", &spool)));
+    command.envs(row.has_group.then(|| ("GROUP", unique_name("bench"))));
+    Ok(())
+}
 
+pub fn scratch(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
+}
+
+fn once(row: &Row, client: Client, mode: Mode, topic: &Topic) -> Result<Sample> {
+    let (mut command, spool) = (client.command(), scratch(&unique_name("spool")));
+    configure(&mut command, row, mode, topic)?;
+    command.envs(row.has_spool.then_some(("SPOOL", &spool)));
     let (mut cost, output) = measure::run(&mut command, row.records)?;
     let mut figures: Vec<f64> = output.lines().map(str::parse).collect::<std::result::Result<_, _>>()?;
     let mut latency_us = [0.0; 2];
@@ -88,7 +95,8 @@ fn once(row: &Row, client: Client, mode: Mode, topic: &Topic) -> Result<Sample> 
         Mode::Produce if row.has_spool => fs::remove_dir_all(spool)?,
         Mode::Produce => {}
         Mode::Consume => {
-            let expected: usize = text.lines().map(str::len).cycle().take(row.records as usize).sum();
+            let expected: usize =
+                row.values.text().lines().map(str::len).cycle().take(row.records as usize).sum();
             if figures != [expected as f64] {
                 return Err(format!("{} read {output} bytes of values, not {expected}", client.name()).into());
             }

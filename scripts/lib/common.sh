@@ -33,6 +33,12 @@ conda_install() {
   micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
 }
 
+# Puts Go on the path. Debian's is too old for franz-go.
+need_go() {
+  PATH+=:$cache/go/bin
+  have go || conda_install "$cache/go" go-nocgo
+}
+
 # Starts the named clusters. Those that were not already running stop when the script exits.
 borrow_clusters() {
   local name

@@ -38,7 +38,7 @@ fn produce(mut config: Config, topic: &str, records: u64) -> Result {
     let mut count = |report: Report<'_>| stored += u64::from(report.outcome.failure().is_none());
     for (number, value) in (0..records).zip(values().iter().cycle()) {
         let key = number.to_be_bytes();
-        let mut record = Record::to(topic).value(value).token(number);
+        let mut record = Record::to(topic).value(value);
         record.key = is_keyed.then_some(&key);
         while let Err(error) = producer.produce(record) {
             if error != ProduceError::QueueFull {
@@ -56,8 +56,9 @@ fn consume(config: Config, topic: &str, records: u64) -> Result {
     let mut consumer = Consumer::new(group.iter().fold(config, |config, group| config.group_id(group)))?;
     match group {
         Some(_) => consumer.subscribe(&[topic])?,
-        None => (0..required("PARTITIONS"))
-            .try_for_each(|index| consumer.assign(topic, index, Offset::Beginning))?,
+        None => {
+            (0..required("PARTITIONS")).try_for_each(|index| consumer.assign(topic, index, Offset::At(0)))?
+        }
     }
     let (mut count, mut bytes) = (0, 0);
     while count < records {
