@@ -11,6 +11,8 @@ use crate::time::Instant;
 /// The longest host name that DNS allows.
 pub(crate) const MAX_HOST_BYTES: usize = 253;
 
+pub(crate) const MAX_PIECES: usize = 32;
+
 /// Nonblocking byte streams to brokers. No method may block.
 ///
 /// The core numbers its sockets from 0 up to the plan's `sockets`. After an error it calls
@@ -29,6 +31,11 @@ pub trait Network {
 
     /// Takes as many of `bytes` as fit: 0 when still connecting or full.
     fn write(&mut self, socket: usize, bytes: &[u8]) -> Result<usize, Error>;
+
+    /// The same for up to 32 pieces in a row, none empty. A host that can send them in one call saves some.
+    fn write_pieces(&mut self, socket: usize, pieces: &[&[u8]]) -> Result<usize, Error> {
+        pieces.first().map_or(Ok(0), |first| self.write(socket, first))
+    }
 
     /// Fills `buffer` with what has arrived: 0 when nothing has. The end of the stream is
     /// [`LinkError::Closed`](crate::LinkError::Closed).

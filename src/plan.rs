@@ -71,6 +71,7 @@ impl Plan {
         // Partitions grow quickly at first, so that 1 MiB has 2,048, and slowly after 2,560.
         let partitions =
             (budget_bytes.saturating_sub(32 << 10) / 496).clamp(16, 2560).max(budget_bytes / 4096);
+        let is_lazy = settings.lazy_memory.unwrap_or(settings.memory.is_none());
         let mut plan = Self {
             budget_bytes,
             shares: heapless::Vec::new(),
@@ -80,7 +81,7 @@ impl Plan {
             sockets: 0,
             login_bytes: settings.login_bytes(),
             max_batch_bytes: 0,
-            residency: if settings.lazy_memory() { Residency::Lazy } else { Residency::Touched },
+            residency: if is_lazy { Residency::Lazy } else { Residency::Touched },
         };
         let seeds = settings.brokers();
         plan.add(

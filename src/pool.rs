@@ -1,7 +1,11 @@
 //! Fixed memory handed out in small blocks, which link into byte queues.
 
+use core::ops::Range;
+
 use crate::plan::Residency;
 use crate::table::Table;
+
+const WARMED_BYTES: usize = 512;
 
 /// A queue of bytes in a [`Pool`]. An empty one holds no block.
 ///
@@ -101,6 +105,20 @@ impl Pool {
             return None;
         }
         Some(self.grow(chain, len))
+    }
+
+    /// Addresses that [`extend`](Self::extend) would give `chain`, which is not empty: the rest of its last
+    /// block, and some of the free blocks after that if `admits` their number.
+    pub fn space_after(&self, chain: Chain, admits: impl FnOnce(usize) -> bool) -> Range<usize> {
+        let next = self.block_of(chain.tail - 1) + 1;
+        let free =
+            self.vacant.get(next / 64).map_or(0, |word| (word >> (next % 64)).trailing_ones() as usize);
+        chain.tail as usize..(next + if admits(free) { free } else { 0 }) << self.shift
+    }
+
+    #[inline(always)]
+    pub fn at(&mut self, addresses: Range<usize>) -> &mut [u8] {
+        &mut self.bytes[addresses]
     }
 
     /// Adds `bytes` to the end of `chain`. The caller has checked that there are enough blocks.
@@ -273,6 +291,8 @@ impl Pool {
             self.first_vacant_word * 64 + self.vacant[self.first_vacant_word].trailing_zeros() as usize;
         self.claim(block);
         let address = (block as u32) << self.shift;
+        // One wait for the block's cache lines, instead of one for each record that is written to it.
+        self.bytes[address as usize..][..WARMED_BYTES.min(1 << self.shift)].fill(0);
         if chain.is_empty() {
             chain.head = address;
         } else {

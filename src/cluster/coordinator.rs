@@ -21,6 +21,7 @@ impl Cluster {
     /// Sets a place in the table of brokers aside. It comes before any metadata.
     pub fn reserve_coordinator(&mut self) {
         self.brokers.reserve_coordinator();
+        self.add_connections(0);
     }
 
     pub fn coordinator_id(&self) -> ConnectionId {

@@ -185,6 +185,7 @@ impl Cluster {
         match self.brokers.list(fields.int32(Field::Id), fields.text(), port) {
             Listed::Unchanged => {}
             Listed::Moved(broker) => {
+                self.add_connections(0);
                 for moved in self.connections_of(broker) {
                     self.connections[moved.0].close(&mut self.shared, io);
                     self.connections[moved.0].forget_failures();

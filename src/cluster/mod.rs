@@ -24,7 +24,7 @@ use crate::config::Config;
 use crate::connection::{Connection, Incoming, Request, Shared};
 use crate::error::{Error, ErrorKind};
 use crate::network::Io;
-use crate::plan::Plan;
+use crate::plan::{Plan, Residency};
 use crate::pool::Pool;
 use crate::status::Stats;
 use crate::table::Table;
@@ -104,6 +104,7 @@ pub(crate) struct Cluster {
     pub connections: Table<Connection>,
     brokers: Brokers,
     roles: usize,
+    inbox_bytes: [usize; 2],
     /// For each connection, the topic whose partitions its reply is listing.
     reply_topics: Table<Option<TopicId>>,
     refresh: Refresh,
@@ -131,11 +132,11 @@ impl Cluster {
         brokers.add_seeds(&settings.brokers(), settings.security_protocol())?;
         let roles = plan.sockets / (plan.brokers + 1);
         let control = Pool::new(sizes.control_blocks, CONTROL_BLOCK_BYTES, plan.residency);
-        let connection = |socket| Connection::new(socket, sizes.inbox_bytes[socket % roles], plan.residency);
-        Ok(Self {
+        let mut cluster = Self {
             shared: Shared::new(config, control, plan.residency.zeroed(sizes.staging_bytes), seed)?,
             topics: Topics::new(plan),
-            connections: Table((0..plan.sockets).map(connection).collect()),
+            connections: Table(plan.residency.table(plan.sockets)),
+            inbox_bytes: sizes.inbox_bytes,
             brokers,
             roles,
             reply_topics: Table(alloc::vec![None; plan.sockets]),
@@ -146,7 +147,17 @@ impl Cluster {
             attempted_at: Instant::PAST,
             next_candidate: 0,
             last_failure: None,
-        })
+        };
+        // Inboxes are too small for the allocator to leave untouched, so a lazy budget makes them later.
+        cluster.add_connections(if plan.residency == Residency::Lazy { 0 } else { plan.sockets });
+        Ok(cluster)
+    }
+
+    /// Makes sure that there are `count`, and that every known broker has its own.
+    fn add_connections(&mut self, count: usize) {
+        for socket in self.connections.len()..count.max(self.brokers.len() * self.roles) {
+            self.connections.push(Connection::new(socket, self.inbox_bytes[socket % self.roles]));
+        }
     }
 
     pub fn add_brokers(&mut self, list: &str) -> Result<usize, Error> {
@@ -177,7 +188,8 @@ impl Cluster {
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        Some(self.shared.deadline).filter(|&deadline| deadline != Instant::NEVER)
+        let deadline = if self.shared.unread > 0 { Instant::PAST } else { self.shared.deadline };
+        Some(deadline).filter(|&deadline| deadline != Instant::NEVER)
     }
 
     pub fn broker_ids(&self) -> impl Iterator<Item = BrokerId> + Clone + use<> {
@@ -223,7 +235,7 @@ impl Cluster {
         if connection.is_closed() {
             return false;
         }
-        connection.begin_turn();
+        connection.begin_turn(&mut self.shared);
         if connection.flush(&mut self.shared, io, records) {
             self.shared.wake_by(Instant::PAST);
         }

@@ -116,9 +116,10 @@ properties! {
 
         /// Leaves the budget untouched until it is needed, so that only a burst makes it resident.
         /// Otherwise it is touched at the start, so that a shortage shows then (all but a consumer's codec
-        /// state, which is made when a codec is first met).
+        /// state, which is made when a codec is first met). The default is false if `memory.budget.bytes`
+        /// is set, and true otherwise.
         ["memory.lazy"]
-        lazy_memory(bool): bool = false;
+        lazy_memory(bool): bool;
 
         /// The most brokers that the cluster may have. The default follows from the budget.
         ["memory.max.brokers"]

@@ -29,7 +29,7 @@ use crate::wire::{Api, Versions};
 
 /// Five produce requests, and room for metadata and a producer id beside them.
 const MAX_REQUESTS: usize = 7;
-/// The most that one connection reads or writes in one turn, so that a turn stays short.
+/// The most that one connection writes in one turn, so that a turn stays short.
 const TURN_BYTES: usize = 1 << 20;
 
 /// What all of a client's connections share.
@@ -42,6 +42,8 @@ pub(crate) struct Shared {
     pub random: Random,
     /// When the client must next look at its timers and queues.
     pub deadline: Instant,
+    /// How many connections have more to read than their last turn allowed.
+    pub unread: u32,
     pub protocol: SecurityProtocol,
     #[cfg(feature = "sasl")]
     pub credentials: Option<crate::sasl::Credentials>,
@@ -63,6 +65,7 @@ impl Shared {
             status: Status::default(),
             random: Random(seed),
             deadline: Instant::NEVER,
+            unread: 0,
             protocol: settings.security_protocol(),
             #[cfg(feature = "sasl")]
             credentials: crate::sasl::Credentials::new(config)?,
@@ -155,6 +158,7 @@ pub(crate) struct Connection {
     not_before: Instant,
     /// What is left of this turn's reading.
     allowance_bytes: usize,
+    has_unread: bool,
     /// Whether the next turn has something to do that no socket event will announce.
     has_work: bool,
     #[cfg(feature = "sasl")]
@@ -169,7 +173,7 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
-    pub fn new(socket: usize, inbox_bytes: usize, residency: Residency) -> Self {
+    pub fn new(socket: usize, inbox_bytes: usize) -> Self {
         Self {
             socket,
             state: State::Closed,
@@ -177,12 +181,13 @@ impl Connection {
             requests: heapless::Deque::new(),
             next_correlation: 0,
             outbox: Outbox::default(),
-            inbox: Inbox::new(residency.zeroed(inbox_bytes).into()),
+            inbox: Inbox::new(Residency::Touched.zeroed(inbox_bytes).into()),
             parser: Parser::default(),
             in_reply: false,
             progress_at: Instant::PAST,
             not_before: Instant::PAST,
             allowance_bytes: 0,
+            has_unread: false,
             has_work: false,
             #[cfg(feature = "sasl")]
             login: None,
@@ -302,11 +307,12 @@ impl Connection {
         let mut total = 0;
         while !self.outbox.is_empty() && io.network.is_writable(self.socket) {
             if total >= TURN_BYTES {
-                self.yield_turn(shared);
+                self.has_work = true;
+                shared.wake_by(Instant::PAST);
                 break;
             }
             let pools = Pools { control: &shared.control, records };
-            let write = |bytes: &[u8]| io.network.write(self.socket, bytes);
+            let write = |pieces: &[&[u8]]| io.network.write_pieces(self.socket, pieces);
             let written = match self.outbox.write(pools, &mut shared.staging, write) {
                 Ok(0) => break,
                 Ok(written) => written,
@@ -332,11 +338,6 @@ impl Connection {
         false
     }
 
-    fn yield_turn(&mut self, shared: &mut Shared) {
-        self.has_work = true;
-        shared.wake_by(Instant::PAST);
-    }
-
     /// Closes the socket by choice. Unfinished requests come back as `Lost`.
     pub fn close(&mut self, shared: &mut Shared, io: &mut Io<'_>) {
         if matches!(self.state, State::Closed | State::Closing { .. }) {
@@ -345,6 +346,7 @@ impl Connection {
         io.network.close(self.socket);
         self.outbox.clear(&mut shared.control);
         self.inbox.clear();
+        self.set_unread(shared, false);
         #[cfg(feature = "sasl")]
         drop(self.login.take());
         (self.state, self.in_reply, self.parser) =

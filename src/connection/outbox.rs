@@ -1,7 +1,12 @@
 //! The one request that a connection is writing.
 
+use super::TURN_BYTES;
+use crate::network::MAX_PIECES;
 use crate::pool::{Chain, Pool};
 use crate::wire::writer::{Encoded, SPLICE_BYTES};
+
+/// From this length on, a piece of its own costs the kernel less than a copy costs here.
+const LONG_BYTES: usize = 2048;
 
 #[derive(Debug, Default)]
 pub(super) struct Outbox {
@@ -42,19 +47,37 @@ impl Outbox {
         self.unwritten = Cursor::default();
     }
 
-    /// Offers `write` the next bytes, gathered into `staging`, and returns how many it took.
+    /// Offers `write` the next bytes, and returns how many it took. Long stretches go from where they
+    /// lie, and short ones are gathered into `staging`.
     pub fn write<E>(
         &mut self,
         pools: Pools<'_>,
-        staging: &mut [u8],
-        write: impl FnOnce(&[u8]) -> Result<usize, E>,
+        mut staging: &mut [u8],
+        write: impl FnOnce(&[&[u8]]) -> Result<usize, E>,
     ) -> Result<usize, E> {
-        let (mut after, mut len) = (self.unwritten, 0);
-        after.take(pools, staging.len(), |pool, piece| len += pool.copy(piece, &mut staging[len..]));
-        let written = write(&staging[..len])?.min(len);
+        let (mut after, mut pieces) = (self.unwritten, heapless::Vec::<&[u8], MAX_PIECES>::new());
+        let (mut len, mut gathered) = (0, 0);
+        while pieces.len() + 2 <= MAX_PIECES && len < TURN_BYTES {
+            let mut piece = after.front(pools);
+            if piece.len() >= LONG_BYTES {
+                let short = staging.split_off_mut(..core::mem::take(&mut gathered)).unwrap_or_default();
+                pieces.extend([&*short, piece].into_iter().filter(|piece| !piece.is_empty()));
+            } else {
+                piece = &piece[..piece.len().min(staging.len() - gathered)];
+                staging[gathered..][..piece.len()].copy_from_slice(piece);
+                gathered += piece.len();
+            }
+            if piece.is_empty() {
+                break;
+            }
+            after.skip(pools, piece.len());
+            len += piece.len();
+        }
+        pieces.extend((gathered > 0).then_some(&staging[..gathered]));
+        let written = write(&pieces)?.min(len);
         match written == len {
             true => self.unwritten = after,
-            false => self.unwritten.take(pools, written, |_, _| {}),
+            false => self.unwritten.skip(pools, written),
         }
         Ok(written)
     }
@@ -65,21 +88,31 @@ impl Cursor {
         self.rest.framing.is_empty() && self.rest.splices.is_empty() && self.batch.is_empty()
     }
 
-    /// Moves over up to `len` bytes, and shows each piece to `visit`.
-    fn take(&mut self, pools: Pools<'_>, mut len: usize, mut visit: impl FnMut(&Pool, Chain)) {
+    /// The chain that comes next, its pool, and how much of it does.
+    fn current<'a>(&mut self, pools: Pools<'a>) -> (&mut Chain, &'a Pool, usize) {
+        if self.gap == 0 && self.batch.is_empty() {
+            self.next_splice(pools.control);
+        }
+        match (self.gap, self.batch.len()) {
+            (0, len) => (&mut self.batch, pools.records, len),
+            (gap, _) => (&mut self.rest.framing, pools.control, gap),
+        }
+    }
+
+    /// The next bytes that lie together; none at the end.
+    fn front<'a>(&mut self, pools: Pools<'a>) -> &'a [u8] {
+        match self.current(pools) {
+            (_, _, 0) => &[],
+            (chain, pool, len) => pool.front(chain.prefix(len)),
+        }
+    }
+
+    fn skip(&mut self, pools: Pools<'_>, mut len: usize) {
         while len > 0 && !self.is_at_end() {
-            if self.gap == 0 && self.batch.is_empty() {
-                self.next_splice(pools.control);
-            }
-            let (pool, chain, available) = match self.gap {
-                0 => (pools.records, &mut self.batch, usize::MAX),
-                gap => (pools.control, &mut self.rest.framing, gap),
-            };
-            let piece = chain.prefix(len.min(available));
-            visit(pool, piece);
-            pool.skip(chain, piece.len());
-            self.gap = self.gap.saturating_sub(piece.len());
-            len -= piece.len();
+            let (chain, pool, available) = self.current(pools);
+            let step = len.min(available);
+            pool.skip(chain, step);
+            (self.gap, len) = (self.gap.saturating_sub(step), len - step);
         }
     }
 

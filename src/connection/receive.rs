@@ -2,21 +2,29 @@
 
 use byteorder::{BigEndian, ByteOrder};
 
-use super::{Connection, Incoming, Request, Shared, State, TURN_BYTES};
+use super::{Connection, Incoming, Request, Shared, State};
 use crate::error::{Error, LinkError};
 use crate::network::Io;
 use crate::time::Instant;
 use crate::wire::parser::Parsed;
 use crate::wire::schema::{Field, Part};
 
+/// The most that it reads in one turn, so that batches are delivered while they are still in the cache.
+const TURN_READ_BYTES: usize = 256 << 10;
 /// A length and a correlation id.
 const FRAME_HEAD_BYTES: usize = 8;
 /// A quota cannot mean more than this, and a wrong value must not silence the client.
 const MAX_THROTTLE_MS: i64 = 300_000;
 
 impl Connection {
-    pub fn begin_turn(&mut self) {
-        (self.allowance_bytes, self.has_work) = (TURN_BYTES, false);
+    pub fn begin_turn(&mut self, shared: &mut Shared) {
+        (self.allowance_bytes, self.has_work) = (TURN_READ_BYTES, false);
+        self.set_unread(shared, false);
+    }
+
+    pub(super) fn set_unread(&mut self, shared: &mut Shared, has_unread: bool) {
+        shared.unread += u32::from(has_unread);
+        shared.unread -= u32::from(core::mem::replace(&mut self.has_unread, has_unread));
     }
 
     /// The next thing that has happened on this connection, or `None` until more bytes arrive.
@@ -201,7 +209,7 @@ impl Connection {
     /// a reply that arrived during a long gap between polls is not late.
     fn account(&mut self, shared: &mut Shared, io: &mut Io<'_>, result: Result<usize, Error>) -> usize {
         match result {
-            Ok(0) if self.allowance_bytes == 0 => self.yield_turn(shared),
+            Ok(0) if self.allowance_bytes == 0 => self.set_unread(shared, true),
             Ok(0) if io.now >= self.timeout_at(shared) => {
                 self.timeouts = self.timeouts.saturating_add(self.is_ready().into());
                 let cause = if self.is_ready() { LinkError::ReplyTimeout } else { LinkError::ConnectTimeout };

@@ -46,6 +46,16 @@ struct Span {
     count: u32,
 }
 
+impl Span {
+    /// A broker sends the whole batch that the position is in.
+    fn skip_before(&mut self, bytes: &[u8], first_delta: i64) {
+        let mut rest = &bytes[self.range.clone()];
+        while RawRecord::take(&mut rest).is_some_and(|record| record.prefix.offset_delta < first_delta) {
+            (self.range.start, self.count) = (self.range.end - rest.len(), self.count - 1);
+        }
+    }
+}
+
 impl Walk {
     fn new(header: &BatchHeader) -> Self {
         Self { records_left: header.count as u32, last_delta: -1 }
@@ -53,8 +63,7 @@ impl Walk {
 
     /// Checks the whole records at the front of `bytes`, so that iterating over them cannot fail.
     fn check(&mut self, bytes: &[u8], header: &BatchHeader, position: i64) -> Result<Span, ErrorKind> {
-        let first_delta = position - header.base_offset;
-        let (mut rest, mut start, mut count, mut walk) = (bytes, 0, 0, *self);
+        let (mut rest, mut walk) = (bytes, *self);
         while walk.records_left > 0 {
             let mut after = rest;
             let Some(record) = RawRecord::take(&mut after) else { break };
@@ -63,17 +72,15 @@ impl Walk {
             }
             (rest, walk) =
                 (after, Self { records_left: walk.records_left - 1, last_delta: record.prefix.offset_delta });
-            if walk.last_delta < first_delta {
-                start = bytes.len() - rest.len();
-            } else {
-                count += 1;
-            }
         }
+        let mut span =
+            Span { range: 0..bytes.len() - rest.len(), count: self.records_left - walk.records_left };
+        span.skip_before(bytes, position - header.base_offset);
         *self = walk;
         let is_cut = record_len(rest).map_or(rest.len() < MAX_LENGTH_BYTES, |len| len > rest.len());
         let ends_well = rest.is_empty() || (is_cut && walk.records_left > 0);
         match ends_well && walk.last_delta <= header.last_offset_delta.into() {
-            true => Ok(Span { range: start..bytes.len() - rest.len(), count }),
+            true => Ok(span),
             false => Err(MALFORMED),
         }
     }

@@ -61,7 +61,7 @@ impl Consumer {
         let mut timeout = Timeout::after(timeout_ms);
         self.is_turn_owed = true;
         // What has arrived goes out without a system call, unless a timer is due.
-        if self.core.cluster().deadline().is_none_or(|deadline| timeout.now < deadline)
+        if timeout.now < self.core.cluster().shared.deadline
             && let Some(batch) = take(&mut self.core)?
         {
             return Ok(Some(batch));

@@ -65,9 +65,9 @@ impl Producer {
         let now = self.clock.now();
         #[cfg(feature = "spool")]
         if let Some(spool) = &mut self.spool {
-            return spool.append(&mut self.core, record, now);
+            return spool.append(&mut self.core, &record, now);
         }
-        self.core.produce(record, now)
+        self.core.produce_borrowed(&record, now)
     }
 
     /// Takes the next report, and frees its record's place in the queue.
@@ -241,12 +241,11 @@ impl Producer {
 
     #[inline]
     fn report(&mut self, mut on_report: impl FnMut(Report<'_>)) -> usize {
-        let mut count = 0;
-        while let Some(report) = self.next_report() {
-            on_report(report);
-            count += 1;
+        #[cfg(feature = "spool")]
+        if let Some(spool) = &mut self.spool {
+            return self.core.take_reports(|report| on_report(spool.settle(report)));
         }
-        count
+        self.core.take_reports(&mut on_report)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The core's [`Network`], on mio's TCP sockets.
 
-use std::io::{self, Read, Write};
+use std::io::{self, IoSlice, Read, Write};
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::vec::Vec;
@@ -16,7 +16,7 @@ use super::stream::{Stream, link_error, moved};
 use super::tls::{Session, Tls};
 use crate::config::Config;
 use crate::error::{Error, LinkError};
-use crate::network::{Address, Network};
+use crate::network::{Address, MAX_PIECES, Network};
 
 pub(super) struct Sockets {
     table: Vec<Socket>,
@@ -160,10 +160,17 @@ impl Network for Sockets {
     }
 
     fn write(&mut self, index: usize, bytes: &[u8]) -> Result<usize, Error> {
+        self.write_pieces(index, &[bytes])
+    }
+
+    fn write_pieces(&mut self, index: usize, pieces: &[&[u8]]) -> Result<usize, Error> {
+        let pieces: heapless::Vec<_, MAX_PIECES> = pieces.iter().map(|piece| IoSlice::new(piece)).collect();
         match self.established(index)? {
             #[cfg(feature = "tls")]
-            Some(Socket { stream: Some(stream), session: Some(session), .. }) => session.write(stream, bytes),
-            Some(Socket { stream: Some(stream), .. }) => moved(stream.write(bytes)),
+            Some(Socket { stream: Some(stream), session: Some(session), .. }) => {
+                session.write(stream, &pieces)
+            }
+            Some(Socket { stream: Some(stream), .. }) => moved(stream.write_vectored(&pieces)),
             _ => Ok(0),
         }
     }

@@ -21,9 +21,24 @@ impl Producer {
     /// has ever been reached.
     #[inline]
     pub fn produce(&mut self, record: Record<'_>, now: Now) -> Result<(), ProduceError> {
-        let (topic, mut entry) = self.entry_for(&record, now)?;
-        let lane = self.accepting_lane(topic, &record, &mut entry, now.instant)?;
-        self.enqueue(lane, topic, &record, &entry, now.instant)
+        self.produce_borrowed(&record, now)
+    }
+
+    #[inline(always)]
+    pub(crate) fn produce_borrowed(&mut self, record: &Record<'_>, now: Now) -> Result<(), ProduceError> {
+        self.continue_run(record, now).map_or_else(|| self.accept(record, now), Ok)
+    }
+
+    #[inline(never)]
+    fn accept(&mut self, record: &Record<'_>, now: Now) -> Result<(), ProduceError> {
+        self.end_run();
+        let (topic, mut entry) = self.entry_for(record, now)?;
+        let lane = self.accepting_lane(topic, record, &mut entry, now.instant)?;
+        self.enqueue(lane, topic, record, &entry, now.instant)?;
+        if core::mem::replace(&mut self.last_lane, lane) == lane {
+            self.begin_run(topic, lane, record, now.instant);
+        }
+        Ok(())
     }
 
     /// Refuses a record that no state of the queue would accept.

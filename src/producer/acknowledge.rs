@@ -112,6 +112,7 @@ impl Producer {
         let batch = &mut self.queue.batches[id as usize];
         batch.state = State::Sealed;
         self.queue.lanes[batch.lane as usize].in_flight -= 1;
+        self.batches_in_flight -= 1;
     }
 
     fn store(&mut self, lane_id: LaneId, id: BatchId, offset: i64) {

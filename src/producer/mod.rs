@@ -2,8 +2,9 @@
 //!
 //! A record goes through these files in order: `accept` copies it into a batch of the `queue`,
 //! `send` puts the batch in a request (with `sequence` numbering it), `acknowledge` reads the
-//! answer, and `report` hands back its fate. `rebatch` is the detour for a record that was accepted
-//! before its partition was known, or whose batch must be split.
+//! answer, and `report` hands back its fate. `run` is the shortcut of `accept` for a record that is
+//! like the last. `rebatch` is the detour for one that was accepted before its partition was known, or
+//! whose batch must be split.
 
 mod accept;
 mod acknowledge;
@@ -16,6 +17,7 @@ mod rebatch;
 #[cfg(feature = "spool")]
 mod replay;
 mod report;
+mod run;
 mod send;
 mod sequence;
 mod tokens;
@@ -29,6 +31,7 @@ use self::layout::{BATCH_FRAMING_BYTES, Layout, MOVE_BLOCKS};
 pub use self::partitioner::{CustomPartitioner, Partitioner};
 use self::queue::{Queue, Reserve};
 pub use self::report::{Failure, Outcome, Report};
+use self::run::Run;
 use self::sequence::Identity;
 use crate::cluster::{Cluster, ConnectionId, TopicId, Update};
 use crate::config::{Acks, Config, Scope, invalid};
@@ -52,6 +55,8 @@ const MAX_WINDOW: usize = 5;
 pub struct Producer {
     cluster: Cluster,
     queue: Queue,
+    run: Option<Run>,
+    last_lane: LaneId,
     topics: Table<TopicQueue>,
     leaders: Table<Leader>,
     identity: Identity,
@@ -78,6 +83,10 @@ pub struct Producer {
     acks: Acks,
     is_idempotent: bool,
     max_requests: usize,
+    /// Batches in flight to every broker, and the number at which only idle ones are sent more. Over many
+    /// partitions they would otherwise take the descriptors that open batches need in order to fill.
+    batches_in_flight: usize,
+    enough_in_flight: usize,
     /// The most batches in flight for one partition.
     window: usize,
     retries: u32,
@@ -144,6 +153,8 @@ impl Producer {
         let split_reserve = layout.split_reserve;
         Ok(Self {
             queue: Queue::new(settings, &layout)?,
+            run: None,
+            last_lane: 0,
             topics: Table(layout.plan.residency.table(layout.plan.topics)),
             leaders: Table((0..=layout.plan.brokers).map(|_| Leader::default()).collect()),
             identity: Identity::UNKNOWN,
@@ -168,6 +179,8 @@ impl Producer {
             acks: settings.acks(),
             is_idempotent,
             max_requests,
+            batches_in_flight: 0,
+            enough_in_flight: (layout.batches / 8).max(MAX_WINDOW),
             window: if is_idempotent { max_requests } else { 1 },
             retries: settings.retries(),
             backoff: settings.retry_backoff(),
@@ -255,6 +268,7 @@ impl Producer {
 
     /// Fails every record that is not in flight. Their reports follow.
     pub fn purge_waiting(&mut self) {
+        self.end_run();
         self.queue.fail_all(ErrorKind::Purged, |_, _| true);
     }
 
@@ -302,9 +316,10 @@ impl Producer {
     /// Counters, and the state of the queue.
     pub fn stats(&self, now: Instant) -> Stats {
         let (pool, oldest) = (&self.queue.pool, self.queue.by_age.first());
+        let in_run = self.run.as_ref().map_or(0, |run| run.blocks(&self.queue));
         Stats {
             queued_records: self.queue.records,
-            queued_bytes: (pool.blocks() - pool.free_blocks()) * pool.block_bytes(),
+            queued_bytes: (pool.blocks() - pool.free_blocks() + in_run) * pool.block_bytes(),
             queue_capacity_bytes: (pool.blocks() - self.reserve.blocks) * pool.block_bytes(),
             oldest_age_ms: oldest.map(|id| now.millis_since(self.queue.batches[id as usize].created)),
             ..self.cluster.stats()
@@ -339,6 +354,7 @@ impl Producer {
     }
 
     fn receive(&mut self, io: &mut Io<'_>) {
+        self.end_run();
         for id in self.cluster.connection_ids() {
             if self.cluster.begin_turn(id, io, &self.queue.pool) {
                 while let Some(update) = self.cluster.receive(id, io) {

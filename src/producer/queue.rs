@@ -68,7 +68,7 @@ pub(super) struct Queue {
     shares: Table<Share>,
     unused: InOrder,
     free_batches: usize,
-    max_batch_records: u32,
+    pub max_batch_records: u32,
     reports_records: bool,
 }
 
@@ -176,15 +176,22 @@ impl Queue {
 
     /// Books a record whose bytes have just been written to `batch`, taking `blocks` with its token.
     #[inline(always)]
-    pub fn count_in(&mut self, batch: BatchId, entry: &Entry, blocks: usize) {
-        let batch = &mut self.batches[batch as usize];
+    pub fn count_in(&mut self, id: BatchId, entry: &Entry, blocks: usize) {
+        let batch = &mut self.batches[id as usize];
         batch.tokens.push(&mut self.pool, entry.token);
         batch.count += 1;
         batch.max_timestamp_ms = batch.max_timestamp_ms.max(entry.timestamp_ms);
         if blocks > 0 {
-            batch.charged_blocks += blocks as u32;
-            self.shares[usize::from(batch.share)].blocks += blocks as u32;
+            self.charge(id, blocks);
         }
+    }
+
+    /// Counts blocks that `batch` has taken against its broker's share.
+    #[inline]
+    pub fn charge(&mut self, batch: BatchId, blocks: usize) {
+        let batch = &mut self.batches[batch as usize];
+        batch.charged_blocks += blocks as u32;
+        self.shares[usize::from(batch.share)].blocks += blocks as u32;
     }
 
     pub fn seal(&mut self, batch: BatchId) {

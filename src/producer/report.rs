@@ -78,11 +78,45 @@ pub struct Failure {
     pub timed_out: bool,
 }
 
+/// -1, for an offset that is not known, stays as it is.
+#[inline(always)]
+fn take_offset(next: &mut i64) -> i64 {
+    core::mem::replace(next, next.saturating_add((*next >= 0).into()))
+}
+
 impl Producer {
     /// Whether [`next_report`](Self::next_report) has one.
     #[inline]
     pub fn has_reports(&self) -> bool {
         self.queue.reports.first().is_some()
+    }
+
+    /// Gives every report to `on_report`, and returns how many there were.
+    #[inline]
+    pub fn take_reports(&mut self, mut on_report: impl FnMut(Report<'_>)) -> usize {
+        let before = self.queue.records;
+        while let Some(id) = self.queue.reports.first() {
+            let batch = &mut self.queue.batches[id as usize];
+            let lane = &self.queue.lanes[batch.lane as usize];
+            let (topic, partition) = (Topic { index: lane.topic.0, owner: self.owner }, lane.partition);
+            // All but a stored batch's last report need nothing but counting.
+            if let (State::Done(Fate::Stored(next)), true) = (&mut batch.state, batch.records.is_empty()) {
+                while batch.count > 1 {
+                    let (token, offset) = (batch.tokens.pop(&mut self.queue.pool), take_offset(next));
+                    batch.count -= 1;
+                    self.queue.records -= 1;
+                    self.cluster.shared.status.stats.records += 1;
+                    on_report(Report {
+                        token,
+                        topic,
+                        outcome: Outcome::Stored { partition, offset },
+                        record: None,
+                    });
+                }
+            }
+            self.next_report().into_iter().for_each(&mut on_report);
+        }
+        (before - self.queue.records) as usize
     }
 
     /// Takes the next report, and frees its record's place in the queue.
@@ -94,11 +128,7 @@ impl Producer {
         let (topic, partition) = (Topic { index: lane.topic.0, owner: self.owner }, lane.partition);
         let token = batch.tokens.pop(&mut self.queue.pool);
         let outcome = match &mut batch.state {
-            State::Done(Fate::Stored(next)) => {
-                let offset = *next;
-                *next = if offset < 0 { offset } else { offset.saturating_add(1) };
-                Outcome::Stored { partition, offset }
-            }
+            State::Done(Fate::Stored(next)) => Outcome::Stored { partition, offset: take_offset(next) },
             &mut State::Done(Fate::Failed(failure)) => {
                 self.cluster.shared.status.stats.records_failed += 1;
                 let outcome = if batch.maybe_stored { Outcome::PossiblyStored } else { Outcome::NotStored };

@@ -84,6 +84,7 @@ impl Producer {
     pub(super) fn send_to(&mut self, leader: BrokerId, io: &mut Io<'_>) {
         while !self.leaders[leader.index()].ready.is_empty()
             && self.leaders[leader.index()].requests < self.max_requests
+            && (self.batches_in_flight < self.enough_in_flight || self.leaders[leader.index()].requests == 0)
         {
             self.cluster.keep_metadata_fresh(io.now);
             let Some(connection) = self.cluster.connection_to(leader, Role::Control, io) else { return };
@@ -238,6 +239,7 @@ impl Producer {
             stats.batch_wait_ms += io.now.millis_since(batch.created);
             let lane = &mut self.queue.lanes[lane_id as usize];
             (lane.in_flight, lane.sent_to) = (lane.in_flight + 1, leader);
+            self.batches_in_flight += 1;
             self.leaders[leader.index()].in_flight.insert(&mut self.queue.batches, id, None);
             if self.next_batch(lane_id).is_some() {
                 self.leaders[leader.index()].ready.push(&mut self.queue.lanes, lane_id);

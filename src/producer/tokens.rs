@@ -16,12 +16,26 @@ impl Tokens {
     /// The bytes of the pool that pushing `token` takes.
     #[inline]
     pub fn cost(&self, token: u64) -> usize {
-        let expected = self.first.wrapping_add(self.step.wrapping_mul(self.regular.into()));
-        if self.irregular.is_empty() && (token == expected || self.regular < 2) {
+        if self.irregular.is_empty() && (token == self.expected() || self.regular < 2) {
             0
         } else {
             size_of::<u64>()
         }
+    }
+
+    #[inline]
+    fn expected(&self) -> u64 {
+        self.first.wrapping_add(self.step.wrapping_mul(self.regular.into()))
+    }
+
+    /// The next token that would take no space, and the step to each after it.
+    pub fn next_regular(&self) -> Option<(u64, u64)> {
+        (self.irregular.is_empty() && self.regular >= 2).then(|| (self.expected(), self.step))
+    }
+
+    /// Pushes `count` of those.
+    pub fn push_regular(&mut self, count: u32) {
+        self.regular += count;
     }
 
     #[inline]

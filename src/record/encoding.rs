@@ -1,7 +1,7 @@
 //! One record on the wire: a prefix that depends on its batch, then a body that does not.
 
 use super::{Headers, Record};
-use crate::wire::varint::{Sink, signed_len, take_signed};
+use crate::wire::varint::{Sink, signed_len, take_signed, take_unsigned};
 
 /// What places a record in its batch.
 #[derive(Debug, Clone, Copy)]
@@ -113,8 +113,10 @@ pub(super) fn put_nullable(sink: &mut impl Sink, bytes: Option<&[u8]>) {
 
 #[inline(always)]
 pub(super) fn take_nullable<'a>(input: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
-    match take_signed(input)? {
-        -1 => Some(None),
-        len => input.split_off(..usize::try_from(len).ok()?).map(Some),
+    // Straight from the zigzag form, because the next record's place depends on it.
+    match take_unsigned(input)? {
+        1 => Some(None),
+        len if len & 1 == 0 => input.split_off(..usize::try_from(len >> 1).ok()?).map(Some),
+        _ => None,
     }
 }

@@ -57,6 +57,12 @@ impl<'a> Headers<'a> {
         self.iter().next().is_none()
     }
 
+    /// Whether none were set, which is quicker to tell than whether there are none.
+    #[inline(always)]
+    pub(super) fn is_bare(&self) -> bool {
+        matches!(self.0, Source::Listed([]))
+    }
+
     #[inline(always)]
     pub(super) fn encoded(bytes: &'a [u8]) -> Self {
         Self(Source::Encoded(bytes))
@@ -71,7 +77,6 @@ impl<'a> Headers<'a> {
             })
     }
 
-    #[inline(always)]
     pub(super) fn encoded_len(&self) -> usize {
         match self.0 {
             Source::Listed(listed) => {
@@ -84,7 +89,7 @@ impl<'a> Headers<'a> {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn encode(&self, sink: &mut impl Sink) {
         match self.0 {
             Source::Listed(listed) => {

@@ -156,13 +156,14 @@ impl Spool {
     }
 
     /// Copies `record` into the buffer, whole or not at all. It does no I/O.
+    #[inline(never)]
     pub fn append(
         &mut self,
         producer: &mut Producer,
-        mut record: Record<'_>,
+        record: &Record<'_>,
         now: Now,
     ) -> Result<(), ProduceError> {
-        record.timestamp_ms = Some(producer.vet(&record, now)?);
+        let record = record.timestamp_ms(producer.vet(record, now)?);
         let topic = producer.topic_name(record.topic).unwrap_or_default();
         let frame = Frame { number: self.log.end.number, topic, record };
         let len = frame.len();

@@ -189,9 +189,9 @@ impl Gateway {
     fn produce(&mut self, token: u64, len: usize) -> Result<(), Error> {
         let (topic, value) = (self.producer.topic("readings")?, value(token, len));
         let record = Record::to(topic).value(&value).token(token);
-        if self.spool.append(&mut self.producer, record, self.now) != Ok(()) {
+        if self.spool.append(&mut self.producer, &record, self.now) != Ok(()) {
             self.turn(0)?;
-            self.spool.append(&mut self.producer, record, self.now)?;
+            self.spool.append(&mut self.producer, &record, self.now)?;
         }
         Ok(())
     }

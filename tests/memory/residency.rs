@@ -23,6 +23,12 @@ pub fn a_lazy_gibibyte_stays_small_while_records_pass() {
     assert!(grown_bytes < 24 << 20);
 }
 
+pub fn the_default_budgets_are_lazy() {
+    let before = resident_bytes();
+    let _clients = (Producer::new(Config::default()).unwrap(), Consumer::new(Config::default()).unwrap());
+    assert!(resident_bytes().saturating_sub(before) < 2 << 20);
+}
+
 pub fn a_touched_budget_is_resident_from_the_start() {
     const BUDGET_BYTES: usize = 64 << 20;
     let config = Config::default().memory(BUDGET_BYTES);

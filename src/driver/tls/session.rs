@@ -1,7 +1,7 @@
 //! One TLS connection over a nonblocking stream.
 
 use std::boxed::Box;
-use std::io::{self, ErrorKind as IoKind, Read, Write};
+use std::io::{self, ErrorKind as IoKind, IoSlice, Read, Write};
 use std::string::ToString;
 
 use rustls::{AlertDescription as Alert, CertificateError as Certificate, ClientConnection};
@@ -26,10 +26,10 @@ impl Session {
     }
 
     /// Takes nothing while earlier bytes wait, so that at most one buffer of them ever does.
-    pub fn write(&mut self, stream: &mut Stream, bytes: &[u8]) -> Result<usize, Error> {
+    pub fn write(&mut self, stream: &mut Stream, pieces: &[IoSlice<'_>]) -> Result<usize, Error> {
         let written = self.send(stream).and_then(|()| match self.has_unsent() {
             true => Ok(0),
-            false => self.connection.writer().write(bytes).map_err(link_error),
+            false => self.connection.writer().write_vectored(pieces).map_err(link_error),
         });
         written.and_then(|len| self.send(stream).map(|()| len)).map_err(|error| {
             // A broker that refuses the client says why before it closes.
