@@ -112,7 +112,7 @@ impl Queue {
     }
 
     /// The prefix that `entry` would have in `batch`, and its whole size, if the batch has room.
-    #[inline(always)]
+    #[inline]
     pub fn fit(&self, batch: BatchId, entry: &Entry, max_bytes: usize) -> Option<(Prefix, usize)> {
         let batch = &self.batches[batch as usize];
         let prefix = Prefix {
@@ -126,7 +126,7 @@ impl Queue {
     }
 
     /// The blocks that `batch` needs for `len` more bytes and a token.
-    #[inline(always)]
+    #[inline]
     pub fn blocks_needed(&self, batch: BatchId, len: usize, token: u64) -> usize {
         let Batch { records, tokens, .. } = &self.batches[batch as usize];
         self.pool.blocks_to_append(*records, len)

@@ -38,7 +38,7 @@ impl Queue {
 
     fn lift(&mut self, source: BatchId) -> Option<Lifted> {
         let len = self.copy_first_record(source)?;
-        let record = RawRecord::take(&mut &self.scratch[..len])?;
+        let record = RawRecord::first_in(&self.scratch[..len])?;
         let timestamp_ms =
             self.batches[source as usize].base_timestamp_ms.wrapping_add(record.prefix.timestamp_delta);
         let (body_len, token) = (record.body_len(), self.batches[source as usize].tokens.peek(&self.pool));
@@ -92,7 +92,7 @@ impl Producer {
             }
             let Some(lifted) = self.queue.lift(source) else { return true };
             moved_bytes += lifted.body.end;
-            let key = RawRecord::take(&mut &self.queue.scratch[..]).and_then(|record| record.key);
+            let key = RawRecord::first_in(&self.queue.scratch).and_then(|record| record.key);
             let partition = self.keyed_partition(topic, lifted.wanted_partition, key, lifted.entry.token);
             match self.lane_for(topic, partition, &lifted.entry, now) {
                 Ok(lane) => {

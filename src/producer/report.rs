@@ -152,7 +152,7 @@ impl Producer {
         let (base_ms, partition) =
             (batch.base_timestamp_ms, self.queue.lanes[batch.lane as usize].partition());
         self.count_out(id);
-        let record = RawRecord::take(&mut &self.queue.scratch[..len]).map(|raw| Record {
+        let record = RawRecord::first_in(&self.queue.scratch[..len]).map(|raw| Record {
             topic,
             partition: partition.or(Some(raw.prefix.offset_delta as i32).filter(|&wanted| wanted >= 0)),
             key: raw.key,

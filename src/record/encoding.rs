@@ -12,7 +12,7 @@ pub(crate) struct Prefix {
 
 impl Prefix {
     /// The whole record's size.
-    #[inline(always)]
+    #[inline]
     pub fn record_len(self, body_len: usize) -> usize {
         let inner = self.inner_len(body_len);
         signed_len(inner as i64) + inner
@@ -68,6 +68,12 @@ impl<'a> RawRecord<'a> {
         Some(Self { prefix, key: take_nullable(&mut rest)?, value: take_nullable(&mut rest)?, headers: rest })
     }
 
+    /// The record that starts `bytes`, for callers that are not worth a copy of [`take`](Self::take).
+    #[inline(never)]
+    pub fn first_in(mut bytes: &'a [u8]) -> Option<Self> {
+        Self::take(&mut bytes)
+    }
+
     /// A record from its key, value and headers alone.
     #[cfg(feature = "spool")]
     pub fn from_body(mut body: &'a [u8]) -> Option<Self> {
@@ -103,7 +109,7 @@ pub(super) fn nullable_len(bytes: Option<&[u8]>) -> usize {
     bytes.map_or(1, |bytes| signed_len(bytes.len() as i64) + bytes.len())
 }
 
-#[inline(always)]
+#[inline]
 pub(super) fn put_nullable(sink: &mut impl Sink, bytes: Option<&[u8]>) {
     sink.put_signed(bytes.map_or(-1, |bytes| bytes.len() as i64));
     if let Some(bytes) = bytes {

@@ -13,7 +13,7 @@ pub(crate) trait Sink {
         self.put(&[value as u8]);
     }
 
-    #[inline(always)]
+    #[inline]
     fn put_signed(&mut self, value: i64) {
         self.put_unsigned(zigzag(value));
     }
@@ -34,7 +34,7 @@ fn zigzag(value: i64) -> u64 {
 }
 
 /// How many bytes [`Sink::put_signed`] writes.
-#[inline(always)]
+#[inline]
 pub(crate) fn signed_len(value: i64) -> usize {
     // Multiplying by 37/256 divides by seven for every bit count up to 70.
     (((zigzag(value) | 1).ilog2() as usize + 7) * 37) >> 8
