@@ -1,7 +1,7 @@
 //! A Kafka client that runs in one poll loop, inside a fixed memory budget.
 //!
-//! There is no async runtime and no I/O thread. A [`Producer`] or a [`Consumer`] takes its memory when
-//! it is made, and moves bytes only while the application is inside its `poll`.
+//! There is no async runtime and no I/O thread. A [`Producer`] or a [`Consumer`] sets its memory aside
+//! when it is made, and moves bytes only while the application is inside its `poll`.
 //!
 //! ```no_run
 //! use pollka::{Config, Consumer, Offset, Producer, Record};
@@ -25,13 +25,15 @@
 //!
 //! - [`Config`] holds every setting, by typed method or by librdkafka's property names. The
 //!   [`Plan`] shows how a client divided its budget.
-//! - [`Producer`] copies each [`Record`] into a fixed queue, and gives one [`Report`] for it.
+//! - [`Producer`] copies each [`Record`] into a fixed queue, and gives one [`Report`] for it. With
+//!   `spool.directory` set, records wait on disk and outlive outages and restarts.
 //! - [`Consumer`] lends out each [`Batch`], whose records borrow from it. It reads partitions that are
 //!   assigned by hand or by its group, and [`WorkQueue`] hands out a group's records as jobs.
 //! - [`Admin`] inspects the cluster, and sets up topics and groups.
 //! - [`Watch`], [`wait`] and [`Waker`] put clients inside another loop. [`Event`] and [`Stats`] say how
 //!   the links and queues fare.
 //! - [`core`] has the same clients with no sockets and no clock, for `no_std` hosts.
+//! - `mock` is a simulated cluster, which tests an application with nothing but cargo.
 //!
 //! # Features
 //!

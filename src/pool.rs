@@ -137,14 +137,14 @@ impl Pool {
 
     /// The longest contiguous start of `chain`.
     pub fn front(&self, chain: Chain) -> &[u8] {
-        &self.bytes[chain.head as usize..][..self.run_len(chain)]
+        &self.bytes[chain.head as usize..][..self.stretch_len(chain)]
     }
 
     /// The contiguous pieces of `chain`, in order.
     pub fn pieces(&self, mut chain: Chain) -> impl Iterator<Item = &[u8]> {
         core::iter::from_fn(move || {
             let piece = Some(self.front(chain)).filter(|piece| !piece.is_empty())?;
-            self.pass_run(&mut chain, piece.len());
+            self.pass_stretch(&mut chain, piece.len());
             Some(piece)
         })
     }
@@ -161,9 +161,9 @@ impl Pool {
     pub fn overwrite(&mut self, chain: Chain, mut bytes: &[u8]) {
         let mut cursor = chain.prefix(bytes.len());
         while !cursor.is_empty() {
-            let (piece, rest) = bytes.split_at(self.run_len(cursor));
+            let (piece, rest) = bytes.split_at(self.stretch_len(cursor));
             self.bytes[cursor.head as usize..][..piece.len()].copy_from_slice(piece);
-            self.pass_run(&mut cursor, piece.len());
+            self.pass_stretch(&mut cursor, piece.len());
             bytes = rest;
         }
     }
@@ -171,9 +171,9 @@ impl Pool {
     /// Moves a cursor forward.
     pub fn skip(&self, cursor: &mut Chain, mut len: usize) {
         while len > 0 {
-            let run = self.run_len(cursor.prefix(len));
-            self.pass_run(cursor, run);
-            len -= run;
+            let step = self.stretch_len(cursor.prefix(len));
+            self.pass_stretch(cursor, step);
+            len -= step;
         }
     }
 
@@ -235,7 +235,7 @@ impl Pool {
         &mut self.bytes[start..][..len]
     }
 
-    fn run_len(&self, chain: Chain) -> usize {
+    fn stretch_len(&self, chain: Chain) -> usize {
         let mut block = self.block_of(chain.head);
         let mut len = self.block_bytes() - self.offset_in_block(chain.head);
         while len < chain.len() && self.next[block] as usize == block + 1 {
@@ -246,7 +246,7 @@ impl Pool {
     }
 
     /// Moves a cursor over `len` contiguous bytes.
-    fn pass_run(&self, cursor: &mut Chain, len: usize) {
+    fn pass_stretch(&self, cursor: &mut Chain, len: usize) {
         cursor.head += len as u32;
         cursor.len -= len as u32;
         if self.offset_in_block(cursor.head) == 0 {

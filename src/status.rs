@@ -13,7 +13,7 @@ pub enum Event {
     LinkDown(Error),
     /// The cluster refused something, or a position was reset. The client goes on by itself.
     Error(Error),
-    /// The OAUTHBEARER token is growing old, or was refused: see `needs_token`.
+    /// The OAUTHBEARER token is growing old, or was refused: see `needs_oauth_token`.
     TokenNeeded,
 }
 

@@ -9,7 +9,7 @@ mod coordinator;
 mod links;
 mod metadata;
 #[cfg(feature = "sasl")]
-mod tokens;
+mod oauth;
 mod topics;
 
 pub(crate) use self::brokers::BrokerId;

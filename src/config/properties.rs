@@ -253,7 +253,7 @@ properties! {
         ["sasl.password"]
         sasl_password(&str): Secret, in 1..=MAX_SECRET_BYTES as i64;
 
-        /// A first token for OAUTHBEARER, used until it is refused or `set_token` replaces it.
+        /// A first token for OAUTHBEARER, used until it is refused or `set_oauth_token` replaces it.
         ["sasl.oauthbearer.token"]
         oauth_token(&str): Secret, in 1..=MAX_SECRET_BYTES as i64;
 
@@ -397,8 +397,8 @@ properties! {
         ["max.partition.fetch.bytes", "fetch.message.max.bytes"]
         partition_fetch_bytes(u32): u32, in 1..=MAX;
 
-        /// The most that is received ahead of the application, unless it is one batch. This keeps a large
-        /// lazy budget from filling. The default is the plan's receive space.
+        /// The most that is received ahead of the application, give or take one batch from each broker.
+        /// This keeps a large lazy budget from filling. The default is the plan's receive space.
         ["fetch.queue.bytes"]
         fetch_queue_bytes(u32): u32, in 1..=MAX;
     }

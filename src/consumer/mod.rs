@@ -217,24 +217,24 @@ impl Consumer {
         Some(self.cluster.obstacle_to(waiting.key.topic, Some(waiting.key.partition)))
     }
 
-    /// Whether the application should get a new OAUTHBEARER token and pass it to `set_token`.
+    /// Whether the application should get a new OAUTHBEARER token and pass it to `set_oauth_token`.
     ///
     /// It is true at the start, at two thirds of a token's life, and after a broker has refused it.
     #[cfg(feature = "sasl")]
-    pub fn needs_token(&self) -> bool {
-        self.cluster.needs_token()
+    pub fn needs_oauth_token(&self) -> bool {
+        self.cluster.needs_oauth_token()
     }
 
     /// Gives the OAUTHBEARER token to log in with from now on. It is good for `lifetime_ms`.
     #[cfg(feature = "sasl")]
-    pub fn set_token(&mut self, token: &str, lifetime_ms: u64, now: Instant) -> Result<(), Error> {
-        self.cluster.set_token(token, lifetime_ms, now)
+    pub fn set_oauth_token(&mut self, token: &str, lifetime_ms: u64, now: Instant) -> Result<(), Error> {
+        self.cluster.set_oauth_token(token, lifetime_ms, now)
     }
 
     /// Replaces `sasl.oauthbearer.extensions`, for the logins to come.
     #[cfg(feature = "sasl")]
-    pub fn set_token_extensions(&mut self, list: &str) -> Result<(), Error> {
-        self.cluster.set_token_extensions(list)
+    pub fn set_oauth_extensions(&mut self, list: &str) -> Result<(), Error> {
+        self.cluster.set_oauth_extensions(list)
     }
 
     /// Takes the oldest event. The last eight are kept.

@@ -127,10 +127,10 @@ impl Consumer {
 
     /// Gives the OAUTHBEARER token to log in with from now on. It is good for `lifetime_ms`.
     ///
-    /// `poll` returns when `needs_token` becomes true.
+    /// `poll` returns when `needs_oauth_token` becomes true.
     #[cfg(feature = "sasl")]
-    pub fn set_token(&mut self, token: &str, lifetime_ms: u64) -> Result<(), Error> {
-        self.core.set_token(token, lifetime_ms, clock::instant())
+    pub fn set_oauth_token(&mut self, token: &str, lifetime_ms: u64) -> Result<(), Error> {
+        self.core.set_oauth_token(token, lifetime_ms, clock::instant())
     }
 
     /// A handle that ends this consumer's waits from another thread or a signal handler.

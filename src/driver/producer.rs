@@ -81,6 +81,16 @@ impl Producer {
         Some(report)
     }
 
+    /// Gives every report to `on_report`, and returns how many there were. It does no I/O.
+    #[inline]
+    pub fn take_reports(&mut self, mut on_report: impl FnMut(Report<'_>)) -> usize {
+        #[cfg(feature = "spool")]
+        if let Some(spool) = &mut self.spool {
+            return self.core.take_reports(|report| on_report(spool.settle(report)));
+        }
+        self.core.take_reports(&mut on_report)
+    }
+
     /// How many accepted records have not yet been reported, counting all that a spool holds.
     pub fn queued_records(&self) -> u64 {
         #[cfg(feature = "spool")]
@@ -97,7 +107,7 @@ impl Producer {
     #[inline]
     pub fn poll(&mut self, timeout_ms: u32, on_report: impl FnMut(Report<'_>)) -> Result<usize, Error> {
         self.poll_io(timeout_ms)?;
-        Ok(self.report(on_report))
+        Ok(self.take_reports(on_report))
     }
 
     /// Like [`poll`](Self::poll), but leaves the reports for `next_report`, whose caller can produce.
@@ -124,11 +134,11 @@ impl Producer {
 
     fn send_all(&mut self, timeout_ms: u32, mut on_report: impl FnMut(Report<'_>)) -> Result<(), Error> {
         let mut timeout = Timeout::after(timeout_ms);
-        self.report(&mut on_report);
+        self.take_reports(&mut on_report);
         while self.has_unfinished() {
             self.core.end_linger();
             self.turn(&mut timeout)?;
-            self.report(&mut on_report);
+            self.take_reports(&mut on_report);
             if self.has_unfinished() {
                 timeout.now = clock::instant();
                 self.driver.check(timeout, || self.core.obstacle().unwrap_or(ErrorKind::NoAnswer.into()))?;
@@ -157,7 +167,7 @@ impl Producer {
         self.driver.take_wake();
         let flushed = self.flush(timeout_ms, &mut on_report);
         self.purge();
-        self.report(on_report);
+        self.take_reports(on_report);
         #[cfg(feature = "spool")]
         if self.spool.is_some() {
             return self
@@ -193,10 +203,10 @@ impl Producer {
 
     /// Gives the OAUTHBEARER token to log in with from now on. It is good for `lifetime_ms`.
     ///
-    /// `poll` returns when `needs_token` becomes true.
+    /// `poll` returns when `needs_oauth_token` becomes true.
     #[cfg(feature = "sasl")]
-    pub fn set_token(&mut self, token: &str, lifetime_ms: u64) -> Result<(), Error> {
-        self.core.set_token(token, lifetime_ms, clock::instant())
+    pub fn set_oauth_token(&mut self, token: &str, lifetime_ms: u64) -> Result<(), Error> {
+        self.core.set_oauth_token(token, lifetime_ms, clock::instant())
     }
 
     /// A handle that ends this producer's waits from another thread or a signal handler.
@@ -237,15 +247,6 @@ impl Producer {
             return Some(self.core.deadline().map_or(due, |deadline| deadline.min(due)));
         }
         self.core.deadline()
-    }
-
-    #[inline]
-    fn report(&mut self, mut on_report: impl FnMut(Report<'_>)) -> usize {
-        #[cfg(feature = "spool")]
-        if let Some(spool) = &mut self.spool {
-            return self.core.take_reports(|report| on_report(spool.settle(report)));
-        }
-        self.core.take_reports(&mut on_report)
     }
 }
 

@@ -215,10 +215,12 @@ impl WorkQueue {
         self.consumer.waker()
     }
 
-    /// Gives the OAUTHBEARER token to log in with from now on. The consumer's `needs_token` says when.
+    /// Gives the OAUTHBEARER token to log in with from now on. The consumer's `needs_oauth_token` says when.
     #[cfg(feature = "sasl")]
-    pub fn set_token(&mut self, token: &str, lifetime_ms: u64) -> Result<(), Error> {
-        self.consumer.set_token(token, lifetime_ms).and(self.producer.set_token(token, lifetime_ms))
+    pub fn set_oauth_token(&mut self, token: &str, lifetime_ms: u64) -> Result<(), Error> {
+        self.consumer
+            .set_oauth_token(token, lifetime_ms)
+            .and(self.producer.set_oauth_token(token, lifetime_ms))
     }
 
     fn run(&mut self, timeout_ms: u32, wants_job: bool) -> Result<Option<Job>, Error> {

@@ -60,7 +60,7 @@ pub enum LoginError {
     #[error("the broker refused the token: check its issuer, audience and expiry")]
     TokenRefused,
     /// The application has given no token, or the last has expired.
-    #[error("there is no valid token: call set_token, or set sasl.oauthbearer.token")]
+    #[error("there is no valid token: call set_oauth_token, or set sasl.oauthbearer.token")]
     NoToken,
     /// The listener has other mechanisms.
     #[error("the broker does not offer this sasl.mechanism")]

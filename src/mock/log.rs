@@ -129,6 +129,11 @@ impl Partition {
         self.open.values().copied().fold(self.end_offset(), i64::min)
     }
 
+    /// Every batch, in Kafka's format.
+    pub fn batches(&self) -> impl Iterator<Item = &[u8]> {
+        self.batches.iter().map(|batch| &batch.bytes[..])
+    }
+
     /// Every record, whatever became of its transaction, including those before the start offset.
     pub fn records(&self) -> Vec<LogRecord> {
         self.batches.iter().filter(|batch| !batch.is_control).flat_map(Batch::records).collect()

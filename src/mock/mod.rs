@@ -1,7 +1,7 @@
 //! A simulated Kafka cluster, for tests and for trying pollka with nothing but cargo.
 //!
-//! [`Cluster`] lives in memory under a clock that the caller moves. [`Server`] puts one on loopback
-//! ports, where any Kafka client can use it.
+//! [`Cluster`] lives in memory under a clock that the caller moves, and [`MemoryNetwork`] joins a core
+//! client to it. [`Server`] puts one on loopback ports, where any Kafka client can use it.
 //!
 //! ```
 //! use pollka::mock::{Api, Cluster, Fault, Server};
@@ -31,6 +31,7 @@ mod api;
 mod connection;
 mod group;
 mod log;
+mod network;
 mod server;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -45,6 +46,7 @@ use self::connection::Connection;
 pub use self::connection::ConnectionId;
 pub use self::group::Group;
 pub use self::log::{LogRecord, Partition};
+pub use self::network::MemoryNetwork;
 pub use self::server::Server;
 use crate::error::ErrorCode;
 

@@ -266,7 +266,8 @@ impl Producer {
         self.purge_waiting();
     }
 
-    /// Fails every record that is not in flight. Their reports follow.
+    /// Fails every record in the queue that is not in flight. Their reports follow. What a spool has yet
+    /// to put in the queue stays.
     pub fn purge_waiting(&mut self) {
         self.end_run();
         self.queue.fail_all(ErrorKind::Purged, |_, _| true);
@@ -288,24 +289,24 @@ impl Producer {
         self.queue.by_age.first().map(|id| self.lane_obstacle(self.queue.batches[id as usize].lane))
     }
 
-    /// Whether the application should get a new OAUTHBEARER token and pass it to `set_token`.
+    /// Whether the application should get a new OAUTHBEARER token and pass it to `set_oauth_token`.
     ///
     /// It is true at the start, at two thirds of a token's life, and after a broker has refused it.
     #[cfg(feature = "sasl")]
-    pub fn needs_token(&self) -> bool {
-        self.cluster.needs_token()
+    pub fn needs_oauth_token(&self) -> bool {
+        self.cluster.needs_oauth_token()
     }
 
     /// Gives the OAUTHBEARER token to log in with from now on. It is good for `lifetime_ms`.
     #[cfg(feature = "sasl")]
-    pub fn set_token(&mut self, token: &str, lifetime_ms: u64, now: Instant) -> Result<(), Error> {
-        self.cluster.set_token(token, lifetime_ms, now)
+    pub fn set_oauth_token(&mut self, token: &str, lifetime_ms: u64, now: Instant) -> Result<(), Error> {
+        self.cluster.set_oauth_token(token, lifetime_ms, now)
     }
 
     /// Replaces `sasl.oauthbearer.extensions`, for the logins to come.
     #[cfg(feature = "sasl")]
-    pub fn set_token_extensions(&mut self, list: &str) -> Result<(), Error> {
-        self.cluster.set_token_extensions(list)
+    pub fn set_oauth_extensions(&mut self, list: &str) -> Result<(), Error> {
+        self.cluster.set_oauth_extensions(list)
     }
 
     /// Takes the oldest event. The last eight are kept.

@@ -2,7 +2,6 @@
 
 mod hosts;
 mod program;
-mod relay;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -13,9 +12,8 @@ use std::{fs, thread};
 
 use pollka::{Config, Consumer, Offset, Watch};
 
-use self::program::{Dialogue, Server, output};
-use self::relay::Relay;
-use self::support::{Cluster, Message, Topic, kcat};
+use self::program::{Dialogue, output};
+use self::support::{Cluster, Link, Message, Proxy, Topic, kcat};
 
 #[test]
 fn produce_stores_more_than_its_queue_holds_and_reports_each_record() {
@@ -61,10 +59,10 @@ fn produce_and_consume_work_against_mock_cluster_with_a_new_topic() {
 fn mio_app_serves_the_latest_value_as_it_changes() {
     let topic = Cluster::main().topic("example-mio", 1);
     kcat::write(&topic, &[Message::new("old"), Message::new("first")], &[]);
-    let server = Server::start("mio_app", &[topic.cluster().bootstrap(), topic.name()]);
+    let (_server, address) = Dialogue::listening("mio_app", &[topic.cluster().bootstrap(), topic.name()]);
     let ask = || {
         let mut answer = String::new();
-        TcpStream::connect(server.address).unwrap().read_to_string(&mut answer).unwrap();
+        TcpStream::connect(address).unwrap().read_to_string(&mut answer).unwrap();
         answer
     };
     eventually("the first value is served", || ask() == "first");
@@ -93,10 +91,10 @@ fn a_poll_that_leaves_the_descriptor_readable_asks_for_another_at_once() {
 #[test]
 fn udp_gateway_carries_datagrams_both_ways() {
     let (up, down) = (Cluster::main().topic("example-up", 1), Cluster::main().topic("example-down", 1));
-    let (gateway, device) = start_gateway(Cluster::main().bootstrap(), &up, &down);
+    let (_gateway, address, device) = start_gateway(Cluster::main().bootstrap(), &up, &down);
     let values = ["one", "", &"x".repeat(60_000)];
     for value in values {
-        device.send_to(value.as_bytes(), gateway.address).unwrap();
+        device.send_to(value.as_bytes(), address).unwrap();
     }
     eventually("the datagrams are stored", || up.watermarks(0).1 >= 3);
     assert_eq!(stored(&up), values);
@@ -118,36 +116,41 @@ fn udp_gateway_carries_datagrams_both_ways() {
 #[test]
 fn udp_gateway_stops_reading_while_its_queue_is_full_and_loses_nothing() {
     let (up, down) = (Cluster::main().topic("example-up", 1), Cluster::main().topic("example-down", 1));
-    let relay = Relay::closed();
-    let (gateway, device) = start_gateway(&relay.address(), &up, &down);
+    let (proxy, broker) = (Proxy::default(), Cluster::main().brokers().next().unwrap());
+    proxy.set(Link::Stalled);
+    let front = proxy.front(broker.rsplit_once(':').unwrap().1.parse().unwrap());
+    let (gateway, address, device) = start_gateway(&front.to_string(), &up, &down);
     let mut sent = Vec::new();
     let mut send = || {
         assert!(sent.len() < 300, "the gateway has read more than its budget holds");
         sent.push(format!("{:04000}", sent.len()));
-        device.send_to(sent.last().unwrap().as_bytes(), gateway.address).unwrap();
+        device.send_to(sent.last().unwrap().as_bytes(), address).unwrap();
     };
     // One at a time, so that the kernel never has to drop any.
-    while !gateway.has_printed("the queue is full") {
+    let mut is_full = false;
+    while !is_full {
         send();
         eventually("the gateway reads or pauses", || {
-            unread_bytes(gateway.address) == 0 || gateway.has_printed("the queue is full")
+            is_full = gateway.has_printed("the queue is full");
+            is_full || unread_bytes(address) == 0
         });
     }
     (0..5).for_each(|_| send());
     thread::sleep(Duration::from_millis(500));
-    assert!(unread_bytes(gateway.address) >= 5 * 4_000, "the gateway should leave its socket unread");
+    assert!(unread_bytes(address) >= 5 * 4_000, "the gateway should leave its socket unread");
     assert_eq!(up.watermarks(0), (0, 0));
 
-    relay.open(Cluster::main().brokers().next().unwrap());
+    proxy.set(Link::Clear);
     eventually("every datagram is stored", || up.watermarks(0).1 >= sent.len() as i64);
     assert_eq!(stored(&up), sent);
 }
 
-fn start_gateway(brokers: &str, up: &Topic, down: &Topic) -> (Server, UdpSocket) {
+fn start_gateway(brokers: &str, up: &Topic, down: &Topic) -> (Dialogue, SocketAddr, UdpSocket) {
     let device = UdpSocket::bind("127.0.0.1:0").unwrap();
     device.set_read_timeout(Some(Duration::from_millis(500))).unwrap();
-    let address = device.local_addr().unwrap().to_string();
-    (Server::start("udp_gateway", &[brokers, up.name(), down.name(), &address]), device)
+    let own = device.local_addr().unwrap().to_string();
+    let (gateway, address) = Dialogue::listening("udp_gateway", &[brokers, up.name(), down.name(), &own]);
+    (gateway, address, device)
 }
 
 fn receive(device: &UdpSocket) -> Option<String> {

@@ -3,8 +3,8 @@
 use std::io::{BufRead, BufReader};
 use std::net::SocketAddr;
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 use std::{env, thread};
 
@@ -16,38 +16,6 @@ pub fn output(name: &str, args: &[&str]) -> Vec<String> {
     let output = example(name).args(args).output().unwrap();
     assert!(output.status.success(), "{name} failed: {}", String::from_utf8_lossy(&output.stderr));
     output.stdout.lines().map(Result::unwrap).collect()
-}
-
-/// An example that runs until this is dropped.
-pub struct Server {
-    pub address: SocketAddr,
-    child: Child,
-    printed: Arc<Mutex<String>>,
-}
-
-impl Server {
-    pub fn start(name: &str, args: &[&str]) -> Self {
-        let mut child = example(name).args(args).stdout(Stdio::piped()).spawn().unwrap();
-        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map_while(Result::ok);
-        let first = lines.next().expect("the example should print its address");
-        let address = first.trim_start_matches("listening on ").parse().unwrap();
-        let server = Self { address, child, printed: Arc::default() };
-        assert!(server.address.ip().is_loopback());
-        let printed = server.printed.clone();
-        thread::spawn(move || lines.for_each(|line| printed.lock().unwrap().push_str(&line)));
-        server
-    }
-
-    pub fn has_printed(&self, text: &str) -> bool {
-        self.printed.lock().unwrap().contains(text)
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        _ = self.child.kill();
-        _ = self.child.wait();
-    }
 }
 
 /// An example that the test talks to. It is killed if it outlives this.
@@ -63,6 +31,19 @@ impl Dialogue {
         let (output, (sender, lines)) = (BufReader::new(child.stdout.take().unwrap()), mpsc::channel());
         thread::spawn(move || output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
         Self { child, lines }
+    }
+
+    /// Starts a server, whose first line says where it listens.
+    pub fn listening(name: &str, args: &[&str]) -> (Self, SocketAddr) {
+        let server = Self::start(name, args);
+        let address: SocketAddr = server.next_line().trim_start_matches("listening on ").parse().unwrap();
+        assert!(address.ip().is_loopback());
+        (server, address)
+    }
+
+    /// Takes the lines printed so far, up to one with `text`. False if there is none.
+    pub fn has_printed(&self, text: &str) -> bool {
+        self.lines.try_iter().any(|line| line.contains(text))
     }
 
     #[track_caller]

@@ -71,11 +71,14 @@ fn a_member_with_nothing_to_read_is_told_why() {
 
 #[test]
 fn a_member_that_waits_for_a_handover_is_not_told_that_the_group_is_too_large() {
-    each([COOPERATIVE, MODERN], |style| {
+    // What the first holds of another topic says nothing about this one.
+    each([(COOPERATIVE, 1), (COOPERATIVE, 2), (MODERN, 1)], |(style, topic_count)| {
         let topic = Cluster::main().topic_with("waiting", 2, 1, &[]);
+        let other = Cluster::main().topic_with("aside", 1, 1, &[]);
         let group = Group::of(&topic);
         let mut first = Member::join(&group, &[style]);
-        until("the first has everything", || first.poll().owned().len() == 2);
+        first.consumer.subscribe(&[topic.name(), other.name()][..topic_count]).unwrap();
+        until("the first has everything", || first.poll().consumer.assignment().count() == 1 + topic_count);
         let mut second = Member::join(&group, &[style]);
         // The first hears of the revoke and does not act on it, for more than three heartbeats of either protocol.
         let start = Instant::now();
@@ -83,6 +86,7 @@ fn a_member_that_waits_for_a_handover_is_not_told_that_the_group_is_too_large() 
             first.consumer.poll_io(10).unwrap();
             second.poll().consumer.member_id().is_some() && start.elapsed().as_secs() > 16
         });
+        first.consumer.subscribe(&[topic.name()]).unwrap();
         first.share_with(&mut second, 1);
         while let Some(event) = second.consumer.next_event() {
             assert!(!matches!(event, Event::Error(_)), "{event:?}");

@@ -143,3 +143,23 @@ fn batches_that_kafka_cuts_short_are_fetched_again() {
         }
     }
 }
+
+#[test]
+fn fetching_ahead_stops_at_the_limit_and_goes_on_while_batches_are_held() {
+    let mock = Mock::new(1);
+    let written = write(config(&mock.topic).batch_records(1), &mock.topic, &numbered(0..40, 1_000));
+    let batch_bytes = mock.topic.stored_batches(0)[0].size_bytes as usize;
+    // A batch beyond the limit comes alone.
+    for (limit, ahead) in [(1, 1), (5 * batch_bytes, 5)] {
+        let mut reader = consumer(config(&mock.topic).fetch_queue_bytes(limit as u32), &mock.topic);
+        until("the queue to fill", || {
+            reader.poll_io(20).unwrap();
+            (reader.stats().queued_bytes >= ahead * batch_bytes).then_some(())
+        });
+        reader.poll_io(100).unwrap();
+        assert!(reader.stats().queued_bytes < (ahead + 1) * batch_bytes, "{:?}", reader.stats());
+        assert_ne!(reader.watch_io().timeout_ms, Some(0));
+        let held: Vec<_> = written.iter().map(|_| promptly(|| next_batch(&mut reader))).collect();
+        assert_same(&held.iter().flat_map(messages).collect::<Vec<_>>(), &written);
+    }
+}

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use pollka::core::{self, Network, Now};
-use pollka::{Address, Config, Error, Record};
+use pollka::core::{self, Now};
+use pollka::mock::{self, MemoryNetwork};
+use pollka::{Config, Record};
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::clients::*;
@@ -93,33 +94,11 @@ fn clients_idle_and_keep_their_timeouts_while_every_broker_is_silent() {
     assert_clients_idle(config, &topic, || proxy.set(Link::BlackHole));
 }
 
-/// A network in which no connection ever opens.
-struct Void;
-
-impl Network for Void {
-    fn connect(&mut self, _: usize, _: &Address) -> Result<(), Error> {
-        Ok(())
-    }
-
-    fn is_writable(&mut self, _: usize) -> bool {
-        false
-    }
-
-    fn write(&mut self, _: usize, _: &[u8]) -> Result<usize, Error> {
-        Ok(0)
-    }
-
-    fn read(&mut self, _: usize, _: &mut [u8]) -> Result<usize, Error> {
-        Ok(0)
-    }
-
-    fn close(&mut self, _: usize) {}
-}
-
 #[test]
 fn a_step_of_the_wall_clock_moves_no_deadline() {
     let mut producer = core::Producer::new(&Config::new("void:9092").delivery_timeout_ms(5_000), 1).unwrap();
     let (topic, mut now) = (producer.topic("steps").unwrap(), core::Instant::from_millis(1_000));
+    let mut void = MemoryNetwork::new(mock::Cluster::new(0));
     for unix_ms in [TIMESTAMP_MS, 0, 2 * TIMESTAMP_MS] {
         let start = now;
         for unix_ms in [TIMESTAMP_MS, unix_ms] {
@@ -127,7 +106,7 @@ fn a_step_of_the_wall_clock_moves_no_deadline() {
         }
         until("the delivery timeout", || {
             now = now.max(producer.deadline().expect("a deadline"));
-            producer.drive(&mut Void, now);
+            producer.drive(&mut void, now);
             producer.has_reports().then_some(())
         });
         assert_eq!(now.millis_since(start), 5_000);
@@ -135,4 +114,32 @@ fn a_step_of_the_wall_clock_moves_no_deadline() {
             assert_eq!(producer.next_report().unwrap().record.unwrap().timestamp_ms, Some(expected));
         }
     }
+}
+
+#[test]
+fn a_client_is_offline_only_while_every_broker_and_address_has_failed() {
+    let mut network = MemoryNetwork::new(mock::Cluster::new(2));
+    network.cluster.create_topic("links", 1);
+    let mut producer = core::Producer::new(&Config::new("gone:9092,broker-2:9092"), 1).unwrap();
+    let (topic, mut now_ms) = (producer.topic("links").unwrap(), 0);
+    // What `is_offline` says at each turn, while one more record tries to get through.
+    let mut observe = |network: &mut MemoryNetwork| {
+        let instant = core::Instant::from_millis(now_ms);
+        producer.produce(Record::to(topic).value("v"), Now { instant, unix_ms: TIMESTAMP_MS }).unwrap();
+        let turn = |_| {
+            now_ms += 100;
+            producer.drive(network, core::Instant::from_millis(now_ms));
+            network.cluster.advance(now_ms);
+            producer.stats(instant).is_offline
+        };
+        (0..600).map(turn).collect::<Vec<_>>()
+    };
+    assert!(!observe(&mut network).contains(&true));
+    network.cluster.stop_broker(1);
+    assert!(!observe(&mut network).contains(&true));
+    network.cluster.stop_broker(2);
+    assert_eq!(observe(&mut network).last(), Some(&true));
+    (1..=2).for_each(|broker| network.cluster.start_broker(broker));
+    assert_eq!(observe(&mut network).last(), Some(&false));
+    assert_eq!(network.cluster.partition("links", 0).end_offset(), 4);
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use pollka::mock::{Api, Fault};
-use pollka::{Config, ErrorCode, Outcome, Record};
+use pollka::{Config, ErrorCode, Header, Outcome, Record};
 
 use crate::clients::*;
 use crate::data::*;
@@ -150,5 +150,33 @@ fn batches_in_flight_at_a_change_of_leader_are_retried_unchanged() {
         mock.partition(0, |partition| partition.elect(2));
         assert_same(&sender.finish(), &read(config(&mock.topic), &mock.topic));
         assert_eq!(epochs(&mock.topic, 0), [0; 12], "{fault:?}");
+    }
+}
+
+#[test]
+fn the_reports_of_stored_records_carry_them_on_request_with_every_codec() {
+    let (values, headers) = (numbered(0..3_000, 300), [Header::new("unit", "bar")]);
+    for (codec, name) in CODECS {
+        let mock = Mock::new(1);
+        let config = config(&mock.topic).compression(codec).report_records(true).batch_bytes(50_000);
+        let Sender { mut producer, topic, .. } = Sender::connected(config, &mock.topic);
+        let record = |index: usize| {
+            let record = Record::to(topic).value(values[index].value.as_ref().unwrap()).headers(&headers);
+            record.partition(0).timestamp_ms(TIMESTAMP_MS + index as i64).token(index as u64)
+        };
+        (0..values.len()).for_each(|index| producer.produce(record(index)).unwrap());
+        let mut indexes = 0..values.len();
+        let flushed = producer.flush(PATIENCE_MS, |report| {
+            let index = indexes.next().unwrap();
+            let (found, sent) = (report.record.unwrap(), record(index));
+            assert_eq!(report.outcome, Outcome::Stored { partition: 0, offset: index as i64 });
+            assert_eq!((found.key, found.value, found.token), (None, sent.value, sent.token), "{name}");
+            assert_eq!((found.partition, found.timestamp_ms), (sent.partition, sent.timestamp_ms));
+            assert!(found.headers.iter().eq(headers));
+        });
+        flushed.unwrap();
+        let stats = producer.stats();
+        assert_eq!((indexes.len(), stats.queued_bytes), (0, 0));
+        assert_eq!(stats.bytes_sent < 500_000, name != "none", "{name}: {stats:?}");
     }
 }

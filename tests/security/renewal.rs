@@ -79,11 +79,11 @@ fn each_token_is_asked_for_before_the_last_has_expired() {
     let mut sender = Sender::new(sasl(Listener::SaslTls, "OAUTHBEARER"), topic.name());
     let mut given_at = Vec::new();
     until("four tokens", || {
-        if sender.producer.needs_token() {
+        if sender.producer.needs_oauth_token() {
             given_at.push(Instant::now());
             sender
                 .producer
-                .set_token(&token(SystemTime::now() + LIFETIME), LIFETIME.as_millis() as u64)
+                .set_oauth_token(&token(SystemTime::now() + LIFETIME), LIFETIME.as_millis() as u64)
                 .unwrap();
         }
         sender.send(&numbered(1, 10));
@@ -107,13 +107,13 @@ fn records_wait_through_a_missing_token_and_a_refused_one() {
     sender.send(&numbered(3, 10));
     let error = sender.try_flush(200).unwrap_err();
     assert_eq!((error.kind(), sender.producer.stats().connects), (ErrorKind::Login(LoginError::NoToken), 0));
-    assert_says(&error, &["set_token"]);
+    assert_says(&error, &["set_oauth_token"]);
 
-    sender.producer.set_token("not.a.token", 3_600_000).unwrap();
-    assert!(!sender.producer.needs_token());
+    sender.producer.set_oauth_token("not.a.token", 3_600_000).unwrap();
+    assert!(!sender.producer.needs_oauth_token());
     assert_eq!(next_link_failure(&mut sender).kind(), ErrorKind::Login(LoginError::TokenRefused));
-    assert!(sender.producer.needs_token());
-    sender.producer.set_token(&lasting_token(), 3_600_000).unwrap();
+    assert!(sender.producer.needs_oauth_token());
+    sender.producer.set_oauth_token(&lasting_token(), 3_600_000).unwrap();
     assert_eq!(sender.finish().len(), 3);
 }
 
@@ -122,7 +122,7 @@ fn a_consumer_that_waits_for_records_is_woken_to_renew_its_token() {
     let topic = topic();
     let mut consumer =
         clients::consumer(sasl(Listener::Sasl, "OAUTHBEARER").oauth_token(&lasting_token()), &topic);
-    consumer.set_token(&lasting_token(), 1_500).unwrap();
+    consumer.set_oauth_token(&lasting_token(), 1_500).unwrap();
     assert!(clients::promptly(|| consumer.poll(PATIENCE_MS)).unwrap().is_none());
-    assert!(consumer.needs_token());
+    assert!(consumer.needs_oauth_token());
 }

@@ -35,7 +35,7 @@ fn credentials_must_suit_the_mechanism() {
     assert_invalid(login(Listener::Sasl, "PLAIN").oauth_token("abc"), &["sasl.mechanism=OAUTHBEARER"]);
     assert_invalid(sasl(Listener::Sasl, "OAUTHBEARER").oauth_extensions("auth=x"), &["name=value"]);
     let mut producer = Producer::new(login(Listener::Sasl, "PLAIN")).unwrap();
-    assert_eq!(producer.set_token("abc", 1_000).unwrap_err().kind(), ErrorKind::InvalidSetting);
+    assert_eq!(producer.set_oauth_token("abc", 1_000).unwrap_err().kind(), ErrorKind::InvalidSetting);
 }
 
 #[test]

@@ -13,6 +13,7 @@ mod network;
 mod profile;
 mod random;
 mod reader;
+mod runs;
 mod world;
 mod writer;
 
@@ -79,6 +80,7 @@ fn nothing_is_lost_repeated_or_reordered() {
             total.failed += tally.failed;
             total.delivered += tally.delivered;
             total.retries += tally.retries;
+            total.gathered_writes += tally.gathered_writes;
             total.clean_groups += tally.clean_groups;
         }
     };
@@ -95,6 +97,7 @@ fn nothing_is_lost_repeated_or_reordered() {
             || (total.failed > 0
                 && total.clean_groups > 0
                 && total.retries > 0
+                && total.gathered_writes > 0
                 && total.stored > total.failed)
     );
 }

@@ -66,6 +66,8 @@ pub struct Net {
     pub black_holes_ms: Vec<u64>,
     /// Each client's descriptor. Like epoll's, it is raised by changes and not by states.
     pub is_signalled: Vec<bool>,
+    /// Writes that took bytes from more than one piece.
+    pub gathered_writes: usize,
     pub random: Random,
 }
 
@@ -78,6 +80,7 @@ impl Net {
             piece_bytes: random.pick(&[40, 1_500, 1 << 20, 1 << 20]),
             black_holes_ms: vec![0; brokers as usize],
             is_signalled: vec![false; clients],
+            gathered_writes: 0,
             random: Random(random.next()),
         }
     }
@@ -211,6 +214,13 @@ impl Network for Host<'_> {
             _ if link.is_cut => {}
             _ => link.up.push(arrival_ms, bytes[..len].to_vec()),
         }
+        Ok(len)
+    }
+
+    fn write_pieces(&mut self, socket: usize, pieces: &[&[u8]]) -> Result<usize, Error> {
+        assert!((1..=32).contains(&pieces.len()) && pieces.iter().all(|piece| !piece.is_empty()));
+        let len = self.write(socket, &pieces.concat())?;
+        self.net.gathered_writes += usize::from(len > pieces[0].len());
         Ok(len)
     }
 

@@ -53,6 +53,7 @@ pub struct Tally {
     pub failed: usize,
     pub delivered: usize,
     pub retries: u64,
+    pub gathered_writes: usize,
     /// Runs of a group in which no record was allowed to repeat.
     pub clean_groups: usize,
 }
@@ -182,6 +183,7 @@ impl World {
             failed: self.writer.failed,
             delivered: self.reader.delivered,
             retries,
+            gathered_writes: self.net.gathered_writes,
             clean_groups: 0,
         }
     }

@@ -26,6 +26,8 @@ pub struct Writer {
     accepted: Vec<Accepted>,
     /// Tokens are scrambled or count up, which the producer stores differently.
     token_mask: u64,
+    /// How often a record goes where the last did, which the producer takes a shortcut for.
+    streak_percent: u64,
     numbers: BTreeMap<u64, usize>,
     last_reported: BTreeMap<(usize, i32), usize>,
     /// Records from this one on were produced with nothing wrong, and must be stored.
@@ -51,6 +53,7 @@ impl Writer {
             producer,
             accepted: Vec::new(),
             token_mask: random.pick(&[0, 0x55]),
+            streak_percent: random.pick(&[0, 90]),
             numbers: BTreeMap::new(),
             last_reported: BTreeMap::new(),
             first_calm: usize::MAX,
@@ -72,7 +75,7 @@ impl Writer {
         let mut value = [b"#", &(number as u32).to_be_bytes()[..]].concat();
         let filler = if is_calm { 0 } else { random.scale(profile.max_value_bytes) };
         value.extend((0..filler).map(|index| (index * number as u64 / 7) as u8));
-        let record = Accepted {
+        let mut record = Accepted {
             topic: usize::from(random.percent(25)),
             partition: random.percent(30).then(|| if is_calm { 0 } else { random.scale(4) as i32 - 1 }),
             key: (is_calm || random.percent(70)).then(|| vec![random.below(6) as u8]),
@@ -80,6 +83,9 @@ impl Writer {
             value,
             outcome: None,
         };
+        if let Some(last) = self.accepted.last().filter(|_| !is_calm && random.percent(self.streak_percent)) {
+            (record.topic, record.partition, record.key) = (last.topic, last.partition, last.key.clone());
+        }
         let token = number as u64 ^ self.token_mask;
         let mut offered = Record::to(self.topics[record.topic]).value(&record.value).token(token);
         (offered.key, offered.partition) = (record.key.as_deref(), record.partition);

@@ -117,3 +117,17 @@ fn an_idle_producer_has_no_timer() {
         assert_eq!(SpoolStatus::read(&folder.0).unwrap().waiting_records, 0);
     }
 }
+
+#[test]
+fn reports_that_are_taken_apart_from_a_poll_settle_the_spool() {
+    let (folder, topic) = (Folder::new(), Cluster::auto().topic("spool-taken", 1));
+    let mut producer = folder.open(topic.cluster().bootstrap());
+    spool_values(&mut producer, &topic, &[(70, "a"), (50, "b")]);
+    let (mut tokens, start) = (Vec::new(), std::time::Instant::now());
+    while tokens.len() < 2 {
+        assert!(start.elapsed().as_millis() < LIMIT_MS.into(), "timed out: {:?}", producer.obstacle());
+        producer.poll_io(100).unwrap();
+        producer.take_reports(|report| tokens.push(report.token));
+    }
+    assert_eq!((tokens, producer.queued_records()), (vec![70, 50], 0));
+}

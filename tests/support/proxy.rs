@@ -52,7 +52,12 @@ impl Proxy {
     /// A name lookup that sends every connection through the proxy, whatever the brokers advertise.
     pub fn resolver(&self) -> impl Fn(&str, u16) -> io::Result<Vec<SocketAddr>> + Send + Sync + use<> {
         let shared = self.0.clone();
-        move |_, port| Ok(vec![*shared.lock().fronts.entry(port).or_insert_with(|| listen(&shared, port))])
+        move |_, port| Ok(vec![front(&shared, port)])
+    }
+
+    /// The address that leads to one broker's port.
+    pub fn front(&self, port: u16) -> SocketAddr {
+        front(&self.0, port)
     }
 
     pub fn set(&self, link: Link) {
@@ -97,6 +102,10 @@ impl Pair {
         _ = self.client.shutdown(Shutdown::Both);
         _ = self.broker.shutdown(Shutdown::Both);
     }
+}
+
+fn front(shared: &Arc<Shared>, port: u16) -> SocketAddr {
+    *shared.lock().fronts.entry(port).or_insert_with(|| listen(shared, port))
 }
 
 fn listen(shared: &Arc<Shared>, port: u16) -> SocketAddr {

@@ -19,8 +19,8 @@ macro_rules! clients {
 
             fn give_token(&mut self, token: &Token) -> Result<(), Error> {
                 let left = token.expires_at.saturating_duration_since(Instant::now());
-                token.extensions.iter().try_for_each(|list| self.set_token_extensions(list))?;
-                self.set_token(&token.value, left.as_millis() as u64)
+                token.extensions.iter().try_for_each(|list| self.set_oauth_extensions(list))?;
+                self.set_oauth_token(&token.value, left.as_millis() as u64)
             }
 
             fn next_event(&mut self) -> Option<Event> {

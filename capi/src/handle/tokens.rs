@@ -24,8 +24,8 @@ fn unix_time() -> Duration {
 
 impl State {
     pub(super) fn token_deadline(&mut self) -> Option<Instant> {
-        let is_needed = self.producer.clients().any(|producer| producer.needs_token())
-            || self.consumer.as_ref().is_some_and(|consumer| consumer.client.needs_token());
+        let is_needed = self.producer.clients().any(|producer| producer.needs_oauth_token())
+            || self.consumer.as_ref().is_some_and(|consumer| consumer.client.needs_oauth_token());
         self.cx.access.ask_at.filter(|_| is_needed)
     }
 

@@ -17,16 +17,18 @@ use crate::wire::{Api, requests};
 #[derive(Default)]
 pub(super) struct Census {
     is_stable: bool,
+    /// Partitions of the topics that this member reads. Others may read more.
     held: usize,
     /// The classic assignment of the member being read.
     assignment: Roster,
 }
 
 impl Census {
-    fn end_member(&mut self) {
+    fn end_member(&mut self, is_read: impl Fn(&str) -> bool) {
         let assignment = core::mem::take(&mut self.assignment);
         if let Some(assignment) = decode_assignment(assignment.bytes()) {
-            self.held += assignment.topics().map(|(_, partitions)| partitions.count()).sum::<usize>();
+            let topics = assignment.topics().filter(|(name, _)| is_read(name));
+            self.held += topics.map(|(_, partitions)| partitions.count()).sum::<usize>();
         }
     }
 }
@@ -63,18 +65,21 @@ impl Group {
         io: &mut Io<'_>,
     ) -> bool {
         let census = &mut self.census;
+        let is_read = |name: &str| c.cluster.topics.find(name).is_some_and(|id| self.topics.contains(&id));
         match update {
             Update::Part(_, Part::State) => census.is_stable = c.cluster.fields(id).text() == "Stable",
-            Update::Part(_, Part::Member) => census.end_member(),
+            Update::Part(_, Part::Member) => census.end_member(is_read),
             Update::Part(_, Part::Head) => census.assignment = Roster::default(),
-            Update::Part(_, Part::Partition) => census.held += 1,
+            Update::Part(_, Part::Partition) => {
+                census.held += usize::from(is_read(c.cluster.fields(id).text()))
+            }
             Update::Part(_, Part::Bytes) => {
                 let max_bytes = Self::roster_bytes(c.plan.budget_bytes());
                 let take = |bytes: &[u8]| census.assignment.add_bytes(bytes, max_bytes);
                 return c.cluster.connections[id.0].pass_raw(&mut c.cluster.shared, io, take);
             }
             Update::Done(_) => {
-                census.end_member();
+                census.end_member(is_read);
                 let partitions = self.topics.iter().map(|&topic| c.cluster.topics[topic].live_count()).sum();
                 // A cooperative group is stable between its two rounds, while nobody holds what is to move.
                 let is_crowded = census.is_stable && partitions > 0 && census.held >= partitions as usize;

@@ -106,14 +106,14 @@ impl Admin {
 
     /// Gives the OAUTHBEARER token to log in with from now on. It is good for `lifetime_ms`.
     #[cfg(feature = "sasl")]
-    pub fn set_token(&mut self, token: &str, lifetime_ms: u64) -> Result<(), Error> {
-        self.cluster.set_token(token, lifetime_ms, super::clock::instant())
+    pub fn set_oauth_token(&mut self, token: &str, lifetime_ms: u64) -> Result<(), Error> {
+        self.cluster.set_oauth_token(token, lifetime_ms, super::clock::instant())
     }
 
     /// Replaces `sasl.oauthbearer.extensions`, for the logins to come.
     #[cfg(feature = "sasl")]
-    pub fn set_token_extensions(&mut self, list: &str) -> Result<(), Error> {
-        self.cluster.set_token_extensions(list)
+    pub fn set_oauth_extensions(&mut self, list: &str) -> Result<(), Error> {
+        self.cluster.set_oauth_extensions(list)
     }
 
     /// Takes the oldest event. The last eight are kept.

@@ -1,4 +1,4 @@
-//! The requests that change topics and look into groups.
+//! The requests that change topics, and the one that lists groups.
 
 use crate::wire::writer::Writer;
 

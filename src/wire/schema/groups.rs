@@ -1,4 +1,4 @@
-//! The replies of consumer groups, and of the calls that administer them and their topics.
+//! The replies of consumer groups, and of the calls that administer them.
 
 use super::Field::*;
 use super::{
@@ -166,24 +166,3 @@ pub(in crate::wire) const CONSUMER_GROUP_DESCRIBE: &[Step] = &[
     ]),
     TAGS,
 ];
-
-pub(in crate::wire) const CREATE_TOPICS: &[Step] = &[
-    int32(ThrottleMs),
-    array(&[
-        UNUSED_TEXT,
-        UUID.since(7),
-        int16(Error),
-        TEXT,
-        int32(Unused).since(5), // partitions
-        int16(Unused).since(5), // replicas
-        array(&[UNUSED_TEXT, UNUSED_TEXT, int8(Unused), int8(Unused), int8(Unused), TAGS]).since(5), // configs
-        TAGS,
-    ]),
-    TAGS,
-];
-
-pub(in crate::wire) const CREATE_PARTITIONS: &[Step] =
-    &[int32(ThrottleMs), array(&[UNUSED_TEXT, int16(Error), TEXT, TAGS]), TAGS];
-
-pub(in crate::wire) const DELETE_TOPICS: &[Step] =
-    &[int32(ThrottleMs), array(&[UNUSED_TEXT, int16(Error), TEXT.since(5), TAGS]), TAGS];

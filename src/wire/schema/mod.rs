@@ -5,10 +5,14 @@
 
 #[cfg(feature = "groups")]
 mod groups;
+#[cfg(feature = "groups")]
+mod topics;
 
 use self::Field::*;
 #[cfg(feature = "groups")]
 pub(super) use self::groups::*;
+#[cfg(feature = "groups")]
+pub(super) use self::topics::*;
 
 /// A register that holds one integer of the reply being parsed.
 #[derive(Debug, Clone, Copy)]

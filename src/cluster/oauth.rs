@@ -16,17 +16,17 @@ impl Cluster {
         self.shared.credentials.as_mut()?.tokens()
     }
 
-    pub fn needs_token(&self) -> bool {
+    pub fn needs_oauth_token(&self) -> bool {
         matches!(&self.shared.credentials, Some(Credentials::OAuth(tokens)) if tokens.is_wanted)
     }
 
-    pub fn set_token(&mut self, token: &str, lifetime_ms: u64, now: Instant) -> Result<(), Error> {
+    pub fn set_oauth_token(&mut self, token: &str, lifetime_ms: u64, now: Instant) -> Result<(), Error> {
         self.shared.wake_by(Instant::PAST);
         self.shared.lacks_token = false;
         self.tokens().ok_or_else(not_oauth)?.set(token, lifetime_ms, now)
     }
 
-    pub fn set_token_extensions(&mut self, list: &str) -> Result<(), Error> {
+    pub fn set_oauth_extensions(&mut self, list: &str) -> Result<(), Error> {
         self.tokens().ok_or_else(not_oauth)?.set_extensions(list)
     }
 
