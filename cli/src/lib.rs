@@ -2,5 +2,6 @@
 
 pub mod adb;
 pub mod command;
+mod input;
 mod output;
 mod property_file;

@@ -26,6 +26,23 @@ const PURGE_QUEUE: c_int = 0x1;
 const PURGE_IN_FLIGHT: c_int = 0x2;
 const PURGE_FLAGS: c_int = 0x7;
 
+/// `rd_kafka_vtype_t`. It is no enum, because C may pass any number.
+mod tag {
+    use std::ffi::c_int;
+
+    pub const END: c_int = 0;
+    pub const TOPIC_NAME: c_int = 1;
+    pub const TOPIC: c_int = 2;
+    pub const PARTITION: c_int = 3;
+    pub const VALUE: c_int = 4;
+    pub const KEY: c_int = 5;
+    pub const OPAQUE: c_int = 6;
+    pub const FLAGS: c_int = 7;
+    pub const TIMESTAMP: c_int = 8;
+    pub const HEADER: c_int = 9;
+    pub const HEADERS: c_int = 10;
+}
+
 enum Destination<'a> {
     Known(TopicId),
     Named(Cow<'a, str>),
@@ -98,21 +115,21 @@ impl Handle {
         for Field { tag, value: field } in fields {
             unsafe {
                 match tag {
-                    0 => break,
-                    1 => to = field.text.bytes().map(|_| Destination::Named(field.text.text())),
-                    2 => to = field.topic.map(|topic| Destination::Known(topic.id)),
-                    3 => partition = field.number,
-                    4 => value = field.bytes,
-                    5 => key = field.bytes,
-                    6 => opaque = field.opaque,
-                    7 => flags = field.number,
-                    8 => timestamp_ms = field.long,
-                    9 => {
+                    tag::END => break,
+                    tag::TOPIC_NAME => to = field.text.bytes().map(|_| Destination::Named(field.text.text())),
+                    tag::TOPIC => to = field.topic.map(|topic| Destination::Known(topic.id)),
+                    tag::PARTITION => partition = field.number,
+                    tag::VALUE => value = field.bytes,
+                    tag::KEY => key = field.bytes,
+                    tag::OPAQUE => opaque = field.opaque,
+                    tag::FLAGS => flags = field.number,
+                    tag::TIMESTAMP => timestamp_ms = field.long,
+                    tag::HEADER => {
                         let Pair { name, value, len } = field.header;
                         listed
                             .push(Header { name: name.bytes().unwrap_or_default(), value: value.sized(len) });
                     }
-                    10 => given = field.headers,
+                    tag::HEADERS => given = field.headers,
                     _ => return Err(Code::INVALID_ARG),
                 }
             }
@@ -192,7 +209,7 @@ unsafe extern "C" fn pollka_produce_arguments(
     arguments: Opaque,
 ) -> Code {
     let next = || {
-        let mut field = Field { tag: 0, value: FieldValue { long: 0 } };
+        let mut field = Field { tag: tag::END, value: FieldValue { long: 0 } };
         unsafe { read(arguments, &mut field) };
         field
     };

@@ -32,11 +32,18 @@ pub struct Producing {
 
 struct Sender {
     client: Producer,
-    /// A topic's properties, and whether it has a partitioner of the application's.
-    settings: (Values, bool),
+    settings: Settings,
     topics: Vec<(pollka::Topic, TopicId)>,
     /// The deadline by which the watcher will wake.
     watched: Option<pollka::core::Instant>,
+}
+
+/// What the topics of one client have in common.
+#[derive(PartialEq)]
+struct Settings {
+    values: Values,
+    /// The application chooses the partitions.
+    has_partitioner: bool,
 }
 
 impl Sender {
@@ -147,13 +154,16 @@ impl Producing {
     }
 
     fn sender_for(&mut self, cx: &Context, topic: &TopicConf) -> Result<usize, Box<dyn Error>> {
-        let settings = (topic.values.clone(), topic.partitioner.is_some());
+        let settings =
+            Settings { values: topic.values.clone(), has_partitioner: topic.partitioner.is_some() };
         if let Some(index) = self.senders.iter().position(|sender| sender.settings == settings) {
             return Ok(index);
         }
-        let config = cx.handle.conf.for_producer(&cx.access.config, topic)?;
-        let mut client =
-            Producer::new(if settings.1 { config.partitioner(self.choosers.partitioner()) } else { config })?;
+        let mut config = cx.handle.conf.for_producer(&cx.access.config, topic)?;
+        if settings.has_partitioner {
+            config = config.partitioner(self.choosers.partitioner());
+        }
+        let mut client = Producer::new(config)?;
         cx.access.grant(&mut client)?;
         cx.handle.watch_also(client.watch().fd)?;
         self.senders.push(Sender { client, settings, topics: Vec::new(), watched: None });
@@ -178,8 +188,8 @@ impl Producing {
         }
         let route = self.routes[id].as_mut().ok_or(Code::STATE)?;
         let sender = &mut self.senders[route.sender];
-        let token =
-            ticket.issue(self.wanted != Wanted::None || sender.settings.1, record.timestamp_ms.is_some());
+        let is_read_later = self.wanted != Wanted::None || sender.settings.has_partitioner;
+        let token = ticket.issue(is_read_later, record.timestamp_ms.is_some());
         let produced = sender.client.produce(record.token(token));
         sender.note_deadline(cx);
         if produced.is_ok() {

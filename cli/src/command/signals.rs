@@ -1,14 +1,14 @@
-//! Ctrl-C and SIGTERM: the first asks the command to finish what it holds, and the second ends it.
+//! Ctrl-C, SIGTERM and SIGHUP: the first asks the command to finish what it holds, and the second ends it.
 
 use std::io::{self, PipeReader};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::thread;
 use std::time::Duration;
+use std::{fs, thread};
 
 use anyhow::{Context, Result};
 use pollka::Watch;
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
@@ -38,7 +38,7 @@ pub fn catch() -> Result<()> {
 fn install() -> io::Result<()> {
     let (signal, (alarm, bell)) = (Arc::default(), io::pipe()?);
     let mut signals = Signals::new([0; 0])?;
-    for number in [SIGINT, SIGTERM] {
+    for number in [SIGINT, SIGTERM].into_iter().chain(is_hangup_fatal().then_some(SIGHUP)) {
         // Set in the handler, so that it is seen before the end of an input whose writer got the same signal.
         flag::register_usize(number, Arc::clone(&signal), number as usize)?;
         signals.add_signal(number)?;
@@ -53,6 +53,14 @@ fn install() -> io::Result<()> {
         signals.forever().try_for_each(emulate_default_handler)
     })?;
     Ok(())
+}
+
+/// False under `nohup`, which a handler would undo. Only Linux tells without `unsafe`.
+fn is_hangup_fatal() -> bool {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let ignored = ignored.and_then(|mask| u128::from_str_radix(mask.trim(), 16).ok());
+    ignored.is_some_and(|mask| mask & (1 << (SIGHUP - 1)) == 0)
 }
 
 #[inline]

@@ -17,4 +17,5 @@ mod rows;
 mod run;
 #[path = "../../../tests/support/mod.rs"]
 mod support;
+mod wide;
 mod zookeeper;

@@ -27,8 +27,7 @@ fn examples(help: &str) -> Vec<Vec<String>> {
 
 /// They are parsed and not run, because they name brokers that are not the tests'.
 #[test]
-fn every_example_in_every_help_parses() {
-    let mut shown = Vec::new();
+fn every_help_has_examples_and_they_parse() {
     for path in paths(&definition()) {
         let help = run(pollka(&[&path[..], &["--help"]].concat()), "").text();
         let examples = examples(&help);
@@ -40,11 +39,7 @@ fn every_example_in_every_help_parses() {
             }
         }
         let has_own = examples.iter().any(|words| words[1..].iter().take(path.len()).eq(&path));
-        assert_eq!(has_own, help.contains("\nExample"), "{help}");
-        shown.extend(has_own.then(|| path.join(" ")));
-    }
-    for command in ["", "metadata", "topic", "topic create", "group", "group reset", "check", "completions"] {
-        assert!(shown.contains(&command.into()), "no example of {command:?}");
+        assert!(has_own, "no example of {path:?}: {help}");
     }
 }
 

@@ -1,8 +1,8 @@
-//! Ctrl-C and SIGTERM.
+//! Ctrl-C, SIGTERM and SIGHUP.
 
 use std::fs::File;
 use std::io::Read;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::thread;
 use std::time::Duration;
 
@@ -13,6 +13,7 @@ use crate::relay::{DeadPort, Relay};
 use crate::run::{Finished, Running, eventually, on, pollka, produce, run};
 use crate::support::{Cluster, Message, Topic, kcat};
 
+const HUP: i32 = 1;
 const INT: i32 = 2;
 const TERM: i32 = 15;
 
@@ -38,6 +39,14 @@ fn feed(running: &mut Running, input: &str) {
     eventually("the input is read", || ioctl_fionread(running.0.stdin.as_ref().unwrap()).unwrap() == 0);
 }
 
+/// Runs `command` through `env` with `option`, because how SIGHUP is treated is inherited.
+fn start_with(option: &str, command: &Command) -> Running {
+    let mut env = Command::new("env");
+    env.arg(option).arg(command.get_program()).args(command.get_args());
+    env.stdin(Stdio::piped()).stderr(Stdio::piped());
+    Running::start(env)
+}
+
 fn values(topic: &Topic) -> Vec<Message> {
     kcat::read(topic, &[]).iter().map(Message::content).collect()
 }
@@ -59,15 +68,27 @@ fn stranded(topic: &Topic, timeout: &str) -> Running {
 
 #[test]
 fn a_producer_that_waits_for_input_sends_its_whole_lines_and_not_half_of_one() {
-    for signal in [INT, TERM] {
+    for signal in [HUP, INT, TERM] {
         let topic = Cluster::auto().topic("cli-stop", 1);
-        let mut running = Running::start(on(&topic, "produce", &LINGER));
+        let mut running = start_with("--default-signal=HUP", &on(&topic, "produce", &LINGER));
         feed(&mut running, "a\nb\nhal");
         let said = stop(running, signal).stderr;
         assert!(said.contains("line 3 is not sent: the signal came 3 bytes into it"), "{said}");
         assert!(said.ends_with("2 records stored; nothing after line 2 was sent\n"), "{said}");
         assert_eq!(values(&topic), ["a", "b"].map(Message::new));
     }
+}
+
+#[test]
+fn a_hangup_stops_nothing_under_nohup() {
+    let topic = Cluster::auto().topic("cli-nohup", 1);
+    let mut running = start_with("--ignore-signal=HUP", &on(&topic, "produce", &["-m", "30"]));
+    feed(&mut running, "a\n");
+    send(&running, &[HUP]);
+    feed(&mut running, "b\n");
+    running.0.stdin = None;
+    running.finish().ok();
+    assert_eq!(values(&topic), ["a", "b"].map(Message::new));
 }
 
 #[test]

@@ -1,9 +1,10 @@
-//! Reading between two times.
+//! Reading between two times, and resetting a group to one.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use crate::run::{Finished, Running, consume, on, produce, run};
-use crate::support::{Cluster, Topic, kcat};
+use crate::group::rows;
+use crate::run::{Finished, Running, against, consume, on, produce, run};
+use crate::support::{Cluster, Topic, kcat, unique_name};
 
 /// 2025-03-01T08:00:00Z.
 const EIGHT_MS: u64 = 1_740_816_000_000;
@@ -82,6 +83,18 @@ fn an_end_in_the_future_is_waited_for() {
     let running = Running::start(on(&topic, "consume", &["-D", "", "--until", &until_ms.to_string()]));
     assert_eq!(running.finish().text(), "0123");
     assert!(now_ms() >= until_ms);
+}
+
+#[test]
+fn a_group_is_reset_to_the_first_record_from_a_time_on_or_to_the_end() {
+    let (topic, group) = (hourly(), unique_name("cli-time"));
+    let words = ["group", "reset", "-G", &group, "-t", topic.name(), "--create"];
+    let reset = |args: &[&str]| run(against(topic.cluster(), &words, args), "");
+    for (since, expected) in [("2025-03-01T09:30Z", ["0 - 2", "1 - 0"]), ("1h", ["0 2 4", "1 0 0"])] {
+        assert_eq!(rows(&reset(&["--since", since]).text(), topic.name()), expected, "{since}");
+    }
+    reset(&["--since", "1h", "-o", "end"]).fails(2, "cannot be used with");
+    reset(&[]).fails(2, "required");
 }
 
 #[test]

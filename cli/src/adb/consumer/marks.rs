@@ -4,13 +4,15 @@
 //! that they find, so that no clocks need agree.
 
 use std::collections::BTreeMap;
-
 use std::{env, fmt};
 
 use anyhow::{Context, Result};
 use pollka::{Admin, GroupOffset};
 
 use super::Source;
+
+/// The most partitions in one commit. A client plans room for their offsets, but not for a mark beside each.
+pub const PER_COMMIT: usize = 200;
 
 #[derive(Clone)]
 pub struct Query {

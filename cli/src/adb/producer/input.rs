@@ -1,13 +1,12 @@
 //! Cuts standard input into rows, in one buffer of a fixed size.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read};
-use std::os::fd::AsFd;
 
 use anyhow::{Context, Result, bail, ensure};
 use pollka::Watch;
 
 use crate::adb::dialect::{Dialect, Flaw, Scan};
+use crate::input;
 
 const READ_BYTES: usize = 128 << 10;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -37,8 +36,7 @@ pub enum Next<'a> {
 impl Input {
     pub fn open(dialect: Dialect, max_row_bytes: usize, may_have_mark: bool) -> Result<Self> {
         Ok(Self {
-            // `Stdin` has a buffer of its own, whose contents a wait would not see.
-            file: io::stdin().as_fd().try_clone_to_owned().context("cannot open standard input")?.into(),
+            file: input::standard().context("cannot open standard input")?,
             dialect,
             max_row_bytes,
             buffer: vec![0; max_row_bytes + READ_BYTES].into(),
@@ -109,11 +107,11 @@ impl Input {
     pub fn fill(&mut self) -> Result<()> {
         self.buffer.copy_within(self.start..self.end, 0);
         (self.start, self.end) = (0, self.end - self.start);
-        match self.file.read(&mut self.buffer[self.end..][..READ_BYTES]) {
-            Ok(0) => self.is_exhausted = true,
-            Ok(len) => self.end += len,
-            Err(error) if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) => {}
-            Err(error) => return Err(error).context("cannot read standard input"),
+        let read = input::read(&self.file, &mut self.buffer[self.end..][..READ_BYTES]);
+        match read.context("cannot read standard input")? {
+            Some(0) => self.is_exhausted = true,
+            Some(len) => self.end += len,
+            None => {}
         }
         Ok(())
     }

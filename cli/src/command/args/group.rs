@@ -4,6 +4,7 @@ use clap::{Args, Subcommand, value_parser};
 use pollka::Offset;
 
 use super::{Client, offset};
+use crate::command::time;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -15,6 +16,8 @@ Examples:
   pollka group describe -b broker:9092 -G workers -J | jq '[.partitions[].lag] | add'
   # Read a topic again, once every member has stopped
   pollka group reset -b broker:9092 -G workers -t jobs -o beginning
+  # Read the last two hours again
+  pollka group reset -b broker:9092 -G workers -t jobs --since 2h
   # Get past the record at offset 41 of partition 2
   pollka group reset -b broker:9092 -G workers -t jobs -p 2 -o 42";
 
@@ -28,7 +31,7 @@ pub enum Group {
     #[command(after_help = EXAMPLES)]
     Describe(Describe),
     /// Set where a group that has no members reads next
-    #[command(after_help = EXAMPLES)]
+    #[command(after_help = [time::HELP, EXAMPLES].join("\n\n"))]
     Reset(Reset),
 }
 
@@ -73,7 +76,12 @@ pub struct Reset {
 
     /// Where to read next in each partition: beginning, end, an offset N, or -N for N before the end
     #[arg(short, long, allow_negative_numbers = true, value_parser = offset)]
-    pub offset: Offset,
+    #[arg(required_unless_present = "since", conflicts_with = "since")]
+    pub offset: Option<Offset>,
+
+    /// Read next each partition's first record from TIME on, or its end if it has none
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true, value_parser = time::parse)]
+    pub since: Option<i64>,
 
     /// Create the group if it does not exist
     #[arg(long)]

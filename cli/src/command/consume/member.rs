@@ -46,12 +46,13 @@ struct Member<'a> {
     console: Console,
     printer: Printer,
     /// By topic and partition.
-    owned: BTreeMap<String, BTreeMap<i32, Progress>>,
+    owned: BTreeMap<String, BTreeMap<i32, Owned>>,
     commit_at: Option<Instant>,
 }
 
+/// One partition that this member owns.
 #[derive(Default)]
-struct Progress {
+struct Owned {
     /// The offset to commit after the next flush.
     uncommitted: Option<i64>,
     /// Ends are announced only with `-e`.
@@ -110,7 +111,7 @@ impl Member<'_> {
         for (topic, partition) in change.partitions() {
             let partitions = self.owned.entry(topic.into()).or_default();
             match change.kind() {
-                RebalanceKind::Assigned => partitions.insert(partition, Progress::default()),
+                RebalanceKind::Assigned => partitions.insert(partition, Owned::default()),
                 _ => partitions.remove(&partition),
             };
             names.push(format!("{topic} [{partition}]"));
@@ -141,11 +142,10 @@ impl Member<'_> {
 
     fn print(&mut self, consumer: &mut Consumer, batch: &Batch) -> Result<()> {
         let next_offset = self.printer.print(batch)?.unwrap_or(batch.next_offset());
-        if let Some(progress) =
-            self.owned.get_mut(batch.topic()).and_then(|all| all.get_mut(&batch.partition()))
+        if let Some(owned) = self.owned.get_mut(batch.topic()).and_then(|all| all.get_mut(&batch.partition()))
         {
-            progress.uncommitted = Some(next_offset);
-            progress.has_ended |= batch.is_end();
+            owned.uncommitted = Some(next_offset);
+            owned.has_ended |= batch.is_end();
             self.commit_at.get_or_insert_with(|| Instant::now() + COMMIT_DELAY);
         }
         if batch.is_end() {
@@ -158,7 +158,7 @@ impl Member<'_> {
     /// Having no partitions is not an end: a classic rebalance takes them all for a moment.
     fn has_ended(&self) -> bool {
         let mut all = self.owned.values().flat_map(BTreeMap::values).peekable();
-        all.peek().is_some() && all.all(|progress| progress.has_ended)
+        all.peek().is_some() && all.all(|owned| owned.has_ended)
     }
 
     fn commit_wait_ms(&self) -> u32 {
@@ -171,8 +171,8 @@ impl Member<'_> {
         self.printer.flush()?;
         self.commit_at = None;
         for (topic, partitions) in &mut self.owned {
-            for (&partition, progress) in partitions {
-                if let Some(offset) = progress.uncommitted.take() {
+            for (&partition, owned) in partitions {
+                if let Some(offset) = owned.uncommitted.take() {
                     consumer.request_commit_of(topic, partition, offset)?;
                 }
             }

@@ -24,10 +24,10 @@ pub fn run(args: &args::Reset) -> Result<()> {
         chosen_partition(topic, args.partition, count)?.map_or(0..count as i32, |one| one..one + 1);
 
     // Every offset is checked before any is set.
+    let wanted = args.offset.or(args.since.map(Offset::Timestamp)).context("give -o or --since")?;
     let mut offsets = Vec::new();
     for partition in partitions {
-        let offset = resolve(args.offset, admin.watermarks(topic, partition, timeout_ms)?)
-            .with_context(|| format!("topic {topic} partition {partition}"))?;
+        let offset = resolve(&mut admin, args, partition, wanted)?;
         offsets.push(GroupOffset { topic: topic.clone(), partition, offset, metadata: String::new() });
     }
     let before = admin.group_offsets(group, timeout_ms)?;
@@ -41,13 +41,22 @@ pub fn run(args: &args::Reset) -> Result<()> {
     output::print(|output| table::write(output, ["TOPIC", "PARTITION", "WAS", "NOW"], rows))
 }
 
-fn resolve(wanted: Offset, Watermarks { low, high, .. }: Watermarks) -> Result<i64> {
+fn resolve(admin: &mut Admin, args: &args::Reset, partition: i32, wanted: Offset) -> Result<i64> {
+    let (topic, timeout_ms) = (&args.topic, args.client.timeout_ms);
+    // Before the search by time, so that a record that arrives in between is not passed over.
+    let Watermarks { low, high, .. } = admin.watermarks(topic, partition, timeout_ms)?;
     Ok(match wanted {
         Offset::Beginning => low,
         Offset::End => high,
         Offset::FromEnd(back) => high.saturating_sub_unsigned(back).max(low),
         Offset::At(offset) if (low..=high).contains(&offset) => offset,
-        Offset::At(offset) => bail!("offset {offset} is outside the log, which runs from {low} to {high}"),
+        Offset::At(offset) => bail!(
+            "topic {topic} partition {partition}: offset {offset} is outside the log, \
+             which runs from {low} to {high}"
+        ),
+        Offset::Timestamp(time_ms) => {
+            admin.offset_for_time(topic, partition, time_ms, timeout_ms)?.unwrap_or(high)
+        }
         other => bail!("a group cannot be reset to {other:?}"),
     })
 }

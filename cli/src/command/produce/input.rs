@@ -1,7 +1,6 @@
 //! Cuts a file or a pipe into lines, or reads files whole, in one buffer of a fixed size.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 use std::vec;
@@ -9,6 +8,8 @@ use std::vec;
 use anyhow::{Context, Result, ensure};
 use memchr::memmem::Finder;
 use rustix::io::ioctl_fionread;
+
+use crate::input;
 
 const READ_BYTES: usize = 256 << 10;
 
@@ -123,13 +124,8 @@ impl Input {
             self.buffer.copy_within(self.start..self.end, 0);
             (self.start, self.searched, self.end) = (0, self.searched - self.start, self.end - self.start);
         }
-        let len = match self.file.read(&mut self.buffer[self.end..][..wanted]) {
-            Ok(len) => len,
-            Err(error) if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) => {
-                return Ok(());
-            }
-            Err(error) => return Err(error).with_context(|| format!("cannot read {}", self.name)),
-        };
+        let read = input::read(&self.file, &mut self.buffer[self.end..][..wanted]);
+        let Some(len) = read.with_context(|| format!("cannot read {}", self.name))? else { return Ok(()) };
         self.end += len;
         self.read_bytes += len as u64;
         match (&mut self.state, len) {
@@ -179,8 +175,7 @@ impl Input {
 
 fn open(path: &Path) -> Result<(String, File)> {
     let (name, file) = if path == "-" {
-        // `Stdin` has a buffer of its own, whose contents a wait would not see.
-        ("standard input".into(), io::stdin().as_fd().try_clone_to_owned().map(File::from))
+        ("standard input".into(), input::standard())
     } else {
         (path.display().to_string(), File::open(path))
     };
@@ -196,7 +191,7 @@ impl AsFd for Input {
 
 #[cfg(test)]
 mod tests {
-    use std::io::Write;
+    use std::io::{self, Write};
     use std::os::fd::OwnedFd;
 
     use super::*;

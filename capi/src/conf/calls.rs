@@ -1,0 +1,219 @@
+//! The calls that make, set, read and list configurations.
+
+use std::ffi::{c_char, c_int};
+use std::fmt::Write;
+
+use super::table::{Level, Property};
+use super::{Choose, Conf, TopicConf, Values};
+use crate::ffi::{Buffer, Opaque, Out, Text, c_string, guard, malloced};
+use crate::handle::Handle;
+
+const UNKNOWN: c_int = -2;
+const INVALID: c_int = -1;
+const OK: c_int = 0;
+
+impl Values {
+    fn dump(&self, level: Level, count: Out<usize>) -> *mut *mut c_char {
+        let pairs = level.all().filter_map(|property| {
+            let value = self.get(property)?;
+            Some([
+                malloced(property.name),
+                malloced(if property.is_secret() { "[redacted]" } else { &value }),
+            ])
+        });
+        let texts: Box<[_]> = pairs.flatten().collect();
+        count.set(texts.len());
+        Box::into_raw(texts).cast()
+    }
+}
+
+/// A topic's property may be set on the global configuration, with or without `topic.` before it.
+fn find_for_topic(name: &str) -> Option<Property> {
+    Level::Topic.find(name.strip_prefix("topic.").unwrap_or(name))
+}
+
+fn answer(result: Option<Result<(), String>>, name: Text, reason: Buffer, size: usize) -> c_int {
+    match result {
+        Some(Ok(())) => OK,
+        Some(Err(why)) => {
+            reason.write(size, why);
+            INVALID
+        }
+        None => {
+            reason.write(size, format_args!("No such configuration property: {:?}", name.text()));
+            UNKNOWN
+        }
+    }
+}
+
+fn give(value: Option<String>, buffer: Buffer, size: &mut usize) -> c_int {
+    let Some(value) = value else { return UNKNOWN };
+    // With no buffer, the size need not have been set.
+    if !buffer.is_null() {
+        buffer.write(*size, &value);
+    }
+    *size = value.len() + 1;
+    OK
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_conf_new() -> Box<Conf> {
+    Box::default()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_conf_dup(conf: &Conf) -> Box<Conf> {
+    Box::new(conf.clone())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_conf_destroy(_: Option<Box<Conf>>) {}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_conf(handle: &Handle) -> &Conf {
+    &handle.conf
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_conf_set(
+    conf: &mut Conf,
+    name: Text,
+    value: Text,
+    reason: Buffer,
+    size: usize,
+) -> c_int {
+    guard(|| {
+        let global = Level::Global.find(&name.text()).map(|property| conf.values.set(property, value));
+        conf.events = conf.read("enabled_events");
+        let for_topic = |property| conf.topic.get_or_insert_default().values.set(property, value);
+        answer(global.or_else(|| find_for_topic(&name.text()).map(for_topic)), name, reason, size)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_conf_get(conf: &Conf, name: Text, buffer: Buffer, size: &mut usize) -> c_int {
+    guard(|| match Level::Global.find(&name.text()) {
+        Some(property) => give(conf.values.get(property), buffer, size),
+        None => {
+            let values = conf.default_topic_conf().values;
+            give(find_for_topic(&name.text()).and_then(|property| values.get(property)), buffer, size)
+        }
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_conf_dump(conf: &Conf, count: Out<usize>) -> *mut *mut c_char {
+    guard(|| conf.values.dump(Level::Global, count))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rd_kafka_conf_dump_free(texts: *mut *mut c_char, count: usize) {
+    let texts = unsafe { Box::from_raw(std::ptr::slice_from_raw_parts_mut(texts, count)) };
+    texts.iter().for_each(|text| unsafe { libc::free(text.cast()) });
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rd_kafka_conf_properties_show(file: *mut libc::FILE) {
+    guard(|| {
+        let mut text = String::new();
+        for level in [Level::Global, Level::Topic] {
+            _ = writeln!(
+                text,
+                "## {level:?} configuration properties\n\nProperty | Default | On pollka\n---|---|---"
+            );
+            for property in level.all() {
+                let default = property.default_value().unwrap_or_default();
+                _ = writeln!(text, "{} | {default} | {}", property.name, property.description());
+            }
+            text.push('\n');
+        }
+        unsafe { libc::fputs(c_string(text).as_ptr(), file) };
+    });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_get_debug_contexts() -> *const c_char {
+    c"broker,all".as_ptr()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_conf_set_events(conf: &mut Conf, events: c_int) {
+    conf.events = events;
+    conf.values.0.insert("enabled_events", events.to_string());
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_conf_set_opaque(conf: &mut Conf, opaque: Opaque) {
+    conf.opaque = opaque;
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_conf_set_default_topic_conf(conf: &mut Conf, topic: Option<Box<TopicConf>>) {
+    conf.topic = topic;
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_conf_get_default_topic_conf(conf: &mut Conf) -> Option<&mut TopicConf> {
+    conf.topic.as_deref_mut()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_default_topic_conf_dup(handle: &Handle) -> Box<TopicConf> {
+    Box::new(handle.conf.default_topic_conf())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_topic_conf_new() -> Box<TopicConf> {
+    Box::default()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_topic_conf_dup(conf: &TopicConf) -> Box<TopicConf> {
+    Box::new(conf.clone())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_topic_conf_destroy(_: Option<Box<TopicConf>>) {}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_topic_conf_set(
+    conf: &mut TopicConf,
+    name: Text,
+    value: Text,
+    reason: Buffer,
+    size: usize,
+) -> c_int {
+    guard(|| {
+        answer(
+            find_for_topic(&name.text()).map(|property| conf.values.set(property, value)),
+            name,
+            reason,
+            size,
+        )
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_topic_conf_get(
+    conf: &TopicConf,
+    name: Text,
+    buffer: Buffer,
+    size: &mut usize,
+) -> c_int {
+    guard(|| give(find_for_topic(&name.text()).and_then(|property| conf.values.get(property)), buffer, size))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_topic_conf_dump(conf: &TopicConf, count: Out<usize>) -> *mut *mut c_char {
+    guard(|| conf.values.dump(Level::Topic, count))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_topic_conf_set_opaque(conf: &mut TopicConf, opaque: Opaque) {
+    conf.opaque = opaque;
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_topic_conf_set_partitioner_cb(conf: &mut TopicConf, choose: Option<Choose>) {
+    conf.partitioner = choose;
+}

@@ -1,0 +1,18 @@
+//! Reading an input that is waited on beside a client.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::os::fd::AsFd;
+
+/// Standard input without the buffer of `Stdin`, whose contents a wait would not see.
+pub fn standard() -> io::Result<File> {
+    Ok(io::stdin().as_fd().try_clone_to_owned()?.into())
+}
+
+/// Reads once. `None` means that the caller must wait again, and 0 is the end.
+pub fn read(mut file: &File, buffer: &mut [u8]) -> io::Result<Option<usize>> {
+    match file.read(buffer) {
+        Err(error) if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) => Ok(None),
+        result => result.map(Some),
+    }
+}
