@@ -157,7 +157,6 @@ fn a_wrong_advertised_address_is_named_with_its_broker_and_step() {
     let dead = DeadPort::new();
     let cases = [
         (NO_SUCH_HOST, dead.address().port(), "lookup failed"),
-        (NO_SUCH_HOST, 0, "lookup failed: it is not a host and a port"),
         ("127.0.0.1", dead.address().port(), "connect failed: connection refused"),
         ("127.0.0.1", port(&Listener::Tls.address()), "TLS failed: the listener expects TLS"),
         ("127.0.0.1", port(&Listener::Sasl.address()), "login failed"),
@@ -173,6 +172,13 @@ fn a_wrong_advertised_address_is_named_with_its_broker_and_step() {
             "advertised.listeners",
         );
     }
+}
+
+#[test]
+fn an_advertised_port_of_zero_fails_at_metadata_with_its_remedy() {
+    let relay = Relay::advertising(Cluster::secure(), NO_SUCH_HOST, Some(0));
+    let finished = check(&relay.address, &[]);
+    assert_stops(finished, "metadata FAILED", "not a host and a port", "advertised.listeners");
 }
 
 #[test]

@@ -84,9 +84,7 @@ fn left(deadline: Instant) -> Duration {
 }
 
 fn look_up(address: &Address, deadline: Instant) -> Result<Vec<SocketAddr>, String> {
-    // A broker may advertise what a user could not give, such as port 0.
-    let address: Address = address.to_string().parse().map_err(|_| "it is not a host and a port")?;
-    let (sender, receiver) = mpsc::channel();
+    let (address, (sender, receiver)) = (address.clone(), mpsc::channel());
     // The resolver takes no timeout, so a lookup that hangs is left behind.
     thread::spawn(move || sender.send((address.host(), address.port()).to_socket_addrs()));
     match receiver.recv_timeout(left(deadline)) {
@@ -164,6 +162,9 @@ fn explain(error: &Error, address: &Address, is_up: bool) -> String {
         ErrorKind::Link(LinkError::ReplyTimeout) => silence("socket.timeout.ms"),
         ErrorKind::Link(LinkError::Closed) => {
             format!("{text}: check the port and security.protocol, and look at the broker's log")
+        }
+        ErrorKind::Link(LinkError::Malformed(what)) if what.contains("advertised") => {
+            format!("{text}: correct advertised.listeners")
         }
         _ => text.into(),
     }
