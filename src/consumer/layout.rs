@@ -42,7 +42,8 @@ impl Layout {
         let budget = plan.budget_bytes();
         // A partition costs three times what it does in a producer, and would crowd out the batches.
         if settings.max_partitions.is_none() {
-            plan.partitions = plan.partitions.min((budget / 1280).max(16));
+            let affordable = (budget / 1280).min(budget.saturating_sub(56 << 10) / 560);
+            plan.partitions = plan.partitions.min(affordable.max(16));
         }
         #[cfg(feature = "groups")]
         let group_bytes = settings.group_id.as_ref().map_or(0, |_| {

@@ -35,6 +35,7 @@ const TESTS: &[(&str, fn())] = tests![
     plans::a_producer_with_full_tables_is_within_any_budget,
     plans::a_consumer_with_full_tables_is_within_any_budget,
     plans::the_default_producer_takes_a_million_byte_record_with_every_codec,
+    plans::both_clients_fit_64_kibibytes,
     plans::the_default_consumer_has_room_for_what_a_default_broker_accepts,
     residency::the_default_budgets_are_lazy,
     residency::a_lazy_gibibyte_stays_small_while_records_pass,

@@ -59,6 +59,12 @@ pub fn the_default_producer_takes_a_million_byte_record_with_every_codec() {
     println!("{}", Producer::new(Config::default()).unwrap().plan());
 }
 
+pub fn both_clients_fit_64_kibibytes() {
+    let config = Config::new("one:9092,two:9092,three:9092").memory(64 << 10);
+    assert!(Producer::new(config.clone()).unwrap().plan().max_batch_bytes() >= 4096);
+    assert!(Consumer::new(config).unwrap().plan().max_batch_bytes() >= 4096);
+}
+
 pub fn the_default_consumer_has_room_for_what_a_default_broker_accepts() {
     let consumer = Consumer::new(Config::default()).unwrap();
     let plan = consumer.plan();

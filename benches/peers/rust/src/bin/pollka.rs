@@ -17,7 +17,7 @@ fn main() -> Result {
         config = config.security_protocol(SecurityProtocol::Ssl).ca_file(&ca);
     }
     if let Some(bytes) = optional("BUDGET") {
-        config = config.memory(bytes).max_partitions(required("PARTITIONS"));
+        config = config.memory(bytes);
     }
     let (topic, records) = (required::<String>("TOPIC"), required("RECORDS"));
     match &*mode() {
