@@ -15,6 +15,9 @@ use crate::wire::Api;
 use crate::wire::requests::{self, Member, Query};
 use crate::wire::schema::{Field, Part};
 
+/// What a partition takes in a fetch, for which requests are planned, beyond what it takes in a commit.
+const SPARE_BYTES_PER_PARTITION: usize = 12;
+
 /// One partition's offsets, for as long as it is assigned. -1 stands for none.
 #[derive(Debug, Clone, Copy)]
 pub(in crate::consumer) struct Tenure {
@@ -170,11 +173,15 @@ impl Group {
             return false;
         };
         let Some(call) = self.prepare(c, io, api, 0) else { return false };
+        // The plan has room for every offset, but not for metadata beside each. The rest go next.
+        let mut spare_bytes = 256 + c.plan.partitions * SPARE_BYTES_PER_PARTITION;
         for (assigned, tenure) in c.assignment.partitions.iter().zip(&mut c.assignment.tenures) {
             let Position { offset, epoch, epoch_start } = assigned.position;
             let epoch = if (epoch_start + 1..=offset).contains(&tenure.wanted) { epoch } else { -1 };
-            tenure.in_flight =
-                (api == Api::OffsetCommit && tenure.is_dirty()).then_some((tenure.wanted, epoch));
+            let is_due = api == Api::OffsetCommit && tenure.is_dirty();
+            let left_bytes = is_due.then(|| spare_bytes.checked_sub(self.metadata.of(tenure).len())).flatten();
+            tenure.in_flight = left_bytes.map(|_| (tenure.wanted, epoch));
+            spare_bytes = left_bytes.unwrap_or(spare_bytes);
         }
         self.commits.refusal = None;
         let read_committed = c.fetch.read_committed;

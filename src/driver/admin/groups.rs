@@ -15,6 +15,9 @@ use crate::wire::requests::{self, Member, Query};
 use crate::wire::schema::{Field, Part};
 use crate::wire::writer::{TopicName, Writer};
 
+/// With their metadata, more might not fit the space for requests.
+const OFFSETS_PER_REQUEST: usize = 200;
+
 /// A group, as a list has it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -110,7 +113,7 @@ impl Admin {
         Ok(question.offsets)
     }
 
-    /// Sets offsets of a group that has no members.
+    /// Sets offsets of a group that has no members. After a failure, some may have been set.
     pub fn set_group_offsets(
         &mut self,
         group: &str,
@@ -125,8 +128,11 @@ impl Admin {
                     .with_detail("a partition or an offset is negative"));
             }
         }
-        let mut question = CommitOffsets { group, offsets, topic: String::new(), refusal: None };
-        self.ask_coordinator(group, &mut question, &mut Timeout::after(timeout_ms))
+        let mut timeout = Timeout::after(timeout_ms);
+        offsets.chunks(OFFSETS_PER_REQUEST).try_for_each(|offsets| {
+            let mut question = CommitOffsets { group, offsets, topic: String::new(), refusal: None };
+            self.ask_coordinator(group, &mut question, &mut timeout)
+        })
     }
 
     fn ask_coordinator(

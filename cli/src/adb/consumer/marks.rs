@@ -11,9 +11,6 @@ use pollka::{Admin, GroupOffset};
 
 use super::Source;
 
-/// The most partitions in one commit. A client plans room for their offsets, but not for a mark beside each.
-pub const PER_COMMIT: usize = 200;
-
 #[derive(Clone)]
 pub struct Query {
     /// What its segments know each other by: Greenplum's transaction id.

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use pollka::{Admin, GroupOffset};
 
 use super::Source;
-use super::marks::{Marks, PER_COMMIT};
+use super::marks::Marks;
 use crate::output;
 
 const RECHECK: Duration = Duration::from_millis(200);
@@ -30,7 +30,7 @@ pub fn run(source: &Source<'_>) -> Result<()> {
     // The marks stay, so that rewinding twice is the same as once.
     let starts: Vec<_> =
         marks.starts(query).map(|(stored, offset)| GroupOffset { offset, ..stored.clone() }).collect();
-    starts.chunks(PER_COMMIT).try_for_each(|some| admin.set_group_offsets(group, some, broker_timeout_ms))?;
+    admin.set_group_offsets(group, &starts, broker_timeout_ms)?;
     output::print(|output| {
         writeln!(output, "group {group} is back where query {} of topic {topic} started", query.id)?;
         marks.starts(query).try_for_each(|(stored, start)| {

@@ -10,7 +10,7 @@ use anyhow::{Context, Error, Result, anyhow, bail};
 use pollka::{Admin, Batch, Consumer, ErrorKind, Event, Offset, Rebalance, RebalanceKind};
 
 use super::Source;
-use super::marks::{self, Mark, Marks, PER_COMMIT, Query, Standing};
+use super::marks::{self, Mark, Marks, Query, Standing};
 use super::pipe::Pipe;
 use super::rows::Rows;
 use crate::adb::flags::property;
@@ -162,24 +162,21 @@ impl Segment<'_> {
         Ok(())
     }
 
-    /// Stores the marks of some partitions whose positions have become known. False if there are none.
+    /// Stores the marks of the partitions whose positions have become known. False if there are none.
     fn mark_partitions(&mut self) -> Result<bool> {
-        let (topic, mut marked) = (self.source.topic, 0);
+        let (topic, mut is_marking) = (self.source.topic, false);
         for (&partition, owned) in self.owned.iter_mut().filter(|(_, owned)| owned.marked_at.is_none()) {
             if let Some((offset, query)) = self.consumer.position(topic, partition).zip(self.query.as_ref()) {
                 (owned.start, owned.marked_at) = (owned.start.or(Some(offset)), Some(offset));
                 owned.request_mark(&mut self.consumer, topic, partition, query)?;
-                marked += 1;
-                if marked == PER_COMMIT {
-                    break;
-                }
+                is_marking = true;
             }
         }
-        if marked > 0 {
+        if is_marking {
             self.await_commits()?;
             self.moved_at = Instant::now();
         }
-        Ok(marked > 0)
+        Ok(is_marking)
     }
 
     fn write(&mut self, batch: &Batch) -> Result<()> {
@@ -252,21 +249,15 @@ impl Segment<'_> {
     fn hand_back(&mut self) -> Result<()> {
         self.pipe.drain(&mut self.consumer)?;
         // A partition without a mark has given no rows, and an offset there would hide an older mark.
-        for partitions in self.marked().chunks(PER_COMMIT) {
-            for &partition in partitions {
-                let position = self.consumer.position(self.source.topic, partition);
-                let position =
-                    position.with_context(|| format!("lost partition {partition} before its commit"))?;
-                self.consumer.request_commit_of(self.source.topic, partition, position)?;
-            }
-            self.await_commits()?;
+        for (&partition, _) in self.owned.iter().filter(|(_, owned)| owned.marked_at.is_some()) {
+            let position = self.consumer.position(self.source.topic, partition);
+            let position =
+                position.with_context(|| format!("lost partition {partition} before its commit"))?;
+            self.consumer.request_commit_of(self.source.topic, partition, position)?;
         }
+        self.await_commits()?;
         self.owned.clear();
         Ok(())
-    }
-
-    fn marked(&self) -> Vec<i32> {
-        self.owned.iter().filter_map(|(&partition, owned)| owned.marked_at.and(Some(partition))).collect()
     }
 
     fn await_commits(&mut self) -> Result<()> {
@@ -289,16 +280,13 @@ impl Segment<'_> {
     /// This exit rolls the query back, with the rows that other segments have committed. The marks say so
     /// to the next query, if the group can be reached.
     fn record_failure(&mut self, error: Error) -> Error {
-        let (topic, marked) = (self.source.topic, self.marked());
         let Some(query) = &mut self.query else { return error };
         query.has_failed = true;
-        let is_recorded = !marked.is_empty()
-            && marked.chunks(PER_COMMIT).all(|partitions| {
-                let requested = partitions.iter().try_for_each(|&partition| {
-                    self.owned[&partition].request_mark(&mut self.consumer, topic, partition, query)
-                });
-                requested.is_ok() && self.consumer.wait_for_commits(PARTING_MS).is_ok()
-            });
+        let is_recorded = self.owned.values().any(|owned| owned.marked_at.is_some())
+            && self.owned.iter().all(|(&partition, owned)| {
+                owned.request_mark(&mut self.consumer, self.source.topic, partition, query).is_ok()
+            })
+            && self.consumer.wait_for_commits(PARTING_MS).is_ok();
         match is_recorded {
             true => anyhow!("{error:#}\nThe next query returns the rows of this one too."),
             false => anyhow!(
