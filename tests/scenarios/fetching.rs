@@ -148,7 +148,7 @@ fn batches_that_kafka_cuts_short_are_fetched_again() {
 fn fetching_ahead_stops_at_the_limit_and_goes_on_while_batches_are_held() {
     let mock = Mock::new(1);
     let written = write(config(&mock.topic).batch_records(1), &mock.topic, &numbered(0..40, 1_000));
-    let batch_bytes = mock.topic.stored_batches(0)[0].size_bytes as usize;
+    let batch_bytes = mock.topic.stored_batches(0)[0].size_bytes;
     // A batch beyond the limit comes alone.
     for (limit, ahead) in [(1, 1), (5 * batch_bytes, 5)] {
         let mut reader = consumer(config(&mock.topic).fetch_queue_bytes(limit as u32), &mock.topic);

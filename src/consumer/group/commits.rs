@@ -179,7 +179,8 @@ impl Group {
             let Position { offset, epoch, epoch_start } = assigned.position;
             let epoch = if (epoch_start + 1..=offset).contains(&tenure.wanted) { epoch } else { -1 };
             let is_due = api == Api::OffsetCommit && tenure.is_dirty();
-            let left_bytes = is_due.then(|| spare_bytes.checked_sub(self.metadata.of(tenure).len())).flatten();
+            let left_bytes =
+                is_due.then(|| spare_bytes.checked_sub(self.metadata.of(tenure).len())).flatten();
             tenure.in_flight = left_bytes.map(|_| (tenure.wanted, epoch));
             spare_bytes = left_bytes.unwrap_or(spare_bytes);
         }
