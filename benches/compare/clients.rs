@@ -8,6 +8,8 @@ use crate::{measure, support};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Client {
     Pollka,
+    /// pollka in a budget of 2 MiB.
+    Small,
     Floor,
     Barnabas,
     FranzGo,
@@ -25,6 +27,7 @@ impl Client {
     pub fn name(self) -> &'static str {
         match self {
             Self::Pollka => "pollka",
+            Self::Small => "in 2 MiB",
             Self::Floor => "floor",
             Self::Barnabas => "barnabas",
             Self::FranzGo => "franz-go",
@@ -36,12 +39,13 @@ impl Client {
 
     /// Whether it is another project's client.
     pub fn is_peer(self) -> bool {
-        !matches!(self, Self::Pollka | Self::Floor | Self::StandIn)
+        !matches!(self, Self::Pollka | Self::Small | Self::Floor | Self::StandIn)
     }
 
     pub fn program(self) -> PathBuf {
         match self {
             Self::Java => "java".into(),
+            Self::Small => Self::Pollka.program(),
             Self::StandIn => Self::Librdkafka.program(),
             _ => folder().join(self.name()),
         }
@@ -51,6 +55,7 @@ impl Client {
         let (mut command, folder) = (measure::timed(self.program()), folder());
         match self {
             Self::Java => command.arg(format!("@{}", folder.join("java-arguments").display())),
+            Self::Small => command.env("BUDGET", (2 << 20).to_string()),
             Self::StandIn => command.env("LD_LIBRARY_PATH", folder.join("stand-in/lib")),
             _ => command.env_remove("LD_LIBRARY_PATH"),
         };

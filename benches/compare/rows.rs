@@ -114,9 +114,10 @@ pub fn all() -> Vec<Row> {
         Row { modes: &[Mode::Latency], ..Row::new("One at a time", 4_000) }.with("LINGER_MS", 0),
         Row { has_spool: true, modes: &[Mode::Produce], ..Row::new("Spool", 2_000_000) }.alone(),
     ]);
-    rows.extend([64, 256, 1024, 2048].map(|kib| budget(kib).alone()));
+    rows.extend([64, 256, 1024].map(|kib| budget(kib).alone()));
     rows.extend([1, 2000].map(|partitions| equal(partitions).alone()));
     rows.extend([1, 2000].map(|partitions| idle(partitions).alone()));
+    rows.push(Row { clients: vec![Small, Pollka], ..Row::new("Small budget", 5_000_000) });
     rows.push(
         Row { clients: vec![StandIn, Librdkafka], ..Row::new("C program", 5_000_000) }.with("ORDINARY", 1),
     );

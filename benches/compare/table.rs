@@ -27,14 +27,12 @@ const P50: Figure = Figure { title: "p50, µs", of: |s| s.latency_us[0], ..CPU }
 const P99: Figure = Figure { title: "p99, µs", of: |s| s.latency_us[1], ..CPU };
 
 pub fn print(outcomes: &[Outcome]) {
-    let has = |outcome: &Outcome, client| outcome.clients.iter().any(|(other, _)| *other == client);
-    let (alone, compared): (Vec<_>, Vec<_>) = outcomes.iter().partition(|outcome| outcome.clients.len() == 1);
-    let (in_c, in_rust): (Vec<_>, Vec<_>) =
-        compared.into_iter().partition(|outcome| has(outcome, Client::StandIn));
-    let timed: Vec<_> = in_rust.iter().copied().filter(|outcome| outcome.mode == Mode::Latency).collect();
-    [CPU, RATE, RSS].iter().for_each(|figure| by_client(figure, &in_rust));
+    let (compared, others): (Vec<_>, Vec<_>) = outcomes.iter().partition(|outcome| outcome.clients.len() > 2);
+    let timed: Vec<_> = compared.iter().copied().filter(|outcome| outcome.mode == Mode::Latency).collect();
+    [CPU, RATE, RSS].iter().for_each(|figure| by_client(figure, &compared));
     [P50, P99].iter().for_each(|figure| by_client(figure, &timed));
-    [alone, in_c].iter().for_each(|outcomes| by_figure(outcomes));
+    let names = |outcome: &Outcome| outcome.clients.iter().map(|entry| entry.0).collect::<Vec<_>>();
+    others.chunk_by(|one, next| names(one) == names(next)).for_each(by_figure);
 }
 
 fn label(outcome: &Outcome) -> String {
