@@ -59,7 +59,7 @@ func producer() *kgo.Client {
 		kgo.ProducerBatchMaxBytes(int32(number("BATCH_BYTES"))),
 		kgo.ProducerLinger(time.Duration(number("LINGER_MS"))*time.Millisecond),
 		kgo.ProducerBatchCompression(codecs[os.Getenv("CODEC")]),
-		// As its own benchmark does, so that five batches can be in flight.
+		// The same limit as librdkafka's.
 		kgo.MaxBufferedRecords(100_000),
 	)
 }
@@ -80,7 +80,7 @@ func consumer() *kgo.Client {
 
 func produce(records int) {
 	client, all, isKeyed := producer(), values(), os.Getenv("KEYED") != ""
-	// Records are reused, as its documentation advises for speed.
+	// Records are reused, to spare the garbage collector.
 	pool := sync.Pool{New: func() any { return new(kgo.Record) }}
 	stored := 0
 	count := func(record *kgo.Record, err error) {

@@ -88,7 +88,7 @@ impl Handle {
         Code::of(was_closed.and_then(|was_closed| if was_closed { Ok(()) } else { close() }))
     }
 
-    /// Without `queue`, it waits for the result and runs the callback itself.
+    /// If it `waits` for the result and the listener has no queue, it runs the callback itself.
     fn commit(
         &self,
         offsets: Option<&List>,
