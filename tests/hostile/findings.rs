@@ -23,11 +23,3 @@ fn a_broker_that_cannot_list_offsets_halts_the_partition_until_it_is_sought() {
     (0..6).for_each(|_| host.serve(&mut broker));
     assert_eq!(host.finish(), 6);
 }
-
-#[test]
-fn an_advertised_port_that_is_out_of_range_is_refused_and_not_cut_down() {
-    let port = crate::fake::start(crate::fake::Script { port_shift: 1 << 16, ..Default::default() });
-    let mut admin = pollka::Admin::new(Config::new(&format!("127.0.0.1:{port}"))).unwrap();
-    let error = admin.metadata(None, 2_000).unwrap_err();
-    assert!(error.to_string().contains("not a host and a port"), "{error}");
-}

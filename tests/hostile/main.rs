@@ -2,6 +2,7 @@
 //!
 //! No Kafka is needed. The heap is counted at `malloc`, which needs Linux with glibc.
 
+mod addresses;
 mod bombs;
 mod fake;
 mod findings;
