@@ -18,9 +18,10 @@ struct Terminal {
 impl Terminal {
     /// Runs a shell's `line`, in which `$POLLKA` is the command and `$TOPIC` the flags for the topic.
     fn start(topic: &Topic, line: &str) -> Self {
-        let (mut command, screen) = (Command::new("script"), NamedTempFile::new().unwrap());
+        let (mut command, screen) = (Command::new("env"), NamedTempFile::new().unwrap());
+        // Tests that run as a background job inherit an ignored SIGINT, which `cat` would keep.
         command
-            .args(["-qec", line, "/dev/null"])
+            .args(["--default-signal=INT", "script", "-qec", line, "/dev/null"])
             .stdin(Stdio::piped())
             .stdout(File::create(&screen).unwrap());
         command.envs([("SHELL", "/bin/sh"), ("TERM", "xterm"), ("POLLKA", env!("CARGO_BIN_EXE_pollka"))]);
