@@ -15,6 +15,7 @@ mod message;
 mod process;
 mod proxy;
 mod quota;
+mod relay;
 pub mod secure;
 mod topic;
 mod wire;
@@ -26,6 +27,7 @@ pub use message::Message;
 pub use process::{repo_root, run};
 pub use proxy::{Link, Proxy};
 pub use quota::Quota;
+pub use relay::{DeadPort, Relay};
 pub use topic::{StoredBatch, Topic, unique_name};
 
 /// Client properties or topic configs, as names and values.

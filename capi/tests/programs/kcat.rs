@@ -5,10 +5,9 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::library::Library::{self, Debian, Pollka};
-use crate::relay::Relay;
 use crate::running::{Running, numbered_lines, sorted_lines, wait_until};
 use crate::support::secure::{self, Listener, PASSWORD};
-use crate::support::{Cluster, Group, Topic};
+use crate::support::{Cluster, Group, Relay, Topic};
 
 const READ_ALL: &str = "-C -e -o beginning";
 
@@ -261,7 +260,7 @@ fn a_lone_line_leaves_while_the_pipe_stays_open() {
 fn a_routine_disconnect_ends_nothing() {
     let (topic, relay) = (Cluster::auto().topic("kcat-cut", 1), Relay::before(Cluster::auto()));
     let [mut writer, mut reader] =
-        ["-P", "-C -u -o beginning"].map(|mode| start_at(Pollka, &relay.address(), &topic, mode));
+        ["-P", "-C -u -o beginning"].map(|mode| start_at(Pollka, &relay.address, &topic, mode));
     let mut written = String::new();
     for label in ["first", "second", "third"] {
         writer.feed(&whole_block(label));
@@ -278,7 +277,7 @@ fn a_routine_disconnect_ends_nothing() {
 fn dead_brokers_end_it() {
     let (topic, relay) = (Cluster::auto().topic("kcat-dead", 1), Relay::before(Cluster::auto()));
     write(Pollka, &topic, "", "line\n");
-    let start = |library, mode| start_at(library, &relay.address(), &topic, mode);
+    let start = |library, mode| start_at(library, &relay.address, &topic, mode);
     let readers = Library::BOTH.map(|library| start(library, "-C -u -o beginning"));
     wait_until("both have read", || readers.iter().all(|reader| reader.output() == "line\n"));
     relay.die();

@@ -8,7 +8,6 @@ mod kcat;
 mod library;
 mod php_queue;
 mod python;
-mod relay;
 mod rsyslog;
 mod running;
 mod scenarios;

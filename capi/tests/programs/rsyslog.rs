@@ -6,9 +6,8 @@ use std::os::unix::net::UnixDatagram;
 use tempfile::TempDir;
 
 use crate::library::Library;
-use crate::relay::Relay;
 use crate::running::{Running, compile, numbered_lines, sorted_lines, wait_until};
-use crate::support::{Cluster, Group, Message, Topic, kcat};
+use crate::support::{Cluster, Group, Message, Relay, Topic, kcat};
 
 struct Rsyslog {
     daemon: Running,
@@ -110,7 +109,7 @@ fn omkafka_sends_a_burst_and_reads_the_statistics() {
 #[test]
 fn a_routine_disconnect_does_not_suspend_omkafka() {
     let (topic, relay) = (Cluster::auto().topic("rsyslog-cut", 1), Relay::before(Cluster::auto()));
-    let mut rsyslog = Rsyslog::forwarding(&relay.address(), &topic, "");
+    let mut rsyslog = Rsyslog::forwarding(&relay.address, &topic, "");
     for count in 1..=3 {
         rsyslog.log(&numbered_lines(count - 1..count));
         wait_until("the line is stored", || topic.watermarks(0).1 == count as i64);

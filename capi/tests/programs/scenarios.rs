@@ -9,9 +9,8 @@ use std::thread;
 
 use crate::compiler::{compile, pkg_config, source, text_of};
 use crate::library::Library;
-use crate::relay::Relay;
 use crate::running::{Running, wait_until};
-use crate::support::{Cluster, Topic};
+use crate::support::{Cluster, Relay, Topic};
 
 fn program() -> &'static Path {
     static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -205,11 +204,8 @@ fn what_would_change_safety_or_meaning_is_refused_by_name() {
 
 fn destroy_after(death: fn(&Relay), mut command: Command) {
     let (relay, topic) = (Relay::before(Cluster::auto()), Cluster::auto().topic("capi", 3));
-    let mut program = Running::start(command.args([
-        &relay.address(),
-        "destroy_returns_with_the_brokers_dead",
-        topic.name(),
-    ]));
+    let mut program =
+        Running::start(command.args([&relay.address, "destroy_returns_with_the_brokers_dead", topic.name()]));
     wait_until("it has joined its group", || program.output() == "ready\n");
     death(&relay);
     program.feed("\n").succeed();

@@ -7,9 +7,8 @@ use rustix::io::ioctl_fionread;
 
 use crate::postgres::{self, Query, load_numbers, table};
 use crate::programs::*;
-use crate::relay::Relay;
 use crate::run::{Running, eventually, first_line};
-use crate::support::{Cluster, Group, Message, java, unique_name};
+use crate::support::{Cluster, Group, Message, Relay, java, unique_name};
 
 /// The shortest session that a broker allows.
 const SHORT_SESSION: &str = "-X session.timeout.ms=6000";
@@ -59,12 +58,12 @@ fn a_dead_broker_fails_the_query_and_nothing_is_committed() {
     // The first is stopped at its commit, and the second in its reading.
     for (rows, cause) in [(100, "cannot commit"), (600_000, "cannot read topic")] {
         let topic = Cluster::auto().topic("adb-dead", 1);
-        let (group, relay) = (Group::of(&topic), Relay::new(topic.cluster(), None));
+        let (group, relay) = (Group::of(&topic), Relay::before(topic.cluster()));
         put_numbers(&topic, 1, 0..rows);
         let flags =
             format!("-kafka-brokers {} -broker-timeout 4 -X memory.budget.bytes=2000000", relay.address);
         let running = start_unread(consumer(&group, &flags));
-        relay.cut();
+        relay.die();
         let errors = running.finish().fails(1, cause);
         assert!(
             errors.lines().next().unwrap().contains(&relay.address) && errors.contains("-rewind"),

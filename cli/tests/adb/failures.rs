@@ -4,9 +4,8 @@ use std::net::TcpListener;
 
 use crate::postgres::{self, Query, load};
 use crate::programs::*;
-use crate::relay::{DeadPort, Relay};
 use crate::run::{Running, eventually};
-use crate::support::{Cluster, Group, Message, kcat};
+use crate::support::{Cluster, DeadPort, Group, Message, Relay, kcat};
 
 #[track_caller]
 fn assert_cause(error: &str, cause: &str) {
@@ -45,7 +44,7 @@ fn an_unreachable_zookeeper_fails_the_consumer() {
 #[test]
 fn a_broker_that_advertises_a_dead_address_fails_both_programs() {
     let (topic, dead) = (Cluster::auto().topic("adb-advertised", 1), DeadPort::new());
-    let relay = Relay::new(topic.cluster(), Some(dead.address().port()));
+    let relay = Relay::advertising(topic.cluster(), "127.0.0.1", dead.address().port());
     let flags = format!("-kafka-brokers {} -broker-timeout 3", relay.address);
     consume(&Group::of(&topic), &flags).fails(1, &format!("{}: connection refused", dead.address()));
     produce(&topic, &flags, "row\n").fails(1, "connection refused");
@@ -104,12 +103,12 @@ fn a_cut_off_last_row_is_not_sent() {
 #[test]
 fn a_broker_that_dies_under_the_producer_fails_it_while_its_input_is_open() {
     let topic = Cluster::auto().topic("adb-dying", 1);
-    let relay = Relay::new(topic.cluster(), None);
+    let relay = Relay::before(topic.cluster());
     let flags = format!("-kafka-brokers {} -broker-timeout 4", relay.address);
     let mut running = Running::start(program(PRODUCER, &topic, &flags));
     running.feed("stored\n");
     eventually("the first is stored", || topic.watermarks(0).1 == 1);
-    relay.cut();
+    relay.die();
     running.feed("lost\n");
     running.finish().fails(1, "stored: timed out");
 }

@@ -6,9 +6,6 @@ mod files;
 mod flags;
 mod postgres;
 mod programs;
-#[path = "../command/relay.rs"]
-#[allow(dead_code)]
-mod relay;
 mod rewind;
 mod round_trip;
 mod rows;

@@ -4,9 +4,8 @@ use std::fs::File;
 use std::io::Write;
 use std::net::TcpListener;
 
-use crate::relay::{DeadPort, Relay};
 use crate::run::{Running, consume, eventually, on, pollka, produce, run};
-use crate::support::Cluster;
+use crate::support::{Cluster, DeadPort, Relay};
 
 const COMMANDS: [&str; 3] = ["produce", "consume", "metadata"];
 
@@ -88,7 +87,7 @@ fn a_wrong_address_fails_within_the_timeout() {
 #[test]
 fn a_wrong_advertised_address_fails_within_the_timeout() {
     let (topic, dead) = (Cluster::auto().topic("cli-advertised", 1), DeadPort::new());
-    let relay = Relay::new(topic.cluster(), Some(dead.address().port()));
+    let relay = Relay::advertising(topic.cluster(), "127.0.0.1", dead.address().port());
     for command in ["produce", "consume"] {
         run(pollka(&[command, "-b", &relay.address, "-t", topic.name(), "-m", "2", "-q"]), "a\n")
             .fails(1, &format!("broker {}: connection refused", dead.address()));
@@ -155,12 +154,12 @@ fn a_record_that_the_broker_refuses_ends_it_while_the_input_is_quiet() {
 #[test]
 fn an_outage_longer_than_the_delivery_timeout_is_an_error() {
     let topic = Cluster::auto().topic("cli-outage", 1);
-    let relay = Relay::new(topic.cluster(), None);
+    let relay = Relay::before(topic.cluster());
     let args = ["produce", "-b", &relay.address, "-t", topic.name(), "-qX", "delivery.timeout.ms=3000"];
     let mut running = Running::start(pollka(&args));
     running.feed("a\n");
     eventually("the line is stored", || topic.watermarks(0).1 == 1);
-    relay.cut();
+    relay.die();
     running.feed("b\n");
     running.finish().fails(1, "stored: timed out");
 }

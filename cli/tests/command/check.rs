@@ -3,10 +3,9 @@
 use std::net::{SocketAddr, TcpListener};
 use std::process::Command;
 
-use crate::relay::{DeadPort, Relay};
 use crate::run::{Finished, against, pollka, run};
 use crate::support::secure::{Listener, PASSWORD, file};
-use crate::support::{Cluster, Properties};
+use crate::support::{Cluster, DeadPort, Properties, Relay};
 
 /// Longer than `run` waits, so a check that sits out its timeout after a refusal fails the test.
 const PATIENT: &str = "600";
@@ -163,7 +162,7 @@ fn a_wrong_advertised_address_is_named_with_its_broker_and_step() {
         ("127.0.0.1", port(Cluster::auto().bootstrap()), "metadata failed: it is in cluster"),
     ];
     for (host, port, cause) in cases {
-        let relay = Relay::advertising(Cluster::secure(), host, Some(port));
+        let relay = Relay::advertising(Cluster::secure(), host, port);
         let step = format!("advertised address {host}:{port} of broker 1: {cause}");
         assert_stops(
             check(&relay.address, &[]),
@@ -176,7 +175,7 @@ fn a_wrong_advertised_address_is_named_with_its_broker_and_step() {
 
 #[test]
 fn an_advertised_port_of_zero_fails_at_metadata_with_its_remedy() {
-    let relay = Relay::advertising(Cluster::secure(), NO_SUCH_HOST, Some(0));
+    let relay = Relay::advertising(Cluster::secure(), NO_SUCH_HOST, 0);
     let finished = check(&relay.address, &[]);
     assert_stops(finished, "metadata FAILED", "not a host and a port", "advertised.listeners");
 }

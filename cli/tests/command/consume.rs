@@ -2,9 +2,8 @@
 
 use std::fs::File;
 
-use crate::relay::Relay;
 use crate::run::{Running, consume, eventually, first_line, on, pollka, produce, run};
-use crate::support::{Cluster, Message, Topic, kcat};
+use crate::support::{Cluster, Message, Relay, Topic, kcat};
 
 fn digits() -> Topic {
     let topic = Cluster::auto().topic("cli-digits", 1);
@@ -102,7 +101,7 @@ fn a_pipe_that_closes_during_a_write_ends_it_quietly() {
 #[test]
 fn a_lost_link_is_a_warning_unless_quiet() {
     let topic = digits();
-    let relay = Relay::new(topic.cluster(), None);
+    let relay = Relay::before(topic.cluster());
     let [mut loud, mut quiet] = [&[][..], &["-q"]].map(|args| {
         let output = tempfile::NamedTempFile::new().unwrap();
         let mut command = pollka(&["consume", "-b", &relay.address, "-t", topic.name()]);
@@ -111,7 +110,7 @@ fn a_lost_link_is_a_warning_unless_quiet() {
         eventually("the records are printed", || output.as_file().metadata().unwrap().len() == 10);
         running
     });
-    relay.cut();
+    relay.die();
     let warning = first_line(&mut loud.0.stderr);
     assert!(warning.starts_with(&format!("pollka: warning: broker {}: ", relay.address)), "{warning}");
     // Time for the other to warn too, and for either to give up.

@@ -11,7 +11,6 @@ mod metadata;
 mod produce;
 mod progress;
 mod property_file;
-mod relay;
 mod round_trip;
 mod run;
 mod signals;

@@ -5,9 +5,8 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::group::rows;
-use crate::relay::Relay;
 use crate::run::{against, pollka, run};
-use crate::support::Cluster;
+use crate::support::{Cluster, Relay};
 
 #[test]
 fn a_topic_is_listed_with_every_broker_and_leader() {

@@ -9,9 +9,8 @@ use std::time::Duration;
 use rustix::io::ioctl_fionread;
 
 use crate::group::Group;
-use crate::relay::{DeadPort, Relay};
 use crate::run::{Finished, Running, eventually, on, pollka, produce, run};
-use crate::support::{Cluster, Message, Topic, kcat};
+use crate::support::{Cluster, DeadPort, Message, Relay, Topic, kcat};
 
 const HUP: i32 = 1;
 const INT: i32 = 2;
@@ -53,7 +52,7 @@ fn values(topic: &Topic) -> Vec<Message> {
 
 /// A producer that holds a line for a broker that has gone.
 fn stranded(topic: &Topic, timeout: &str) -> Running {
-    let relay = Relay::new(topic.cluster(), None);
+    let relay = Relay::before(topic.cluster());
     let mut running =
         Running::start(pollka(&["produce", "-qb", &relay.address, "-t", topic.name(), "-m", timeout]));
     // The second is sent only once the first has been acknowledged.
@@ -61,7 +60,7 @@ fn stranded(topic: &Topic, timeout: &str) -> Running {
         running.feed("a\n");
         eventually("the line is stored", || topic.watermarks(0).1 == count);
     }
-    relay.cut();
+    relay.die();
     feed(&mut running, "b\n");
     running
 }

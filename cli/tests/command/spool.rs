@@ -5,9 +5,8 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::relay::DeadPort;
 use crate::run::{Finished, Running, eventually, pollka, run};
-use crate::support::{Cluster, Topic, kcat};
+use crate::support::{Cluster, DeadPort, Topic, kcat};
 
 struct Spool {
     folder: TempDir,
