@@ -2,6 +2,7 @@
 
 pub mod adb;
 pub mod command;
+mod deadline;
 mod input;
 mod output;
-mod property_file;
+mod properties;

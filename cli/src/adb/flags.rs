@@ -12,7 +12,7 @@ use jiff::SignedDuration;
 use pollka::Config;
 
 use super::dialect;
-use crate::property_file;
+use crate::properties;
 
 #[derive(Args)]
 pub struct Common {
@@ -45,30 +45,23 @@ pub struct Common {
 }
 
 impl Common {
+    /// clap would name a missing flag only in its second line.
     pub fn topic(&self) -> Result<&str> {
         self.kafka_topic.as_deref().context("-kafka-topic is required")
     }
 
     /// Lays the user's properties over the program's.
-    pub fn config(&self, mut config: Config) -> Result<Config> {
-        if let Some(path) = &self.property_file {
-            property_file::apply(path, &mut config)?;
-        }
+    pub fn config(&self, defaults: Config) -> Result<Config> {
+        let brokers = self.kafka_brokers.as_deref();
+        ensure!(brokers.is_none_or(|brokers| !brokers.trim().is_empty()), "-kafka-brokers is empty");
+        let mut pairs = Vec::new();
         for property in &self.properties {
+            // clap's error would quote it, and it may be a password.
             let (name, value) = property.split_once('=').context("-X takes NAME=VALUE")?;
-            config.set(name, value.trim_ascii())?;
+            pairs.push((name.into(), value.trim_ascii().into()));
         }
-        if let Some(brokers) = &self.kafka_brokers {
-            ensure!(!brokers.trim().is_empty(), "-kafka-brokers is empty");
-            config.set("bootstrap.servers", brokers)?;
-        }
-        Ok(config)
+        properties::apply(defaults, self.property_file.as_deref(), &pairs, brokers)
     }
-}
-
-/// A property's value, which is empty if it has none.
-pub fn property(config: &Config, name: &str) -> Result<String> {
-    Ok(config.get(name)?.unwrap_or_default())
 }
 
 /// Parses the command line, taking `-name` for `--name` and `-switch=false` as Go does.

@@ -8,7 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 use pollka::{Batch, ConsumedRecord};
 use serde_json::Value;
 
-use crate::command::produce::OwnedHeader;
+use crate::command::header::OwnedHeader;
 
 const WITHOUT_J: &str = "-J reads what `consume -J` prints; without -J, each line is sent as it is";
 

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use anyhow::{Result, bail};
-use pollka::{Admin, ErrorCode, ErrorKind, Metadata, PartitionInfo, TopicInfo};
+use anyhow::Result;
+use pollka::{Admin, ErrorCode, Metadata, PartitionInfo, TopicInfo};
 use serde_json::{Value, json};
 
 use crate::command::console::Console;
+use crate::command::startup::check_topic;
 use crate::command::table::{self, cell, printable};
 use crate::command::{args, settings};
 use crate::output::{self, Output};
@@ -32,15 +33,6 @@ pub fn run(args: &args::Metadata) -> Result<()> {
             None => write_topics(output, &metadata),
         }
     })
-}
-
-/// Fails if the broker could not describe the topic.
-pub fn check_topic(TopicInfo { name, error, .. }: &TopicInfo) -> Result<()> {
-    match *error {
-        Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => bail!("topic {name}: {}", ErrorKind::UnknownTopic),
-        Some(code) => bail!("topic {name}: {code}"),
-        None => Ok(()),
-    }
 }
 
 fn write_brokers(output: &mut Output, metadata: &Metadata) -> io::Result<()> {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 
 use crate::command::args::Client;
+use crate::deadline;
 
 /// The time between drawings, and before the first, so that a quick command draws nothing.
 const INTERVAL: Duration = Duration::from_millis(500);
@@ -49,8 +50,7 @@ impl Progress {
 
     /// How long the caller may sleep before the next drawing.
     pub fn wait_ms(&self) -> u32 {
-        self.line
-            .map_or(u32::MAX, |_| INTERVAL.saturating_sub(self.drawn_at.elapsed()).as_millis() as u32 + 1)
+        self.line.map_or(u32::MAX, |_| deadline::wait_ms(self.drawn_at + INTERVAL))
     }
 }
 

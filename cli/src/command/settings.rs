@@ -7,27 +7,18 @@ use pollka::Config;
 
 use crate::command::args::Client;
 use crate::output::Output;
-use crate::property_file;
+use crate::properties;
 
-pub fn properties(client: &Client) -> Result<Config> {
-    let mut config = Config::default();
-    if let Some(path) = &client.property_file {
-        property_file::apply(path, &mut config)?;
-    }
-    for (name, value) in &client.properties {
-        config.set(name, value)?;
-    }
-    if let Some(brokers) = &client.brokers {
-        config.set("bootstrap.servers", brokers)?;
-    }
-    Ok(config)
+pub fn offline_config(client: &Client) -> Result<Config> {
+    let Client { property_file, properties: pairs, brokers, .. } = client;
+    properties::apply(Config::default(), property_file.as_deref(), pairs, brokers.as_deref())
 }
 
 /// The properties of a command that needs brokers.
 pub fn config(client: &Client) -> Result<Config> {
-    let config = properties(client)?;
+    let config = offline_config(client)?;
     // The library would wait for brokers to be added.
-    let brokers = config.get("bootstrap.servers")?.unwrap_or_default();
+    let brokers = properties::value(&config, "bootstrap.servers");
     ensure!(brokers.split(',').any(|broker| !broker.trim().is_empty()), "no brokers: give -b HOST:PORT");
     Ok(config)
 }

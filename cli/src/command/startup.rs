@@ -2,11 +2,20 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
-use pollka::{Error, ErrorKind};
+use anyhow::{Result, bail, ensure};
+use pollka::{Consumer, Error, ErrorCode, ErrorKind, TopicInfo};
 
 /// How often a late start is looked at again.
 const RECHECK_MS: u32 = 250;
+
+/// Fails if the broker could not describe the topic.
+pub fn check_topic(TopicInfo { name, error, .. }: &TopicInfo) -> Result<()> {
+    match *error {
+        Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => bail!("topic {name}: {}", ErrorKind::UnknownTopic),
+        Some(code) => bail!("topic {name}: {code}"),
+        None => Ok(()),
+    }
+}
 
 /// The partition that `-p` names, unless it is -1.
 pub fn chosen_partition(topic: &str, partition: i32, count: u32) -> Result<Option<i32>> {
@@ -29,8 +38,8 @@ enum State {
 }
 
 impl FirstContact {
-    pub fn new(timeout_ms: u32) -> Self {
-        Self { timeout: Duration::from_millis(timeout_ms.into()), state: State::NotNeededYet }
+    pub fn new(timeout: Duration) -> Self {
+        Self { timeout, state: State::NotNeededYet }
     }
 
     pub fn made(&mut self) {
@@ -55,5 +64,15 @@ impl FirstContact {
             _ => {}
         }
         Ok(RECHECK_MS)
+    }
+
+    /// The same as [`check`](Self::check). A leader with nothing to send has answered too.
+    pub fn check_consumer(&mut self, consumer: &Consumer) -> Result<u32, Error> {
+        if !matches!(self.state, State::Made)
+            && consumer.assignment().any(|(topic, partition)| consumer.lag(topic, partition).is_some())
+        {
+            self.made();
+        }
+        self.check(|| consumer.obstacle())
     }
 }

@@ -39,8 +39,10 @@ pub fn parse(text: &str) -> Result<i64, String> {
 }
 
 fn readable(text: &str) -> Result<Timestamp, String> {
+    // The parser of spans would take the time of day 08:00:00 for eight hours.
     if let Ok(age) = text.parse::<Span>()
         && !text.starts_with('+')
+        && !text.contains(':')
     {
         return Ok(ZonedDateTime::now()
             .checked_sub(age.abs())

@@ -3,11 +3,9 @@
 use std::io::{Read, Write};
 use std::process::Command;
 
-use rustix::io::ioctl_fionread;
-
 use crate::postgres::{self, Query, load_numbers, table};
 use crate::programs::*;
-use crate::run::{Running, eventually, first_line};
+use crate::running::{Running, eventually, first_line};
 use crate::support::{Cluster, Group, Message, Relay, java, unique_name};
 
 /// The shortest session that a broker allows.
@@ -16,7 +14,7 @@ const SHORT_SESSION: &str = "-X session.timeout.ms=6000";
 /// Starts a consumer whose rows nobody reads, and waits for some to be in its pipe.
 fn start_unread(command: Command) -> Running {
     let running = Running::start(command);
-    eventually("rows are in the pipe", || ioctl_fionread(running.0.stdout.as_ref().unwrap()).unwrap() > 0);
+    eventually("rows are in the pipe", || running.unread_bytes() > 0);
     running
 }
 

@@ -4,7 +4,7 @@ use std::net::TcpListener;
 
 use crate::postgres::{self, Query, load};
 use crate::programs::*;
-use crate::run::{Running, eventually};
+use crate::running::{Running, eventually};
 use crate::support::{Cluster, DeadPort, Group, Message, Relay, kcat};
 
 #[track_caller]

@@ -5,7 +5,7 @@ use std::{fs, thread};
 
 use crate::postgres::{assert_same_rows, consumer, load, table};
 use crate::programs::{PRODUCER, consume, produce, program, values};
-use crate::run::{Running, eventually, run};
+use crate::running::{Running, eventually, run};
 use crate::support::secure::{self, Listener};
 use crate::support::{Cluster, Group};
 

@@ -1,7 +1,7 @@
 //! The command line.
 
 use crate::programs::*;
-use crate::run::run;
+use crate::running::{piped, run};
 use crate::support::{Cluster, Group, Message, kcat};
 
 #[test]
@@ -31,6 +31,7 @@ fn wrong_flags_are_named_in_the_first_line() {
     consume(&group, "-timeout -1s").fails(2, "-timeout");
     consume(&group, "-delimiter ab").fails(1, "-delimiter takes one");
     consume(&group, "-null a,b").fails(1, "-null must be one field");
+    assert!(!consume(&group, "-X sasl.password:hunter2").fails(1, "-X takes NAME=VALUE").contains("hunter2"));
     consume(&group, "-X enable.auto.commit=true").fails(1, "enable.auto.commit cannot be changed");
     consume(&group, "-X group.protocol=consumer").fails(1, "group.protocol cannot be changed");
     produce(&topic, "-batch 0", "").fails(2, "-batch");

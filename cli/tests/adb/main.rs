@@ -9,9 +9,8 @@ mod programs;
 mod rewind;
 mod round_trip;
 mod rows;
-#[path = "../command/run.rs"]
-#[allow(dead_code)]
-mod run;
+#[path = "../running/mod.rs"]
+mod running;
 #[path = "../../../tests/support/mod.rs"]
 mod support;
 mod wide;

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 
-use crate::programs::{CONSUMER, piped};
-use crate::run::{Running, eventually, run};
+use crate::programs::CONSUMER;
+use crate::running::{Running, eventually, piped, run};
 use crate::support::{Group, Topic, repo_root, unique_name};
 
 /// PostgreSQL refuses to run as root.

@@ -1,20 +1,13 @@
 //! Running the two programs directly, and filling topics through kcat.
 
-use std::ffi::OsStr;
 use std::ops::Range;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
-use crate::run::{Finished, run};
+use crate::running::{Finished, piped, run};
 use crate::support::{Group, Message, Topic, kcat};
 
 pub const CONSUMER: &str = env!("CARGO_BIN_EXE_adb-kafka-consumer");
 pub const PRODUCER: &str = env!("CARGO_BIN_EXE_adb-kafka-producer");
-
-pub fn piped(program: impl AsRef<OsStr>) -> Command {
-    let mut command = Command::new(program);
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    command
-}
 
 /// `flags` are separated by spaces, and override those that are given here.
 pub fn program(path: &str, topic: &Topic, flags: &str) -> Command {

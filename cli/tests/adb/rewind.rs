@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::postgres::*;
 use crate::programs::{self, consume, put, put_numbers};
-use crate::run::{Running, eventually};
+use crate::running::{Running, eventually};
 use crate::support::{Cluster, Group};
 
 #[test]

@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::postgres::*;
 use crate::programs::{put, put_numbers};
-use crate::run::eventually;
+use crate::running::eventually;
 use crate::support::{Cluster, Group, unique_name, zookeeper};
 
 const COLUMNS: &str = "n int, a text, b text";

@@ -2,8 +2,8 @@
 
 use pollka::mock::{Cluster, Server};
 
-use crate::programs::{CONSUMER, PRODUCER, piped};
-use crate::run::{Finished, run};
+use crate::programs::{CONSUMER, PRODUCER};
+use crate::running::{Finished, piped, run};
 
 struct Wide(Server);
 

@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::Write;
 use std::net::TcpListener;
 
-use crate::run::{Running, consume, eventually, on, pollka, produce, run};
+use crate::commands::{consume, on, pollka, produce};
+use crate::running::{Running, eventually, run};
 use crate::support::{Cluster, DeadPort, Relay};
 
 const COMMANDS: [&str; 3] = ["produce", "consume", "metadata"];

@@ -3,7 +3,8 @@
 use std::net::{SocketAddr, TcpListener};
 use std::process::Command;
 
-use crate::run::{Finished, against, pollka, run};
+use crate::commands::{against, pollka};
+use crate::running::{Finished, run};
 use crate::support::secure::{Listener, PASSWORD, file};
 use crate::support::{Cluster, DeadPort, Properties, Relay};
 

@@ -2,7 +2,8 @@
 
 use std::fs::File;
 
-use crate::run::{Running, consume, eventually, first_line, on, pollka, produce, run};
+use crate::commands::{consume, on, pollka, produce};
+use crate::running::{Running, eventually, first_line, run};
 use crate::support::{Cluster, Message, Relay, Topic, kcat};
 
 fn digits() -> Topic {

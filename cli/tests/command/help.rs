@@ -4,7 +4,8 @@ use std::process::Command;
 
 use pollka_cli::command::definition;
 
-use crate::run::{pollka, run};
+use crate::commands::pollka;
+use crate::running::run;
 
 /// The words that lead to `command`, and to each command below it.
 fn paths(command: &clap::Command) -> Vec<Vec<&str>> {

@@ -2,15 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::run::{consume, produce};
-use crate::support::{Cluster, Message, Topic, java, kcat};
+use crate::commands::{consume, produce};
+use crate::results::contents;
+use crate::support::{Cluster, Message, java, kcat};
 
 fn objects(text: &str) -> Vec<Value> {
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-}
-
-fn contents(topic: &Topic) -> Vec<Message> {
-    kcat::read(topic, &[]).iter().map(Message::content).collect()
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod check;
+mod commands;
 mod consume;
 mod group;
 mod help;
@@ -11,11 +12,14 @@ mod metadata;
 mod produce;
 mod progress;
 mod property_file;
+mod results;
 mod round_trip;
-mod run;
+#[path = "../running/mod.rs"]
+mod running;
 mod signals;
 mod spool;
 #[path = "../../../tests/support/mod.rs"]
 mod support;
+mod test_group;
 mod time;
 mod topic;

@@ -1,17 +1,16 @@
 //! `pollka consume -G`.
 
-use std::fs::File;
-use std::io;
+use std::fs::{self, File};
+use std::time::Duration;
+use std::{io, thread};
 
-use crate::group::{Group, rows};
-use crate::run::{Running, against, consume, eventually, first_line, produce, run};
+use pollka::mock::{self, Api, Server};
+
+use crate::commands::{against, consume, pollka, produce};
+use crate::results::{rows, sorted};
+use crate::running::{Running, eventually, first_line, run};
 use crate::support::{Cluster, unique_name};
-
-fn sorted(text: &str) -> Vec<&str> {
-    let mut lines: Vec<_> = text.lines().collect();
-    lines.sort_unstable();
-    lines
-}
+use crate::test_group::Group;
 
 /// Whether the group's description, once there is one, passes `test`.
 fn shows(group: &Group, test: impl FnOnce(&str) -> bool) -> bool {
@@ -114,6 +113,28 @@ fn a_member_that_is_given_nothing_is_shown_says_why_and_ends() {
         assert_eq!(late.stdout, b"");
         late.fails(0, "warning: this member has nothing to read");
     });
+}
+
+/// The cluster is simulated, to show when a fetch that brought nothing has been answered.
+#[test]
+fn a_member_that_has_had_nothing_to_print_outlasts_an_outage_that_ends_its_session() {
+    let mut cluster = mock::Cluster::new(1);
+    cluster.create_topic("quiet", 1);
+    let (server, log) = (Server::start(cluster).unwrap(), tempfile::NamedTempFile::new().unwrap());
+    let common = ["-b", &server.bootstrap(), "-t", "quiet"];
+    let mut command = pollka(&["consume", "-G", "group", "-c", "1", "-v", "-m", "4"]);
+    command.args(common).args(["-X", "session.timeout.ms=4000", "-X", "heartbeat.interval.ms=200"]);
+    command.stderr(log.reopen().unwrap());
+    let member = Running::start(command);
+    eventually("it fetches again", || server.with(|cluster| cluster.requests(Api::Fetch)) >= 2);
+    server.with(|cluster| cluster.stop_broker(1));
+    eventually("its session ends", || fs::read_to_string(&log).unwrap().contains("lost: quiet [0]"));
+    // Time for it to give up, if it is going to.
+    thread::sleep(Duration::from_secs(1));
+    server.with(|cluster| cluster.start_broker(1));
+    run(pollka(&[&["produce", "-m", "30"], &common[..]].concat()), "news\n").ok();
+    let finished = member.finish();
+    assert_eq!(finished.stdout, b"news\n", "{}", fs::read_to_string(&log).unwrap());
 }
 
 #[test]

@@ -4,8 +4,9 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::group::rows;
-use crate::run::{against, pollka, run};
+use crate::commands::{against, pollka};
+use crate::results::rows;
+use crate::running::run;
 use crate::support::{Cluster, Relay};
 
 #[test]

@@ -2,13 +2,16 @@
 
 use std::fs;
 
-use crate::run::{Running, eventually, on, produce};
+use crate::commands::{on, pollka, produce};
+use crate::results::contents;
+use crate::running::{Running, eventually, run};
+use crate::support::secure::{self, Listener};
 use crate::support::{Cluster, Message, kcat};
 
 fn stored(args: &[&str], input: &str) -> Vec<Message> {
     let topic = Cluster::auto().topic("cli-produce", 1);
     assert_eq!(produce(&topic, args, input).text(), "");
-    kcat::read(&topic, &[]).iter().map(Message::content).collect()
+    contents(&topic)
 }
 
 #[test]
@@ -65,8 +68,7 @@ fn a_slow_pipes_lines_are_sent_without_waiting_for_more() {
     }
     running.0.stdin = None;
     running.finish().ok();
-    let values: Vec<_> = kcat::read(&topic, &[]).iter().map(Message::content).collect();
-    assert_eq!(values, ["one", "two"].map(Message::new));
+    assert_eq!(contents(&topic), ["one", "two"].map(Message::new));
 }
 
 #[test]
@@ -91,6 +93,21 @@ fn verbose_totals_tell_stored_from_merely_sent() {
 }
 
 #[test]
+fn without_acknowledgements_nothing_is_left_inside_tls_at_the_exit() {
+    let (address, folder) = (Listener::Tls.address(), tempfile::tempdir().unwrap());
+    let ca = format!("-Xssl.ca.location={}", secure::file("ca.pem"));
+    let spool = [&*format!("-Xspool.directory={}", folder.path().display()), "-Xspool.max.bytes=16777216"];
+    for extra in [&[][..], &spool] {
+        let topic = Cluster::secure().topic("cli-unacknowledged", 1);
+        let mut command = pollka(&["produce", "-q", "-m", "30", "-b", &address, "-t", topic.name()]);
+        command.args(["-Xsecurity.protocol=ssl", &ca, "-Xacks=0", "-Xsocket.send.buffer.bytes=16384"]);
+        command.args(extra);
+        run(command, format!("{}\n", "x".repeat(100_000)).repeat(5)).ok();
+        eventually("all are stored", || topic.watermarks(0).1 == 5);
+    }
+}
+
+#[test]
 fn headers_are_those_that_kcat_sends() {
     let args = ["-H", "site=north=1", "-H", "null", "-H", "empty=", "-H", "site=south"];
     let (topic, file) = (Cluster::auto().topic("cli-headers", 1), tempfile::NamedTempFile::new().unwrap());
@@ -109,10 +126,10 @@ fn headers_are_those_that_kcat_sends() {
 #[test]
 fn whole_files_are_records_and_one_that_is_too_large_is_named() {
     let (topic, folder) = (Cluster::auto().topic("cli-whole", 1), tempfile::tempdir().unwrap());
-    let contents =
+    let files =
         [(0..=u8::MAX).cycle().take(700_000).collect(), vec![], b"a\r\n".to_vec(), vec![0; 2_000_000]];
     let paths = [0, 1, 2, 3].map(|index| format!("{}/{index}", folder.path().display()));
-    paths.iter().zip(&contents).for_each(|(path, content)| fs::write(path, content).unwrap());
+    paths.iter().zip(&files).for_each(|(path, content)| fs::write(path, content).unwrap());
     let [binary, empty, text, large] = paths.each_ref().map(String::as_str);
 
     let error = produce(&topic, &["--whole", binary, empty, text, large, text], "")
@@ -121,9 +138,8 @@ fn whole_files_are_records_and_one_that_is_too_large_is_named() {
         error.contains("3 records stored") && error.contains(&format!("nothing after file {text}")),
         "{error}"
     );
-    produce(&topic, &["--whole"], &contents[0]).ok();
-    let values: Vec<_> = kcat::read(&topic, &[]).iter().map(Message::content).collect();
-    assert_eq!(values, [0, 1, 2, 0].map(|index| Message::new(&contents[index])));
+    produce(&topic, &["--whole"], &files[0]).ok();
+    assert_eq!(contents(&topic), [0, 1, 2, 0].map(|index| Message::new(&files[index])));
 }
 
 #[test]
@@ -145,6 +161,5 @@ fn what_an_editor_added_is_kept_with_one_warning() {
     {
         assert_eq!(produce(&topic, &[], input).fails(0, cause).lines().count(), 1);
     }
-    let values: Vec<_> = kcat::read(&topic, &[]).iter().map(Message::content).collect();
-    assert_eq!(values, ["a\r", "b\r", "\u{feff}c"].map(Message::new));
+    assert_eq!(contents(&topic), ["a\r", "b\r", "\u{feff}c"].map(Message::new));
 }

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
-use crate::run::{Running, eventually, produce};
+use crate::commands::produce;
+use crate::running::{Running, eventually};
 use crate::support::{Cluster, Topic};
 
 struct Terminal {

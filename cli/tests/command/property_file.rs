@@ -2,7 +2,8 @@
 
 use tempfile::NamedTempFile;
 
-use crate::run::{Finished, pollka, run};
+use crate::commands::pollka;
+use crate::running::{Finished, run};
 use crate::support::secure::{self, Listener, PASSWORD};
 use crate::support::{Cluster, Message, kcat};
 

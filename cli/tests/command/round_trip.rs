@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use crate::run::{consume, produce};
+use crate::commands::{consume, produce};
+use crate::results::sorted;
 use crate::support::Cluster;
 
 /// Every byte value, empty lines, CRLF, a BOM, and lines longer than one read, in more than a budget holds.
@@ -20,12 +21,6 @@ fn awkward_file() -> Vec<u8> {
 
 fn numbered_lines(count: u32) -> String {
     (0..count).map(|number| format!("{number:06} of the same text\n")).collect()
-}
-
-fn sorted(text: &str) -> Vec<&str> {
-    let mut lines: Vec<_> = text.lines().collect();
-    lines.sort_unstable();
-    lines
 }
 
 #[test]

@@ -8,9 +8,11 @@ use std::time::Duration;
 
 use rustix::io::ioctl_fionread;
 
-use crate::group::Group;
-use crate::run::{Finished, Running, eventually, on, pollka, produce, run};
-use crate::support::{Cluster, DeadPort, Message, Relay, Topic, kcat};
+use crate::commands::{on, pollka, produce};
+use crate::results::contents;
+use crate::running::{Finished, Running, eventually, run};
+use crate::support::{Cluster, DeadPort, Message, Relay, Topic};
+use crate::test_group::Group;
 
 const HUP: i32 = 1;
 const INT: i32 = 2;
@@ -46,10 +48,6 @@ fn start_with(option: &str, command: &Command) -> Running {
     Running::start(env)
 }
 
-fn values(topic: &Topic) -> Vec<Message> {
-    kcat::read(topic, &[]).iter().map(Message::content).collect()
-}
-
 /// A producer that holds a line for a broker that has gone.
 fn stranded(topic: &Topic, timeout: &str) -> Running {
     let relay = Relay::before(topic.cluster());
@@ -74,7 +72,7 @@ fn a_producer_that_waits_for_input_sends_its_whole_lines_and_not_half_of_one() {
         let said = stop(running, signal).stderr;
         assert!(said.contains("line 3 is not sent: the signal came 3 bytes into it"), "{said}");
         assert!(said.ends_with("2 records stored; nothing after line 2 was sent\n"), "{said}");
-        assert_eq!(values(&topic), ["a", "b"].map(Message::new));
+        assert_eq!(contents(&topic), ["a", "b"].map(Message::new));
     }
 }
 
@@ -87,7 +85,7 @@ fn a_hangup_stops_nothing_under_nohup() {
     feed(&mut running, "b\n");
     running.0.stdin = None;
     running.finish().ok();
-    assert_eq!(values(&topic), ["a", "b"].map(Message::new));
+    assert_eq!(contents(&topic), ["a", "b"].map(Message::new));
 }
 
 #[test]
@@ -140,7 +138,7 @@ fn a_spool_is_synced_and_a_drain_stops() {
     assert!(stop(running, INT).stderr.ends_with("2 records wait in the spool\n"));
 
     run(command(&["spool", "drain", "-q"], topic.cluster().bootstrap()), "").ok();
-    assert_eq!(values(&topic), ["a", "b"].map(Message::new));
+    assert_eq!(contents(&topic), ["a", "b"].map(Message::new));
 }
 
 #[test]
@@ -148,7 +146,7 @@ fn a_member_that_is_blocked_on_its_reader_commits_exactly_what_it_printed_and_le
     Group::of_each_kind(|group| {
         let topic = group.topic(1, 50_000);
         let running = Running::start(group.member(&topic, &[]));
-        eventually("it prints", || ioctl_fionread(running.0.stdout.as_ref().unwrap()).unwrap() > 0);
+        eventually("it prints", || running.unread_bytes() > 0);
         let finished = stop(running, INT);
         let printed = String::from_utf8(finished.stdout).unwrap();
         let count = printed.lines().count();

@@ -5,7 +5,8 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::run::{Finished, Running, eventually, pollka, run};
+use crate::commands::pollka;
+use crate::running::{Finished, Running, eventually, run};
 use crate::support::{Cluster, DeadPort, Topic, kcat};
 
 struct Spool {

@@ -2,8 +2,9 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use crate::group::rows;
-use crate::run::{Finished, Running, against, consume, on, produce, run};
+use crate::commands::{against, consume, on, produce};
+use crate::results::rows;
+use crate::running::{Finished, Running, eventually, run};
 use crate::support::{Cluster, Topic, kcat, unique_name};
 
 /// 2025-03-01T08:00:00Z.
@@ -86,6 +87,23 @@ fn an_end_in_the_future_is_waited_for() {
 }
 
 #[test]
+fn an_end_that_was_fetched_before_the_time_came_does_not_hide_later_records() {
+    let topic = Cluster::auto().topic("cli-stale-end", 1);
+    // More than a pipe holds, so that it fetches nothing until its output is read.
+    produce(&topic, &[], "x".repeat(200_000)).ok();
+    let blocked_in_time = |seconds: u64| {
+        let until_ms = now_ms() + seconds * 1000;
+        let running = Running::start(on(&topic, "consume", &["--until", &until_ms.to_string()]));
+        eventually("it prints", || running.unread_bytes() > 0);
+        (now_ms() < until_ms).then_some((running, until_ms))
+    };
+    let (running, until_ms) = [1, 4, 16].into_iter().find_map(blocked_in_time).expect("it should start");
+    produce(&topic, &["-J"], format!(r#"{{"payload":"in time","ts":{}}}"#, until_ms - 1)).ok();
+    eventually("the time comes", || now_ms() >= until_ms);
+    assert!(running.finish().text().ends_with("x\nin time\n"));
+}
+
+#[test]
 fn a_group_is_reset_to_the_first_record_from_a_time_on_or_to_the_end() {
     let (topic, group) = (hourly(), unique_name("cli-time"));
     let words = ["group", "reset", "-G", &group, "-t", topic.name(), "--create"];
@@ -100,9 +118,10 @@ fn a_group_is_reset_to_the_first_record_from_a_time_on_or_to_the_end() {
 #[test]
 fn a_time_that_is_unclear_is_refused() {
     let topic = Cluster::auto().absent_topic("cli-no-time");
-    let cases: [(&[&str], i32, &str); 9] = [
+    let cases: [(&[&str], i32, &str); 10] = [
         (&["--since", "1740816000"], 2, "add 000 to seconds"),
         (&["--since", "01/03/2025"], 2, "this is not a time"),
+        (&["--since", "08:00:00"], 2, "this is not a time"),
         (&["--until", "+5m"], 2, "this is not a time"),
         (&["--since", "2025-10-26 02:30"], 2, "add its offset"),
         (&["-o", "s@-1"], 2, "before 1970"),

@@ -1,7 +1,8 @@
 //! `pollka topic`.
 
-use crate::group::rows;
-use crate::run::{Finished, against, produce, run};
+use crate::commands::{against, produce};
+use crate::results::rows;
+use crate::running::{Finished, run};
 use crate::support::{Cluster, Topic};
 
 fn change(topic: &Topic, verb: &str, args: &[&str]) -> Finished {

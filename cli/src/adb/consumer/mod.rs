@@ -19,9 +19,10 @@ use pollka::Config;
 
 use self::rows::Rows;
 use super::dialect::Dialect;
-use super::flags::{self, Common, property};
+use super::flags::{self, Common};
 use super::log::Log;
 use super::zookeeper::Session;
+use crate::properties;
 
 const NAME: &str = "adb-kafka-consumer";
 
@@ -96,13 +97,13 @@ impl<'a> Source<'a> {
         if let Some(group) = &args.consumer_group {
             config.set("group.id", group).context("-consumer-group")?;
         }
-        let (group, mut inherited) = (property(&config, "group.id")?, BTreeMap::new());
+        let (group, mut inherited) = (properties::value(&config, "group.id"), BTreeMap::new());
 
-        let has_brokers = !property(&config, "bootstrap.servers")?.is_empty();
+        let has_brokers = !properties::value(&config, "bootstrap.servers").is_empty();
         if let Some(hosts) = args.zookeeper_hosts.as_deref().or((!has_brokers).then_some("localhost:2181")) {
             let mut session = Session::open(hosts, Duration::from_millis(broker_timeout_ms.into()))?;
             if !has_brokers {
-                let brokers = session.brokers(&property(&config, "security.protocol")?)?;
+                let brokers = session.brokers(&properties::value(&config, "security.protocol"))?;
                 log.detail(format_args!("ZooKeeper names the brokers {brokers}"));
                 config.set("bootstrap.servers", &brokers)?;
             }

@@ -13,9 +13,8 @@ use super::Source;
 use super::marks::{self, Mark, Marks, Query, Standing};
 use super::pipe::Pipe;
 use super::rows::Rows;
-use crate::adb::flags::property;
 use crate::adb::log::Log;
-use crate::output;
+use crate::{output, properties};
 
 /// How long an exit waits for requests that do not change its status.
 const PARTING_MS: u32 = 3_000;
@@ -43,7 +42,9 @@ pub fn run(source: &Source<'_>, rows: Rows<'_>, wait: Duration, log: &mut Log) -
         wait,
         wait_until: None,
         moved_at: Instant::now(),
-        round_limit: Duration::from_millis(property(&source.config, "max.poll.interval.ms")?.parse()?),
+        round_limit: Duration::from_millis(
+            properties::value(&source.config, "max.poll.interval.ms").parse()?,
+        ),
         trouble: None,
     };
     let result = match segment.read_all() {

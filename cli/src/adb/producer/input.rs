@@ -6,10 +6,9 @@ use anyhow::{Context, Result, bail, ensure};
 use pollka::Watch;
 
 use crate::adb::dialect::{Dialect, Flaw, Scan};
-use crate::input;
+use crate::input::{self, BYTE_ORDER_MARK};
 
 const READ_BYTES: usize = 128 << 10;
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub struct Input {
     file: File,
@@ -86,7 +85,7 @@ impl Input {
         if bytes.len() < BYTE_ORDER_MARK.len() && !self.is_exhausted && !bytes.contains(&b'\n') {
             return Ok(false);
         }
-        let is_utf16 = matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, ..] | [_, 0, ..]);
+        let is_utf16 = input::has_utf16_mark(bytes) || matches!(bytes, [0, ..] | [_, 0, ..]);
         ensure!(!is_utf16, "the input is UTF-16 or binary: save it as UTF-8");
         self.start = if bytes.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
         self.may_have_mark = false;

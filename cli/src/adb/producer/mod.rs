@@ -13,8 +13,9 @@ use pollka::{Config, ProduceError, Producer, Record, Topic};
 
 use self::input::{Input, Next};
 use super::dialect::Dialect;
-use super::flags::{self, Common, property};
+use super::flags::{self, Common};
 use super::log::Log;
+use crate::{deadline, properties};
 
 const NAME: &str = "adb-kafka-producer";
 /// A topic that the cluster creates on first use appears within this time.
@@ -51,8 +52,8 @@ fn run(args: &Args, log: &mut Log) -> Result<()> {
         .delivery_timeout_ms(timeout_ms.max(1));
     let config = args.common.config(defaults)?;
     for (name, is_refused) in [
-        ("acks=0", property(&config, "acks")? == "0"),
-        ("a spool", !property(&config, "spool.directory")?.is_empty()),
+        ("acks=0", properties::value(&config, "acks") == "0"),
+        ("a spool", !properties::value(&config, "spool.directory").is_empty()),
     ] {
         ensure!(!is_refused, "{name} cannot be used: success must mean that Kafka has every row");
     }
@@ -90,7 +91,7 @@ enum NextBatch {
 enum Wait {
     Input,
     Broker,
-    Pause(Duration),
+    Pause(Instant),
     End,
 }
 
@@ -109,7 +110,7 @@ impl Upload<'_> {
             let (input, wait_ms) = match wait {
                 Wait::Input => (Some(self.input.watch()), u32::MAX),
                 Wait::Broker => (None, u32::MAX),
-                Wait::Pause(left) => (None, left.as_millis() as u32 + 1),
+                Wait::Pause(due) => (None, deadline::wait_ms(due)),
                 Wait::End if self.producer.queued_records() == 0 => return result,
                 Wait::End => {
                     self.producer.end_linger();
@@ -139,12 +140,10 @@ impl Upload<'_> {
                 }
                 NextBatch::AfterAcknowledgement => {
                     self.next_batch = NextBatch::At(Instant::now() + pause);
-                    return Ok(Wait::Pause(pause));
+                    continue;
                 }
-                NextBatch::At(due) => match due.checked_duration_since(Instant::now()) {
-                    Some(left) => return Ok(Wait::Pause(left)),
-                    None => self.next_batch = NextBatch::Open,
-                },
+                NextBatch::At(due) if Instant::now() < due => return Ok(Wait::Pause(due)),
+                NextBatch::At(_) => self.next_batch = NextBatch::Open,
             }
             match self.producer.produce(Record::to(self.topic).value(row).token(self.rows + 1)) {
                 Err(ProduceError::QueueFull) => return Ok(Wait::Broker),

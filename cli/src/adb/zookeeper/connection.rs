@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use byteorder::{BE, ReadBytesExt};
 
+use crate::deadline;
+
 const GET_DATA: i32 = 4;
 const GET_CHILDREN: i32 = 8;
 const CLOSE: i32 = -11;
@@ -104,7 +106,7 @@ impl Drop for Connection {
 }
 
 fn time_left(deadline: Instant) -> io::Result<Duration> {
-    let left = deadline.saturating_duration_since(Instant::now());
+    let left = deadline::left(deadline);
     if left.is_zero() { Err(ErrorKind::TimedOut.into()) } else { Ok(left) }
 }
 

@@ -105,7 +105,7 @@ pub struct Client {
     #[arg(short = 'X', long = "set", value_name = "NAME=VALUE", value_parser = property)]
     pub properties: Vec<(String, String)>,
 
-    /// How long to wait for the cluster and the topic at the start
+    /// How long to wait for the cluster: at the start, at the end, and for each question or change
     #[arg(short = 'm', long = "timeout", value_name = "SECONDS", default_value = "5", value_parser = timeout_ms)]
     pub timeout_ms: u32,
 
@@ -116,6 +116,12 @@ pub struct Client {
     /// Also print the memory plan, connections, rebalances and totals
     #[arg(short, long)]
     pub verbose: bool,
+}
+
+impl Client {
+    pub fn timeout(&self) -> Duration {
+        Duration::from_millis(self.timeout_ms.into())
+    }
 }
 
 /// Parses the process's arguments, or exits with help or a usage error.

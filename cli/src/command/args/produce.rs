@@ -9,7 +9,7 @@ use clap::{Args, value_parser};
 
 use super::{Client, bytes, wait};
 use crate::command::escape::unescape;
-use crate::command::produce::OwnedHeader;
+use crate::command::header::OwnedHeader;
 
 const EXAMPLES: &str = r"Examples:
   pollka produce -b broker -t readings readings.txt
@@ -43,7 +43,7 @@ pub struct Produce {
     pub key: Option<OsString>,
 
     /// Add a header to every record; without =VALUE it is null; it may repeat
-    #[arg(short = 'H', long = "header", value_name = "NAME=VALUE", value_parser = bytes(header))]
+    #[arg(short = 'H', long = "header", value_name = "NAME=VALUE", value_parser = bytes(OwnedHeader::parse))]
     pub headers: Vec<OwnedHeader>,
 
     /// Drop a byte-order mark at the start, and a carriage return at the end of each line
@@ -86,14 +86,6 @@ impl Produce {
     pub fn delimiter(&self) -> &[u8] {
         self.delimiter.as_deref().unwrap_or(b"\n")
     }
-}
-
-fn header(text: &[u8]) -> Result<OwnedHeader, String> {
-    let mut parts = text.splitn(2, |&byte| byte == b'=');
-    // Java's consumer decodes names as UTF-8.
-    let name = parts.next().filter(|name| !name.is_empty() && str::from_utf8(name).is_ok());
-    let name = name.ok_or("expected NAME=VALUE or NAME, with the name in UTF-8")?;
-    Ok(OwnedHeader { name: name.into(), value: parts.next().map(Vec::from) })
 }
 
 fn delimiter() -> impl TypedValueParser<Value = Box<[u8]>> {

@@ -14,7 +14,7 @@ use self::probe::{Failure, Probe, Step};
 use crate::command::args::Client;
 use crate::command::settings;
 use crate::command::table::printable;
-use crate::output;
+use crate::{output, properties};
 
 /// How many addresses are tried at once. Each takes threads and a few descriptors.
 const AT_ONCE: usize = 64;
@@ -23,13 +23,8 @@ pub fn run(client: &Client) -> Result<()> {
     let config = settings::config(client)?;
     // Bad settings are no address's fault.
     Admin::new(config.clone())?;
-    let mut check = Check {
-        config,
-        timeout: Duration::from_millis(client.timeout_ms.into()),
-        is_quiet: client.quiet,
-        failure: None,
-        printed: Ok(()),
-    };
+    let mut check =
+        Check { config, timeout: client.timeout(), is_quiet: client.quiet, failure: None, printed: Ok(()) };
     if let Some(cluster) = check.bootstrap()? {
         check.advertised(&cluster);
     }
@@ -49,7 +44,7 @@ struct Check {
 impl Check {
     /// Shows every step to each address that the user gave, and returns the first answer.
     fn bootstrap(&mut self) -> Result<Option<Metadata>> {
-        let list = self.config.get("bootstrap.servers")?.unwrap_or_default();
+        let list = properties::value(&self.config, "bootstrap.servers");
         let items = list.split(|c: char| c == ',' || c.is_whitespace()).filter(|item| !item.is_empty());
         let addresses = items.map(|item| item.split_once("://").map_or(item, |(_, rest)| rest).parse());
         let addresses: Vec<Address> = addresses.collect::<Result<_, _>>()?;

@@ -8,6 +8,9 @@ use std::{io, thread};
 
 use pollka::{Address, Admin, Config, Error, ErrorKind, Event, LinkError, LoginError, Metadata};
 
+use crate::deadline::left;
+use crate::properties;
+
 /// `Admin` retries until its timeout, so it is given short ones to let a refusal show at once.
 const SHORT_WAIT: Duration = Duration::from_millis(100);
 
@@ -77,10 +80,6 @@ fn walk(
     let steps = [(Step::Tls, security.tls), (Step::Login, security.login)];
     passed.extend(steps.into_iter().filter(|(step, _)| *step < reached));
     answer.map_err(|error| Failure { step: failed, cause: explain(&error, address, is_up) })
-}
-
-fn left(deadline: Instant) -> Duration {
-    deadline.saturating_duration_since(Instant::now())
 }
 
 fn look_up(address: &Address, deadline: Instant) -> Result<Vec<SocketAddr>, String> {
@@ -178,7 +177,7 @@ struct Security {
 
 impl Security {
     fn of(config: &Config) -> Self {
-        let get = |name| config.get(name).ok().flatten().unwrap_or_default();
+        let get = |name| properties::value(config, name);
         let tls = if get("enable.ssl.certificate.verification") == "false" {
             "encrypted, but the certificate is not verified"
         } else if get("ssl.endpoint.identification.algorithm") == "none" {

@@ -4,21 +4,18 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use pollka::{Batch, Config, Consumer, ErrorKind, Event, GroupError, Rebalance, RebalanceKind, core};
+use pollka::{Batch, Consumer, ErrorKind, Event, GroupError, Rebalance, RebalanceKind, core};
 
 use super::printer::Printer;
 use crate::command::console::Console;
 use crate::command::startup::FirstContact;
 use crate::command::{args, signals};
-use crate::output;
+use crate::{deadline, output};
 
 /// How long a printed record waits for its commit. A crash repeats about this much.
 const COMMIT_DELAY: Duration = Duration::from_millis(250);
 
-pub fn run(args: &args::Consume, config: Config) -> Result<()> {
-    let mut consumer = Consumer::new(config)?;
-    let console = Console::new(&args.client);
-    console.detail(consumer.plan());
+pub fn run(args: &args::Consume, mut consumer: Consumer) -> Result<()> {
     // A misspelt topic must not make the other members rebalance.
     for topic in &args.topics {
         consumer.partition_count(topic, args.client.timeout_ms)?;
@@ -26,7 +23,7 @@ pub fn run(args: &args::Consume, config: Config) -> Result<()> {
     consumer.subscribe(&args.topics)?;
     signals::catch()?;
 
-    let printer = Printer::open(args, None)?;
+    let (console, printer) = (Console::new(&args.client), Printer::open(args, None)?);
     let mut member = Member { args, console, printer, owned: BTreeMap::new(), commit_at: None };
     let read = member.print_all(&mut consumer);
     // What came before an error is still printed and committed.
@@ -61,12 +58,14 @@ struct Owned {
 
 impl Member<'_> {
     fn print_all(&mut self, consumer: &mut Consumer) -> Result<()> {
-        let mut contact = FirstContact::new(self.args.client.timeout_ms);
+        let mut contact = FirstContact::new(self.args.client.timeout());
         while !self.printer.is_done() {
             let batch = self.poll(consumer)?;
-            let has_nothing = self.report(consumer)?;
-            if let Some(batch) = &batch {
+            let has_nothing = self.take_events(consumer)?;
+            if has_nothing || batch.is_some() {
                 contact.made();
+            }
+            if let Some(batch) = &batch {
                 self.print(consumer, batch)?;
             }
             self.printer.show_progress(consumer);
@@ -78,8 +77,9 @@ impl Member<'_> {
             }
             if batch.is_none() {
                 self.printer.flush()?;
-                let wait_ms = contact.check(|| consumer.obstacle())?;
-                self.printer.wait(consumer, wait_ms.min(self.commit_wait_ms()))?;
+                let wait_ms = contact.check_consumer(consumer)?;
+                self.printer
+                    .wait(consumer, wait_ms.min(self.commit_at.map_or(u32::MAX, deadline::wait_ms)))?;
             }
         }
         Ok(())
@@ -122,7 +122,7 @@ impl Member<'_> {
     }
 
     /// Prints the events, and returns whether one says that the group has nothing for this member.
-    fn report(&self, consumer: &mut Consumer) -> Result<bool> {
+    fn take_events(&self, consumer: &mut Consumer) -> Result<bool> {
         // Lost partitions are only a warning: their next owner reads the records again.
         let failure = consumer.take_commit_error();
         if let Some(error) =
@@ -159,11 +159,6 @@ impl Member<'_> {
     fn has_ended(&self) -> bool {
         let mut all = self.owned.values().flat_map(BTreeMap::values).peekable();
         all.peek().is_some() && all.all(|owned| owned.has_ended)
-    }
-
-    fn commit_wait_ms(&self) -> u32 {
-        self.commit_at
-            .map_or(u32::MAX, |due| due.saturating_duration_since(Instant::now()).as_millis() as u32 + 1)
     }
 
     /// The only way to a commit, so that a flush always comes first.

@@ -8,8 +8,9 @@ use pollka::{Admin, GroupInfo, GroupProtocol, MemberInfo};
 use serde_json::{Value, json};
 
 use crate::command::console::Console;
+use crate::command::startup::check_topic;
 use crate::command::table::{self, cell, printable};
-use crate::command::{args, metadata, settings};
+use crate::command::{args, settings};
 use crate::output::{self, Output};
 
 #[derive(Default)]
@@ -57,7 +58,7 @@ fn add_ends(admin: &mut Admin, rows: &mut Rows<'_>, console: Console, timeout_ms
     names.dedup();
     let mut silent_leaders = Vec::new();
     for topic in admin.metadata(Some(&names), timeout_ms)?.topics {
-        metadata::check_topic(&topic).unwrap_or_else(|error| console.warn(error));
+        check_topic(&topic).unwrap_or_else(|error| console.warn(error));
         for info in &topic.partitions {
             let row = rows.entry((topic.name.clone(), info.partition)).or_default();
             // A broker that is down costs one timeout, not one for each of its partitions.

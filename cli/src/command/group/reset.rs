@@ -4,9 +4,9 @@ use anyhow::{Context, Result, bail, ensure};
 use pollka::{Admin, GroupError, GroupOffset, Offset, Watermarks};
 
 use crate::command::console::Console;
-use crate::command::startup::chosen_partition;
+use crate::command::startup::{check_topic, chosen_partition};
 use crate::command::table::{self, cell};
-use crate::command::{args, metadata, settings};
+use crate::command::{args, settings};
 use crate::output;
 
 pub fn run(args: &args::Reset) -> Result<()> {
@@ -18,7 +18,7 @@ pub fn run(args: &args::Reset) -> Result<()> {
         None => ensure!(args.create, "group {group} does not exist: check its name, or give --create"),
     }
     let topics = admin.metadata(Some(&[topic]), timeout_ms)?.topics;
-    topics.iter().try_for_each(metadata::check_topic)?;
+    topics.iter().try_for_each(check_topic)?;
     let count = topics.first().map_or(0, |info| info.partitions.len() as u32);
     let partitions =
         chosen_partition(topic, args.partition, count)?.map_or(0..count as i32, |one| one..one + 1);

@@ -9,29 +9,8 @@ use pollka::{ProduceError, Record, Watch};
 use super::input::{Input, Next};
 use super::template::Template;
 use crate::command::console::Console;
+use crate::command::numbering::Numbering;
 use crate::command::{args, signals};
-
-/// What messages call a record: its line, or with `--whole` its file.
-#[derive(Clone, Default)]
-pub struct Numbering {
-    files: Vec<String>,
-}
-
-impl Numbering {
-    fn new(args: &args::Produce) -> Self {
-        let files = match &args.files[..] {
-            _ if !args.whole => Vec::new(),
-            [] => vec!["standard input".into()],
-            paths => paths.iter().map(|path| format!("file {}", path.display())).collect(),
-        };
-        Self { files }
-    }
-
-    /// Numbers start at 1.
-    pub fn name(&self, number: u64) -> String {
-        self.files.get(number as usize - 1).cloned().unwrap_or_else(|| format!("line {number}"))
-    }
-}
 
 pub struct Source<'a> {
     pub numbering: Numbering,

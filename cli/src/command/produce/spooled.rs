@@ -3,22 +3,29 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use pollka::ProduceError;
+use pollka::{ProduceError, Producer};
 
 use super::source::{Pause, Source};
+use crate::command::console::Console;
+use crate::command::progress::Progress;
 use crate::command::spool::Sender;
 use crate::command::{args, signals};
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(10);
 
-pub struct Spooled<'a> {
-    pub args: &'a args::Produce,
-    pub source: Source<'a>,
-    pub sender: Sender,
+pub fn run(args: &args::Produce, producer: Producer, source: Source<'_>, progress: Progress) -> Result<()> {
+    let sender = Sender::new(producer, Console::new(&args.client), progress, source.numbering.clone());
+    Spooled { args, source, sender }.run()
+}
+
+struct Spooled<'a> {
+    args: &'a args::Produce,
+    source: Source<'a>,
+    sender: Sender,
 }
 
 impl Spooled<'_> {
-    pub fn run(mut self) -> Result<()> {
+    fn run(mut self) -> Result<()> {
         let wait = self.args.wait.unwrap_or(DEFAULT_WAIT);
         let taken = self.take_all(wait);
         let is_stuck =
@@ -33,7 +40,7 @@ impl Spooled<'_> {
     /// Spools the input. A full spool ends it once nothing has left for as long as `wait`.
     fn take_all(&mut self, wait: Duration) -> Result<()> {
         // Even `--wait 0` must leave a working link the time to connect and make room.
-        let timeout = Duration::from_millis(self.args.client.timeout_ms.into());
+        let timeout = self.args.client.timeout();
         let (mut is_readable, mut full_since) = (false, None);
         loop {
             let lines = self.source.lines();

@@ -4,7 +4,7 @@ use std::fmt;
 
 use pollka::{Outcome, Report};
 
-use super::Numbering;
+use crate::command::numbering::Numbering;
 
 /// Each record's token is its line number.
 #[derive(Default)]

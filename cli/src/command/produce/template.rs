@@ -5,22 +5,11 @@ use memchr::memmem::{self, Finder};
 use pollka::{Header, Record};
 
 use crate::command::console::Console;
+use crate::command::header::OwnedHeader;
 use crate::command::{args, json};
+use crate::input::{BYTE_ORDER_MARK, has_utf16_mark};
 
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const UTF16: &str = "the input looks like UTF-16: convert it with `iconv -f UTF-16 -t UTF-8`";
-
-#[derive(Clone)]
-pub struct OwnedHeader {
-    pub name: Vec<u8>,
-    pub value: Option<Vec<u8>>,
-}
-
-impl OwnedHeader {
-    fn borrowed(&self) -> Header<'_> {
-        Header { name: &self.name, value: self.value.as_deref() }
-    }
-}
 
 pub struct Template<'a> {
     args: &'a args::Produce,
@@ -114,7 +103,7 @@ impl<'a> Template<'a> {
     fn check_first(&mut self, line: &[u8]) {
         self.is_check_due = false;
         let finding = match (line.starts_with(BYTE_ORDER_MARK), line.ends_with(b"\r")) {
-            _ if is_utf16(line) => UTF16,
+            _ if has_utf16_mark(line) => UTF16,
             (true, true) => {
                 "the input has a byte-order mark and CRLF line ends: --text drops the mark and each CR"
             }
@@ -137,12 +126,8 @@ impl<'a> Template<'a> {
 #[inline]
 fn without_marks(mut line: &[u8], number: u64) -> Result<&[u8]> {
     if number == 1 {
-        ensure!(!is_utf16(line), UTF16);
+        ensure!(!has_utf16_mark(line), UTF16);
         line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
     }
     Ok(line.strip_suffix(b"\r").unwrap_or(line))
-}
-
-fn is_utf16(first_line: &[u8]) -> bool {
-    matches!(first_line, [0xff, 0xfe, ..] | [0xfe, 0xff, ..])
 }

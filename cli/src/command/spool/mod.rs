@@ -2,6 +2,7 @@
 
 mod sender;
 
+use std::fs;
 use std::io::Write;
 use std::path::Path;
 
@@ -10,7 +11,7 @@ use pollka::{Config, Producer, SpoolStatus};
 
 pub use self::sender::Sender;
 use crate::command::console::Console;
-use crate::command::produce::Numbering;
+use crate::command::numbering::Numbering;
 use crate::command::progress::Progress;
 use crate::command::{args, settings, signals};
 use crate::output;
@@ -26,7 +27,7 @@ pub fn run(command: &args::Spool) -> Result<()> {
 }
 
 fn status(client: &args::Client) -> Result<()> {
-    let status = SpoolStatus::read(directory(&settings::properties(client)?)?)?;
+    let status = SpoolStatus::read(directory(&settings::offline_config(client)?)?)?;
     output::print(|output| {
         writeln!(output, "waiting records: {}", status.waiting_records)?;
         writeln!(output, "waiting bytes: {}", status.waiting_bytes)?;
@@ -36,20 +37,17 @@ fn status(client: &args::Client) -> Result<()> {
 }
 
 fn drain(args: &args::Drain) -> Result<()> {
-    let mut config = settings::config(&args.client)?;
+    let config = settings::config(&args.client)?;
     let directory = directory(&config)?;
     // The library would make a new spool, and a mistyped path would pass for one that is drained.
-    let is_spool = std::fs::read_dir(&directory)
-        .with_context(|| format!("cannot read {directory}"))?
-        .flatten()
-        .any(|file| {
+    let is_spool =
+        fs::read_dir(&directory).with_context(|| format!("cannot read {directory}"))?.flatten().any(|file| {
             file.file_name() == "state" || Path::new(&file.file_name()).extension() == Some("spool".as_ref())
         });
     ensure!(is_spool, "{directory} holds no spool");
     // Nothing is added, so no limit is needed, and none may drop a record.
-    config = config.spool_max_bytes(NO_LIMIT);
-
-    let (producer, console) = (Producer::new(config)?, Console::new(&args.client));
+    let producer = Producer::new(config.spool_max_bytes(NO_LIMIT))?;
+    let console = Console::new(&args.client);
     console.detail(producer.plan());
     signals::catch()?;
     let progress = Progress::new(&args.client, true);

@@ -9,22 +9,23 @@ use indicatif::HumanCount;
 use pollka::{Error, ErrorKind, ProduceError, Producer, Record, SpoolError, SpoolStatus, Watch};
 
 use crate::command::console::Console;
-use crate::command::produce::Numbering;
+use crate::command::numbering::Numbering;
 use crate::command::progress::Progress;
 use crate::command::signals;
+use crate::deadline;
 
 /// How long the sending goes on after a signal, so that a short queue is neither left nor repeated.
 const LAST_SENDING: Duration = Duration::from_secs(1);
 
 pub struct Sender {
     pub producer: Producer,
-    /// The last line of this run's input that the spool has taken.
-    pub lines: u64,
     /// When the last report came, or else the start.
     pub last_progress: Instant,
     console: Console,
     progress: Progress,
     numbering: Numbering,
+    /// The last line of this run's input that the spool has taken.
+    lines: u64,
     /// A line's token is this plus its number. It is random, to differ from what earlier runs spooled.
     base_token: u64,
     at_start: SpoolStatus,
@@ -38,11 +39,11 @@ impl Sender {
         Self {
             at_start: producer.spool().unwrap_or_default(),
             producer,
-            lines: 0,
             last_progress: Instant::now(),
             console,
             progress,
             numbering,
+            lines: 0,
             base_token: RandomState::new().hash_one(()) >> 2,
             delivered: 0,
             failed: 0,
@@ -60,9 +61,7 @@ impl Sender {
 
     /// Sleeps until there is something to do, and does it. True if `input` is readable.
     pub fn turn(&mut self, input: Option<Watch<'_>>, until: Option<Instant>) -> Result<bool> {
-        let wait_ms =
-            until.map_or(u128::MAX, |until| until.saturating_duration_since(Instant::now()).as_millis() + 1);
-        let wait_ms = wait_ms.min(self.progress.wait_ms().into()) as u32;
+        let wait_ms = until.map_or(u32::MAX, deadline::wait_ms).min(self.progress.wait_ms());
         let is_readable = signals::wait(input, self.producer.watch(), wait_ms)?;
         let polled = self.producer.poll_io(0);
         self.take_reports();
@@ -78,8 +77,8 @@ impl Sender {
         Ok(is_readable)
     }
 
-    /// Sends until nothing waits or the `deadline` has come, which a signal brings forward.
-    pub fn drain(&mut self, deadline: impl Fn(&Self) -> Instant) -> Result<()> {
+    /// Sends until nothing waits or the time that `due` gives has come, which a signal brings forward.
+    pub fn drain(&mut self, due: impl Fn(&Self) -> Instant) -> Result<()> {
         let mut cutoff = None;
         while self.producer.queued_records() > 0 {
             if cutoff.is_none() && signals::has_come() {
@@ -87,14 +86,15 @@ impl Sender {
                 _ = self.producer.sync();
                 cutoff = Some(Instant::now() + LAST_SENDING);
             }
-            let deadline = cutoff.into_iter().fold(deadline(self), Instant::min);
-            if Instant::now() >= deadline {
-                break;
+            let until = cutoff.into_iter().fold(due(self), Instant::min);
+            if Instant::now() >= until {
+                return Ok(());
             }
             self.producer.end_linger();
-            self.turn(None, Some(deadline))?;
+            self.turn(None, Some(until))?;
         }
-        Ok(())
+        // With `acks=0` a record leaves the spool once TLS has it, which may be before the kernel does.
+        Ok(self.producer.flush(deadline::wait_ms(cutoff.unwrap_or(due(self))), |_| {})?)
     }
 
     /// Why the records that wait have not left.

@@ -1,33 +1,21 @@
-//! Running the command, with a limit on every wait.
+//! Running a program, with a limit on every wait.
 
+use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Stdio};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use crate::support::{Cluster, Topic};
+use rustix::io::ioctl_fionread;
 
 /// Far below the delivery timeout, and enough for a busy machine.
 const LIMIT: Duration = Duration::from_secs(60);
 
-pub fn pollka(args: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_pollka"));
-    command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+pub fn piped(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
-}
-
-pub fn on(topic: &Topic, subcommand: &str, args: &[&str]) -> Command {
-    pollka(&[&[subcommand, "-b", topic.cluster().bootstrap(), "-t", topic.name()], args].concat())
-}
-
-pub fn produce(topic: &Topic, args: &[&str], input: impl AsRef<[u8]>) -> Finished {
-    run(on(topic, "produce", args), input)
-}
-
-/// Reads to the end.
-pub fn consume(topic: &Topic, args: &[&str]) -> Finished {
-    run(on(topic, "consume", &[&["-e"], args].concat()), "")
 }
 
 pub fn run(command: Command, input: impl AsRef<[u8]>) -> Finished {
@@ -63,6 +51,11 @@ impl Running {
 
     pub fn feed(&mut self, input: impl AsRef<[u8]>) {
         self.0.stdin.as_mut().unwrap().write_all(input.as_ref()).unwrap();
+    }
+
+    /// What waits in the pipe of its output.
+    pub fn unread_bytes(&self) -> u64 {
+        ioctl_fionread(self.0.stdout.as_ref().unwrap()).unwrap()
     }
 
     /// Waits for the exit, and leaves the input open meanwhile.
@@ -117,12 +110,8 @@ impl Finished {
     #[track_caller]
     pub fn fails(self, code: i32, cause: &str) -> String {
         let names_cause = self.stderr.lines().next().is_some_and(|line| line.contains(cause));
-        assert!(self.code == Some(code) && names_cause, "wanted {cause:?}: {:?} {}", self.code, self.stderr);
+        let ending = (self.code, self.signal);
+        assert!(ending == (Some(code), None) && names_cause, "wanted {cause:?}: {ending:?} {}", self.stderr);
         self.stderr
     }
-}
-
-/// A command such as `group list`, with a timeout that a busy cluster meets.
-pub fn against(cluster: &Cluster, words: &[&str], args: &[&str]) -> Command {
-    pollka(&[words, &["-b", cluster.bootstrap(), "-m", "30"], args].concat())
 }
