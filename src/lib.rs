@@ -124,3 +124,20 @@ pub mod core {
     pub use crate::sasl::{Crypto, ScramHash};
     pub use crate::time::{Instant, Now};
 }
+
+/// Compiles the Rust snippets of the manual. tests/reference.rs checks that no page is left out.
+#[cfg(all(doctest, feature = "groups", feature = "sasl", feature = "spool"))]
+mod manual {
+    #[doc = include_str!("../README.md")]
+    mod readme {}
+    #[doc = include_str!("../docs/configuration.md")]
+    mod configuration {}
+    #[doc = include_str!("../docs/embedding.md")]
+    mod embedding {}
+    #[doc = include_str!("../docs/groups.md")]
+    mod groups {}
+    #[doc = include_str!("../docs/security.md")]
+    mod security {}
+    #[doc = include_str!("../docs/spool.md")]
+    mod spool {}
+}

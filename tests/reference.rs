@@ -1,6 +1,7 @@
-//! Keeps docs/configuration.md equal to the table of properties. `UPDATE_DOCS=1` rewrites it.
+//! Keeps the manual true to the code. `UPDATE_DOCS=1` rewrites docs/configuration.md from the properties.
 
 use std::fmt::Write;
+use std::path::Path;
 
 use pollka::{Config, Scope};
 
@@ -48,4 +49,24 @@ fn every_default_is_a_value_that_its_property_takes() {
             assert_eq!(config.get(property.name()).unwrap().as_ref(), Some(&default));
         }
     }
+}
+
+#[test]
+fn every_rust_snippet_is_a_doctest_that_does_not_run() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let names = root.join("docs").read_dir().unwrap().map(|entry| entry.unwrap().file_name());
+    let pages = names.map(|name| format!("docs/{}", name.display())).filter(|page| page.ends_with(".md"));
+    let mut snippets = 0;
+    for page in pages.chain(["README.md".into()]) {
+        let text = std::fs::read_to_string(root.join(&page)).unwrap();
+        for fence in text.lines().map(str::trim).filter(|line| line.starts_with("```rust")) {
+            assert_eq!(fence, "```rust,no_run", "in {page}");
+            assert!(
+                include_str!("../src/lib.rs").contains(&format!("../{page}")),
+                "add {page} to src/lib.rs"
+            );
+            snippets += 1;
+        }
+    }
+    assert!(snippets > 0);
 }

@@ -90,7 +90,7 @@ pub enum CodecError {
         /// The codec's highest level.
         max: i32,
     },
-    /// The bytes are not a complete, valid stream.
+    /// The bytes are not a complete, valid stream, or need a dictionary or a zstd window above 128 MiB.
     #[error("the {0} data is corrupt or cut short; check the producer that wrote it, or seek past the batch")]
     Corrupt(Compression),
     /// The stream needs a larger window or block than the budget leaves room for.

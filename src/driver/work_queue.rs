@@ -3,7 +3,7 @@
 use std::vec::Vec;
 
 use super::{Consumer, Producer, Timeout, Waker, Watch, clock, wait};
-use crate::config::{Acks, Config};
+use crate::config::{Acks, Config, Settings};
 use crate::consumer::{self, Batch, Bookmark, Offset, RebalanceKind};
 use crate::error::{Error, ErrorKind, GroupError, ProduceError};
 use crate::record::{ConsumedRecord, Record, Topic};
@@ -95,12 +95,23 @@ impl Job {
 impl WorkQueue {
     /// Joins the group `group.id` for `topics`. It does not connect.
     ///
-    /// The queue does its own committing, whatever `enable.auto.commit` says. A third of a budget that
-    /// is set goes to the copies of rejected jobs, and is not resident until there are some.
+    /// The queue does its own committing, whatever `enable.auto.commit` says, and uses no spool. A third
+    /// of a budget that is set goes to the copies of rejected jobs, and is not resident until there are some.
     pub fn new(config: Config, topics: &[impl AsRef<str>]) -> Result<Self, Error> {
         let mut reading = config.clone().auto_commit(true).partition_eof(false);
         // A copy that expired or was not acknowledged would be a job lost.
         let mut writing = config.lazy_memory(true).acks(Acks::All).delivery_timeout_ms(0);
+        // A spool would report an earlier run's copies, whose tokens would settle this run's jobs.
+        let Settings {
+            spool_directory,
+            spool_max_bytes,
+            spool_overflow,
+            spool_sync_ms,
+            spool_sync_bytes,
+            ..
+        } = &mut writing.settings;
+        (*spool_directory, *spool_max_bytes, *spool_overflow, *spool_sync_ms, *spool_sync_bytes) =
+            Default::default();
         if let Some(budget_bytes) = reading.settings.memory {
             (reading, writing) =
                 (reading.memory(budget_bytes - budget_bytes / 3), writing.memory(budget_bytes / 3));

@@ -76,7 +76,7 @@ impl Layout {
         // A spool has a buffer of one record for writing, and another for reading.
         let spool_buffers = if settings.spool_directory.is_some() { 2 } else { 0 };
         #[cfg(feature = "spool")]
-        plan.add("spool tables", spool_buffers / 2 * crate::spool::Spool::table_bytes(budget));
+        plan.add("spool tables", spool_buffers / 2 * crate::spool::Spool::table_bytes(settings, budget));
 
         // Five batches in flight, one filling, and the scratch space, should all fit.
         let batch_bytes = batch_bytes.min(plan.left_bytes() / 10).max(1);

@@ -1,7 +1,7 @@
 //! What a disk spool needs of the producer behind it.
 
 use super::batch::{Fate, InOrder, State};
-use super::{Failure, Patience, Producer};
+use super::{Failure, Partitioner, Patience, Producer};
 use crate::error::{ErrorKind, ProduceError};
 use crate::record::Record;
 use crate::time::Now;
@@ -35,6 +35,10 @@ impl Producer {
     /// Says whether a missing topic or ACL is to be waited out. The cluster's own refusals always are.
     pub(crate) fn set_patience(&mut self, is_patient_with_topics: bool) {
         self.patience = if is_patient_with_topics { Patience::Endless } else { Patience::WithCluster };
+    }
+
+    pub(crate) fn partitioner_mut(&mut self) -> &mut Partitioner {
+        &mut self.partitioner
     }
 
     /// Takes back the reports of a purge, because the spool still has those records.

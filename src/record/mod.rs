@@ -4,6 +4,8 @@ mod batch_header;
 mod encoding;
 mod headers;
 mod short;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use self::batch_header::{BatchHeader, HEADER_BYTES, LENGTH_PREFIX_BYTES, ProducerStamp};
 pub(crate) use self::encoding::{Prefix, RawRecord, record_len};

@@ -1,10 +1,11 @@
 //! The spool's files. Tests put a disk that loses power in their place.
 
 use std::fmt::Write;
-use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::{DirBuilder, File, OpenOptions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::process;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Name {
@@ -30,14 +31,16 @@ pub(super) struct Folder {
     path: PathBuf,
     /// Holds the lock.
     handle: File,
-    is_writable: bool,
+    /// The process that took the lock. Without one, the folder is only read.
+    locked_by: Option<u32>,
     has_new_names: bool,
     /// The state, the segment being read and the one being written, most recently used last.
     open: heapless::Vec<(Name, File), 3>,
 }
 
 impl Folder {
-    /// Creates the folder if need be, and locks it until this is dropped or the process ends.
+    /// Creates the folder if need be, and locks it until this is dropped or the process ends. One that
+    /// is locked already gives `WouldBlock`.
     pub fn lock(path: &Path) -> io::Result<Self> {
         let path = std::path::absolute(path)?;
         let created = path.ancestors().take_while(|ancestor| !ancestor.exists()).count();
@@ -45,18 +48,15 @@ impl Folder {
         // A new folder is itself only a name in its parent.
         path.ancestors().skip(1).take(created).try_for_each(|parent| File::open(parent)?.sync_all())?;
         let mut folder = Self::inspect(&path)?;
-        folder.is_writable = true;
-        match folder.handle.try_lock() {
-            Ok(()) => Ok(folder),
-            Err(TryLockError::WouldBlock) => Err(ErrorKind::WouldBlock.into()),
-            Err(TryLockError::Error(error)) => Err(error),
-        }
+        folder.handle.try_lock()?;
+        folder.locked_by = Some(process::id());
+        Ok(folder)
     }
 
     /// Opens the folder for reading, whoever has it locked.
     pub fn inspect(path: &Path) -> io::Result<Self> {
         let (handle, open) = (File::open(path)?, heapless::Vec::new());
-        Ok(Self { path: path.into(), handle, is_writable: false, has_new_names: true, open })
+        Ok(Self { path: path.into(), handle, locked_by: None, has_new_names: true, open })
     }
 
     fn with_path<T>(&mut self, name: Name, act: impl FnOnce(&Path) -> T) -> T {
@@ -77,7 +77,7 @@ impl Folder {
             Some(index) => self.open.remove(index).1,
             None => {
                 let mut options = OpenOptions::new();
-                options.read(true).write(self.is_writable).create(create).mode(0o600);
+                options.read(true).write(self.locked_by.is_some()).create(create).mode(0o600);
                 self.has_new_names |= create;
                 match self.with_path(name, |path| options.open(path)) {
                     Err(error) if error.kind() == ErrorKind::NotFound && !create => return Ok(None),
@@ -95,8 +95,11 @@ impl Folder {
 
 impl Drop for Folder {
     /// Closing is not enough: a program that another thread is starting shares the lock until its `exec`.
+    /// A forked child shares it too, and must leave it to its parent.
     fn drop(&mut self) {
-        _ = self.handle.unlock();
+        if self.locked_by == Some(process::id()) {
+            _ = self.handle.unlock();
+        }
     }
 }
 

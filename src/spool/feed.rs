@@ -2,8 +2,8 @@
 
 use super::log::Found;
 use super::state::{Mark, WINDOW_RECORDS};
-use super::{Spool, SpoolError, disk_error};
-use crate::error::{Error, ErrorKind, ProduceError};
+use super::{Spool, disk_error};
+use crate::error::{Error, ErrorKind, ProduceError, SpoolError};
 use crate::producer::{Producer, Report};
 use crate::record::Record;
 use crate::status::Event;
@@ -14,10 +14,10 @@ const TURN_BYTES: u64 = 1 << 20;
 
 /// A record that has gone into the queue, where its token is its place among the tickets.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Ticket {
-    pub(super) mark: Mark,
+pub(super) struct Ticket {
+    pub mark: Mark,
     token: u64,
-    pub(super) is_reported: bool,
+    pub is_reported: bool,
 }
 
 impl Spool {
@@ -82,6 +82,9 @@ impl Spool {
             };
             let record =
                 Record { topic, token: self.first_ticket + self.tickets.len() as u64, ..frame.record };
+            if let Some(own_tokens) = &self.own_tokens {
+                own_tokens.note(record.token, frame.record.token);
+            }
             // A refusal moves keyless records on to another partition, which may have room.
             match producer.replay(record, now).or_else(|_| producer.replay(record, now)) {
                 Ok(()) => {
@@ -113,10 +116,8 @@ impl Spool {
         let Some(from) = self.damage_from.take().filter(|&from| from >= self.state.counted_until) else {
             return;
         };
-        let near = self.next.number..mark.number.min(self.next.number + WINDOW_RECORDS as u64);
-        let records = mark.number
-            - self.next.number
-            - near.filter(|&number| self.state.is_reported(number)).count() as u64;
+        let records =
+            mark.number - self.next.number - self.state.count_reported(self.next.number..mark.number);
         self.state.lost_records += records;
         self.state.counted_until = mark.position;
         let error = Error::from(SpoolError::Damaged { records, bytes: mark.position - from });

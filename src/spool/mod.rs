@@ -8,6 +8,7 @@ mod disk;
 mod feed;
 mod frame;
 mod log;
+mod partitioner;
 mod persist;
 mod recover;
 mod state;
@@ -23,9 +24,10 @@ use self::disk::{Disk, Folder};
 use self::feed::Ticket;
 use self::frame::{Frame, OVERHEAD_BYTES};
 use self::log::{Log, SEGMENT_BYTES};
+use self::partitioner::OwnTokens;
 use self::persist::Health;
 use self::state::{Mark, State, WINDOW_RECORDS};
-use crate::config::{MAX_SPOOL_BYTES, Settings, SpoolOverflow, invalid};
+use crate::config::{Settings, SpoolOverflow, invalid};
 use crate::error::{Error, ProduceError, SpoolError};
 use crate::producer::Producer;
 use crate::record::{Record, Topic};
@@ -68,20 +70,25 @@ impl SpoolStatus {
 
 pub(crate) struct Spool {
     log: Log,
-    /// As last synced, but for the counters and the note of topics, which are current.
+    /// Its tail is as last synced. The rest may be ahead of the file.
     state: State,
     /// The first record that has not been written to a file.
     buffer_start: Mark,
     /// The next record for the queue.
     next: Mark,
+    /// Where the unreadable bytes began, while `next` is passing over them.
     damage_from: Option<u64>,
+    /// The records in the queue, from the oldest that has no report.
     tickets: VecDeque<Ticket>,
+    /// The token that the first of them has there.
     first_ticket: u64,
+    own_tokens: Option<OwnTokens>,
     last_topic: Option<Topic>,
     /// The queue has no room, or the next record cannot be read. A report or a new turn tries again.
     is_refused: bool,
+    /// The queue was purged. Once it is empty, reading starts again at the head.
     is_rewinding: bool,
-    /// `produce` has found the buffer full.
+    /// `produce` has found no room in the buffer, or none until a file is deleted.
     needs_buffer: bool,
     has_reports_to_sync: bool,
     dirty_since: Option<Instant>,
@@ -97,8 +104,10 @@ pub(crate) struct Spool {
 
 impl Spool {
     /// The part of the budget that a spool takes beside its two buffers of one record each.
-    pub fn table_bytes(budget_bytes: usize) -> usize {
-        ticket_count(budget_bytes) * size_of::<Ticket>() + 2 * OVERHEAD_BYTES + size_of::<Self>() + 8192
+    pub fn table_bytes(settings: &Settings, budget_bytes: usize) -> usize {
+        let ticket_bytes = size_of::<Ticket>() + OwnTokens::cost_bytes(&settings.partitioner());
+        // The last term is for the folder's path.
+        ticket_count(budget_bytes) * ticket_bytes + 2 * OVERHEAD_BYTES + size_of::<Self>() + 8192
     }
 
     pub fn open(settings: &Settings, producer: &mut Producer) -> Result<Option<Self>, Error> {
@@ -125,9 +134,8 @@ impl Spool {
         }
         let mut log =
             Log::new(disk, plan.residency.zeroed(buffer_bytes), plan.residency.zeroed(buffer_bytes));
-        let tickets = plan.residency.table(ticket_count(plan.budget_bytes())).into();
-        let (mut state, synced_until, was_rebuilt) = recover::survey(&mut log)?;
-        recover::settle(&mut log, &mut state, synced_until).map_err(disk_error)?;
+        let tickets = VecDeque::from(plan.residency.table(ticket_count(plan.budget_bytes())));
+        let (state, was_rebuilt) = recover::open(&mut log)?;
         if was_rebuilt {
             producer.cluster().shared.status.raise(Event::Error(SpoolError::StateLost.into()));
         }
@@ -135,6 +143,7 @@ impl Spool {
             buffer_start: log.end,
             next: state.head,
             damage_from: None,
+            own_tokens: OwnTokens::install(producer, tickets.capacity()),
             tickets,
             first_ticket: 0,
             last_topic: None,

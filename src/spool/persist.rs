@@ -4,9 +4,9 @@ use std::io;
 
 use super::disk::Name;
 use super::log::{Found, SEGMENT_BYTES};
-use super::state::Mark;
-use super::{Spool, SpoolError, disk_error};
-use crate::error::Error;
+use super::state::{Bitmap, Mark};
+use super::{Spool, disk_error};
+use crate::error::{Error, SpoolError};
 use crate::time::Instant;
 
 /// How often a disk that refused a write is tried again.
@@ -25,7 +25,7 @@ pub(super) enum Health {
 
 impl Spool {
     /// Bytes of the files that count against the limit.
-    pub(super) fn used_bytes(&self) -> u64 {
+    fn used_bytes(&self) -> u64 {
         self.log.end.position - self.state.oldest_segment * SEGMENT_BYTES
     }
 
@@ -82,7 +82,7 @@ impl Spool {
         // Neither the state nor half a write may name a place that is about to be used again.
         if self.health == Health::Sound
             && self.state.head.position <= mark.position
-            && !self.state.reported.iter().any(|&word| word != 0)
+            && self.state.reported.is_clear()
         {
             self.log.retract(mark);
             (self.next, self.durable_token) = (mark, self.last_token);
@@ -131,7 +131,7 @@ impl Spool {
         let mut stored = self.state.clone();
         // On a full disk, records may have been delivered that no file has.
         if stored.head.position > stored.tail.position {
-            (stored.head, stored.reported) = (stored.tail, [0; _]);
+            (stored.head, stored.reported) = (stored.tail, Bitmap::default());
         }
         // Dropped records that are in the queue may yet be delivered, but not by a later run.
         stored.dropped_records += self.doomed_records();
@@ -174,8 +174,7 @@ impl Spool {
         }
         if self.next.position < mark.position {
             let unread = self.next.number..mark.number.max(self.next.number);
-            self.state.dropped_records +=
-                unread.filter(|&number| !self.state.is_reported(number)).count() as u64;
+            self.state.dropped_records += unread.end - unread.start - self.state.count_reported(unread);
             (self.next, self.damage_from) = (mark, None);
         }
         self.state.advance_head(mark);

@@ -4,19 +4,19 @@
 
 use std::io;
 
-use super::SpoolError;
 use super::disk::Name;
+use super::disk_error;
 use super::log::{Found, Log, SEGMENT_BYTES};
 use super::state::{Mark, State};
-use super::{MAX_SPOOL_BYTES, disk_error};
-use crate::error::Error;
+use crate::config::MAX_SPOOL_BYTES;
+use crate::error::{Error, SpoolError};
 
-/// Finds the spool's state, and leaves `log` at its end. Also returns how far the files were known to be
-/// durable, and whether the state file had to be rebuilt. It changes nothing on disk.
-pub(super) fn survey(log: &mut Log) -> Result<(State, u64, bool), Error> {
+/// Returns the spool's state and whether it had to be rebuilt, and leaves `log` at its end. A spool that
+/// is refused is not changed.
+pub(super) fn open(log: &mut Log) -> Result<(State, bool), Error> {
     let loaded = State::load(&mut *log.disk).map_err(disk_error)??;
     let is_known = loaded.is_some();
-    let mut state = loaded.unwrap_or_else(State::empty);
+    let mut state = loaded.unwrap_or_default();
     let segments = if is_known { None } else { log.disk.segments().map_err(disk_error)? };
     if let Some((first, last)) = segments {
         rebuild(log, &mut state, first.max(last.saturating_sub(MAX_SPOOL_BYTES / SEGMENT_BYTES - 1)), last)?;
@@ -27,6 +27,7 @@ pub(super) fn survey(log: &mut Log) -> Result<(State, u64, bool), Error> {
     // Records after the last sync were never reported durable. Those that are whole are kept, up to
     // the first that is torn.
     let synced_until = state.tail.position;
+    // The end is not known yet, so the log may read as far as it likes.
     log.retract(Mark { position: u64::MAX, number: 0 });
     while let Found::Frame { frame, len } = check(log.find(state.tail.position))?
         && frame.number == state.tail.number
@@ -35,7 +36,8 @@ pub(super) fn survey(log: &mut Log) -> Result<(State, u64, bool), Error> {
         state.tail = Mark { position: state.tail.position + len, number: frame.number + 1 };
     }
     log.retract(state.tail);
-    Ok((state, synced_until, segments.is_some()))
+    settle(log, &mut state, synced_until).map_err(disk_error)?;
+    Ok((state, segments.is_some()))
 }
 
 fn check(found: io::Result<Found<'_>>) -> Result<Found<'_>, Error> {
@@ -69,9 +71,10 @@ fn rebuild(log: &mut Log, state: &mut State, first: u64, last: u64) -> Result<()
 }
 
 /// Cuts the torn tail, and makes what was found durable.
-pub(super) fn settle(log: &mut Log, state: &mut State, synced_until: u64) -> io::Result<()> {
+fn settle(log: &mut Log, state: &mut State, synced_until: u64) -> io::Result<()> {
     let last = state.tail.position / SEGMENT_BYTES;
-    // Leftovers could pass for records later. A power cut may have kept a file and lost the one before it.
+    // Leftovers could pass for records later. A power cut may have kept a file and lost the one before it,
+    // among those that were not synced: a buffer's worth, and `spool.sync.bytes`, which is a file at most.
     let unsynced_segments = (log.buffer_bytes() as u64).div_ceil(SEGMENT_BYTES) + 2;
     for index in last + 1.. {
         if !log.disk.remove(Name::Segment(index))? && index > last + unsynced_segments {

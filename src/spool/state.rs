@@ -1,12 +1,15 @@
 //! The state file: where the spool begins and ends. docs/spool.md gives the format.
 
 use std::io;
+use std::ops::Range;
 
 use byteorder::{ByteOrder, LittleEndian};
 
+use super::SpoolStatus;
 use super::disk::{Disk, Name};
 use super::log::SEGMENT_BYTES;
-use super::{MAX_SPOOL_BYTES, SpoolError, SpoolStatus};
+use crate::config::MAX_SPOOL_BYTES;
+use crate::error::SpoolError;
 
 /// The file has two slots, written in turn, so a power cut can tear only the newer.
 const SLOT_BYTES: usize = 4096;
@@ -27,7 +30,35 @@ pub(super) struct Mark {
     pub number: u64,
 }
 
+/// One bit for each record of a window.
 #[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Bitmap([u64; WINDOW_RECORDS / 64]);
+
+impl Default for Bitmap {
+    fn default() -> Self {
+        Self([0; _])
+    }
+}
+
+impl Bitmap {
+    pub fn is_clear(&self) -> bool {
+        self.0.iter().all(|&word| word == 0)
+    }
+
+    fn has(&self, index: usize) -> bool {
+        self.0[index / 64] >> (index % 64) & 1 == 1
+    }
+
+    fn set(&mut self, index: usize) {
+        self.0[index / 64] |= 1 << (index % 64);
+    }
+
+    fn clear(&mut self, index: usize) {
+        self.0[index / 64] &= !(1 << (index % 64));
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(super) struct State {
     pub generation: u64,
     /// Everything before it has been reported or dropped.
@@ -40,39 +71,16 @@ pub(super) struct State {
     pub lost_records: u64,
     /// Damage before this position has been counted.
     pub counted_until: u64,
-    /// Every record from this number on is for one topic, whose name has this checksum.
+    /// Every record from this number on is for one topic.
     pub one_topic_since: u64,
+    /// The checksum of that topic's name.
     pub last_topic: u64,
     /// Bit `n` is set if record `head.number + n` has been reported, ahead of an older one.
-    pub reported: [u64; WINDOW_RECORDS / 64],
+    pub reported: Bitmap,
 }
 
 impl State {
-    pub fn empty() -> Self {
-        let (head, tail, reported) = (Mark::default(), Mark::default(), [0; WINDOW_RECORDS / 64]);
-        let [
-            generation,
-            oldest_segment,
-            dropped_records,
-            lost_records,
-            counted_until,
-            one_topic_since,
-            last_topic,
-        ] = [0; 7];
-        Self {
-            generation,
-            head,
-            tail,
-            oldest_segment,
-            dropped_records,
-            lost_records,
-            counted_until,
-            one_topic_since,
-            last_topic,
-            reported,
-        }
-    }
-
+    /// In the order of the file.
     fn fields(&mut self) -> [&mut u64; 11] {
         [
             &mut self.generation,
@@ -97,28 +105,36 @@ impl State {
     }
 
     pub fn is_reported(&self, number: u64) -> bool {
-        self.index_of(number).is_some_and(|index| self.reported[index / 64] >> (index % 64) & 1 == 1)
+        self.index_of(number).is_some_and(|index| self.reported.has(index))
+    }
+
+    /// How many of these records the bitmap has. None of them is before the head.
+    pub fn count_reported(&self, numbers: Range<u64>) -> u64 {
+        if self.reported.is_clear() {
+            return 0;
+        }
+        numbers.take(WINDOW_RECORDS).filter(|&number| self.is_reported(number)).count() as u64
     }
 
     /// Moves the head forward, and the bitmap with it.
     pub fn advance_head(&mut self, head: Mark) {
-        let mut reported = [0; WINDOW_RECORDS / 64];
+        let mut reported = Bitmap::default();
         for index in (0..WINDOW_RECORDS).filter(|&index| self.is_reported(head.number + index as u64)) {
-            reported[index / 64] |= 1 << (index % 64);
+            reported.set(index);
         }
         (self.head, self.reported) = (head, reported);
     }
 
     pub fn mark_reported(&mut self, number: u64) {
         if let Some(index) = self.index_of(number) {
-            self.reported[index / 64] |= 1 << (index % 64);
+            self.reported.set(index);
         }
     }
 
     /// Clears the bits of records that no file has. A later run gives their numbers to other records.
     pub fn forget_beyond_tail(&mut self) {
         for index in self.index_of(self.tail.number).unwrap_or(WINDOW_RECORDS)..WINDOW_RECORDS {
-            self.reported[index / 64] &= !(1 << (index % 64));
+            self.reported.clear(index);
         }
     }
 
@@ -131,10 +147,7 @@ impl State {
 
     /// What waits between two marks, given that `reported` records there are not in the bitmap yet.
     pub fn status(&self, head: Mark, end: Mark, reported: u64) -> SpoolStatus {
-        let window = head.number..end.number.min(self.head.number + WINDOW_RECORDS as u64);
-        let is_plain = self.reported.iter().all(|&word| word == 0);
-        let earlier =
-            if is_plain { 0 } else { window.filter(|&number| self.is_reported(number)).count() as u64 };
+        let earlier = self.count_reported(head.number..end.number);
         SpoolStatus {
             waiting_records: (end.number - head.number).saturating_sub(earlier + reported),
             waiting_bytes: end.position - head.position,
@@ -159,11 +172,11 @@ impl State {
             if version != VERSION {
                 return Ok(Err(SpoolError::NewerFormat { version }));
             }
-            let mut state = Self::empty();
+            let mut state = Self::default();
             for (field, bytes) in state.fields().into_iter().zip(slot[FIELDS_AT..].chunks(8)) {
                 *field = LittleEndian::read_u64(bytes);
             }
-            LittleEndian::read_u64_into(&slot[REPORTED_AT..][..WINDOW_RECORDS / 8], &mut state.reported);
+            LittleEndian::read_u64_into(&slot[REPORTED_AT..][..WINDOW_RECORDS / 8], &mut state.reported.0);
             if state.is_possible() && newest.as_ref().is_none_or(|other| other.generation < state.generation)
             {
                 newest = Some(state);
@@ -198,7 +211,7 @@ impl State {
         for (field, bytes) in self.fields().into_iter().zip(slot[FIELDS_AT..].chunks_mut(8)) {
             LittleEndian::write_u64(bytes, *field);
         }
-        LittleEndian::write_u64_into(&self.reported, &mut slot[REPORTED_AT..][..WINDOW_RECORDS / 8]);
+        LittleEndian::write_u64_into(&self.reported.0, &mut slot[REPORTED_AT..][..WINDOW_RECORDS / 8]);
         let crc = crc32c::crc32c(&slot[..CRC_AT]);
         LittleEndian::write_u32(&mut slot[CRC_AT..], crc);
         let stored = disk

@@ -143,7 +143,8 @@ impl Parser {
         (self.run, self.run_left, self.tags_left) = (Run::Skip, self.frame_left, 0);
     }
 
-    /// Takes one step, or returns `None` with nothing changed if `input` is too short for it.
+    /// Takes one step, or returns `None` with nothing changed if `input` is too short for it. The inner
+    /// option is what the step has for the caller, if anything.
     fn step(&mut self, input: &mut &[u8]) -> Result<Option<Option<Parsed>>, LinkError> {
         if self.run_left > 0 {
             return Ok(self.continue_run(input).map(|()| None));
@@ -179,6 +180,7 @@ impl Parser {
         Ok(Some(part.map(Parsed::Part)))
     }
 
+    /// `None` if `input` is too short, and otherwise the part that `op` completes, if any.
     fn execute(&mut self, op: Op, input: &mut &[u8]) -> Option<Option<Part>> {
         match op {
             Op::Int { bytes, field } => self.fields.ints[field as usize] = take_int(input, bytes.into())?,

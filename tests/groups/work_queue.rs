@@ -82,6 +82,20 @@ fn the_commit_waits_until_a_copy_is_stored() {
 }
 
 #[test]
+fn a_spool_in_the_settings_is_left_to_producers() {
+    let mock = Mock::new(1);
+    let group = Group::of(&mock.topic);
+    fill(&mock.topic, 1, 1);
+    let folder = format!("{}/{}", env!("CARGO_TARGET_TMPDIR"), group.id);
+    let config = config(&group, &[]).spool_directory(&folder).spool_max_bytes(1 << 30).spool_sync_ms(10);
+    let mut queue = WorkQueue::new(config, &[mock.topic.name()]).unwrap();
+    let [mut job] = receive(&mut queue);
+    queue.reject(&mut job, Rejection::Requeue).unwrap();
+    assert_eq!(receive::<1>(&mut queue)[0].record().offset, 1);
+    assert!(!std::fs::exists(folder).unwrap());
+}
+
+#[test]
 fn a_full_window_holds_jobs_back_and_a_close_leaves_them_for_the_next_worker() {
     each(BOTH_PROTOCOLS, |style| {
         let topic = Cluster::main().topic_with("window", 1, 1, &[]);

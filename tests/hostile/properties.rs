@@ -38,7 +38,7 @@ macro_rules! targets {
     )*};
 }
 
-targets!(batches, codecs, config, connection, responses, scram, spool);
+targets!(batches, codecs, config, connection, logins, responses, spool);
 
 #[test]
 #[should_panic(expected = "the heap reached")]

@@ -41,6 +41,7 @@ fn credentials_must_suit_the_mechanism() {
 #[test]
 fn a_ca_is_refused_where_it_would_not_be_consulted() {
     assert_invalid(tls(Listener::Tls).ca_pem(&text("ca.pem")), &["both set"]);
+    assert_invalid(tls(Listener::Tls).ca_file(&file(".")).ca_pem(&text("ca.pem")), &["both set"]);
     assert_invalid(tls(Listener::Tls).verify_certificates(false), &["enable.ssl.certificate.verification"]);
     assert_invalid(tls(Listener::Tls).ca_file(&file("ca.key")), &["no PEM certificate"]);
 }

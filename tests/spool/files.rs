@@ -27,6 +27,24 @@ fn a_second_process_is_locked_out_until_the_first_is_done() {
 }
 
 #[test]
+#[expect(unsafe_code, reason = "std cannot fork")]
+fn a_forked_child_that_drops_the_producer_leaves_its_parent_the_lock() {
+    let folder = Folder::new();
+    let (producer, mut status) = (folder.open(OFFLINE), -1);
+    // SAFETY: the child only frees memory and closes files, which glibc allows after a fork.
+    unsafe {
+        let child = libc::fork();
+        if child == 0 {
+            drop(producer);
+            libc::_exit(0);
+        }
+        assert_eq!((libc::waitpid(child, &mut status, 0), status), (child, 0));
+    }
+    let second = Producer::new(config(folder.path(), OFFLINE));
+    assert_eq!(second.unwrap_err().kind(), ErrorKind::Spool(SpoolError::Locked));
+}
+
+#[test]
 fn the_folder_and_its_files_are_private() {
     let folder = Folder::new();
     let mut producer = folder.open(OFFLINE);

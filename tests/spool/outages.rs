@@ -1,6 +1,6 @@
 //! Records outlive outages, restarts and purges.
 
-use pollka::{Header, Outcome, Producer, Record, SpoolStatus};
+use pollka::{Header, Outcome, Partitioner, Producer, Record, SpoolStatus};
 
 use crate::folder::{
     Folder, LIMIT_MS, OFFLINE, config, deliver, drain, poll_until, spool, spool_values, values,
@@ -37,6 +37,26 @@ fn records_of_several_runs_drain_whole_and_in_order() {
         assert!(kcat::read(topic, &[]) == expected);
     }
     assert_eq!(folder.open(OFFLINE).queued_records(), 0);
+}
+
+#[test]
+fn a_custom_partitioner_sees_each_records_own_token() {
+    let (folder, topic) = (Folder::new(), Cluster::auto().topic("spool-custom", 3));
+    let choose = |token: u64| (token / 1000 % 3) as i32;
+    // More than a window, so that some are read back before the partitions are known and some after.
+    let records: Vec<_> = (0..3000).map(|index| (index * 1000, "a")).collect();
+    let mut producer = folder.open(OFFLINE);
+    spool_values(&mut producer, &topic, &records);
+    producer.close(0, |_| {}).unwrap();
+
+    let partitioner = Partitioner::custom(move |_, _, _, token| Some(choose(token)));
+    let config = config(folder.path(), topic.cluster().bootstrap()).partitioner(partitioner);
+    let reports = drain(&mut Producer::new(config).unwrap());
+    assert_eq!(reports.len(), records.len());
+    for (token, outcome) in reports {
+        let Outcome::Stored { partition, .. } = outcome else { panic!("{outcome}") };
+        assert_eq!(partition, choose(token), "token {token}");
+    }
 }
 
 #[test]

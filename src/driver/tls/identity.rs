@@ -98,8 +98,10 @@ impl Pem {
 /// The CAs that are trusted: those that are configured, or else the system's.
 pub(super) fn roots(settings: &Settings) -> Result<RootCertStore, Error> {
     let mut roots = RootCertStore::empty();
+    // That word is librdkafka's for the system's store.
     let location = settings.ca_file.as_deref().filter(|&location| location != "probe");
-    let directory = location.map(Path::new).filter(|path| path.is_dir());
+    // Beside `ssl.ca.pem` a folder counts as a file, so that `Pem::load` refuses the two together.
+    let directory = location.map(Path::new).filter(|path| path.is_dir() && settings.ca_pem.is_none());
     let (certificates, source) =
         match Pem::load("ca", location.filter(|_| directory.is_none()), settings.ca_pem.as_deref())? {
             Some(pem) => (pem.certificates()?, pem.source),

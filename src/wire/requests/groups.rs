@@ -1,4 +1,4 @@
-//! The requests of a consumer group's member.
+//! The requests of consumer groups, and of the calls that administer them.
 
 use super::{NO_TOPIC_IDS, Query};
 use crate::wire::writer::{TopicName, Writer};
@@ -175,6 +175,16 @@ pub(crate) fn offset_fetch<'a>(
     }
     if w.version >= 7 {
         w.int8(is_stable_required.into());
+    }
+    w.tags();
+}
+
+#[cfg(any(feature = "std", test))]
+pub(crate) fn list_groups(w: &mut Writer<'_>) {
+    for filtered_since in [4, 5] {
+        if w.version >= filtered_since {
+            w.length(0); // any state, and any type
+        }
     }
     w.tags();
 }

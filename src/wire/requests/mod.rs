@@ -1,14 +1,14 @@
 //! The body of every request, field by field as Kafka's message definitions give it.
 
-#[cfg(all(feature = "groups", any(feature = "std", test)))]
-mod admin;
 #[cfg(feature = "groups")]
 mod groups;
-
 #[cfg(all(feature = "groups", any(feature = "std", test)))]
-pub(crate) use self::admin::*;
+mod topics;
+
 #[cfg(feature = "groups")]
 pub(crate) use self::groups::*;
+#[cfg(all(feature = "groups", any(feature = "std", test)))]
+pub(crate) use self::topics::*;
 use super::varint::Sink;
 use super::writer::{TopicName, Writer};
 use crate::pool::Chain;

@@ -6,7 +6,7 @@ use super::{
     step,
 };
 
-/// A structure that may be null. Its presence is marked as `Part::Head`.
+/// A structure that may be null.
 const fn optional(element: &'static [Step]) -> Step {
     step(Op::Optional { element })
 }
@@ -51,7 +51,7 @@ pub(in crate::wire) const CONSUMER_GROUP_HEARTBEAT: &[Step] = &[
     int32(Epoch),
     int32(High), // heartbeat interval
     optional(&[
-        emit(Part::Head),
+        emit(Part::Head), // there is an assignment
         array(&[UUID, partitions(&[int32(Partition), emit(Part::Partition)]), TAGS]),
         TAGS,
     ]),
@@ -89,8 +89,8 @@ pub(in crate::wire) const LIST_GROUPS: &[Step] = &[
     array(&[
         TEXT,
         emit(Part::Entry),
-        TEXT, // protocol type
-        emit(Part::Head),
+        TEXT,
+        emit(Part::Head), // the protocol type
         TEXT.since(4),
         emit(Part::State).since(4),
         UNUSED_TEXT.since(5), // group type
@@ -118,9 +118,9 @@ pub(in crate::wire) const DESCRIBE_GROUPS: &[Step] = &[
             emit(Part::Client),
             TEXT,
             emit(Part::Host),
-            BYTES, // subscription
-            emit(Part::Head),
-            BYTES, // assignment
+            BYTES,
+            emit(Part::Head), // the subscription ends, and the assignment follows
+            BYTES,
             TAGS,
         ]),
         int32(Unused).since(3), // authorized operations

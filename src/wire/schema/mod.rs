@@ -26,12 +26,13 @@ pub(crate) enum Field {
     /// A broker, producer, session or API.
     Id,
     Epoch,
-    /// A log's start offset, or the lowest version.
+    /// A log's start offset, the lowest version, or whether a group's leader is to skip assigning.
     Low,
-    /// A high watermark, the highest version, or a session's lifetime.
+    /// A high watermark, the highest version, a login's lifetime, or the time between heartbeats.
     High,
     StableOffset,
     Port,
+    /// Takes the integers that nobody reads. It stays last, because it sizes the registers.
     Unused,
 }
 
@@ -39,7 +40,7 @@ pub(crate) enum Field {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(not(feature = "groups"), expect(dead_code))]
 pub(crate) enum Part {
-    /// The fields before the first array.
+    /// The fields before the first array. A group's replies use it for other points too, and say which.
     Head,
     /// An entry of an outermost array that is not of topics: an API, a broker, a mechanism or a group.
     Entry,

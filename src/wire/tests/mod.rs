@@ -23,7 +23,6 @@ macro_rules! tagged {
 
 #[cfg(feature = "groups")]
 mod groups;
-mod records;
 mod replies;
 mod reply;
 mod requests;

@@ -1,23 +1,18 @@
 //! ApiVersions and Metadata.
 
-use super::{APIS, Broker, Reply, Request, Session, TOPICS};
+use super::{Broker, Reply, TOPICS};
 
 const UNSUPPORTED_VERSION: i16 = 35;
 
-pub fn api_versions(
-    broker: &mut Broker,
-    request: &mut Request<'_>,
-    _: &mut Session,
-    reply: &mut Reply<'_>,
-) -> Option<()> {
+/// `offers` are keys, each with its newest version.
+pub fn api_versions(offers: impl Iterator<Item = (i16, i16)>, version: i16, reply: &mut Reply<'_>) {
     reply.int16(0);
-    reply.structs(APIS.iter().zip(broker.versions), |reply, (api, newest)| {
-        [api.key, 0, newest].into_iter().for_each(|field| reply.int16(field));
+    reply.structs(offers, |reply, (key, newest)| {
+        [key, 0, newest].into_iter().for_each(|field| reply.int16(field))
     });
-    if request.version >= 1 {
+    if version >= 1 {
         reply.int32(0); // throttle
     }
-    Some(())
 }
 
 pub fn refuse_version(reply: &mut Reply<'_>) {
@@ -25,13 +20,7 @@ pub fn refuse_version(reply: &mut Reply<'_>) {
     reply.int32(0); // no APIs
 }
 
-pub fn metadata(
-    broker: &mut Broker,
-    request: &mut Request<'_>,
-    _: &mut Session,
-    reply: &mut Reply<'_>,
-) -> Option<()> {
-    let version = request.version;
+pub fn metadata(broker: &Broker, version: i16, reply: &mut Reply<'_>) {
     if version >= 3 {
         reply.int32(0); // throttle
     }
@@ -63,7 +52,6 @@ pub fn metadata(
     if version >= 13 {
         reply.int16(0);
     }
-    Some(())
 }
 
 fn partition(broker: &Broker, version: i16, index: i32, reply: &mut Reply<'_>) {

@@ -41,12 +41,7 @@ impl Session {
     }
 }
 
-pub fn fetch(
-    broker: &mut Broker,
-    request: &mut Request<'_>,
-    session: &mut Session,
-    reply: &mut Reply<'_>,
-) -> Option<()> {
+pub fn fetch(broker: &mut Broker, request: &mut Request<'_>, session: &mut Session, reply: &mut Reply<'_>) {
     let version = request.version;
     request.skip(if version <= 14 { 17 } else { 13 }, 0); // replica, wait, sizes and isolation
     request.skip(4, 7); // session id
@@ -83,7 +78,6 @@ pub fn fetch(
         }
         reply.sized(|reply| records(broker, offset, reply));
     });
-    Some(())
 }
 
 fn records(broker: &mut Broker, offset: i64, reply: &mut Reply<'_>) {

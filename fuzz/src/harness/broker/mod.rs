@@ -10,33 +10,35 @@ mod produce;
 mod reply;
 mod request;
 
+pub use self::cluster::api_versions;
 pub use self::fetch::{Records, Session};
 pub use self::reply::{Edit, Reply};
 use self::request::{Request, TopicName, Topics};
 
 pub const TOPICS: [&str; 2] = ["readings", "alarms"];
+const PRODUCE: i16 = 0;
 pub const FETCH: i16 = 1;
 pub const LIST_OFFSETS: i16 = 2;
 pub const METADATA: i16 = 3;
-const API_VERSIONS: i16 = 18;
+pub const API_VERSIONS: i16 = 18;
+const INIT_PRODUCER_ID: i16 = 22;
+const OFFSET_FOR_LEADER_EPOCH: i16 = 23;
 
 pub struct Api {
     pub key: i16,
     pub oldest: i16,
     pub newest: i16,
     flexible_since: i16,
-    /// Writes the body, or returns `None` if the request gets no reply.
-    answer: fn(&mut Broker, &mut Request<'_>, &mut Session, &mut Reply<'_>) -> Option<()>,
 }
 
 pub const APIS: [Api; 7] = [
-    Api { key: 0, oldest: 3, newest: 13, flexible_since: 9, answer: produce::produce },
-    Api { key: FETCH, oldest: 4, newest: 18, flexible_since: 12, answer: fetch::fetch },
-    Api { key: LIST_OFFSETS, oldest: 1, newest: 11, flexible_since: 6, answer: offsets::list_offsets },
-    Api { key: METADATA, oldest: 1, newest: 13, flexible_since: 9, answer: cluster::metadata },
-    Api { key: API_VERSIONS, oldest: 0, newest: 3, flexible_since: 3, answer: cluster::api_versions },
-    Api { key: 22, oldest: 0, newest: 5, flexible_since: 2, answer: produce::init_producer_id },
-    Api { key: 23, oldest: 2, newest: 4, flexible_since: 4, answer: offsets::offset_for_leader_epoch },
+    Api { key: PRODUCE, oldest: 3, newest: 13, flexible_since: 9 },
+    Api { key: FETCH, oldest: 4, newest: 18, flexible_since: 12 },
+    Api { key: LIST_OFFSETS, oldest: 1, newest: 11, flexible_since: 6 },
+    Api { key: METADATA, oldest: 1, newest: 13, flexible_since: 9 },
+    Api { key: API_VERSIONS, oldest: 0, newest: 3, flexible_since: 3 },
+    Api { key: INIT_PRODUCER_ID, oldest: 0, newest: 5, flexible_since: 2 },
+    Api { key: OFFSET_FOR_LEADER_EPOCH, oldest: 2, newest: 4, flexible_since: 4 },
 ];
 
 pub struct Broker {
@@ -78,24 +80,40 @@ impl Default for Broker {
 }
 
 impl Broker {
-    /// The whole frame that answers `request`. It is empty if there is none.
-    pub fn answer(&mut self, request: &[u8], session: &mut Session, edits: &[Edit]) -> Vec<u8> {
-        let mut request = Request::new(request);
+    /// The whole frame that answers the request in `bytes`. It is empty if there is none.
+    pub fn answer(&mut self, bytes: &[u8], session: &mut Session, edits: &[Edit]) -> Vec<u8> {
+        let mut request = Request::new(bytes);
         let index = APIS.iter().position(|api| api.key == request.key).unwrap();
         let is_refused = request.key == API_VERSIONS && request.version > self.versions[index];
         let mut reply = Reply::new(request.is_flexible && !is_refused, edits);
         if request.key != API_VERSIONS {
             reply.tags();
         }
-        if is_refused {
-            cluster::refuse_version(&mut reply);
-        } else if (APIS[index].answer)(self, &mut request, session, &mut reply).is_none() {
-            return Vec::new();
+        let mut is_answered = true;
+        match request.key {
+            API_VERSIONS if is_refused => cluster::refuse_version(&mut reply),
+            API_VERSIONS => cluster::api_versions(self.offers(), request.version, &mut reply),
+            METADATA => cluster::metadata(self, request.version, &mut reply),
+            FETCH => fetch::fetch(self, &mut request, session, &mut reply),
+            LIST_OFFSETS => offsets::list_offsets(self, &mut request, &mut reply),
+            OFFSET_FOR_LEADER_EPOCH => offsets::offset_for_leader_epoch(self, &mut request, &mut reply),
+            INIT_PRODUCER_ID => produce::init_producer_id(&mut reply),
+            PRODUCE => is_answered = produce::produce(self, &mut request, &mut reply),
+            key => unreachable!("API {key} was not offered"),
         }
         reply.tags();
-        let len = 4 + reply.bytes.len() as u32;
-        [&len.to_be_bytes(), &request.correlation.to_be_bytes(), &reply.bytes[..]].concat()
+        if is_answered { frame(bytes, &reply.bytes) } else { Vec::new() }
     }
+
+    /// Each API's key, and the newest version of it.
+    pub fn offers(&self) -> impl Iterator<Item = (i16, i16)> {
+        APIS.iter().map(|api| api.key).zip(self.versions)
+    }
+}
+
+/// Puts `body` behind its length and the correlation id of `request`.
+pub fn frame(request: &[u8], body: &[u8]) -> Vec<u8> {
+    [&(4 + body.len() as u32).to_be_bytes(), &request[4..8], body].concat()
 }
 
 /// Answers for the topics and partitions that were asked about.

@@ -1,15 +1,10 @@
 //! ListOffsets and OffsetForLeaderEpoch.
 
-use super::{Broker, Reply, Request, Session, each_partition};
+use super::{Broker, Reply, Request, each_partition};
 
 const LATEST: i64 = -1;
 
-pub fn list_offsets(
-    broker: &mut Broker,
-    request: &mut Request<'_>,
-    _: &mut Session,
-    reply: &mut Reply<'_>,
-) -> Option<()> {
+pub fn list_offsets(broker: &Broker, request: &mut Request<'_>, reply: &mut Reply<'_>) {
     let version = request.version;
     request.skip(4, 0); // replica
     request.skip(1, 2); // isolation
@@ -29,15 +24,9 @@ pub fn list_offsets(
             reply.int32(broker.leader_epoch);
         }
     });
-    Some(())
 }
 
-pub fn offset_for_leader_epoch(
-    broker: &mut Broker,
-    request: &mut Request<'_>,
-    _: &mut Session,
-    reply: &mut Reply<'_>,
-) -> Option<()> {
+pub fn offset_for_leader_epoch(broker: &Broker, request: &mut Request<'_>, reply: &mut Reply<'_>) {
     request.skip(4, 3); // replica
     let topics = request.topics(false, |request| {
         request.skip(4, 0); // current epoch
@@ -50,5 +39,4 @@ pub fn offset_for_leader_epoch(
         reply.int32(epoch);
         reply.int64(broker.end_offset);
     });
-    Some(())
 }

@@ -1,27 +1,17 @@
 //! InitProducerId and Produce.
 
 use super::super::batch::{self, PRODUCER_ID};
-use super::{Broker, Reply, Request, Session, each_partition};
+use super::{Broker, Reply, Request, each_partition};
 
-pub fn init_producer_id(
-    _: &mut Broker,
-    _: &mut Request<'_>,
-    _: &mut Session,
-    reply: &mut Reply<'_>,
-) -> Option<()> {
+pub fn init_producer_id(reply: &mut Reply<'_>) {
     reply.int32(0); // throttle
     reply.int16(0);
     reply.int64(PRODUCER_ID);
     reply.int16(0); // epoch
-    Some(())
 }
 
-pub fn produce(
-    broker: &mut Broker,
-    request: &mut Request<'_>,
-    _: &mut Session,
-    reply: &mut Reply<'_>,
-) -> Option<()> {
+/// False if the request wants no reply.
+pub fn produce(broker: &Broker, request: &mut Request<'_>, reply: &mut Reply<'_>) -> bool {
     let version = request.version;
     request.sized(2); // transactional id
     let acks = request.int(2);
@@ -49,5 +39,5 @@ pub fn produce(
         }
     });
     reply.int32(0); // throttle
-    (acks != 0).then_some(())
+    acks != 0
 }

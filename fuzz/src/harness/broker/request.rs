@@ -5,7 +5,6 @@ use super::APIS;
 pub struct Request<'a> {
     pub key: i16,
     pub version: i16,
-    pub correlation: i32,
     pub is_flexible: bool,
     rest: &'a [u8],
 }
@@ -22,10 +21,10 @@ pub type Topics<T> = Vec<(TopicName, Vec<(i32, T)>)>;
 
 impl<'a> Request<'a> {
     pub fn new(frame: &'a [u8]) -> Self {
-        let mut request = Self { key: 0, version: 0, correlation: 0, is_flexible: false, rest: frame };
+        let mut request = Self { key: 0, version: 0, is_flexible: false, rest: frame };
         request.key = request.int(2) as i16;
         request.version = request.int(2) as i16;
-        request.correlation = request.int(4) as i32;
+        request.take(4); // correlation id
         request.sized(2); // client id
         let api = APIS.iter().find(|api| api.key == request.key).expect("the API should be known");
         request.is_flexible = request.version >= api.flexible_since;

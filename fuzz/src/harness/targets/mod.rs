@@ -7,8 +7,8 @@ pub mod batches;
 pub mod codecs;
 pub mod config;
 pub mod connection;
+pub mod logins;
 pub mod responses;
-pub mod scram;
 pub mod spool;
 
 use pollka::Config;

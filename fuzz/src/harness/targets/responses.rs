@@ -5,7 +5,7 @@
 use pollka::{Acks, Compression, IsolationLevel, Offset, OffsetReset};
 
 use super::super::batch::{CONTROL, TRANSACTIONAL};
-use super::super::broker::{APIS, Broker, Edit, Records};
+use super::super::broker::{APIS, Broker, Edit, Records, frame};
 use super::super::host::{App, Host};
 use super::super::input::Input;
 use super::super::network::PIECES;
@@ -129,10 +129,10 @@ fn answer(
 ) {
     let Some(socket) = host.sockets.choose(socket) else { return };
     let Some(request) = socket.take_request() else { return };
-    let frame = broker.answer(&request, &mut socket.session, edits);
-    let mut body = frame.get(FRAME_HEAD_BYTES..).unwrap_or_default().to_vec();
+    let whole = broker.answer(&request, &mut socket.session, edits);
+    let mut body = whole.get(FRAME_HEAD_BYTES..).unwrap_or_default().to_vec();
     change(&mut body);
-    socket.to_client.extend([&(4 + body.len() as u32).to_be_bytes(), &request[4..8], &body].concat());
+    socket.to_client.extend(frame(&request, &body));
     host.settle();
 }
 

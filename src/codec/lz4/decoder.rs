@@ -1,94 +1,18 @@
-//! The LZ4 frame format, over the block API of `lz4_flex`, whose own frames allocate for each batch.
+//! Reads frames of any kind, straight into the output wherever a block fits there.
 
-use alloc::boxed::Box;
-use alloc::vec;
 use alloc::vec::Vec;
-use core::hash::Hasher;
 use core::ops::Range;
 
-use lz4_flex::block::{
-    CompressTable, DecompressError, compress_into_with_table, decompress_into, decompress_into_with_dict,
-    get_maximum_output_size,
-};
-use twox_hash::XxHash32;
+use lz4_flex::block::{DecompressError, decompress_into, decompress_into_with_dict};
 
-use super::Fault;
-use super::blocks::{Spill, take, take_array};
-use super::decoder::Decode;
-use super::sink::Sink;
-
-const MAGIC: u32 = 0x184d_2204;
-/// The low four bits may be anything.
-const SKIPPABLE_MAGIC: u32 = 0x184d_2a50;
-const END_MARK: [u8; 4] = [0; 4];
-/// Set in the length of a block that is not compressed.
-const STORED: u32 = 1 << 31;
-
-const VERSION: u8 = 1 << 6;
-const INDEPENDENT: u8 = 1 << 5;
-const HAS_BLOCK_CHECKSUMS: u8 = 1 << 4;
-const HAS_CONTENT_SIZE: u8 = 1 << 3;
-const HAS_CONTENT_CHECKSUM: u8 = 1 << 2;
-const OPTIONS: u8 = INDEPENDENT | HAS_BLOCK_CHECKSUMS | HAS_CONTENT_SIZE | HAS_CONTENT_CHECKSUM;
-
-/// Independent blocks of at most 64 KiB: Java refuses linked ones.
-const DESCRIPTOR: [u8; 2] = [VERSION | INDEPENDENT, 4 << 4];
-const MAX_BLOCK_LOG: u32 = 16;
-const TABLE_BYTES: usize = 16 * 1024;
-/// How far back a linked block can refer.
-const WINDOW_BYTES: usize = 64 * 1024;
-
-pub(super) struct Encoder {
-    table: CompressTable,
-    block_bytes: usize,
-    /// `lz4_flex` wants room for its worst case, which the end of the output may lack.
-    scratch: Box<[u8]>,
-}
-
-impl Encoder {
-    pub fn size_bytes(input_log: u32) -> usize {
-        TABLE_BYTES + get_maximum_output_size(block_bytes(input_log))
-    }
-
-    pub fn new(input_log: u32) -> Self {
-        let block_bytes = block_bytes(input_log);
-        let scratch = vec![0; get_maximum_output_size(block_bytes)].into_boxed_slice();
-        Self { table: CompressTable::large(), block_bytes, scratch }
-    }
-
-    pub fn compress(&mut self, input: &[u8], sink: &mut Sink<'_>) -> Option<()> {
-        sink.put(&MAGIC.to_le_bytes())?;
-        sink.put(&DESCRIPTOR)?;
-        sink.put(&[header_checksum(&DESCRIPTOR)])?;
-        for block in input.chunks(self.block_bytes) {
-            let (prefix, body) = sink.unfilled().split_first_chunk_mut()?;
-            let in_place = body.len() >= get_maximum_output_size(block.len());
-            let target = if in_place { &mut *body } else { &mut *self.scratch };
-            let mut len = compress_into_with_table(block, target, &mut self.table).ok()?;
-            let mut flag = 0;
-            if len >= block.len() {
-                (len, flag) = (block.len(), STORED);
-                body.get_mut(..len)?.copy_from_slice(block);
-            } else if !in_place {
-                body.get_mut(..len)?.copy_from_slice(&self.scratch[..len]);
-            }
-            *prefix = (len as u32 | flag).to_le_bytes();
-            sink.written += prefix.len() + len;
-        }
-        sink.put(&END_MARK)
-    }
-}
-
-fn block_bytes(input_log: u32) -> usize {
-    1 << input_log.min(MAX_BLOCK_LOG)
-}
-
-fn header_checksum(descriptor: &[u8]) -> u8 {
-    (XxHash32::oneshot(0, descriptor) >> 8) as u8
-}
+use super::frame::{END_MARK, Frame, History, MAGIC, SKIPPABLE_MAGIC, WINDOW_BYTES, tail, take_u32};
+use crate::codec::Fault;
+use crate::codec::blocks::{Spill, take, take_array};
+use crate::codec::decoder::Decode;
+use crate::codec::sink::Sink;
 
 #[derive(Default)]
-pub(super) struct Decoder {
+pub(in crate::codec) struct Decoder {
     position: usize,
     frame: Option<Frame>,
     /// The part of a stored block that is still to be copied from the input.
@@ -253,86 +177,6 @@ impl Decoder {
     }
 }
 
-#[derive(Clone)]
-struct Frame {
-    max_block_bytes: usize,
-    block_checksums: bool,
-    history: History,
-    content_size: Option<u64>,
-    content_hash: Option<XxHash32>,
-    decoded_bytes: u64,
-}
-
-/// Where to find the earlier bytes that a block refers to.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum History {
-    /// The blocks are independent.
-    None,
-    /// The whole frame so far is in the current output.
-    Output,
-    Window,
-}
-
-impl Frame {
-    fn parse(input: &mut &[u8]) -> Option<Self> {
-        let descriptor = *input;
-        let [flags, sizes] = take_array(input)?;
-        // This also refuses a dictionary id, since Kafka has no way to share a dictionary.
-        if flags & !OPTIONS != VERSION || !matches!(sizes, 0x40 | 0x50 | 0x60 | 0x70) {
-            return None;
-        }
-        let has = |option| flags & option != 0;
-        let content_size =
-            if has(HAS_CONTENT_SIZE) { Some(u64::from_le_bytes(take_array(input)?)) } else { None };
-        let checksum = header_checksum(&descriptor[..descriptor.len() - input.len()]);
-        (take_array(input)? == [checksum]).then(|| Self {
-            max_block_bytes: 1 << (8 + 2 * (sizes >> 4)),
-            block_checksums: has(HAS_BLOCK_CHECKSUMS),
-            history: if has(INDEPENDENT) { History::None } else { History::Output },
-            // liblz4 reads a size of zero as unknown.
-            content_size: content_size.filter(|&size| size > 0),
-            content_hash: has(HAS_CONTENT_CHECKSUM).then(|| XxHash32::with_seed(0)),
-            decoded_bytes: 0,
-        })
-    }
-
-    /// Returns the block's bytes, and whether they are stored as they are.
-    fn next_block<'a>(&self, input: &mut &'a [u8]) -> Option<(&'a [u8], bool)> {
-        let prefix = take_u32(input)?;
-        let block = take(input, (prefix & !STORED) as usize)?;
-        if self.block_checksums && take_u32(input)? != XxHash32::oneshot(0, block) {
-            return None;
-        }
-        Some((block, prefix & STORED != 0))
-    }
-
-    fn history<'a>(&self, output: &'a [u8], window: &'a [u8]) -> &'a [u8] {
-        match self.history {
-            History::None => &[],
-            History::Output => tail(output, self.decoded_bytes.min(WINDOW_BYTES as u64) as usize),
-            History::Window => window,
-        }
-    }
-
-    fn record(&mut self, decoded: &[u8]) -> Option<()> {
-        self.decoded_bytes += decoded.len() as u64;
-        if let Some(hash) = &mut self.content_hash {
-            hash.write(decoded);
-        }
-        (decoded.len() <= self.max_block_bytes).then_some(())
-    }
-
-    fn finish(&self, input: &mut &[u8]) -> Option<()> {
-        take(input, END_MARK.len())?;
-        if let Some(hash) = &self.content_hash
-            && take_u32(input)? != hash.finish_32()
-        {
-            return None;
-        }
-        self.content_size.is_none_or(|size| size == self.decoded_bytes).then_some(())
-    }
-}
-
 /// Returns the decoded length, or `None` if `output` is too small.
 fn decode(block: &[u8], output: &mut [u8], history: &[u8]) -> Result<Option<usize>, Fault> {
     let result = match history {
@@ -378,12 +222,4 @@ fn slide(window: &mut Vec<u8>, bytes: &[u8]) {
     let bytes = tail(bytes, WINDOW_BYTES);
     window.drain(..(window.len() + bytes.len()).saturating_sub(WINDOW_BYTES));
     window.extend_from_slice(bytes);
-}
-
-fn tail(bytes: &[u8], len: usize) -> &[u8] {
-    &bytes[bytes.len().saturating_sub(len)..]
-}
-
-fn take_u32(input: &mut &[u8]) -> Option<u32> {
-    take_array(input).map(u32::from_le_bytes)
 }

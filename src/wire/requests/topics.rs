@@ -1,4 +1,4 @@
-//! The requests that change topics, and the one that lists groups.
+//! The requests that create, grow and delete topics.
 
 use crate::wire::writer::Writer;
 
@@ -42,14 +42,5 @@ pub(crate) fn delete_topic(w: &mut Writer<'_>, name: &str, timeout_ms: u32) {
     w.length(1);
     w.string(name);
     w.int32(timeout_ms as i32);
-    w.tags();
-}
-
-pub(crate) fn list_groups(w: &mut Writer<'_>) {
-    for filtered_since in [4, 5] {
-        if w.version >= filtered_since {
-            w.length(0); // any state, and any type
-        }
-    }
     w.tags();
 }

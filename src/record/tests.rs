@@ -1,4 +1,4 @@
-//! Record batches, in both directions.
+//! Record batches against the `kafka-protocol` crate, in both directions.
 
 use std::vec;
 use std::vec::Vec;
@@ -10,9 +10,10 @@ use kafka_protocol::records::{
 use proptest::prelude::*;
 use proptest::{collection, option};
 
-use super::{OFFSET, text};
-use crate::record::{BatchHeader, HEADER_BYTES, Header, Prefix, ProducerStamp, RawRecord, Record, Topic};
+use super::{BatchHeader, HEADER_BYTES, Header, Prefix, ProducerStamp, RawRecord, Record, Topic};
 
+/// Too large for 32 bits.
+const OFFSET: i64 = 1 << 40;
 const STAMP: ProducerStamp = ProducerStamp { id: OFFSET + 1, epoch: 300, sequence: 70_000 };
 
 proptest! {
@@ -83,7 +84,7 @@ fn records() -> impl Strategy<Value = Vec<theirs::Record>> {
             timestamp: 1_700_000_000_000 - age,
             key,
             value,
-            headers: headers.into_iter().map(|(name, value)| (text(name), value)).collect(),
+            headers: headers.into_iter().map(|(name, value)| (name.into(), value)).collect(),
         });
         records.collect()
     })

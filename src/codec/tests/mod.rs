@@ -1,16 +1,19 @@
-//! The codecs against other implementations, framed as real producers frame them.
+//! The codecs against other implementations.
 
 #![cfg_attr(
     not(all(feature = "gzip", feature = "lz4", feature = "snappy", feature = "zstd")),
     allow(dead_code, unused_imports)
 )]
 
-use std::io::{Read, Write};
+mod foreign;
+
+use std::io::Write;
 use std::prelude::rust_2024::*;
 use std::{format, vec};
 
-use ::lz4::{BlockMode, BlockSize, ContentChecksum, liblz4::BlockChecksum};
+use ::lz4::{BlockMode, BlockSize};
 
+use self::foreign::{foreign, foreign_decode, gzip, lz4, zstd};
 use super::Compression::{Gzip, Lz4, Snappy, Zstd};
 use super::{CodecError, Compression, Decoder, Encoder};
 
@@ -54,88 +57,6 @@ fn is_built(codec: Compression) -> bool {
 
 fn built() -> impl Iterator<Item = Compression> {
     (0..8).filter_map(Compression::from_id).filter(|&codec| is_built(codec))
-}
-
-fn gzip(data: &[u8], builder: flate2::GzBuilder) -> Vec<u8> {
-    let mut encoder = builder.write(Vec::new(), flate2::Compression::fast());
-    encoder.write_all(data).unwrap();
-    encoder.finish().unwrap()
-}
-
-fn lz4(data: &[u8], size: BlockSize, mode: BlockMode, checked: bool) -> Vec<u8> {
-    let mut builder = ::lz4::EncoderBuilder::new();
-    builder.block_size(size).block_mode(mode);
-    if checked {
-        builder.content_size(data.len() as u64);
-    } else {
-        builder.checksum(ContentChecksum::NoChecksum).block_checksum(BlockChecksum::NoBlockChecksum);
-    }
-    let mut encoder = builder.build(Vec::new()).unwrap();
-    encoder.write_all(data).unwrap();
-    encoder.finish().0
-}
-
-/// A stream with no content size.
-fn zstd(data: &[u8], window_log: u32, checksum: bool) -> Vec<u8> {
-    let mut encoder = ::zstd::Encoder::new(Vec::new(), 1).unwrap();
-    encoder.window_log(window_log).unwrap();
-    encoder.include_checksum(checksum).unwrap();
-    encoder.write_all(data).unwrap();
-    encoder.flush().unwrap();
-    encoder.finish().unwrap()
-}
-
-fn raw_snappy(data: &[u8]) -> Vec<u8> {
-    snap::raw::Encoder::new().compress_vec(data).unwrap()
-}
-
-fn xerial(data: &[u8]) -> Vec<u8> {
-    let mut stream = b"\x82SNAPPY\0\0\0\0\x01\0\0\0\x01".to_vec();
-    for block in data.chunks(32 * KIB).map(raw_snappy) {
-        stream.extend((block.len() as u32).to_be_bytes());
-        stream.extend(block);
-    }
-    stream
-}
-
-/// `data` as each kind of producer would write it.
-fn foreign(data: &[u8]) -> Vec<(&'static str, Compression, Vec<u8>)> {
-    let named = flate2::GzBuilder::new().filename("batch").comment("c").extra([1, 0, 2]);
-    let mut streams = vec![
-        ("gzip", Gzip, gzip(data, flate2::GzBuilder::new())),
-        ("gzip with optional fields", Gzip, gzip(data, named)),
-        ("xerial snappy", Snappy, xerial(data)),
-        ("raw snappy", Snappy, raw_snappy(data)),
-        ("Java lz4", Lz4, lz4(data, BlockSize::Max64KB, BlockMode::Independent, false)),
-        ("linked lz4", Lz4, lz4(data, BlockSize::Max64KB, BlockMode::Linked, true)),
-        ("large linked lz4", Lz4, lz4(data, BlockSize::Max256KB, BlockMode::Linked, false)),
-        ("Go lz4", Lz4, lz4(data, BlockSize::Max4MB, BlockMode::Independent, true)),
-        ("Java zstd", Zstd, zstd(data, 21, false)),
-        ("Go zstd", Zstd, zstd(data, 23, true)),
-        ("small-window zstd", Zstd, zstd(data, 12, false)),
-        ("sized zstd", Zstd, ::zstd::bulk::compress(data, 3).unwrap()),
-    ];
-    streams.retain(|&(_, codec, _)| is_built(codec));
-    streams
-}
-
-fn foreign_decode(codec: Compression, input: &[u8]) -> Vec<u8> {
-    let mut data = Vec::new();
-    match codec {
-        Compression::None => data.extend(input),
-        Gzip => _ = flate2::read::GzDecoder::new(input).read_to_end(&mut data).unwrap(),
-        Lz4 => _ = ::lz4::Decoder::new(input).unwrap().read_to_end(&mut data).unwrap(),
-        Zstd => data = ::zstd::decode_all(input).unwrap(),
-        Snappy => {
-            let mut rest = input.strip_prefix(&xerial(&[])[..]).unwrap();
-            while let Some((len, tail)) = rest.split_first_chunk() {
-                let (block, tail) = tail.split_at(u32::from_be_bytes(*len) as usize);
-                data.extend(snap::raw::Decoder::new().decompress_vec(block).unwrap());
-                rest = tail;
-            }
-        }
-    }
-    data
 }
 
 /// Reads a batch in pieces of `piece` bytes, checking the promises of `read` on the way.
@@ -413,6 +334,20 @@ fn zstd_reads_a_huge_window_only_as_far_as_is_sound() {
     let result = decode(decoder, Zstd, &flushed(&json(900 * KIB).repeat(2)), 4 * MIB / 3);
     assert!(matches!(result, Err(CodecError::Memory { needed_bytes, .. }) if needed_bytes > 8 * MIB));
     assert!(decoder.held_bytes() <= MIB);
+}
+
+#[cfg(all(feature = "gzip", feature = "zstd"))]
+#[test]
+fn zstd_refuses_a_window_past_the_largest_whatever_the_allowance() {
+    // A window of 256 MiB, and 137 MiB of zeros in run-length blocks.
+    let run = |is_last: bool| ((128 * KIB as u32) << 3 | 2 | u32::from(is_last)).to_le_bytes();
+    let frame = [&[0x28, 0xb5, 0x2f, 0xfd, 0, 18 << 3][..], &run(false).repeat(1100), &run(true)].concat();
+    let (decoder, mut output) = (&mut Decoder::new(300 * MIB), vec![0; OUTPUT]);
+    // An idle codec, whose memory could be freed for a second try.
+    decode(decoder, Gzip, &gzip(b"x", flate2::GzBuilder::new()), KIB).unwrap();
+    decoder.start(Zstd);
+    let error = (0..1100).find_map(|_| decoder.read(&frame, &mut output).err());
+    assert_eq!(error, Some(CodecError::Corrupt(Zstd)));
 }
 
 #[cfg(feature = "zstd")]

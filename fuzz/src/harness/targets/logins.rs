@@ -6,7 +6,7 @@
 use pollka::core::{Crypto, ScramHash};
 use pollka::{Config, Mechanism, Offset, SecurityProtocol};
 
-use super::super::broker::{APIS, Broker, Edit, Reply};
+use super::super::broker::{API_VERSIONS, Broker, Edit, Reply, api_versions, frame};
 use super::super::host::{App, Host};
 use super::super::input::Input;
 use super::super::network::PIECES;
@@ -15,9 +15,8 @@ use super::super::writer::Writer;
 use super::base_config;
 
 const HANDSHAKE: i16 = 17;
-const API_VERSIONS: i16 = 18;
 const AUTHENTICATE: i16 = 36;
-const ROUNDS: usize = 60;
+const MAX_REQUESTS: usize = 60;
 const MECHANISMS: [Mechanism; 4] =
     [Mechanism::ScramSha256, Mechanism::ScramSha512, Mechanism::OAuthBearer, Mechanism::Plain];
 
@@ -59,7 +58,7 @@ pub fn run(input: &[u8]) -> usize {
     };
     let (mut host, mut broker) = (Host::new(&mut *app), Broker { nodes: 1, ..Broker::default() });
     host.sockets.piece_bytes = input.pick(&PIECES);
-    for _ in 0..ROUNDS {
+    for _ in 0..MAX_REQUESTS {
         // The first socket is served until it is quiet, so that logins take their steps one after another.
         let Some((request, socket)) =
             host.sockets.open().find_map(|socket| Some((socket.take_request()?, socket)))
@@ -69,7 +68,7 @@ pub fn run(input: &[u8]) -> usize {
         };
         let [key, version] = [0, 2].map(|at| i16::from_be_bytes([request[at], request[at + 1]]));
         let (body, wait_ms) = match key {
-            API_VERSIONS => (versions(version, newest), 0),
+            API_VERSIONS => (versions(&broker, version, newest), 0),
             HANDSHAKE | AUTHENTICATE => step(input, key, version),
             _ => {
                 assert!(has_signature || !is_scram, "a broker that proved nothing got request {key}");
@@ -78,7 +77,7 @@ pub fn run(input: &[u8]) -> usize {
                 continue;
             }
         };
-        socket.to_client.extend([&(4 + body.len() as u32).to_be_bytes(), &request[4..8], &body].concat());
+        socket.to_client.extend(frame(&request, &body));
         host.settle();
         host.sleep(wait_ms);
     }
@@ -94,14 +93,10 @@ fn config(mechanism: Mechanism, budget_bytes: usize) -> Config {
     .sasl_mechanism(mechanism)
 }
 
-fn versions(version: i16, newest_authenticate: i16) -> Vec<u8> {
-    let (mut reply, logins) =
-        (Reply::new(version >= 3, &[]), [(HANDSHAKE, 1), (AUTHENTICATE, newest_authenticate)]);
-    reply.int16(0);
-    reply.structs(APIS.iter().map(|api| (api.key, api.newest)).chain(logins), |reply, (key, newest)| {
-        [key, 0, newest].into_iter().for_each(|field| reply.int16(field));
-    });
-    reply.int32(0); // throttle
+fn versions(broker: &Broker, version: i16, newest_authenticate: i16) -> Vec<u8> {
+    let mut reply = Reply::new(version >= 3, &[]);
+    let logins = [(HANDSHAKE, 1), (AUTHENTICATE, newest_authenticate)];
+    api_versions(broker.offers().chain(logins), version, &mut reply);
     reply.tags();
     reply.bytes
 }

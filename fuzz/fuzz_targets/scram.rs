@@ -1,3 +1,0 @@
-#![no_main]
-
-pollka_fuzz::target!(scram);
