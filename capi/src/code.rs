@@ -61,13 +61,16 @@ impl Code {
     }
 
     pub fn label(self) -> &'static CStr {
-        self.described().map_or(c"Unknown error code", |description| description.text(|d| d.label))
+        self.described()
+            .map_or(c"Unknown error code", |description| unsafe { CStr::from_ptr(description.label) })
     }
 
     pub fn name(self) -> &'static CStr {
-        self.described().map_or(c"ERR_UNKNOWN_CODE", |description| description.text(|d| d.name))
+        self.described()
+            .map_or(c"ERR_UNKNOWN_CODE", |description| unsafe { CStr::from_ptr(description.name) })
     }
 
+    /// Its two texts are set, and never freed.
     fn described(self) -> Option<&'static Description> {
         TABLE.get(usize::try_from(self.0.checked_sub(FIRST)?).ok()?).filter(|entry| !entry.label.is_null())
     }
@@ -198,12 +201,6 @@ struct Description {
 
 unsafe impl Send for Description {}
 unsafe impl Sync for Description {}
-
-impl Description {
-    fn text(&self, field: fn(&Self) -> *const c_char) -> &'static CStr {
-        unsafe { CStr::from_ptr(field(self)) }
-    }
-}
 
 /// By code from `FIRST`, with empty entries in the gaps: callers size buffers by its length.
 static TABLE: LazyLock<Vec<Description>> = LazyLock::new(|| {

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::fmt::Display;
-use std::ptr;
+use std::ptr::{self, NonNull};
 
 use crate::admin::TopicResults;
 use crate::code::Code;
@@ -109,7 +109,7 @@ impl Taken {
         self.if_kind(kind).and_then(Self::notice).map_or(ptr::null(), |notice| notice.text.as_ptr())
     }
 
-    fn message(&self) -> Option<&Body> {
+    fn message(&self) -> Option<&Message> {
         if let Event::Fetched(message) | Event::Report(message) = &self.event { Some(message) } else { None }
     }
 }
@@ -173,23 +173,23 @@ extern "C" fn rd_kafka_event_message_count(taken: &Taken) -> usize {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn rd_kafka_event_message_next(taken: &mut Taken) -> Option<&Body> {
+extern "C" fn rd_kafka_event_message_next(taken: &mut Taken) -> Option<NonNull<Body>> {
     let was_read = std::mem::replace(&mut taken.is_read, true);
-    taken.message().filter(|_| !was_read)
+    taken.message().filter(|_| !was_read).map(Message::lend)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn rd_kafka_event_message_array<'a>(
-    taken: &'a mut Taken,
-    messages: Out<&'a Body>,
+extern "C" fn rd_kafka_event_message_array(
+    taken: &mut Taken,
+    messages: Out<NonNull<Body>>,
     size: usize,
 ) -> usize {
-    (size > 0)
-        .then(|| rd_kafka_event_message_next(taken))
-        .flatten()
-        .map(|message| messages.set(message))
-        .iter()
-        .len()
+    if size == 0 {
+        return 0;
+    }
+    let Some(message) = rd_kafka_event_message_next(taken) else { return 0 };
+    messages.set(message);
+    1
 }
 
 #[unsafe(no_mangle)]

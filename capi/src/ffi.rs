@@ -65,6 +65,14 @@ pub unsafe fn array<'a, T>(start: *const T, len: usize) -> Option<&'a [T]> {
     (!start.is_null()).then(|| unsafe { slice::from_raw_parts(start, len) })
 }
 
+/// Frees what an array points to, and not the array.
+///
+/// # Safety
+/// `start` has `len` items, which the caller gives up.
+pub unsafe fn destroy_each<T>(start: *mut Option<Box<T>>, len: usize) {
+    (0..len).for_each(|index| drop(unsafe { start.add(index).read() }));
+}
+
 /// Stores a result where the caller asked for it, if it did. The place may be uninitialized.
 #[repr(transparent)]
 pub struct Out<T>(*mut T);

@@ -4,6 +4,9 @@
 //! What the `producer` and the `consumer` have for the application becomes an `event` on a `queue`, and
 //! `poll` hands it over on the caller's thread, with the lock released.
 //!
+//! A message goes out by `producer::calls` → `Producing::send`, and its report comes back by
+//! `producer::reports`. A fetched one comes by `consumer::feed`. Files named `calls` are entry points.
+//!
 //! The functions take references and boxes where the header has pointers, so the header's rules on
 //! lifetimes are what makes them sound.
 
@@ -22,6 +25,7 @@ mod partitions;
 mod poll;
 mod producer;
 mod queue;
+mod time;
 mod topic;
 mod unsupported;
 

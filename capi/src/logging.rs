@@ -4,14 +4,14 @@ use std::ffi::{CStr, c_char, c_int};
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::sync::atomic::Ordering;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::code::Code;
 use crate::conf::OnLog;
 use crate::event::{Kind, Notice};
-use crate::ffi::guard;
+use crate::ffi::{c_string, guard};
 use crate::handle::{Context, Handle};
 use crate::queue::{LOG, MAIN, QueueRef};
+use crate::time::unix_time;
 
 impl Context {
     /// The built-in loggers print at once. The application's own is called from its next poll.
@@ -54,7 +54,7 @@ unsafe extern "C" fn rd_kafka_log_print(
     facility: *const c_char,
     text: *const c_char,
 ) {
-    let seconds = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
+    let seconds = unix_time().as_secs_f64();
     let line = unsafe { line(handle, facility, text, "|") };
     _ = io::stderr().write_all(format!("%{level}|{seconds:.3}|{line}\n").as_bytes());
 }
@@ -66,7 +66,7 @@ unsafe extern "C" fn rd_kafka_log_syslog(
     facility: *const c_char,
     text: *const c_char,
 ) {
-    let line = crate::ffi::c_string(unsafe { line(handle, facility, text, ":") });
+    let line = c_string(unsafe { line(handle, facility, text, ":") });
     unsafe { libc::syslog(level, c"%s".as_ptr(), line.as_ptr()) };
 }
 

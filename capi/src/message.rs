@@ -66,6 +66,14 @@ pub struct Message(NonNull<Body>);
 
 unsafe impl Send for Message {}
 
+impl Message {
+    /// For C, which may change a message that it is only shown, by detaching its headers.
+    #[inline]
+    pub fn lend(&self) -> NonNull<Body> {
+        self.0
+    }
+}
+
 impl Deref for Message {
     type Target = Body;
 

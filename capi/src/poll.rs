@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::ffi::c_int;
-use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::atomic::Ordering;
 
@@ -10,10 +9,11 @@ use crate::code::Code;
 use crate::conf::OnMessage;
 use crate::consumer::rebalance_by_default;
 use crate::event::{Event, Kind, Notice, Taken};
-use crate::ffi::{Opaque, guard};
-use crate::handle::{Handle, State, Timeout};
-use crate::message::Message;
+use crate::ffi::{Opaque, guard, malloced};
+use crate::handle::{Handle, State};
+use crate::message::{Message, Visible};
 use crate::queue::{CONSUMER, LOG, MAIN, QueueId, QueueRef};
+use crate::time::Timeout;
 
 thread_local! {
     /// A callback has asked the call that runs it to return.
@@ -74,12 +74,13 @@ impl Handle {
         match event {
             Event::Fetched(message) => return Some(message),
             Event::Report(report) => {
-                match (callbacks.report, callbacks.bare_report, &report.visible) {
-                    (Some(on_report), ..) => unsafe { on_report(self, &raw const *report, opaque) },
-                    (None, Some(on_report), m) => unsafe {
-                        on_report(self, m.value, m.value_len, m.code, opaque, m.opaque)
+                match (callbacks.report, callbacks.bare_report) {
+                    (Some(on_report), _) => unsafe { on_report(self, report.lend().as_ptr(), opaque) },
+                    (None, Some(on_report)) => unsafe {
+                        let Visible { value, value_len, code, opaque: own_opaque, .. } = report.visible;
+                        on_report(self, value, value_len, code, opaque, own_opaque)
                     },
-                    (None, None, _) => {}
+                    (None, None) => {}
                 }
                 self.end_report();
             }
@@ -108,7 +109,7 @@ impl Handle {
                     callbacks.token_refresh.inspect(|call| call(self, text, opaque));
                 }
                 Kind::Stats => {
-                    let json = crate::ffi::malloced(notice.text.as_bytes());
+                    let json = malloced(notice.text.as_bytes());
                     // A callback that keeps the text says so, and frees it later.
                     if callbacks
                         .stats
@@ -149,8 +150,8 @@ impl Handle {
         while count < MAX_EVENTS && !IS_YIELDED.get() {
             let timeout = if count == 0 { &mut *timeout } else { &mut no_wait };
             let Some(event) = self.take(id, on_message.is_some(), timeout) else { break };
-            if let Some((mut message, (call, opaque))) = self.dispatch(event).zip(on_message) {
-                unsafe { call(&raw mut *message, opaque) };
+            if let Some((message, (call, opaque))) = self.dispatch(event).zip(on_message) {
+                unsafe { call(message.lend().as_ptr(), opaque) };
             }
             count += 1;
         }
@@ -179,12 +180,14 @@ impl Handle {
         messages: *mut Message,
         size: usize,
     ) -> isize {
-        let places = unsafe { std::slice::from_raw_parts_mut(messages.cast::<MaybeUninit<Message>>(), size) };
-        let mut timeout = start(timeout_ms);
-        places
-            .iter_mut()
-            .map_while(|place| self.next_message(id, &mut timeout).ok().map(|next| place.write(next)))
-            .count() as isize
+        let (mut timeout, mut count) = (start(timeout_ms), 0);
+        while count < size
+            && let Ok(message) = self.next_message(id, &mut timeout)
+        {
+            unsafe { messages.add(count).write(message) };
+            count += 1;
+        }
+        count as isize
     }
 }
 

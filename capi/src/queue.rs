@@ -132,6 +132,11 @@ impl Queues {
         id
     }
 
+    #[inline]
+    pub fn lacks_messages(&mut self, id: QueueId) -> bool {
+        self.get(id).is_some_and(|queue| queue.messages == 0)
+    }
+
     pub fn post(&mut self, id: QueueId, event: impl Into<Event>) {
         let event = event.into();
         let is_unasked = matches!(event.kind(), Kind::Log | Kind::Error | Kind::Stats | Kind::Throttle);

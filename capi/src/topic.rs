@@ -88,8 +88,10 @@ extern "C" fn rd_kafka_topic_new(
         let id = state.cx.topics.id_of(handle, &name.text());
         let entry = &mut state.cx.topics.entries[id];
         // A topic that is in use keeps its settings. Changing them could also reorder its messages.
-        let is_unused = Arc::strong_count(&entry.topic) == 1 && state.producer.release(id);
-        if let Some(conf) = conf.filter(|_| is_unused) {
+        if let Some(conf) = conf
+            && Arc::strong_count(&entry.topic) == 1
+            && state.producer.release(id)
+        {
             entry.topic.opaque.store(conf.opaque.0, Ordering::Relaxed);
             entry.conf = *conf;
         }

@@ -8,7 +8,8 @@ use crate::admin::Options;
 use crate::code::Code;
 use crate::error::Error;
 use crate::event::{Kind, Notice};
-use crate::ffi::{Buffer, Opaque, Out, Text, c_string};
+use crate::ffi::{Buffer, Opaque, Out, Text, array, c_string, destroy_each, guard, malloced};
+use crate::handle::Handle;
 use crate::queue::QueueRef;
 
 macro_rules! alike {
@@ -87,5 +88,37 @@ unsafe extern "C" fn rd_kafka_ConfigResource_destroy_array(
     resources: *mut Option<Box<Resource>>,
     count: usize,
 ) {
-    (0..count).for_each(|index| drop(unsafe { resources.add(index).read() }));
+    unsafe { destroy_each(resources, count) }
+}
+
+/// Only transactions would read this, so the group's id is all of it.
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_consumer_group_metadata(handle: &Handle) -> Option<Box<CString>> {
+    guard(|| handle.has_group.then(|| Box::new(c_string(handle.conf.read::<String>("group.id")))))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_consumer_group_metadata_destroy(_: Option<Box<CString>>) {}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_consumer_group_metadata_write(
+    group: &CString,
+    bytes: Out<*mut c_char>,
+    size: Out<usize>,
+) -> Option<Box<Error>> {
+    Error::guard(|| {
+        bytes.set(malloced(group.as_bytes()));
+        size.set(group.count_bytes());
+        Code::NONE
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rd_kafka_consumer_group_metadata_read(
+    group: Out<Box<CString>>,
+    bytes: *const u8,
+    size: usize,
+) -> Option<Box<Error>> {
+    let read = CString::new(unsafe { array(bytes, size) }.unwrap_or_default());
+    Error::guard(|| Code::of(read.map(|read| group.set(Box::new(read))).map_err(|_| Code::BAD_MSG)))
 }

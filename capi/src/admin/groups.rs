@@ -9,7 +9,8 @@ use super::metadata::Broker;
 use super::{Answer, Owner};
 use crate::code::Code;
 use crate::ffi::{Out, Text, guard};
-use crate::handle::{Handle, Timeout};
+use crate::handle::Handle;
+use crate::time::Timeout;
 
 #[repr(C)]
 struct Member {

@@ -15,7 +15,8 @@ use pollka::{Admin, Error, Waker};
 pub use self::requests::{Options, TopicResults};
 use crate::code::Code;
 use crate::ffi::c_string;
-use crate::handle::{Handle, Timeout};
+use crate::handle::Handle;
+use crate::time::Timeout;
 
 #[derive(Default)]
 pub struct Admins {

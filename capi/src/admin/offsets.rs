@@ -6,8 +6,9 @@ use pollka::{Admin, Error};
 
 use crate::code::Code;
 use crate::ffi::{Out, Text, guard};
-use crate::handle::{Handle, Timeout};
+use crate::handle::Handle;
 use crate::partitions::{Element, List, OFFSET_BEGINNING, OFFSET_END, OFFSET_INVALID};
+use crate::time::Timeout;
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_query_watermark_offsets(

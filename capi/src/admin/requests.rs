@@ -6,8 +6,9 @@ use std::ptr;
 use crate::code::Code;
 use crate::event::{Kind, Notice, Taken};
 use crate::ffi::{Buffer, Opaque, Out, c_string, guard};
-use crate::handle::{Handle, Timeout, spawn};
+use crate::handle::{Handle, spawn};
 use crate::queue::{BACKGROUND, QueueId, QueueRef};
+use crate::time::Timeout;
 
 #[derive(Clone, Copy)]
 pub struct Options {

@@ -7,7 +7,7 @@ use pollka::{Admin, Error, NewTopic};
 use super::requests::{Options, TopicResult};
 use crate::code::Code;
 use crate::event::{Kind, Notice};
-use crate::ffi::{Buffer, Text, array};
+use crate::ffi::{Buffer, Text, array, destroy_each};
 use crate::handle::Handle;
 use crate::queue::QueueRef;
 
@@ -55,7 +55,7 @@ macro_rules! calls {
 
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $destroy_array(changes: *mut Option<Box<Change>>, count: usize) {
-            (0..count).for_each(|index| drop(unsafe { changes.add(index).read() }));
+            unsafe { destroy_each(changes, count) }
         }
     )*};
 }

@@ -56,18 +56,39 @@ fn give(value: Option<String>, buffer: Buffer, size: &mut usize) -> c_int {
     OK
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_conf_new() -> Box<Conf> {
-    Box::default()
+macro_rules! at_each_level {
+    ($($level:ident $conf:ident: $new:ident $dup:ident $destroy:ident $dump:ident $set_opaque:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $new() -> Box<$conf> {
+            Box::default()
+        }
+
+        #[unsafe(no_mangle)]
+        extern "C" fn $dup(conf: &$conf) -> Box<$conf> {
+            Box::new(conf.clone())
+        }
+
+        #[unsafe(no_mangle)]
+        extern "C" fn $destroy(_: Option<Box<$conf>>) {}
+
+        #[unsafe(no_mangle)]
+        extern "C" fn $dump(conf: &$conf, count: Out<usize>) -> *mut *mut c_char {
+            guard(|| conf.values.dump(Level::$level, count))
+        }
+
+        #[unsafe(no_mangle)]
+        extern "C" fn $set_opaque(conf: &mut $conf, opaque: Opaque) {
+            conf.opaque = opaque;
+        }
+    )*};
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_conf_dup(conf: &Conf) -> Box<Conf> {
-    Box::new(conf.clone())
+at_each_level! {
+    Global Conf: rd_kafka_conf_new rd_kafka_conf_dup rd_kafka_conf_destroy rd_kafka_conf_dump
+        rd_kafka_conf_set_opaque
+    Topic TopicConf: rd_kafka_topic_conf_new rd_kafka_topic_conf_dup rd_kafka_topic_conf_destroy
+        rd_kafka_topic_conf_dump rd_kafka_topic_conf_set_opaque
 }
-
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_conf_destroy(_: Option<Box<Conf>>) {}
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_conf(handle: &Handle) -> &Conf {
@@ -99,11 +120,6 @@ extern "C" fn rd_kafka_conf_get(conf: &Conf, name: Text, buffer: Buffer, size: &
             give(find_for_topic(&name.text()).and_then(|property| values.get(property)), buffer, size)
         }
     })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_conf_dump(conf: &Conf, count: Out<usize>) -> *mut *mut c_char {
-    guard(|| conf.values.dump(Level::Global, count))
 }
 
 #[unsafe(no_mangle)]
@@ -143,11 +159,6 @@ extern "C" fn rd_kafka_conf_set_events(conf: &mut Conf, events: c_int) {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn rd_kafka_conf_set_opaque(conf: &mut Conf, opaque: Opaque) {
-    conf.opaque = opaque;
-}
-
-#[unsafe(no_mangle)]
 extern "C" fn rd_kafka_conf_set_default_topic_conf(conf: &mut Conf, topic: Option<Box<TopicConf>>) {
     conf.topic = topic;
 }
@@ -161,19 +172,6 @@ extern "C" fn rd_kafka_conf_get_default_topic_conf(conf: &mut Conf) -> Option<&m
 extern "C" fn rd_kafka_default_topic_conf_dup(handle: &Handle) -> Box<TopicConf> {
     Box::new(handle.conf.default_topic_conf())
 }
-
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_topic_conf_new() -> Box<TopicConf> {
-    Box::default()
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_topic_conf_dup(conf: &TopicConf) -> Box<TopicConf> {
-    Box::new(conf.clone())
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_topic_conf_destroy(_: Option<Box<TopicConf>>) {}
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_topic_conf_set(
@@ -201,16 +199,6 @@ extern "C" fn rd_kafka_topic_conf_get(
     size: &mut usize,
 ) -> c_int {
     guard(|| give(find_for_topic(&name.text()).and_then(|property| conf.values.get(property)), buffer, size))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_topic_conf_dump(conf: &TopicConf, count: Out<usize>) -> *mut *mut c_char {
-    guard(|| conf.values.dump(Level::Topic, count))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_topic_conf_set_opaque(conf: &mut TopicConf, opaque: Opaque) {
-    conf.opaque = opaque;
 }
 
 #[unsafe(no_mangle)]

@@ -1,7 +1,7 @@
 //! Committing. The client says only when all of its commits are through, so they go to it in rounds,
 //! and each round's results come back together.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use pollka::Offset;
@@ -40,8 +40,8 @@ pub(super) struct Commits {
     round_ends_at: Option<Instant>,
     /// Partitions that the client has only so that they can be committed.
     pub leaving: BTreeSet<Key>,
-    /// The metadata that the client now sends with each partition.
-    metadata: BTreeMap<Key, String>,
+    /// Partitions whose last commit had metadata, which the client would send again.
+    annotated: BTreeSet<Key>,
     auto_at: Option<Instant>,
     auto_interval: Option<Duration>,
     patience: Duration,
@@ -49,11 +49,11 @@ pub(super) struct Commits {
 
 impl Commits {
     pub fn new(conf: &Conf) -> Self {
-        let (waiting, round, round_ends_at, leaving, metadata, auto_at) = Default::default();
+        let (waiting, round, round_ends_at, leaving, annotated, auto_at) = Default::default();
         let auto_interval =
             Some(conf.read("auto.commit.interval.ms")).filter(|&ms| ms > 0).map(Duration::from_millis);
         let patience = Duration::from_millis(conf.read("session.timeout.ms"));
-        Self { waiting, round, round_ends_at, leaving, metadata, auto_at, auto_interval, patience }
+        Self { waiting, round, round_ends_at, leaving, annotated, auto_at, auto_interval, patience }
     }
 
     pub fn deadline(&self) -> Option<Instant> {
@@ -137,14 +137,14 @@ impl Consuming {
             self.client.pause(&name, number)?;
         }
         let metadata = str::from_utf8(element.metadata()).map_err(|_| Code::INVALID_ARG)?;
-        if !metadata.is_empty() || self.commits.metadata.remove(&key).is_some() {
+        if !metadata.is_empty() || self.commits.annotated.remove(&key) {
             self.client.set_commit_metadata(&name, number, metadata).map_err(|error| {
                 match Code::from(error) {
                     Code::INVALID_ARG => Code::OFFSET_METADATA_TOO_LARGE,
                     code => code,
                 }
             })?;
-            self.commits.metadata.extend((!metadata.is_empty()).then(|| (key, metadata.into())));
+            self.commits.annotated.extend((!metadata.is_empty()).then_some(key));
         }
         self.client.request_commit_of(&name, number, element.offset)?;
         // An automatic commit must not take the offset back to an older stored one.
@@ -191,7 +191,9 @@ impl Consuming {
                 opaque,
                 ..Notice::new(Kind::Commit, code, "")
             };
-            queue.into_iter().zip([result]).for_each(|(queue, result)| cx.queues.post(queue, result));
+            if let Some(queue) = queue {
+                cx.queues.post(queue, result);
+            }
         }
         self.hand_over_commits(cx);
         if self.commits.is_idle() {

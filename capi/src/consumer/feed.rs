@@ -68,12 +68,10 @@ impl Consuming {
     }
 
     fn is_hungry(&mut self, cx: &mut Context) -> bool {
-        let mut is_empty = |queue| cx.queues.get(queue).is_some_and(|queue| queue.messages == 0);
         if self.backlogged > 0 {
-            let drained = self
-                .partitions
-                .iter()
-                .filter(|(_, partition)| partition.is_backlogged && is_empty(partition.queue));
+            let drained = self.partitions.iter().filter(|(_, partition)| {
+                partition.is_backlogged && cx.queues.lacks_messages(partition.queue)
+            });
             for key in drained.map(|(&key, _)| key).collect::<Vec<_>>() {
                 self.change(cx, key, |partition| partition.is_backlogged = false);
             }
@@ -81,10 +79,7 @@ impl Consuming {
         }
         let mut last = None;
         let mut queues = self.partitions.values().map(|partition| partition.queue);
-        queues.any(|queue| {
-            last.replace(queue) != Some(queue)
-                && cx.queues.get(queue).is_some_and(|queue| queue.messages == 0)
-        })
+        queues.any(|queue| last.replace(queue) != Some(queue) && cx.queues.lacks_messages(queue))
     }
 
     fn copy(&mut self, cx: &mut Context, batch: &Batch) {

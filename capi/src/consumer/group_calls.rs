@@ -1,19 +1,17 @@
-//! The calls of a consumer with a group: subscribing, assigning, committing and closing.
+//! The calls of a consumer with a group: subscribing, assigning and closing.
 
-use std::ffi::{CString, c_char, c_int};
+use std::ffi::{c_char, c_int};
 use std::ptr;
 
-use super::commits::Listener;
 use super::{Consuming, Origin};
 use crate::code::Code;
-use crate::conf::OnCommit;
 use crate::error::Error;
-use crate::event::{Event, Kind};
-use crate::ffi::{Opaque, Out, array, c_string, guard, malloced};
-use crate::handle::{Context, Handle, Timeout};
-use crate::message::Visible;
+use crate::event::Kind;
+use crate::ffi::{Out, guard, malloced};
+use crate::handle::{Context, Handle};
 use crate::partitions::{ANY_PARTITION, List, OFFSET_INVALID};
-use crate::queue::{CONSUMER, QueueRef};
+use crate::queue::CONSUMER;
+use crate::time::Timeout;
 
 /// How long closing waits for the last commit and for leaving the group.
 const CLOSE_MS: c_int = 10_000;
@@ -86,40 +84,6 @@ impl Handle {
         };
         let was_closed = self.in_group(|consumer, _| Ok(std::mem::replace(&mut consumer.is_closed, true)));
         Code::of(was_closed.and_then(|was_closed| if was_closed { Ok(()) } else { close() }))
-    }
-
-    /// If it `waits` for the result and the listener has no queue, it runs the callback itself.
-    fn commit(
-        &self,
-        offsets: Option<&List>,
-        listener: impl FnOnce(&Context) -> Listener,
-        waits: bool,
-    ) -> Result<(), Code> {
-        let (own_queue, asked) = self.in_group(|consumer, cx| {
-            let stored = || consumer.take_uncommitted(cx);
-            let offsets = offsets.cloned().unwrap_or_else(stored);
-            let (own_queue, asked) = (waits.then(|| cx.queues.add()), listener(cx));
-            consumer.commit(cx, offsets, Listener { queue: own_queue.or(asked.queue), ..asked });
-            Ok((own_queue, asked))
-        })?;
-        let Some(own_queue) = own_queue else { return Ok(()) };
-        let mut state = self.lock();
-        let result = loop {
-            match state.cx.queues.get(own_queue).and_then(|queue| queue.pop(false)) {
-                Some(Event::Notice(result)) => break result,
-                _ => state = state.wait(&mut Timeout::Never).ok_or(Code::TIMED_OUT)?,
-            }
-        };
-        state.cx.queues.remove(own_queue);
-        let code = result.code;
-        match asked.queue {
-            Some(queue) => state.cx.queues.post(queue, Event::Notice(result)),
-            None => {
-                drop(state);
-                self.dispatch(Event::Notice(result));
-            }
-        }
-        if code == Code::NONE { Ok(()) } else { Err(code) }
     }
 }
 
@@ -215,35 +179,6 @@ extern "C" fn rd_kafka_memberid(handle: &Handle) -> *mut c_char {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn rd_kafka_commit(handle: &Handle, offsets: Option<&List>, is_async: c_int) -> Code {
-    guard(|| Code::of(handle.commit(offsets, Listener::usual, is_async == 0)))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_commit_message(handle: &Handle, message: &Visible, is_async: c_int) -> Code {
-    guard(|| match unsafe { message.topic.as_ref() } {
-        Some(topic) if message.code == Code::NONE => {
-            let offsets = [(&topic.name, message.partition, message.offset + 1)].into_iter().collect();
-            rd_kafka_commit(handle, Some(&offsets), is_async)
-        }
-        _ => Code::INVALID_ARG,
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_commit_queue(
-    handle: &Handle,
-    offsets: Option<&List>,
-    queue: Option<&QueueRef>,
-    callback: Option<OnCommit>,
-    opaque: Opaque,
-) -> Code {
-    let is_heard = callback.is_some() || handle.conf.wants(Kind::Commit);
-    let listener = Listener { queue: queue.map(|queue| queue.id).filter(|_| is_heard), callback, opaque };
-    guard(|| Code::of(handle.commit(offsets, |_| listener, queue.is_none())))
-}
-
-#[unsafe(no_mangle)]
 extern "C" fn rd_kafka_consumer_close(handle: &Handle) -> Code {
     guard(|| handle.close_consumer())
 }
@@ -251,36 +186,4 @@ extern "C" fn rd_kafka_consumer_close(handle: &Handle) -> Code {
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_consumer_closed(handle: &Handle) -> c_int {
     guard(|| handle.in_group(|consumer, _| Ok(consumer.is_closed)).ok()).unwrap_or(false).into()
-}
-
-/// Only transactions would read this, so the group's id is all of it.
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_consumer_group_metadata(handle: &Handle) -> Option<Box<CString>> {
-    guard(|| handle.has_group.then(|| Box::new(c_string(handle.conf.read::<String>("group.id")))))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_consumer_group_metadata_destroy(_: Option<Box<CString>>) {}
-
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_consumer_group_metadata_write(
-    group: &CString,
-    bytes: Out<*mut c_char>,
-    size: Out<usize>,
-) -> Option<Box<Error>> {
-    Error::guard(|| {
-        bytes.set(malloced(group.as_bytes()));
-        size.set(group.count_bytes());
-        Code::NONE
-    })
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn rd_kafka_consumer_group_metadata_read(
-    group: Out<Box<CString>>,
-    bytes: *const u8,
-    size: usize,
-) -> Option<Box<Error>> {
-    let read = CString::new(unsafe { array(bytes, size) }.unwrap_or_default());
-    Error::guard(|| Code::of(read.map(|read| group.set(Box::new(read))).map_err(|_| Code::BAD_MSG)))
 }

@@ -4,6 +4,7 @@
 //! their offsets, and `rebalance` takes the group's changes through the application one at a time.
 
 mod assignment;
+mod commit_calls;
 mod commits;
 mod feed;
 mod group_calls;

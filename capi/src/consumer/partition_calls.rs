@@ -23,16 +23,6 @@ fn for_each(
     guard(|| Code::of(handle.consume(apply)))
 }
 
-impl Consuming {
-    fn store(&mut self, cx: &mut Context, key: Key, offset: i64) -> Result<(), Code> {
-        let partition = self.partitions.get_mut(&key).ok_or(Code::STATE)?;
-        if offset >= 0 {
-            self.commits.store(cx, partition, offset);
-        }
-        Ok(())
-    }
-}
-
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_pause_partitions(handle: &Handle, list: &mut List) -> Code {
     for_each(handle, list, |consumer, cx, key, _| {
@@ -74,36 +64,6 @@ extern "C" fn rd_kafka_position(handle: &Handle, list: &mut List) -> Code {
             consumer.partitions.get(&key).and_then(|partition| partition.position).unwrap_or(OFFSET_INVALID);
         Ok(())
     })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_offset_store(topic: &Topic, partition: i32, offset: i64) -> Code {
-    let store = || {
-        // Called for each message, so it does not ask for a turn.
-        let state = &mut *topic.handle.lock();
-        state.consumer.as_mut().ok_or(Code::INVALID_ARG)?.store(
-            &mut state.cx,
-            (topic.id, partition),
-            offset.saturating_add(1),
-        )
-    };
-    guard(|| Code::of(store()))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_offsets_store(handle: &Handle, list: &mut List) -> Code {
-    let mut store = || {
-        let state = &mut *handle.lock();
-        let consumer =
-            state.consumer.as_mut().filter(|consumer| !consumer.stores_offsets).ok_or(Code::INVALID_ARG)?;
-        list.apply(|element| {
-            let key = consumer.key_of(&state.cx, element).map_err(|_| Code::STATE)?;
-            consumer.store(&mut state.cx, key, element.offset)
-        });
-        let has_stored = list.is_empty() || list.iter().any(|element| element.code == Code::NONE);
-        if has_stored { Ok(()) } else { Err(list.first_error()) }
-    };
-    guard(|| Code::of(store()))
 }
 
 #[unsafe(no_mangle)]

@@ -19,6 +19,7 @@ use crate::ffi::{Buffer, c_string, guard};
 use crate::message::Store;
 use crate::producer::Producing;
 use crate::queue::{LOG, Queues};
+use crate::time::Timeout;
 
 const DESTROY_WITHOUT_CLOSE: c_int = 0x8;
 
@@ -168,7 +169,7 @@ extern "C" fn rd_kafka_thread_cnt() -> c_int {
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_wait_destroyed(timeout_ms: c_int) -> c_int {
-    let mut timeout = super::Timeout::new(timeout_ms);
+    let mut timeout = Timeout::new(timeout_ms);
     while ALIVE.load(Ordering::Relaxed) > 0 {
         if timeout.left() == Some(Duration::ZERO) {
             return Code::remember(Err(Code::TIMED_OUT)).unwrap_or(-1);

@@ -16,7 +16,6 @@ pub use self::client::{Access, Client};
 pub use self::life::spawn;
 use self::links::Links;
 use self::stats::Statistics;
-pub use self::wait::Timeout;
 use self::wait::{Poller, Watcher};
 use crate::admin::Admins;
 use crate::code::Code;

@@ -1,6 +1,6 @@
 //! The statistics JSON: the part of librdkafka's that pollka has figures for.
 
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
 use pollka::Stats;
 use serde_json::{Map, json};
@@ -10,6 +10,7 @@ use crate::code::Code;
 use crate::conf::Conf;
 use crate::event::{Kind, Notice};
 use crate::queue::MAIN;
+use crate::time::unix_time;
 
 pub(super) struct Statistics {
     pub due_at: Option<Instant>,
@@ -63,7 +64,7 @@ impl State {
             "type": if handle.is_consumer { "consumer" } else { "producer" },
             "ts": age_us,
             "age": age_us,
-            "time": SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs(),
+            "time": unix_time().as_secs(),
             "replyq": self.outstanding() - self.producer.queued(),
             "msg_cnt": self.producer.queued(),
             "msg_size": by_role(sum(|s| s.queued_bytes as u64))[0],

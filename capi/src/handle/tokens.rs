@@ -1,6 +1,6 @@
 //! OAUTHBEARER: asking the application for tokens, and giving them to every client.
 
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -12,15 +12,12 @@ use crate::code::Code;
 use crate::event::{Kind, Notice};
 use crate::ffi::{Buffer, Text, array, guard};
 use crate::queue::MAIN;
+use crate::time::unix_time;
 
 const AFTER_FAILURE: Duration = Duration::from_secs(10);
 /// Keeps a token that is refused from being replaced without a pause.
 const AFTER_SUCCESS: Duration = Duration::from_millis(500);
 const MAX_LIFETIME: Duration = Duration::from_secs(1 << 32);
-
-fn unix_time() -> Duration {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
-}
 
 impl State {
     pub(super) fn token_deadline(&mut self) -> Option<Instant> {

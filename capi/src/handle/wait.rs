@@ -14,6 +14,7 @@ use rustix::event::{EventfdFlags, epoll, eventfd};
 
 use super::{Handle, State};
 use crate::ffi::guard;
+use crate::time::Timeout;
 
 const POISONED: &str = "an earlier call on this handle has panicked";
 /// With no I/O thread, a program that is working through a full queue does I/O this often.
@@ -65,37 +66,6 @@ pub struct Watcher {
 impl Watcher {
     pub fn new() -> Self {
         Self { is_watching: false, is_rung: false, waiters: 0, turned_at: Instant::now(), is_stopping: false }
-    }
-}
-
-/// A call's limit on waiting. The clock is not read unless it has to wait.
-pub enum Timeout {
-    Never,
-    After(Duration),
-    At(Instant),
-}
-
-impl Timeout {
-    #[inline]
-    pub fn new(timeout_ms: c_int) -> Self {
-        u64::try_from(timeout_ms).map_or(Self::Never, |ms| Self::After(Duration::from_millis(ms)))
-    }
-
-    /// What is left; `None` is for ever.
-    pub fn left(&mut self) -> Option<Duration> {
-        match *self {
-            Self::Never => None,
-            Self::After(Duration::ZERO) => Some(Duration::ZERO),
-            Self::After(all) => {
-                *self = Self::At(Instant::now() + all);
-                Some(all)
-            }
-            Self::At(end) => Some(end.saturating_duration_since(Instant::now())),
-        }
-    }
-
-    pub fn left_ms(&mut self) -> u32 {
-        self.left().map_or(u32::MAX, |left| left.as_millis() as u32)
     }
 }
 

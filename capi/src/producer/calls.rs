@@ -11,10 +11,11 @@ use super::reports::Ticket;
 use crate::code::Code;
 use crate::error::Error;
 use crate::ffi::{Opaque, Text, array, guard};
-use crate::handle::{Handle, Timeout};
+use crate::handle::Handle;
 use crate::headers::Headers;
 use crate::message::Visible;
 use crate::partitions::ANY_PARTITION;
+use crate::time::Timeout;
 use crate::topic::{Topic, TopicId};
 
 const FREE: c_int = 0x1;

@@ -8,9 +8,10 @@ use std::time::Duration;
 use crate::code::Code;
 use crate::event::{Event, Kind};
 use crate::ffi::guard;
-use crate::handle::{Context, Handle, State, Timeout};
+use crate::handle::{Context, Handle, State};
 use crate::poll;
 use crate::queue::{LOG, MAIN};
+use crate::time::Timeout;
 
 /// Outside the lock, which a callback's end takes only if a flush may be waiting for it.
 #[derive(Default)]

@@ -3,7 +3,7 @@
 
 use std::ptr;
 use std::sync::LazyLock;
-use std::time::{Instant, SystemTime, UNIX_EPOCH};
+use std::time::Instant;
 
 use pollka::{ErrorKind, Outcome, Report};
 
@@ -17,6 +17,7 @@ use crate::headers::Headers;
 use crate::message::{Message, Status, TimeKind};
 use crate::partitions::{ANY_PARTITION, OFFSET_INVALID};
 use crate::queue::MAIN;
+use crate::time::unix_time;
 use crate::topic::TopicId;
 
 /// How many reports become messages at a time. The rest wait in pollka's queue, where they are smaller.
@@ -114,8 +115,7 @@ impl Producing {
 
     fn collect_some(&mut self, cx: &mut Context) {
         let (mut room, mut queued) = (REPORTS_AT_ONCE, self.queued());
-        let unix_us = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as i64;
-        let now_us = [EPOCH.elapsed().as_micros() as i64, unix_us];
+        let now_us = [EPOCH.elapsed(), unix_time()].map(|time| time.as_micros() as i64);
         for sender in &mut self.senders {
             let mut last = None;
             while room > 0
