@@ -153,6 +153,12 @@ extern "C" fn rd_kafka_event_error(taken: &Taken) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_event_error_string(taken: &Taken) -> *const c_char {
+    // A consumer's error has its reason as its value.
+    if let Event::Fetched(error) = &taken.event
+        && error.visible.code != Code::NONE
+    {
+        return error.visible.value.cast();
+    }
     let explained = taken.notice().filter(|notice| notice.code != Code::NONE && !notice.text.is_empty());
     explained.map_or(rd_kafka_event_error(taken).label(), |notice| &notice.text).as_ptr()
 }

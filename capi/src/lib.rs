@@ -4,8 +4,8 @@
 //! What the `producer` and the `consumer` have for the application becomes an `event` on a `queue`, and
 //! `poll` hands it over on the caller's thread, with the lock released.
 //!
-//! A message goes out by `producer::calls` → `Producing::send`, and its report comes back by
-//! `producer::reports`. A fetched one comes by `consumer::feed`. Files named `calls` are entry points.
+//! - A produced message: `producer::calls` → `Producing::send` → pollka → `producer::reports` → `poll`.
+//! - A fetched one: pollka → `consumer::feed` → `poll`, which stores its offset for `consumer::commits`.
 //!
 //! The functions take references and boxes where the header has pointers, so the header's rules on
 //! lifetimes are what makes them sound.

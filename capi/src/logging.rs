@@ -56,7 +56,7 @@ unsafe extern "C" fn rd_kafka_log_print(
 ) {
     let seconds = unix_time().as_secs_f64();
     let line = unsafe { line(handle, facility, text, "|") };
-    _ = io::stderr().write_all(format!("%{level}|{seconds:.3}|{line}\n").as_bytes());
+    guard(|| _ = io::stderr().write_all(format!("%{level}|{seconds:.3}|{line}\n").as_bytes()));
 }
 
 #[unsafe(no_mangle)]
@@ -67,7 +67,7 @@ unsafe extern "C" fn rd_kafka_log_syslog(
     text: *const c_char,
 ) {
     let line = c_string(unsafe { line(handle, facility, text, ":") });
-    unsafe { libc::syslog(level, c"%s".as_ptr(), line.as_ptr()) };
+    guard(|| unsafe { libc::syslog(level, c"%s".as_ptr(), line.as_ptr()) });
 }
 
 #[unsafe(no_mangle)]
@@ -82,15 +82,12 @@ extern "C" fn rd_kafka_set_log_level(handle: &Handle, level: c_int) {
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_set_log_queue(handle: &Handle, queue: Option<&QueueRef>) -> Code {
-    if queue.is_some_and(|queue| !std::ptr::eq(queue.handle, handle)) {
-        return Code::NOT_IMPLEMENTED;
-    }
-    // Every poll would then serve that queue, and take its other events too.
-    if !handle.queues_logs {
-        return Code::NOT_CONFIGURED;
-    }
-    guard(|| {
-        handle.lock_to_change().cx.queues.forward(LOG, Some(queue.map_or(MAIN, |queue| queue.id)));
-        Code::NONE
-    })
+    let forward = || {
+        let id = queue.map_or(Ok(MAIN), |queue| queue.id_for(handle))?;
+        // Without `log.queue`, every poll would serve that queue, and take its other events too.
+        handle.queues_logs.then_some(()).ok_or(Code::NOT_CONFIGURED)?;
+        handle.lock_to_change().cx.queues.forward(LOG, Some(id));
+        Ok(())
+    };
+    guard(|| Code::of(forward()))
 }

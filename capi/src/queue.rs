@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::c_int;
+use std::ptr;
 
 use crate::code::Code;
 use crate::event::{Event, Kind};
 use crate::ffi::{array, guard};
-use crate::handle::Handle;
+use crate::handle::{Context, Handle};
 use crate::message::Message;
 
 pub type QueueId = u64;
@@ -14,7 +15,7 @@ pub type QueueId = u64;
 pub const MAIN: QueueId = 0;
 pub const CONSUMER: QueueId = 1;
 pub const LOG: QueueId = 2;
-/// Its events go straight to the background callback.
+/// It holds nothing: admin results for it go straight to the background callback.
 pub const BACKGROUND: QueueId = 3;
 
 /// A program that never polls must not be made to hoard what it did not ask for.
@@ -114,8 +115,13 @@ impl Queues {
         self.last_id
     }
 
+    /// One that another is forwarded to stays, to be served through that.
     pub fn remove(&mut self, id: QueueId) {
-        self.queues.remove(&id);
+        if self.queues.values().any(|queue| queue.forward == Some(id)) {
+            self.queues.entry(id).and_modify(|queue| queue.signal = None);
+        } else {
+            self.queues.remove(&id);
+        }
     }
 
     /// The queue in which the events of `id` end up.
@@ -171,6 +177,14 @@ impl QueueRef {
         Some(Box::new(Self { handle, id }))
     }
 
+    /// Its number, for the events of `handle`. In another handle that would be some other queue's, and
+    /// nothing serves the background queue.
+    pub fn id_for(&self, handle: &Handle) -> Result<QueueId, Code> {
+        (ptr::eq(self.handle, handle) && self.id != BACKGROUND)
+            .then_some(self.id)
+            .ok_or(Code::NOT_IMPLEMENTED)
+    }
+
     fn change(&self, change: impl FnOnce(&mut Queues)) {
         guard(|| change(&mut self.handle.lock_to_change().cx.queues));
     }
@@ -205,13 +219,20 @@ extern "C" fn rd_kafka_queue_get_background(handle: &'static Handle) -> Option<B
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_queue_forward(from: &QueueRef, to: Option<&QueueRef>) {
-    from.change(|queues| queues.forward(from.id, to.map(|to| to.id)));
+    const REFUSAL: &str = "pollka cannot forward to the background queue, or to another handle's queue";
+    match to.map(|to| to.id_for(from.handle)).transpose() {
+        Ok(to) => from.change(|queues| queues.forward(from.id, to)),
+        Err(_) => guard(|| from.handle.lock().cx.log(libc::LOG_ERR, c"QUEUE", REFUSAL)),
+    }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_poll_set_consumer(handle: &'static Handle) -> Code {
-    let main = handle.has_group.then_some(QueueRef { handle, id: MAIN }).ok_or(Code::UNKNOWN_GROUP);
-    Code::of(main.map(|main| main.change(|queues| queues.forward(MAIN, Some(CONSUMER)))))
+    let forward = |_: &mut _, cx: &mut Context| {
+        cx.queues.forward(MAIN, Some(CONSUMER));
+        Ok(())
+    };
+    guard(|| Code::of(handle.in_group(forward)))
 }
 
 #[unsafe(no_mangle)]

@@ -1,5 +1,5 @@
-//! Transactions, and the admin calls that pollka lacks. Programs bind these at load, so they exist, and
-//! each says that it is not implemented.
+//! Transactions, and the admin calls that pollka lacks. Programs bind these at load, so they exist: each
+//! request says that it is not implemented, and what it would be given can be made and destroyed.
 
 use std::ffi::{CString, c_char, c_int};
 use std::ptr;
@@ -7,7 +7,7 @@ use std::ptr;
 use crate::admin::Options;
 use crate::code::Code;
 use crate::error::Error;
-use crate::event::{Kind, Notice};
+use crate::event::Kind;
 use crate::ffi::{Buffer, Opaque, Out, Text, array, c_string, destroy_each, guard, malloced};
 use crate::handle::Handle;
 use crate::queue::QueueRef;
@@ -26,11 +26,6 @@ fn refuse(reason: Buffer, size: usize, what: &str) -> Code {
 
 fn no_transactions() -> Box<Error> {
     Error::new(Code::NOT_IMPLEMENTED, "pollka has no transactions")
-}
-
-fn no_configs(kind: Kind, options: Option<&Options>, queue: &QueueRef) {
-    let why = "pollka cannot describe or alter configurations";
-    Options::run(options, queue, kind, move |_, _| Notice::new(kind, Code::NOT_IMPLEMENTED, why));
 }
 
 /// Callers make these for the two calls that refuse them.
@@ -58,10 +53,10 @@ alike! {
     }
 
     [rd_kafka_AlterConfigs](_: Opaque, _: Opaque, _: usize, options: Option<&Options>, queue: &QueueRef) -> () {
-        no_configs(Kind::AlterConfigs, options, queue)
+        Options::refuse(options, queue, Kind::AlterConfigs, "pollka cannot alter configurations")
     }
     [rd_kafka_DescribeConfigs](_: Opaque, _: Opaque, _: usize, options: Option<&Options>, queue: &QueueRef) -> () {
-        no_configs(Kind::DescribeConfigs, options, queue)
+        Options::refuse(options, queue, Kind::DescribeConfigs, "pollka cannot describe configurations")
     }
     [rd_kafka_ConfigResource_new](kind: c_int, name: Text) -> Box<Resource> {
         Box::new(Resource { kind, name: c_string(name.text()) })

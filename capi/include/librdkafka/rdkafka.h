@@ -98,7 +98,8 @@ void rd_kafka_conf_set_stats_cb(rd_kafka_conf_t *conf,
     int (*callback)(rd_kafka_t *rk, char *json, size_t len, void *opaque));
 void rd_kafka_conf_set_oauthbearer_token_refresh_cb(rd_kafka_conf_t *conf,
     void (*callback)(rd_kafka_t *rk, const char *config, void *opaque));
-/* Gets the admin results that are sent to the background queue, on another thread, and destroys them. */
+/* Gets the admin results that are sent to the background queue, one at a time on other threads, and destroys
+ * them. That queue takes nothing else. */
 void rd_kafka_conf_set_background_event_cb(rd_kafka_conf_t *conf,
     void (*callback)(rd_kafka_t *rk, rd_kafka_event_t *event, void *opaque));
 
@@ -314,7 +315,7 @@ rd_kafka_queue_t *rd_kafka_queue_get_main(rd_kafka_t *rk);
 rd_kafka_queue_t *rd_kafka_queue_get_consumer(rd_kafka_t *rk);
 rd_kafka_queue_t *rd_kafka_queue_get_background(rd_kafka_t *rk);
 void rd_kafka_queue_destroy(rd_kafka_queue_t *queue);
-/* A NULL `to` ends the forwarding. */
+/* A NULL `to` ends the forwarding. Every call that takes a queue needs one of the same handle. */
 void rd_kafka_queue_forward(rd_kafka_queue_t *from, rd_kafka_queue_t *to);
 size_t rd_kafka_queue_length(rd_kafka_queue_t *queue);
 /* Writes `bytes` to `fd` whenever the queue stops being empty. -1 turns that off. */

@@ -52,17 +52,6 @@ extern "C" fn rd_kafka_offsets_for_times(handle: &Handle, list: &mut List, timeo
     })
 }
 
-impl Handle {
-    /// The question goes on another connection, and must not overtake the commits made before it.
-    fn await_commits(&self, timeout: &mut Timeout) -> Result<(), Code> {
-        let mut state = self.lock();
-        while state.consumer.as_ref().is_some_and(|consumer| consumer.is_committing()) {
-            state = state.wait(timeout).ok_or(Code::TIMED_OUT)?;
-        }
-        Ok(())
-    }
-}
-
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_committed(handle: &Handle, list: &mut List, timeout_ms: c_int) -> Code {
     let mut fetch = || {
@@ -70,8 +59,9 @@ extern "C" fn rd_kafka_committed(handle: &Handle, list: &mut List, timeout_ms: c
             .filter(|_| handle.has_group)
             .ok_or(Code::UNKNOWN_GROUP)?;
         let mut timeout = Timeout::new(timeout_ms);
-        handle.await_commits(&mut timeout)?;
-        let offsets = handle.ask(|admin| admin.group_offsets(group.trim(), timeout.left_ms()))?;
+        // The question goes on another connection, and must not overtake the commits made before it.
+        handle.await_consumer(&mut timeout, |consumer, _| !consumer.is_committing())?;
+        let offsets = handle.ask(|admin| admin.group_offsets(&group, timeout.left_ms()))?;
         list.apply(|element| {
             let key = (&*element.topic(), element.partition);
             let found = offsets

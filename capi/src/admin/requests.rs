@@ -41,7 +41,7 @@ pub type TopicResults = Box<[Box<TopicResult>]>;
 
 impl Options {
     /// Runs `work` on a thread of its own, unless the handle is to have none, and posts what it returns.
-    pub fn run(
+    pub(super) fn run(
         options: Option<&Self>,
         queue: &QueueRef,
         kind: Kind,
@@ -49,21 +49,35 @@ impl Options {
     ) {
         let (&QueueRef { handle, id }, Self { timeout_ms, opaque }) =
             (queue, options.copied().unwrap_or_default());
-        let run = move || handle.answer(id, Notice { opaque, ..work(handle, Timeout::new(timeout_ms)) });
-        guard(|| match handle.has_io_thread {
-            true => spawn(handle, "pollka-admin", run).unwrap_or_else(|error| {
+        let result = move || Notice { opaque, ..work(handle, Timeout::new(timeout_ms)) };
+        guard(|| {
+            if !handle.has_io_thread {
+                return handle.answer(id, result());
+            }
+            let run = move || {
+                let result = result();
+                let _alone = (id == BACKGROUND).then(|| handle.background.lock());
+                handle.answer(id, result);
+            };
+            if let Err(error) = spawn(handle, "pollka-admin", run) {
                 handle.answer(id, Notice { opaque, ..Notice::new(kind, Code::CRIT_SYS_RESOURCE, error) });
-            }),
-            false => run(),
+            }
         });
+    }
+
+    pub fn refuse(options: Option<&Self>, queue: &QueueRef, kind: Kind, why: &'static str) {
+        Self::run(options, queue, kind, move |_, _| Notice::new(kind, Code::NOT_IMPLEMENTED, why));
     }
 }
 
 impl Handle {
     fn answer(&self, queue: QueueId, result: Notice) {
-        match self.conf.callbacks.background.filter(|_| queue == BACKGROUND) {
-            Some(call) => unsafe { call(self, Taken::new(result.into()), self.conf.opaque) },
-            None => self.lock_to_change().cx.queues.post(queue, result),
+        let Some(call) = self.conf.callbacks.background.filter(|_| queue == BACKGROUND) else {
+            return self.lock_to_change().cx.queues.post(queue, result);
+        };
+        // A callback that tries again would keep the handle from being destroyed.
+        if !self.lock().admins.is_interrupted {
+            unsafe { call(self, Taken::new(result.into()), self.conf.opaque) };
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Creating, growing and deleting topics.
 
 use std::ffi::c_int;
+use std::ptr;
 
 use pollka::{Admin, Error, NewTopic};
 
@@ -46,8 +47,8 @@ impl Change {
 macro_rules! calls {
     ($($kind:ident $call:ident $destroy:ident $destroy_array:ident)*) => {$(
         #[unsafe(no_mangle)]
-        unsafe extern "C" fn $call(_: &Handle, changes: *const &Change, count: usize, options: Option<&Options>, queue: &QueueRef) {
-            request(Kind::$kind, unsafe { array(changes, count) }.unwrap_or_default(), options, queue);
+        unsafe extern "C" fn $call(handle: &Handle, changes: *const &Change, count: usize, options: Option<&Options>, queue: &QueueRef) {
+            request(handle, Kind::$kind, unsafe { array(changes, count) }.unwrap_or_default(), options, queue);
         }
 
         #[unsafe(no_mangle)]
@@ -66,7 +67,11 @@ calls! {
     DeleteTopics rd_kafka_DeleteTopics rd_kafka_DeleteTopic_destroy rd_kafka_DeleteTopic_destroy_array
 }
 
-fn request(kind: Kind, changes: &[&Change], options: Option<&Options>, queue: &QueueRef) {
+fn request(handle: &Handle, kind: Kind, changes: &[&Change], options: Option<&Options>, queue: &QueueRef) {
+    // It would be carried out on the other handle's cluster.
+    if !ptr::eq(handle, queue.handle) {
+        return Options::refuse(options, queue, kind, "pollka cannot answer on another handle's queue");
+    }
     let changes: Vec<Change> = changes.iter().copied().cloned().collect();
     Options::run(options, queue, kind, move |handle, mut timeout| {
         let apply = |change: &Change| {

@@ -56,6 +56,7 @@ impl Callbacks {
         match kind {
             Kind::Report => self.report.is_some() || self.bare_report.is_some(),
             Kind::Error => self.error.is_some(),
+            Kind::Rebalance => self.rebalance.is_some(),
             Kind::Commit => self.commit.is_some(),
             Kind::Stats => self.stats.is_some(),
             Kind::TokenRefresh => self.token_refresh.is_some(),

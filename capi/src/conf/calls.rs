@@ -27,6 +27,36 @@ impl Values {
     }
 }
 
+impl Conf {
+    /// `None` if there is no such property.
+    fn set(&mut self, name: &str, value: Text) -> Option<Result<(), String>> {
+        let Some(property) = Level::Global.find(name) else {
+            let property = find_for_topic(name)?;
+            return Some(self.topic.get_or_insert_default().values.set(property, value));
+        };
+        let result = self.values.set(property, value);
+        self.events = self.read("enabled_events");
+        Some(result)
+    }
+
+    fn get(&self, name: &str) -> Option<String> {
+        match Level::Global.find(name) {
+            Some(property) => self.values.get(property),
+            None => self.default_topic_conf().get(name),
+        }
+    }
+}
+
+impl TopicConf {
+    fn set(&mut self, name: &str, value: Text) -> Option<Result<(), String>> {
+        Some(self.values.set(find_for_topic(name)?, value))
+    }
+
+    fn get(&self, name: &str) -> Option<String> {
+        self.values.get(find_for_topic(name)?)
+    }
+}
+
 /// A topic's property may be set on the global configuration, with or without `topic.` before it.
 fn find_for_topic(name: &str) -> Option<Property> {
     Level::Topic.find(name.strip_prefix("topic.").unwrap_or(name))
@@ -57,7 +87,10 @@ fn give(value: Option<String>, buffer: Buffer, size: &mut usize) -> c_int {
 }
 
 macro_rules! at_each_level {
-    ($($level:ident $conf:ident: $new:ident $dup:ident $destroy:ident $dump:ident $set_opaque:ident)*) => {$(
+    ($(
+        $level:ident $conf:ident:
+        $new:ident $dup:ident $destroy:ident $set:ident $get:ident $dump:ident $set_opaque:ident
+    )*) => {$(
         #[unsafe(no_mangle)]
         extern "C" fn $new() -> Box<$conf> {
             Box::default()
@@ -72,6 +105,16 @@ macro_rules! at_each_level {
         extern "C" fn $destroy(_: Option<Box<$conf>>) {}
 
         #[unsafe(no_mangle)]
+        extern "C" fn $set(conf: &mut $conf, name: Text, value: Text, reason: Buffer, size: usize) -> c_int {
+            guard(|| answer(conf.set(&name.text(), value), name, reason, size))
+        }
+
+        #[unsafe(no_mangle)]
+        extern "C" fn $get(conf: &$conf, name: Text, buffer: Buffer, size: &mut usize) -> c_int {
+            guard(|| give(conf.get(&name.text()), buffer, size))
+        }
+
+        #[unsafe(no_mangle)]
         extern "C" fn $dump(conf: &$conf, count: Out<usize>) -> *mut *mut c_char {
             guard(|| conf.values.dump(Level::$level, count))
         }
@@ -84,42 +127,15 @@ macro_rules! at_each_level {
 }
 
 at_each_level! {
-    Global Conf: rd_kafka_conf_new rd_kafka_conf_dup rd_kafka_conf_destroy rd_kafka_conf_dump
-        rd_kafka_conf_set_opaque
+    Global Conf: rd_kafka_conf_new rd_kafka_conf_dup rd_kafka_conf_destroy
+        rd_kafka_conf_set rd_kafka_conf_get rd_kafka_conf_dump rd_kafka_conf_set_opaque
     Topic TopicConf: rd_kafka_topic_conf_new rd_kafka_topic_conf_dup rd_kafka_topic_conf_destroy
-        rd_kafka_topic_conf_dump rd_kafka_topic_conf_set_opaque
+        rd_kafka_topic_conf_set rd_kafka_topic_conf_get rd_kafka_topic_conf_dump rd_kafka_topic_conf_set_opaque
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_conf(handle: &Handle) -> &Conf {
     &handle.conf
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_conf_set(
-    conf: &mut Conf,
-    name: Text,
-    value: Text,
-    reason: Buffer,
-    size: usize,
-) -> c_int {
-    guard(|| {
-        let global = Level::Global.find(&name.text()).map(|property| conf.values.set(property, value));
-        conf.events = conf.read("enabled_events");
-        let for_topic = |property| conf.topic.get_or_insert_default().values.set(property, value);
-        answer(global.or_else(|| find_for_topic(&name.text()).map(for_topic)), name, reason, size)
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_conf_get(conf: &Conf, name: Text, buffer: Buffer, size: &mut usize) -> c_int {
-    guard(|| match Level::Global.find(&name.text()) {
-        Some(property) => give(conf.values.get(property), buffer, size),
-        None => {
-            let values = conf.default_topic_conf().values;
-            give(find_for_topic(&name.text()).and_then(|property| values.get(property)), buffer, size)
-        }
-    })
 }
 
 #[unsafe(no_mangle)]
@@ -171,34 +187,6 @@ extern "C" fn rd_kafka_conf_get_default_topic_conf(conf: &mut Conf) -> Option<&m
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_default_topic_conf_dup(handle: &Handle) -> Box<TopicConf> {
     Box::new(handle.conf.default_topic_conf())
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_topic_conf_set(
-    conf: &mut TopicConf,
-    name: Text,
-    value: Text,
-    reason: Buffer,
-    size: usize,
-) -> c_int {
-    guard(|| {
-        answer(
-            find_for_topic(&name.text()).map(|property| conf.values.set(property, value)),
-            name,
-            reason,
-            size,
-        )
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_topic_conf_get(
-    conf: &TopicConf,
-    name: Text,
-    buffer: Buffer,
-    size: &mut usize,
-) -> c_int {
-    guard(|| give(find_for_topic(&name.text()).and_then(|property| conf.values.get(property)), buffer, size))
 }
 
 #[unsafe(no_mangle)]

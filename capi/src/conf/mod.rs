@@ -34,7 +34,7 @@ impl Values {
 
     fn read<T: FromStr + Default>(&self, level: Level, name: &str) -> T {
         let property = level.find(name).expect("the library reads only what is in the table");
-        self.get(property).and_then(|text| text.parse().ok()).unwrap_or_default()
+        self.get(property).and_then(|text| text.trim().parse().ok()).unwrap_or_default()
     }
 }
 
@@ -56,7 +56,7 @@ pub struct TopicConf {
 }
 
 impl Conf {
-    /// A property's value or its default.
+    /// A property's value or its default, without the space around it, as pollka reads it.
     pub fn read<T: FromStr + Default>(&self, name: &str) -> T {
         self.values.read(Level::Global, name)
     }

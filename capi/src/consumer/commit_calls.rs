@@ -116,6 +116,10 @@ extern "C" fn rd_kafka_commit_queue(
     opaque: Opaque,
 ) -> Code {
     let is_heard = callback.is_some() || handle.conf.wants(Kind::Commit);
-    let listener = Listener { queue: queue.map(|queue| queue.id).filter(|_| is_heard), callback, opaque };
-    guard(|| Code::of(handle.commit(offsets, |_| listener, queue.is_none())))
+    let commit = || {
+        let id = queue.map(|queue| queue.id_for(handle)).transpose()?;
+        let listener = Listener { queue: id.filter(|_| is_heard), callback, opaque };
+        handle.commit(offsets, |_| listener, id.is_none())
+    };
+    guard(|| Code::of(commit()))
 }

@@ -166,6 +166,22 @@ impl Consuming {
         let failed = failure
             .map(|error| Code::from(&error))
             .or(self.client.is_committing().then_some(Code::TIMED_OUT));
+        self.end_round(cx, failed);
+        self.hand_over_commits(cx);
+        if self.commits.is_idle() {
+            self.unassign_leaving(cx);
+        }
+    }
+
+    /// Fails the commits that are not through, and gives up the partitions that were kept for them.
+    pub(super) fn abandon_commits(&mut self, cx: &mut Context) {
+        self.hand_over_commits(cx);
+        self.end_round(cx, Some(Code::TIMED_OUT));
+        self.unassign_leaving(cx);
+    }
+
+    /// Tells each listener how its commit went.
+    fn end_round(&mut self, cx: &mut Context, failed: Option<Code>) {
         self.commits.round_ends_at = None;
         for (mut offsets, listener) in std::mem::take(&mut self.commits.round) {
             if let Some(code) = failed {
@@ -195,10 +211,6 @@ impl Consuming {
                 cx.queues.post(queue, result);
             }
         }
-        self.hand_over_commits(cx);
-        if self.commits.is_idle() {
-            self.unassign_leaving(cx);
-        }
     }
 
     /// Marks the offsets that the group is not known to have, and has the stored ones committed again.
@@ -217,7 +229,7 @@ impl Consuming {
         }
     }
 
-    pub(super) fn unassign_leaving(&mut self, cx: &Context) {
+    fn unassign_leaving(&mut self, cx: &Context) {
         for (topic, number) in std::mem::take(&mut self.commits.leaving) {
             _ = self.client.unassign(cx.topics.name(topic), number);
         }

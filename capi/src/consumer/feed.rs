@@ -143,8 +143,9 @@ impl Consuming {
             _ => {}
         }
         let of_topic = topic.and_then(|topic| self.partitions.range((topic, 0)..=(topic, i32::MAX)).next());
-        let partition =
-            key.and_then(|key| self.partitions.get(&key)).or(of_topic.map(|(_, partition)| partition));
+        // A program that starts its partitions reads only their queues, so the group's errors go there too.
+        let nearest = of_topic.or(self.partitions.first_key_value()).map(|(_, partition)| partition);
+        let partition = key.and_then(|key| self.partitions.get(&key)).or(nearest);
         let queue = partition.map_or(CONSUMER, |partition| partition.queue);
         cx.post_error(queue, key, error.offset().unwrap_or(OFFSET_INVALID), code, error);
     }

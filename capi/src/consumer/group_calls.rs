@@ -13,8 +13,8 @@ use crate::partitions::{ANY_PARTITION, List, OFFSET_INVALID};
 use crate::queue::CONSUMER;
 use crate::time::Timeout;
 
-/// How long closing waits for the last commit and for leaving the group.
-const CLOSE_MS: c_int = 10_000;
+/// How long a call waits for the last commits, or for leaving the group.
+const PATIENCE_MS: c_int = 10_000;
 
 fn in_group(handle: &Handle, call: impl FnOnce(&mut Consuming, &mut Context) -> Result<(), Code>) -> Code {
     guard(|| Code::of(handle.in_group(call)))
@@ -25,15 +25,14 @@ fn after_leaving(
     handle: &Handle,
     call: impl FnOnce(&mut Consuming, &mut Context) -> Result<(), Code>,
 ) -> Code {
-    guard(|| {
-        let (mut state, mut timeout) = (handle.lock(), Timeout::new(CLOSE_MS));
-        while state.consumer.as_ref().is_some_and(|consumer| consumer.membership.is_leaving()) {
-            let Some(later) = state.wait(&mut timeout) else { return Code::TIMED_OUT };
-            state = later;
-        }
-        drop(state);
-        in_group(handle, |consumer, cx| call(consumer, cx).map(|()| end_rebalance_event(consumer, cx)))
-    })
+    let assign = || {
+        handle.await_consumer(&mut Timeout::new(PATIENCE_MS), |consumer, cx| {
+            consumer.skip_last_rebalance(cx);
+            !consumer.membership.is_leaving()
+        })?;
+        handle.in_group(|consumer, cx| call(consumer, cx).map(|()| end_rebalance_event(consumer, cx)))
+    };
+    guard(|| Code::of(assign()))
 }
 
 /// A program that takes a rebalance as an event has dealt with it once it assigns, unassigns or closes.
@@ -64,7 +63,7 @@ impl Handle {
                 consumer.stop(cx, &own.map(|(&key, _)| key).collect());
                 Ok(())
             })?;
-            let mut timeout = Timeout::new(CLOSE_MS);
+            let mut timeout = Timeout::new(PATIENCE_MS);
             loop {
                 let mut state = self.lock_to_change();
                 while state.cx.queues.get(CONSUMER).is_none_or(|queue| queue.len() == queue.messages) {
@@ -89,9 +88,16 @@ impl Handle {
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_subscribe(handle: &Handle, topics: &List) -> Code {
-    in_group(handle, |consumer, cx| {
-        consumer.subscribe(cx, topics.iter().map(|topic| topic.topic().into()).collect())
-    })
+    let subscribe = || {
+        let topics: Vec<String> = topics.iter().map(|topic| topic.topic().into()).collect();
+        handle.in_group(|consumer, cx| consumer.prepare_to_subscribe(cx, &topics))?;
+        // The client drops the partitions that it was given by hand, and their commits with them.
+        _ = handle.await_consumer(&mut Timeout::new(PATIENCE_MS), |consumer, _| {
+            consumer.membership.is_member || !consumer.is_committing()
+        });
+        handle.in_group(|consumer, cx| consumer.subscribe(cx, topics))
+    };
+    guard(|| Code::of(subscribe()))
 }
 
 #[unsafe(no_mangle)]
@@ -111,7 +117,7 @@ extern "C" fn rd_kafka_subscription(handle: &Handle, topics: Out<Box<List>>) -> 
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_assign(handle: &Handle, partitions: Option<&List>) -> Code {
-    after_leaving(handle, |consumer, cx| {
+    let replace = |consumer: &mut Consuming, cx: &mut Context| {
         // It would also stop the partitions that a cooperative group has left where they are.
         if consumer.membership.is_cooperative && !consumer.membership.subscription.is_empty() {
             return Err(Code::STATE);
@@ -119,7 +125,13 @@ extern "C" fn rd_kafka_assign(handle: &Handle, partitions: Option<&List>) -> Cod
         consumer.stop(cx, &consumer.assigned());
         consumer.hand_over_commits(cx);
         partitions.map_or(Ok(()), |partitions| consumer.assign(cx, partitions))
-    })
+    };
+    match partitions {
+        Some(_) => after_leaving(handle, replace),
+        None => {
+            in_group(handle, |consumer, cx| replace(consumer, cx).map(|()| end_rebalance_event(consumer, cx)))
+        }
+    }
 }
 
 #[unsafe(no_mangle)]

@@ -30,7 +30,7 @@ pub(super) struct Membership {
 
 impl Membership {
     pub fn new(conf: &Conf) -> Self {
-        let is = |name, word: &str| conf.read::<String>(name).trim().eq_ignore_ascii_case(word);
+        let is = |name, word: &str| conf.read::<String>(name).eq_ignore_ascii_case(word);
         Self {
             subscription: Vec::new(),
             is_member: false,
@@ -63,7 +63,8 @@ impl Membership {
 }
 
 impl Consuming {
-    pub(super) fn subscribe(&mut self, cx: &mut Context, topics: Vec<String>) -> Result<(), Code> {
+    /// Checks the topics, and starts the last commits of what was assigned by hand.
+    pub(super) fn prepare_to_subscribe(&mut self, cx: &mut Context, topics: &[String]) -> Result<(), Code> {
         if let Some(pattern) = topics.iter().find(|topic| topic.starts_with('^')) {
             cx.log(
                 libc::LOG_ERR,
@@ -74,7 +75,13 @@ impl Consuming {
         }
         if !self.membership.is_member {
             self.stop(cx, &self.assigned());
-            self.unassign_leaving(cx);
+        }
+        Ok(())
+    }
+
+    pub(super) fn subscribe(&mut self, cx: &mut Context, topics: Vec<String>) -> Result<(), Code> {
+        if !self.membership.is_member {
+            self.abandon_commits(cx);
         }
         self.client.subscribe(&topics)?;
         let membership = &mut self.membership;
@@ -159,6 +166,18 @@ impl Consuming {
             None => {}
         }
         self.membership.pending = None;
+    }
+
+    /// Ends a subscription's last rebalance with no poll, if the application would not hear of it anyway.
+    /// Left for later, it would take away what the application is about to assign.
+    pub(super) fn skip_last_rebalance(&mut self, cx: &mut Context) {
+        if self.membership.subscription.is_empty()
+            && !cx.handle.conf.wants(Kind::Rebalance)
+            && cx.queues.get(CONSUMER).is_some_and(|queue| queue.withdraw(Kind::Rebalance))
+        {
+            self.end_rebalance(cx);
+            (self.has_more, cx.needs_turn) = (true, true);
+        }
     }
 
     /// Heartbeats go on in the background, so a program that has hung would keep its partitions for ever.

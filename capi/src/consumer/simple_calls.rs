@@ -35,10 +35,11 @@ extern "C" fn rd_kafka_consume_start_queue(
                 _ if consumer.membership.is_member => return Err(Code::CONFLICT),
                 offset => offset,
             };
+            let given = queue.map(|queue| queue.id_for(topic.handle)).transpose()?;
             // Starting again moves the partition.
             consumer.stop(cx, &[key].into());
             consumer.hand_over_commits(cx);
-            let id = queue.map_or_else(|| cx.queues.add(), |queue| queue.id);
+            let id = given.unwrap_or_else(|| cx.queues.add());
             let started =
                 consumer.start(cx, key, offset, id, Origin::Started { owns_queue: queue.is_none() });
             if started.is_err() && queue.is_none() {

@@ -19,7 +19,7 @@ macro_rules! clients {
 
             fn give_token(&mut self, token: &Token) -> Result<(), Error> {
                 let left = token.expires_at.saturating_duration_since(Instant::now());
-                token.extensions.iter().try_for_each(|list| self.set_oauth_extensions(list))?;
+                self.set_oauth_extensions(&token.extensions)?;
                 self.set_oauth_token(&token.value, left.as_millis() as u64)
             }
 
@@ -34,7 +34,7 @@ clients!(Producer: pollka::core::Producer, Consumer: pollka::core::Consumer, Adm
 
 pub struct Token {
     pub value: String,
-    pub extensions: Option<String>,
+    pub extensions: String,
     pub expires_at: Instant,
 }
 

@@ -5,7 +5,7 @@ use std::mem::{ManuallyDrop, MaybeUninit};
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
-use std::{io, ptr, thread};
+use std::{io, iter, ptr, thread};
 
 use super::links::Links;
 use super::stats::Statistics;
@@ -68,6 +68,7 @@ impl Handle {
             changed: Condvar::new(),
             poller: Poller::new()?,
             threads: Mutex::default(),
+            background: Mutex::default(),
             conf,
         })
     }
@@ -111,8 +112,9 @@ impl Handle {
             state.admins.interrupt();
         }
         self.poller.ring();
-        let threads = std::mem::take(&mut *self.threads.lock().unwrap_or_else(PoisonError::into_inner));
-        threads.into_iter().for_each(|thread| _ = thread.join());
+        // A background callback that is still running may start another.
+        let next_thread = || self.threads.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        iter::from_fn(next_thread).for_each(|thread| _ = thread.join());
         let next_line =
             || lock().as_mut()?.cx.queues.get(LOG)?.pop(false).filter(|line| line.kind() == Kind::Log);
         while !self.queues_logs
@@ -170,11 +172,13 @@ extern "C" fn rd_kafka_thread_cnt() -> c_int {
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_wait_destroyed(timeout_ms: c_int) -> c_int {
     let mut timeout = Timeout::new(timeout_ms);
-    while ALIVE.load(Ordering::Relaxed) > 0 {
-        if timeout.left() == Some(Duration::ZERO) {
-            return Code::remember(Err(Code::TIMED_OUT)).unwrap_or(-1);
+    guard(|| {
+        while ALIVE.load(Ordering::Relaxed) > 0 {
+            if timeout.left() == Some(Duration::ZERO) {
+                return Code::remember(Err(Code::TIMED_OUT)).unwrap_or(-1);
+            }
+            thread::sleep(Duration::from_millis(10));
         }
-        thread::sleep(Duration::from_millis(10));
-    }
-    0
+        0
+    })
 }

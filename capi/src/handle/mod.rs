@@ -25,6 +25,7 @@ use crate::ffi::{Buffer, Opaque, Text, guard};
 use crate::message::Store;
 use crate::producer::{Producing, Reporting};
 use crate::queue::{MAIN, Queues};
+use crate::time::Timeout;
 use crate::topic::Topics;
 
 pub struct Handle {
@@ -43,7 +44,9 @@ pub struct Handle {
     /// Tells the threads that are not watching the sockets to look again.
     changed: Condvar,
     poller: Poller,
-    pub threads: Mutex<Vec<JoinHandle<()>>>,
+    threads: Mutex<Vec<JoinHandle<()>>>,
+    /// Admin threads run the background callback one at a time, since librdkafka has one thread for it.
+    pub background: Mutex<()>,
 }
 
 pub struct State {
@@ -111,6 +114,21 @@ impl Handle {
         call: impl FnOnce(&mut Consuming, &mut Context) -> Result<T, Code>,
     ) -> Result<T, Code> {
         if self.has_group { self.consume(call) } else { Err(Code::UNKNOWN_GROUP) }
+    }
+
+    /// Waits until the consumer `is_ready`, if there is one.
+    pub fn await_consumer(
+        &self,
+        timeout: &mut Timeout,
+        mut is_ready: impl FnMut(&mut Consuming, &mut Context) -> bool,
+    ) -> Result<(), Code> {
+        let mut state = self.lock();
+        while let State { consumer: Some(consumer), cx, .. } = &mut *state
+            && !is_ready(consumer, cx)
+        {
+            state = state.wait(timeout).ok_or(Code::TIMED_OUT)?;
+        }
+        Ok(())
     }
 }
 

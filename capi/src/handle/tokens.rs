@@ -42,7 +42,10 @@ impl State {
         }
     }
 
-    fn set_token(&mut self, token: Token) -> Result<(), String> {
+    fn set_token(&mut self, mut token: Token) -> Result<(), String> {
+        if token.extensions.is_empty() {
+            token.extensions = self.cx.handle.conf.read("sasl.oauthbearer.extensions");
+        }
         let (mut clients, cx) = self.clients();
         clients.try_for_each(|client| client.give_token(&token)).map_err(|error| error.to_string())?;
         (cx.access.token, cx.access.ask_at) = (Some(token), Some(Instant::now() + AFTER_SUCCESS));
@@ -74,14 +77,14 @@ fn unsigned_token(settings: &str) -> Result<Token, String> {
         settings.split_whitespace().filter_map(|pair| pair.strip_prefix("extension_")).collect();
     Ok(Token {
         value: format!("{head}.{claims}."),
-        extensions: Some(extensions.join(",")).filter(|list| !list.is_empty()),
+        extensions: extensions.join(","),
         expires_at: Instant::now() + Duration::from_secs(life_s.into()),
     })
 }
 
 impl Handle {
     fn uses_tokens(&self) -> bool {
-        self.conf.read::<String>("sasl.mechanism").trim().eq_ignore_ascii_case("OAUTHBEARER")
+        self.conf.read::<String>("sasl.mechanism").eq_ignore_ascii_case("OAUTHBEARER")
     }
 }
 
@@ -109,7 +112,7 @@ unsafe extern "C" fn rd_kafka_oauthbearer_set_token(
         }
         handle.lock_to_change().set_token(Token {
             value: value.text().into(),
-            extensions: Some(pairs.join(",")).filter(|list| !list.is_empty()),
+            extensions: pairs.join(","),
             expires_at: Instant::now() + left.ok_or("the token has expired")?.min(MAX_LIFETIME),
         })
     };

@@ -118,7 +118,11 @@ impl Handle {
                 match tag {
                     tag::END => break,
                     tag::TOPIC_NAME => to = field.text.bytes().map(|_| Destination::Named(field.text.text())),
-                    tag::TOPIC => to = field.topic.map(|topic| Destination::Known(topic.id)),
+                    tag::TOPIC => {
+                        // Another handle's number would name some other topic here.
+                        let own = field.topic.filter(|topic| ptr::eq(topic.handle, self));
+                        to = own.map(|topic| Destination::Known(topic.id));
+                    }
                     tag::PARTITION => partition = field.number,
                     tag::VALUE => value = field.bytes,
                     tag::KEY => key = field.bytes,

@@ -1,4 +1,4 @@
-//! Building C programs against the installed library, as its users do.
+//! Building C programs, as the library's users do.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -29,4 +29,10 @@ pub fn compile(compiler: &str, name: &str, sources: &[PathBuf], flags: &[String]
         b"",
     );
     program
+}
+
+/// Builds `tests/c/NAME.c` against Debian's librdkafka, as a program from a package would have been.
+pub fn compile_for_debian(name: &str) -> PathBuf {
+    let flags = ["-pthread", "-lrdkafka"].map(String::from);
+    compile("cc", name, &[source(&format!("tests/c/{name}.c"))], &flags)
 }

@@ -1,17 +1,22 @@
 //! A PHP work queue with three workers, as the calls that it makes.
 
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use crate::compiler::compile_for_debian;
 use crate::library::Library;
-use crate::running::{Running, compile, sorted_lines, wait_until};
+use crate::running::{Running, sorted_lines, wait_until};
 use crate::support::{Cluster, Group};
+
+static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| compile_for_debian("php_queue"));
 
 /// What each worker was given of `count` messages, which have been checked to come once each.
 fn share_out(count: usize, setting: &[&str]) -> [String; 3] {
-    let program = compile("php_queue");
     let topic = Cluster::auto().topic("php-queue", 3);
     let group = Group::of(&topic);
     let start = |mode, last: &str, setting: &[&str]| {
         let arguments = [mode, topic.cluster().bootstrap(), topic.name(), last];
-        Running::start(Library::Pollka.command(&program).args(arguments).args(setting))
+        Running::start(Library::Pollka.command(&*PROGRAM).args(arguments).args(setting))
     };
     let mut workers = [(); 3].map(|()| start("work", &group.id, &[]));
     wait_until("each has a partition", || workers.iter().all(|w| w.errors().ends_with("reading 1 of 1\n")));

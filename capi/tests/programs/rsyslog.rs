@@ -5,8 +5,9 @@ use std::os::unix::net::UnixDatagram;
 
 use tempfile::TempDir;
 
+use crate::compiler::compile_for_debian;
 use crate::library::Library;
-use crate::running::{Running, compile, numbered_lines, sorted_lines, wait_until};
+use crate::running::{Running, numbered_lines, sorted_lines, wait_until};
 use crate::support::{Cluster, Group, Message, Relay, Topic, kcat};
 
 struct Rsyslog {
@@ -149,7 +150,7 @@ fn imkafka_reads_each_line_once_across_a_restart() {
 /// rsyslog cancels an input that takes more than a second to stop.
 #[test]
 fn a_thread_that_is_cancelled_in_a_call_does_not_abort_the_program() {
-    let program = compile("cancelled");
+    let program = compile_for_debian("cancelled");
     for library in Library::BOTH {
         Running::start(&mut library.command(&program)).succeed();
     }

@@ -6,7 +6,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use tempfile::{NamedTempFile, TempPath};
+use tempfile::NamedTempFile;
 
 const PATIENCE: Duration = Duration::from_secs(90);
 
@@ -67,15 +67,6 @@ impl Drop for Running {
             eprintln!("the program said:\n{}", self.errors());
         }
     }
-}
-
-/// Builds `tests/c/NAME.c` against Debian's librdkafka, as a program from a package would have been.
-pub fn compile(name: &str) -> TempPath {
-    let program = NamedTempFile::new().unwrap().into_temp_path();
-    let source = format!("{}/tests/c/{name}.c", env!("CARGO_MANIFEST_DIR"));
-    let flags = ["-Wall", "-Wextra", "-Werror", "-pthread", &source, "-lrdkafka", "-o"];
-    Running::start(Command::new("cc").args(flags).arg(&program)).succeed();
-    program
 }
 
 #[track_caller]

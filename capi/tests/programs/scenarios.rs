@@ -1,5 +1,5 @@
-//! The scenarios in `tests/c/scenarios/`, which are one program. Each checks its own results, and where the libraries
-//! should agree it runs on both and must print the same.
+//! The scenarios in `tests/c/scenarios/`, which are one program. Each checks its own results, and where
+//! the libraries should agree it runs on both and must print the same.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,6 +10,7 @@ use std::thread;
 use crate::compiler::{compile, pkg_config, source, text_of};
 use crate::library::Library;
 use crate::running::{Running, wait_until};
+use crate::support::secure::{Listener, PASSWORD};
 use crate::support::{Cluster, Relay, Topic};
 
 fn program() -> &'static Path {
@@ -148,6 +149,13 @@ scenarios! { on_pollka, and under valgrind in pollkas_own_scenarios_are_clean_un
     a_log_queue_needs_its_property
     what_pollka_lacks_says_so_at_once
     threads_share_a_handle_that_has_no_io_thread
+    commits_made_before_subscribing_are_kept
+    an_assignment_made_straight_after_unsubscribing_holds
+    a_number_may_have_space_around_it
+    background_callbacks_come_one_at_a_time_and_end_with_the_handle
+    reports_outlast_the_queue_that_they_are_forwarded_to
+    the_queues_and_topics_of_another_handle_are_refused
+    a_consumers_error_has_its_reason_as_an_event
 }
 
 // These are too large or too closely timed for valgrind.
@@ -171,6 +179,15 @@ fn a_topic_has_its_own_codec_and_acks() {
     for topic in on_both("a_topic_has_its_own_codec_and_acks") {
         assert_eq!(topic.stored_batches(0)[0].codec, "lz4");
     }
+}
+
+#[test]
+fn a_started_partition_hears_that_its_group_is_refused() {
+    let topic = Cluster::secure().topic("capi", 1);
+    let login = "security.protocol=sasl_plaintext sasl.mechanism=PLAIN sasl.username=guest";
+    let mut command = Library::Pollka.command(program());
+    command.env("SETTINGS", format!("{login} sasl.password={PASSWORD}")).arg(Listener::Sasl.address());
+    text_of(command.args(["a_started_partition_hears_that_its_group_is_refused", topic.name()]), "");
 }
 
 /// The names of the settings that fail, each of which its reason must name.

@@ -154,3 +154,11 @@ SCENARIO(timestamps_find_offsets_and_headers_outlive_their_message) {
     CHECK(low == 0 && high == 4);
     close_reader(1);
 }
+
+/* The test logs it in as a user who may do nothing. */
+SCENARIO(a_started_partition_hears_that_its_group_is_refused) {
+    open_reader(grouped(""), "");
+    OK(rd_kafka_consume_start(rkt, 0, RD_KAFKA_OFFSET_STORED));
+    while (error_of(next(0)) != RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED) continue;
+    close_reader(1);
+}

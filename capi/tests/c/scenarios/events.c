@@ -217,6 +217,87 @@ SCENARIO(a_result_reaches_the_background_callback_with_no_poll) {
     rd_kafka_destroy(rk);
 }
 
+static void delete_absent(rd_kafka_t *rk) {
+    char absent[300];
+    sprintf(absent, "%s-absent", topic);
+    rd_kafka_queue_t *queue = rd_kafka_queue_get_background(rk);
+    rd_kafka_DeleteTopic_t *deleted = rd_kafka_DeleteTopic_new(absent);
+    rd_kafka_DeleteTopics(rk, &deleted, 1, NULL, queue);
+    rd_kafka_DeleteTopic_destroy(deleted);
+    rd_kafka_queue_destroy(queue);
+}
+
+static void try_again_slowly(rd_kafka_t *rk, rd_kafka_event_t *event, void *opaque) {
+    static atomic_int running;
+    EQUAL(++running, 1);
+    rd_kafka_event_destroy(event);
+    failed++;
+    usleep(100000);
+    delete_absent(rk);
+    running--;
+}
+
+SCENARIO(background_callbacks_come_one_at_a_time_and_end_with_the_handle) {
+    rd_kafka_conf_t *conf = configure("");
+    rd_kafka_conf_set_background_event_cb(conf, try_again_slowly);
+    rd_kafka_t *rk = open_online(RD_KAFKA_PRODUCER, conf);
+    for (int count = 0; count < 3; count++) delete_absent(rk);
+    UNTIL(failed >= 3, usleep(1000));
+    rd_kafka_destroy(rk);
+    EQUAL(rd_kafka_thread_cnt(), 0);
+}
+
+SCENARIO(reports_outlast_the_queue_that_they_are_forwarded_to) {
+    rd_kafka_t *rk = open_online(RD_KAFKA_PRODUCER, counting(""));
+    rd_kafka_queue_t *main = rd_kafka_queue_get_main(rk), *own = rd_kafka_queue_new(rk);
+    rd_kafka_queue_forward(main, own);
+    rd_kafka_queue_destroy(own);
+    OK(send_text(rk, 0, "reported"));
+    OK(rd_kafka_flush(rk, PATIENCE_MS));
+    EQUAL(delivered, 1);
+    rd_kafka_queue_destroy(main);
+    rd_kafka_destroy(rk);
+}
+
+static void count_refusal(const rd_kafka_t *rk, int level, const char *facility, const char *text) {
+    failed += strstr(text, "another handle") != NULL;
+}
+
+SCENARIO(the_queues_and_topics_of_another_handle_are_refused) {
+    rd_kafka_conf_t *conf = counting("");
+    rd_kafka_conf_set_log_cb(conf, count_refusal);
+    rd_kafka_t *producer = open_online(RD_KAFKA_PRODUCER, conf), *consumer = open_offline(RD_KAFKA_CONSUMER, grouped(""));
+    rd_kafka_queue_t *main = rd_kafka_queue_get_main(producer), *foreign = rd_kafka_queue_new(consumer);
+    rd_kafka_topic_t *rkt = open_topic(consumer, "foreign", "");
+    rd_kafka_queue_forward(main, foreign);
+    OK(send_text(producer, 0, "reported"));
+    UNTIL(delivered == 1 && failed == 1, rd_kafka_poll(producer, 10));
+    FAILS(rd_kafka_producev(producer, RD_KAFKA_V_RKT(rkt), RD_KAFKA_V_END), _INVALID_ARG);
+    REFUSED(rd_kafka_consume_start_queue(rkt, 0, 0, main), -1, _NOT_IMPLEMENTED);
+    FAILS(rd_kafka_commit_queue(consumer, NULL, main, NULL, NULL), _NOT_IMPLEMENTED);
+    rd_kafka_DeleteTopic_t *deleted = rd_kafka_DeleteTopic_new(topic);
+    rd_kafka_DeleteTopics(consumer, &deleted, 1, NULL, main);
+    rd_kafka_event_t *event = await(main, RD_KAFKA_EVENT_DELETETOPICS_RESULT);
+    FAILS(rd_kafka_event_error(event), _NOT_IMPLEMENTED);
+    rd_kafka_event_destroy(event);
+    rd_kafka_DeleteTopic_destroy(deleted);
+    rd_kafka_topic_destroy(rkt);
+    rd_kafka_queue_destroy(main), rd_kafka_queue_destroy(foreign);
+    rd_kafka_destroy(producer), rd_kafka_destroy(consumer);
+}
+
+SCENARIO(a_consumers_error_has_its_reason_as_an_event) {
+    rd_kafka_t *rk = open_online(RD_KAFKA_CONSUMER, grouped("auto.offset.reset=error"));
+    rd_kafka_queue_t *queue = rd_kafka_queue_get_consumer(rk);
+    assign(rk, 0, 1000);
+    rd_kafka_event_t *event = await(queue, RD_KAFKA_EVENT_FETCH);
+    FAILS(rd_kafka_event_error(event), _AUTO_OFFSET_RESET);
+    CHECK(strstr(rd_kafka_event_error_string(event), topic));
+    rd_kafka_event_destroy(event);
+    rd_kafka_queue_destroy(queue);
+    rd_kafka_destroy(rk);
+}
+
 static void give_token(rd_kafka_t *rk, const char *config, void *opaque) {
     const char *extensions[] = {"name", "value"};
     int64_t later_ms = time(NULL) * 1000LL + 600000;

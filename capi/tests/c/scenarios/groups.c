@@ -321,3 +321,43 @@ SCENARIO(a_revocation_event_waits_for_its_commit) {
     rd_kafka_queue_destroy(other);
     leave(rk);
 }
+
+SCENARIO(commits_made_before_subscribing_are_kept) {
+    fill(0, 10, 1);
+    rd_kafka_t *rk = open_member(grouped(""));
+    assign(rk, 0, 5);
+    EQUAL(next_offset(rk), 5);
+    list_t *list = list_of(1, 7);
+    OK(rd_kafka_commit(rk, list, 1));
+    rd_kafka_topic_partition_list_destroy(list);
+    subscribe(rk);
+    EQUAL(next_offset(rk), 6);
+    EQUAL(committed(rk, 1), 7);
+    leave(rk);
+}
+
+SCENARIO(an_assignment_made_straight_after_unsubscribing_holds) {
+    fill(0, 10, 1);
+    for (int threads = 0; threads < 2; threads++) {
+        rd_kafka_t *rk = open_member(grouped(threads ? "" : "pollka.io.thread=false"));
+        subscribe(rk);
+        next_offset(rk);
+        OK(rd_kafka_unsubscribe(rk));
+        assign(rk, 0, 4);
+        EQUAL(next_offset(rk), 4);
+        EQUAL(assigned_count(rk), 1);
+        leave(rk);
+    }
+}
+
+SCENARIO(a_number_may_have_space_around_it) {
+    fill(0, 1, 1);
+    rd_kafka_conf_t *conf = grouped("");
+    OK(rd_kafka_conf_set(conf, "max.poll.interval.ms", " 300000\r", why, sizeof why));
+    OK(rd_kafka_conf_set(conf, "session.timeout.ms", "45000 ", why, sizeof why));
+    rd_kafka_t *rk = open_member(conf);
+    subscribe(rk);
+    EQUAL(next_offset(rk), 0);
+    OK(rd_kafka_commit(rk, NULL, 0));
+    leave(rk);
+}
