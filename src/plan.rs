@@ -50,10 +50,9 @@ impl Plan {
         let undivided = Self::new(settings, budget_bytes);
         let trial_bytes = undivided.left_bytes();
         if let Some(divided) = divide(undivided)? {
-            // Allocating more than the system has would abort the process. The trial leaves out the
-            // fixed share, which the settings are already using.
-            let refused = |_| invalid(format_args!("the system refuses a budget of {budget_bytes} bytes"));
-            return Vec::<u8>::new().try_reserve_exact(trial_bytes).map(|()| divided).map_err(refused);
+            // The trial leaves out the fixed share, which the settings are already using.
+            let refused = || invalid(format_args!("the system refuses a budget of {budget_bytes} bytes"));
+            return can_allocate(trial_bytes).then_some(divided).ok_or_else(refused);
         }
         let mut needed_bytes = budget_bytes;
         while needed_bytes < i32::MAX as usize {
@@ -122,6 +121,16 @@ impl Plan {
     pub(crate) fn add_table(&mut self, name: &'static str, count: usize, bytes_each: usize) {
         self.shares.extend([Share { name, count: Some(count), bytes: count.saturating_mul(bytes_each) }]);
     }
+}
+
+/// Allocating more than the system has would abort the process.
+fn can_allocate(bytes: usize) -> bool {
+    let mut trial = Vec::<u8>::new();
+    let is_granted = trial.try_reserve_exact(bytes).is_ok();
+    // Once glibc has freed a large block, it takes the next ones from a heap that it must clear and
+    // so touch. A block that has been shrunk does not count as large.
+    core::hint::black_box(&mut trial).shrink_to(1);
+    is_granted
 }
 
 impl fmt::Display for Plan {

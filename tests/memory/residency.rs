@@ -26,7 +26,9 @@ pub fn a_lazy_gibibyte_stays_small_while_records_pass() {
 pub fn the_default_budgets_are_lazy() {
     let before = resident_bytes();
     let _clients = (Producer::new(Config::default()).unwrap(), Consumer::new(Config::default()).unwrap());
-    assert!(resident_bytes().saturating_sub(before) < 2 << 20);
+    let grown_bytes = resident_bytes().saturating_sub(before);
+    println!("  two default clients: {grown_bytes} bytes resident");
+    assert!(grown_bytes < 384 << 10);
 }
 
 pub fn a_touched_budget_is_resident_from_the_start() {

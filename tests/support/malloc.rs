@@ -14,6 +14,7 @@ const ENOMEM: c_int = 12;
 unsafe extern "C" {
     fn __libc_calloc(count: usize, size: usize) -> *mut c_void;
     fn __libc_memalign(alignment: usize, size: usize) -> *mut c_void;
+    fn __libc_realloc(block: *mut c_void, size: usize) -> *mut c_void;
     fn __libc_free(block: *mut c_void);
     fn malloc_usable_size(block: *mut c_void) -> usize;
 }
@@ -35,6 +36,14 @@ unsafe fn count(size: usize, allocate: impl FnOnce(usize) -> *mut c_void) -> *mu
         unsafe { trailer(block).write(Trailer { size, is_noted: note_allocation(size) }) };
     }
     block
+}
+
+/// `block` must be live, and come from [`count`].
+unsafe fn uncount(block: *mut c_void) {
+    let Trailer { size, is_noted } = unsafe { trailer(block).read() };
+    if is_noted {
+        note_release(size);
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -65,13 +74,17 @@ unsafe extern "C" fn posix_memalign(block: *mut *mut c_void, alignment: usize, s
     }
 }
 
-/// Always moves the block, which is the worst case for the peak.
+/// Always moves a block that grows, which is the worst case for the peak. glibc shrinks one in place.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn realloc(old: *mut c_void, size: usize) -> *mut c_void {
     unsafe {
+        if !old.is_null() && size < (*trailer(old)).size {
+            uncount(old);
+            return count(size, |size| __libc_realloc(old, size));
+        }
         let new = memalign(1, size);
         if !old.is_null() && !new.is_null() {
-            new.cast::<u8>().copy_from_nonoverlapping(old.cast(), size.min((*trailer(old)).size));
+            new.cast::<u8>().copy_from_nonoverlapping(old.cast(), (*trailer(old)).size);
             free(old);
         }
         new
@@ -81,10 +94,9 @@ unsafe extern "C" fn realloc(old: *mut c_void, size: usize) -> *mut c_void {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn free(block: *mut c_void) {
     if !block.is_null() {
-        let Trailer { size, is_noted } = unsafe { trailer(block).read() };
-        if is_noted {
-            note_release(size);
+        unsafe {
+            uncount(block);
+            __libc_free(block);
         }
-        unsafe { __libc_free(block) };
     }
 }
