@@ -78,13 +78,15 @@ impl Layout {
         #[cfg(feature = "spool")]
         plan.add("spool tables", spool_buffers / 2 * crate::spool::Spool::table_bytes(settings, budget));
 
-        // Five batches in flight, one filling, and the scratch space, should all fit.
-        let batch_bytes = batch_bytes.min(plan.left_bytes() / 10).max(1);
+        // A broker's work goes by batches, so three large ones in the pool are faster than five small ones.
+        // A codec's state and output need their share too.
+        let is_packed = settings.compression() != Compression::None;
+        let batch_bytes = batch_bytes.min(plan.left_bytes() / if is_packed { 10 } else { 6 }).max(1);
         let codec_bytes = Encoder::size_bytes(settings.compression(), settings.level(), batch_bytes);
         plan.add("codec state", codec_bytes.map_err(ErrorKind::Codec)?);
-        let batch_bytes = batch_bytes.min(plan.left_bytes() / 8).max(1);
+        let batch_bytes = batch_bytes.min(plan.left_bytes() / if is_packed { 8 } else { 6 }).max(1);
         // Compression reads from the front of the scratch space and writes behind it.
-        let packed_bytes = if settings.compression() == Compression::None { 0 } else { batch_bytes };
+        let packed_bytes = if is_packed { batch_bytes } else { 0 };
         let block_bytes = 1 << (budget / 8192).clamp(256, 4096).ilog2();
         // Each halving of a batch leaves one more remainder behind.
         let halvings = (batch_bytes / 64).max(2).ilog2() as usize;
