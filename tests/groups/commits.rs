@@ -102,3 +102,24 @@ fn commit_metadata_is_stored_for_its_partition_even_if_the_offset_has_not_moved(
         assert_eq!(admin.group_offsets(&group.id, TIMEOUT_MS).unwrap(), offsets);
     });
 }
+
+#[test]
+fn partitions_that_commit_all_the_time_do_not_keep_the_others_from_it() {
+    let topic = Cluster::main().topic_with("turns", 8, 1, &[]);
+    let (name, group) = (topic.name(), Group::of(&topic));
+    // A request then has room for the metadata of one partition.
+    let mut consumer = Consumer::new(config(&group, &[MANUAL]).max_partitions(8)).unwrap();
+    for partition in 0..8 {
+        consumer.assign(name, partition, Offset::At(0)).unwrap();
+        consumer.set_commit_metadata(name, partition, &"x".repeat(255)).unwrap();
+        consumer.request_commit_of(name, partition, 1).unwrap();
+    }
+    let mut offset = 0;
+    until("the last partition is committed", || {
+        offset += 1;
+        consumer.request_commit_of(name, 0, offset).unwrap();
+        consumer.poll_io(0).unwrap();
+        consumer.committed(name, 7).is_some()
+    });
+    assert_eq!(group.committed(7), 1);
+}

@@ -59,6 +59,8 @@ pub(super) struct Commits {
     refusal: Option<ErrorCode>,
     /// A commit was refused for the member's standing, which only its next heartbeat or join can mend.
     refused_at: Option<Instant>,
+    /// The first partition that the last commit had no room for, which the next one starts with.
+    left_out: Option<usize>,
 }
 
 impl Commits {
@@ -71,6 +73,7 @@ impl Commits {
             loss: None,
             refusal: None,
             refused_at: None,
+            left_out: None,
         }
     }
 
@@ -173,16 +176,9 @@ impl Group {
             return false;
         };
         let Some(call) = self.prepare(c, io, api, 0) else { return false };
-        // The plan has room for every offset, but not for metadata beside each. The rest go next.
-        let mut spare_bytes = 256 + c.plan.partitions * SPARE_BYTES_PER_PARTITION;
-        for (assigned, tenure) in c.assignment.partitions.iter().zip(&mut c.assignment.tenures) {
-            let Position { offset, epoch, epoch_start } = assigned.position;
-            let epoch = if (epoch_start + 1..=offset).contains(&tenure.wanted) { epoch } else { -1 };
-            let is_due = api == Api::OffsetCommit && tenure.is_dirty();
-            let left_bytes =
-                is_due.then(|| spare_bytes.checked_sub(self.metadata.of(tenure).len())).flatten();
-            tenure.in_flight = left_bytes.map(|_| (tenure.wanted, epoch));
-            spare_bytes = left_bytes.unwrap_or(spare_bytes);
+        c.assignment.tenures.iter_mut().for_each(|tenure| tenure.in_flight = None);
+        if api == Api::OffsetCommit {
+            self.choose_commits(c);
         }
         self.commits.refusal = None;
         let read_committed = c.fetch.read_committed;
@@ -206,6 +202,24 @@ impl Group {
                 offsets,
             );
         })
+    }
+
+    /// Marks the offsets to send. The plan has room for every one, but not for metadata beside each.
+    fn choose_commits(&mut self, c: &mut Consumer) {
+        let mut spare_bytes = 256 + c.plan.partitions * SPARE_BYTES_PER_PARTITION;
+        let (first, count) = (self.commits.left_out.take().unwrap_or(0), c.assignment.tenures.len());
+        for index in (first..first + count).map(|index| index % count) {
+            let tenure = &mut c.assignment.tenures[index];
+            if !tenure.is_dirty() {
+                continue;
+            }
+            let Some(left_bytes) = spare_bytes.checked_sub(self.metadata.of(tenure).len()) else {
+                return self.commits.left_out = Some(index);
+            };
+            let Position { offset, epoch, epoch_start } = c.assignment.partitions[index].position;
+            let epoch = if (epoch_start + 1..=offset).contains(&tenure.wanted) { epoch } else { -1 };
+            (tenure.in_flight, spare_bytes) = (Some((tenure.wanted, epoch)), left_bytes);
+        }
     }
 
     pub(super) fn receive_offsets(
