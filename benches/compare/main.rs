@@ -21,7 +21,7 @@ fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
     let option = |name: &str| arguments.iter().find_map(|word| word.strip_prefix(name)?.strip_prefix('='));
     let words: Vec<&String> = arguments.iter().filter(|word| !word.contains('=')).collect();
-    let rounds = option("rounds").map_or(Ok(3), str::parse)?;
+    let rounds = option("rounds").map(str::parse).transpose()?;
     let is_chosen =
         |client: &clients::Client| option("clients").is_none_or(|list| list.contains(client.name()));
 
@@ -32,7 +32,8 @@ fn main() -> Result<()> {
         if is_wanted(&row.name) {
             eprintln!("{}", row.name);
             row.clients.retain(is_chosen);
-            results.extend(run::row(&row, rounds)?);
+            row.rounds = rounds.unwrap_or(row.rounds);
+            results.extend(run::row(&row)?);
         }
     }
     table::print(&results);

@@ -26,6 +26,8 @@ pub struct Row {
     pub clients: Vec<Client>,
     pub modes: &'static [Mode],
     pub records: u64,
+    /// More than usual where figures are close, and a noisy minute could decide between them.
+    pub rounds: usize,
     pub values: Values,
     pub partitions: i32,
     pub link: Link,
@@ -48,6 +50,7 @@ impl Row {
             clients: vec![Pollka, Barnabas, FranzGo, Librdkafka, Java],
             modes: &[Mode::Produce, Mode::Consume],
             records,
+            rounds: 3,
             values: Values::Letters(100),
             partitions: 1,
             link: Link::Plain,
@@ -101,7 +104,7 @@ pub fn all() -> Vec<Row> {
         ..Row::new(format!("Empty poll over {partitions}"), 1_000_000)
     };
     let mut rows = vec![
-        Row::new(HEADLINE, 5_000_000).with_floor(),
+        Row { rounds: 9, ..Row::new(HEADLINE, 5_000_000) }.with_floor(),
         Row { values: Values::Letters(1000), ..Row::new("1,000 B", 600_000) }.with_floor(),
     ];
     rows.extend([1, 100, 2000].map(|partitions| Row::keyed("Keyed over", partitions)));
@@ -111,13 +114,13 @@ pub fn all() -> Vec<Row> {
         Row { has_group: true, modes: &[Mode::Consume], partitions: 4, ..Row::new("Group", 5_000_000) }
             .with("KEYED", 1),
         Row { link: Link::Delayed, ..Row::new("50 ms away", 500_000) },
-        Row { modes: &[Mode::Latency], ..Row::new("One at a time", 4_000) }.with("LINGER_MS", 0),
+        Row { modes: &[Mode::Latency], rounds: 21, ..Row::new("One at a time", 4_000) }.with("LINGER_MS", 0),
         Row { has_spool: true, modes: &[Mode::Produce], ..Row::new("Spool", 2_000_000) }.alone(),
     ]);
     rows.extend([64, 256, 1024].map(|kib| budget(kib).alone()));
     rows.extend([1, 2000].map(|partitions| equal(partitions).alone()));
     rows.extend([1, 2000].map(|partitions| idle(partitions).alone()));
-    rows.push(Row { clients: vec![Small, Pollka], ..Row::new("Small budget", 5_000_000) });
+    rows.push(Row { clients: vec![Small, Pollka], rounds: 21, ..Row::new("Small budget", 5_000_000) });
     rows.push(
         Row { clients: vec![StandIn, Librdkafka], ..Row::new("C program", 5_000_000) }.with("ORDINARY", 1),
     );

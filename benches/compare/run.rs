@@ -23,7 +23,7 @@ pub struct Sample {
     pub latency_us: [f64; 2],
 }
 
-pub fn row(row: &Row, rounds: usize) -> Result<Vec<Outcome>> {
+pub fn row(row: &Row) -> Result<Vec<Outcome>> {
     let cluster = if row.link == Link::Tls { Cluster::secure() } else { Cluster::auto() };
     let topic = || cluster.topic("bench", row.partitions);
     // Many partitions take long to make, so those topics serve every run.
@@ -37,7 +37,7 @@ pub fn row(row: &Row, rounds: usize) -> Result<Vec<Outcome>> {
             fill(row, topic)?;
         }
         let mut samples = vec![Vec::new(); row.clients.len()];
-        for _ in 0..rounds {
+        for _ in 0..row.rounds {
             for (&client, samples) in row.clients.iter().zip(&mut samples) {
                 let fresh = fixed.is_none().then(topic);
                 samples.push(once(row, client, mode, fixed.or(fresh.as_ref()).ok_or("no topic")?)?);
