@@ -29,23 +29,25 @@ impl Cluster {
     }
 
     /// The connection to `group`'s coordinator, if it can take a request now. If not, it is looked for.
-    pub fn coordinator(&mut self, group: &str, io: &mut Io<'_>) -> Option<ConnectionId> {
+    /// It fails if the broker has no groups.
+    pub fn coordinator(&mut self, group: &str, io: &mut Io<'_>) -> Result<Option<ConnectionId>, ErrorKind> {
         if self.search.is_found {
-            return self.prepare(self.coordinator_id(), io);
+            return Ok(self.prepare(self.coordinator_id(), io));
         }
         if io.now < self.search.retry_at {
             self.shared.wake_by(self.search.retry_at);
-        } else if !self.search.is_asking {
-            let id = self.any_connection(io)?;
+        } else if !self.search.is_asking
+            && let Some(id) = self.any_connection(io)
+        {
             let connection = &mut self.connections[id.0];
             let version = connection.version(Api::FindCoordinator);
             self.search.refusal = version.err().or(self.search.refusal);
-            let call = Call { api: Api::FindCoordinator, version: version.ok()?, wait_ms: Some(0) };
+            let call = Call { api: Api::FindCoordinator, version: version?, wait_ms: Some(0) };
             self.search.is_asking =
                 connection.send(&mut self.shared, io.now, call, |w| requests::find_coordinator(w, group));
             self.flush_control(id, io);
         }
-        None
+        Ok(None)
     }
 
     /// Has the next request look for the coordinator again.

@@ -1,7 +1,7 @@
 //! Answers from the coordinator that have broken other clients.
 
 use pollka::mock::{Api, Fault};
-use pollka::{ErrorCode, RebalanceKind};
+use pollka::{Admin, Consumer, ErrorCode, ErrorKind, RebalanceKind};
 
 use crate::member::Member;
 use crate::mock::Mock;
@@ -21,6 +21,21 @@ fn a_commit_refused_for_its_generation_is_retried_and_the_assignment_kept() {
         assert_eq!(mock.server.with(|cluster| cluster.requests(Api::OffsetCommit)), 2);
         assert_eq!(committed(&mock, &group), Some(3));
         assert_eq!(member.poll().events, [(RebalanceKind::Assigned, vec![0])]);
+    });
+}
+
+#[test]
+fn a_broker_without_groups_is_an_error_and_not_silence() {
+    each(BOTH_PROTOCOLS, |style| {
+        let mock = Mock::new(1);
+        mock.server.with(|cluster| cluster.limit_version(Api::FindCoordinator, -1));
+        let (group, lack) = (Group::of(&mock.topic), ErrorKind::UnsupportedApi("FindCoordinator"));
+        let mut consumer = Consumer::new(config(&group, &[style])).unwrap();
+        consumer.subscribe(&[mock.topic.name()]).unwrap();
+        assert_eq!(consumer.poll(TIMEOUT_MS).unwrap_err().kind(), lack);
+        let error =
+            Admin::new(config(&group, &[])).unwrap().group_offsets(&group.id, TIMEOUT_MS).unwrap_err();
+        assert_eq!((error.kind(), error.timed_out()), (lack, false));
     });
 }
 

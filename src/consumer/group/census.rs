@@ -39,7 +39,7 @@ impl Group {
         if io.now < self.census_at {
             return c.cluster.shared.wake_by(self.census_at);
         }
-        let Some(id) = c.cluster.coordinator(&self.identity.group, io) else { return };
+        let Ok(Some(id)) = c.cluster.coordinator(&self.identity.group, io) else { return };
         let (api, operations_since) = match self.protocol {
             Some(Protocol::Modern(_)) => (Api::ConsumerGroupDescribe, 0),
             _ => (Api::DescribeGroups, 3),

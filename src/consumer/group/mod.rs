@@ -256,8 +256,8 @@ impl Group {
 
     /// The coordinator's connection and the version of `api` there, if a request can go now.
     fn prepare(&mut self, c: &mut Consumer, io: &mut Io<'_>, api: Api, wait_ms: u32) -> Option<Call> {
-        let id = c.cluster.coordinator(&self.identity.group, io)?;
-        let version = c.cluster.connections[id.0].version(api).and_then(|version| {
+        let id = c.cluster.coordinator(&self.identity.group, io).transpose()?;
+        let version = id.and_then(|id| c.cluster.connections[id.0].version(api)).and_then(|version| {
             let lacks_instances = api == Api::JoinGroup && version < 5 && self.identity.instance.is_some();
             if lacks_instances {
                 Err(ErrorKind::UnsupportedApi("JoinGroup with group.instance.id"))

@@ -20,7 +20,7 @@ pub(super) enum Target<'a> {
 }
 
 impl Target<'_> {
-    fn connection(self, cluster: &mut Cluster, io: &mut Io<'_>) -> Option<ConnectionId> {
+    fn connection(self, cluster: &mut Cluster, io: &mut Io<'_>) -> Result<Option<ConnectionId>, ErrorKind> {
         let broker: Option<BrokerId> = match self {
             Self::Leader(topic, partition) => cluster.topics.route(topic, partition).leader,
             Self::Controller => cluster.controller,
@@ -28,12 +28,12 @@ impl Target<'_> {
             Self::Broker(node_id) => cluster.find_broker(node_id),
             #[cfg(feature = "groups")]
             Self::Coordinator(group) => return cluster.coordinator(group, io),
-            _ => return cluster.any_connection(io),
+            _ => return Ok(cluster.any_connection(io)),
         };
         if broker.is_none() {
             cluster.want_metadata();
         }
-        cluster.connection_to(broker?, Role::Control, io)
+        Ok(broker.and_then(|broker| cluster.connection_to(broker, Role::Control, io)))
     }
 
     pub fn obstacle(self, cluster: &Cluster) -> Error {
@@ -71,7 +71,7 @@ impl Attempt {
             cluster.shared.wake_by(self.retry_at);
             return Ok(());
         }
-        let Some(id) = target.connection(cluster, io) else { return Ok(()) };
+        let Some(id) = target.connection(cluster, io)? else { return Ok(()) };
         let leader_epoch = if let Target::Leader(topic, partition) = target {
             cluster.topics.route(topic, partition).epoch
         } else {
