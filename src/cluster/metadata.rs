@@ -17,6 +17,8 @@ use crate::wire::{Api, Uuid, requests};
 const PATIENT_AFTER: u8 = 60;
 const PATIENT_INTERVAL_MS: u32 = 10_000;
 const SLOW_REPLY_MS: u32 = 3_000;
+/// How long a topic's previous id is put down to a broker that lags.
+const MAX_LAG_MS: u32 = 30_000;
 
 #[derive(Debug)]
 pub(super) struct Refresh {
@@ -220,11 +222,17 @@ impl Cluster {
             None if count == 0 => return self.note_problem(topic, ErrorKind::NoPartitions, now),
             None => {}
         }
-        let state = &self.topics[topic];
+        let state = &mut self.topics[topic];
         let has_ids = uuid != Uuid::default() && state.id != Uuid::default();
         if has_ids && uuid == state.previous_id {
-            return None;
+            // Ids have no order, so it may be the present one that came from a broker that lags. Requests
+            // then keep failing, and refreshes follow each other.
+            state.disputed_since = state.disputed_since.min(now);
+            if now < state.disputed_since + MAX_LAG_MS || !self.refresh.follows_closely(now) {
+                return None;
+            }
         }
+        state.disputed_since = Instant::NEVER;
         let is_recreated = has_ids && uuid != state.id;
         // A topic never shrinks, so a smaller count comes from a broker that lags.
         let count = if has_ids && !is_recreated { count.max(state.count) } else { count };

@@ -59,24 +59,28 @@ pub fn run(seed: u64) -> Tally {
     run.check()
 }
 
+/// Two brokers with no topics, and what every member is given.
+pub fn choose_settings(random: &mut Random) -> (Cluster, Config) {
+    let mut cluster = Cluster::new(2);
+    let config = Config::new("broker-1:9092,broker-2:9092").memory(200_000).lazy_memory(true).group_id(GROUP);
+    let config = config.metadata_max_age_ms(20_000).auto_commit_interval_ms(random.pick(&[100, 5_000]));
+    let assignor = random.pick(&[Assignor::Range, Assignor::RoundRobin, Assignor::CooperativeSticky]);
+    let config = match random.percent(35) {
+        true => config.group_protocol(GroupProtocol::Consumer),
+        false => config.assignors(&[assignor]).session_timeout_ms(random.pick(&[10_000, 45_000])),
+    };
+    if random.percent(25) {
+        let oldest = [(Api::JoinGroup, 1), (Api::SyncGroup, 0), (Api::Heartbeat, 0), (Api::LeaveGroup, 0)];
+        let more = [(Api::FindCoordinator, 0), (Api::OffsetCommit, 2), (Api::OffsetFetch, 2)];
+        oldest.into_iter().chain(more).for_each(|(api, version)| cluster.limit_version(api, version));
+    }
+    (cluster, config)
+}
+
 impl Run {
     fn new(seed: u64) -> Self {
         let mut random = Random(Random(!seed).next());
-        let mut cluster = Cluster::new(2);
-        let config =
-            Config::new("broker-1:9092,broker-2:9092").memory(200_000).lazy_memory(true).group_id(GROUP);
-        let config = config.metadata_max_age_ms(20_000).auto_commit_interval_ms(random.pick(&[100, 5_000]));
-        let assignor = random.pick(&[Assignor::Range, Assignor::RoundRobin, Assignor::CooperativeSticky]);
-        let config = match random.percent(35) {
-            true => config.group_protocol(GroupProtocol::Consumer),
-            false => config.assignors(&[assignor]).session_timeout_ms(random.pick(&[10_000, 45_000])),
-        };
-        if random.percent(25) {
-            let oldest =
-                [(Api::JoinGroup, 1), (Api::SyncGroup, 0), (Api::Heartbeat, 0), (Api::LeaveGroup, 0)];
-            let more = [(Api::FindCoordinator, 0), (Api::OffsetCommit, 2), (Api::OffsetFetch, 2)];
-            oldest.into_iter().chain(more).for_each(|(api, version)| cluster.limit_version(api, version));
-        }
+        let (cluster, config) = choose_settings(&mut random);
         let net = Net::new(2, 0, &mut random);
         let mut run = Self {
             random,

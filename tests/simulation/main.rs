@@ -6,8 +6,10 @@
 #[allow(dead_code)]
 mod batches;
 mod faults;
+mod garbled;
 mod group;
 mod history;
+mod lagging;
 mod member;
 mod network;
 mod profile;
@@ -44,8 +46,11 @@ impl log::Log for Trace {
     fn flush(&self) {}
 }
 
-/// Every fourth seed runs a consumer group, and the rest a producer and a consumer.
+/// Every fourth seed runs two consumer groups, and the rest a producer and a consumer.
 fn run(seed: u64) -> Tally {
+    if seed.is_multiple_of(4) {
+        garbled::run(seed);
+    }
     if seed.is_multiple_of(4) { group::run(seed) } else { world::run(seed) }
 }
 

@@ -68,6 +68,8 @@ pub struct Net {
     pub is_signalled: Vec<bool>,
     /// Writes that took bytes from more than one piece.
     pub gathered_writes: usize,
+    /// The share of replies that arrive with wrong bytes.
+    pub garbled_percent: Option<u64>,
     pub random: Random,
 }
 
@@ -81,6 +83,7 @@ impl Net {
             black_holes_ms: vec![0; brokers as usize],
             is_signalled: vec![false; clients],
             gathered_writes: 0,
+            garbled_percent: None,
             random: Random(random.next()),
         }
     }
@@ -104,9 +107,12 @@ impl Net {
             }
             let Some((client, _)) = link.owner else { return !link.up.0.is_empty() || forget(link, cluster) };
             if let Some(peer) = link.peer {
-                let (bytes, arrival_ms) =
+                let (mut bytes, arrival_ms) =
                     (cluster.receive(peer), now_ms + self.random.range(0..=self.latency_ms));
                 if !bytes.is_empty() {
+                    if self.garbled_percent.is_some_and(|chance| self.random.percent(chance)) {
+                        garble(&mut bytes, &mut self.random);
+                    }
                     // A reply arrives in two parts, so that any field can be cut in two.
                     let (first, second) = bytes.split_at(self.random.below(bytes.len()));
                     [first, second].iter().filter(|part| !part.is_empty()).enumerate().for_each(
@@ -152,6 +158,16 @@ impl Net {
     }
 }
 
+/// Changes a field or so, and leaves the frame's length and correlation id, so that the reply is read.
+fn garble(reply: &mut [u8], random: &mut Random) {
+    let start = 8 + random.below(reply.len() - 8);
+    let (old, any) = (reply[start], random.next() as u8);
+    let first = random.pick(&[0, 1, 0x7f, 0x80, 0xff, old.wrapping_add(1), old.wrapping_sub(1), any]);
+    let (len, rest) = (random.pick(&[1, 1, 1, 2, 4, 8]), random.pick(&[0, 0xff]));
+    reply[start..].iter_mut().take(len).for_each(|byte| *byte = rest);
+    reply[start] = first;
+}
+
 /// Ends the broker's side. Always false, for `retain`.
 fn forget(link: &mut Link, cluster: &mut Cluster) -> bool {
     link.peer.take().into_iter().for_each(|peer| cluster.disconnect(peer));
@@ -178,8 +194,8 @@ impl Network for Host<'_> {
     fn connect(&mut self, socket: usize, address: &Address) -> Result<(), Error> {
         let owner = Some((self.client, socket));
         assert!(self.net.links.iter().all(|link| link.owner != owner), "the client connected an open socket");
-        let is_there = |&broker: &i32| self.cluster.address(broker).1 == address.port();
-        let broker = address.host().strip_prefix("broker-").and_then(|id| id.parse().ok()).filter(is_there);
+        let is_there = |&broker: &i32| self.cluster.address(broker) == (address.host(), address.port());
+        let broker = self.cluster.broker_ids().find(is_there);
         let is_black_holed = broker.is_some_and(|id| self.net.black_holes_ms[id as usize - 1] > self.now_ms);
         let peer = broker.filter(|_| !is_black_holed).and_then(|broker| self.cluster.connect(broker));
         let is_refused = peer.is_none() && !is_black_holed;

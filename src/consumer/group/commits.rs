@@ -217,7 +217,7 @@ impl Group {
                 return self.commits.left_out = Some(index);
             };
             let Position { offset, epoch, epoch_start } = c.assignment.partitions[index].position;
-            let epoch = if (epoch_start + 1..=offset).contains(&tenure.wanted) { epoch } else { -1 };
+            let epoch = if epoch_start < tenure.wanted && tenure.wanted <= offset { epoch } else { -1 };
             (tenure.in_flight, spare_bytes) = (Some((tenure.wanted, epoch)), left_bytes);
         }
     }
