@@ -29,6 +29,7 @@ pub struct Queue {
     pub message_bytes: usize,
     pub reports: usize,
     forward: Option<QueueId>,
+    is_destroyed: bool,
     /// What to write to which descriptor when the queue stops being empty.
     signal: Option<(c_int, Vec<u8>)>,
     pub is_yielded: bool,
@@ -115,12 +116,20 @@ impl Queues {
         self.last_id
     }
 
-    /// One that another is forwarded to stays, to be served through that.
     pub fn remove(&mut self, id: QueueId) {
-        if self.queues.values().any(|queue| queue.forward == Some(id)) {
-            self.queues.entry(id).and_modify(|queue| queue.signal = None);
-        } else {
-            self.queues.remove(&id);
+        self.queues.entry(id).and_modify(|queue| (queue.is_destroyed, queue.signal) = (true, None));
+        self.drop_if_unreachable(id);
+    }
+
+    /// A destroyed queue stays while it can be served through one that is forwarded to it. No call serves
+    /// the log's.
+    fn drop_if_unreachable(&mut self, id: QueueId) {
+        let is_reachable = self.queues.iter().any(|(&from, queue)| from != LOG && queue.forward == Some(id));
+        if !is_reachable
+            && self.queues.get(&id).is_some_and(|queue| queue.is_destroyed)
+            && let Some(next) = self.queues.remove(&id).and_then(|queue| queue.forward)
+        {
+            self.drop_if_unreachable(next);
         }
     }
 
@@ -154,7 +163,9 @@ impl Queues {
     }
 
     pub fn forward(&mut self, from: QueueId, to: Option<QueueId>) {
-        self.queues.entry(from).and_modify(|queue| queue.forward = None);
+        if let Some(former) = self.queues.get_mut(&from).and_then(|queue| queue.forward.take()) {
+            self.drop_if_unreachable(former);
+        }
         // A circle would have no end to resolve to.
         let Some(to) = to.filter(|&to| self.resolve(to) != from) else { return };
         let Some(queue) = self.queues.get_mut(&from) else { return };

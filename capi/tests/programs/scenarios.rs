@@ -154,6 +154,7 @@ scenarios! { on_pollka, and under valgrind in pollkas_own_scenarios_are_clean_un
     a_number_may_have_space_around_it
     background_callbacks_come_one_at_a_time_and_end_with_the_handle
     reports_outlast_the_queue_that_they_are_forwarded_to
+    a_destroyed_queue_that_nothing_leads_to_keeps_no_loop_awake
     the_queues_and_topics_of_another_handle_are_refused
     a_consumers_error_has_its_reason_as_an_event
 }

@@ -259,6 +259,22 @@ SCENARIO(reports_outlast_the_queue_that_they_are_forwarded_to) {
     rd_kafka_destroy(rk);
 }
 
+SCENARIO(a_destroyed_queue_that_nothing_leads_to_keeps_no_loop_awake) {
+    rd_kafka_t *rk = open_online(RD_KAFKA_PRODUCER, counting("pollka.io.thread=false log.queue=true debug=all"));
+    rd_kafka_queue_t *main = rd_kafka_queue_get_main(rk), *own = rd_kafka_queue_new(rk), *logs = rd_kafka_queue_new(rk);
+    OK(rd_kafka_set_log_queue(rk, logs));
+    rd_kafka_queue_forward(main, own);
+    rd_kafka_queue_destroy(own), rd_kafka_queue_destroy(logs);
+    rd_kafka_queue_t *idle = rd_kafka_queue_new(rk);
+    OK(send_text(rk, 0, "reported"));
+    UNTIL(rd_kafka_queue_length(main) > 0, rd_kafka_queue_poll(idle, 10));
+    EQUAL(pollka_timeout_ms(rk), 0);
+    rd_kafka_queue_forward(main, NULL);
+    UNTIL(pollka_timeout_ms(rk) != 0, rd_kafka_poll(rk, 10));
+    rd_kafka_queue_destroy(main), rd_kafka_queue_destroy(idle);
+    rd_kafka_destroy(rk);
+}
+
 static void count_refusal(const rd_kafka_t *rk, int level, const char *facility, const char *text) {
     failed += strstr(text, "another handle") != NULL;
 }
