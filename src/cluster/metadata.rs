@@ -17,8 +17,6 @@ use crate::wire::{Api, Uuid, requests};
 const PATIENT_AFTER: u8 = 60;
 const PATIENT_INTERVAL_MS: u32 = 10_000;
 const SLOW_REPLY_MS: u32 = 3_000;
-/// How long a topic's previous id is put down to a broker that lags.
-const MAX_LAG_MS: u32 = 30_000;
 
 #[derive(Debug)]
 pub(super) struct Refresh {
@@ -27,6 +25,8 @@ pub(super) struct Refresh {
     is_urgent: bool,
     /// The connection and correlation id of the request in flight.
     asked: Option<(ConnectionId, i32)>,
+    /// The broker to ask next, if it can be reached, because another has contradicted it.
+    witness: Option<BrokerId>,
     finished_at: Instant,
     not_before: Instant,
     in_a_row: u8,
@@ -43,6 +43,7 @@ impl Refresh {
             wanted: false,
             is_urgent: false,
             asked: None,
+            witness: None,
             finished_at: Instant::PAST,
             not_before: Instant::PAST,
             in_a_row: 0,
@@ -109,7 +110,9 @@ impl Cluster {
         if io.now < self.refresh.not_before && !self.refresh.is_urgent {
             return self.shared.wake_by(self.refresh.not_before);
         }
-        let Some(id) = self.any_connection(io) else { return };
+        let witness =
+            self.refresh.witness.take().and_then(|broker| self.connection_to(broker, Role::Control, io));
+        let Some(id) = witness.or_else(|| self.any_connection(io)) else { return };
         let connection = &mut self.connections[id.0];
         let Ok(version) = connection.version(Api::Metadata) else { return };
         let correlation = connection.next_correlation();
@@ -222,17 +225,16 @@ impl Cluster {
             None if count == 0 => return self.note_problem(topic, ErrorKind::NoPartitions, now),
             None => {}
         }
-        let state = &mut self.topics[topic];
+        let state = &self.topics[topic];
         let has_ids = uuid != Uuid::default() && state.id != Uuid::default();
-        if has_ids && uuid == state.previous_id {
-            // Ids have no order, so it may be the present one that came from a broker that lags. Requests
-            // then keep failing, and refreshes follow each other.
-            state.disputed_since = state.disputed_since.min(now);
-            if now < state.disputed_since + MAX_LAG_MS || !self.refresh.follows_closely(now) {
-                return None;
-            }
+        // Ids have no order, so either may have come from a broker that lags. But one broker's view only
+        // moves forward: the present id stands until its source takes it back, or leaves the cluster.
+        let (reporter, source) = (self.broker_of(id), state.id_source);
+        if has_ids && uuid == state.previous_id && reporter != source && self.brokers.is_listed(source) {
+            self.refresh.witness = Some(source);
+            self.want_metadata();
+            return None;
         }
-        state.disputed_since = Instant::NEVER;
         let is_recreated = has_ids && uuid != state.id;
         // A topic never shrinks, so a smaller count comes from a broker that lags.
         let count = if has_ids && !is_recreated { count.max(state.count) } else { count };
@@ -246,7 +248,7 @@ impl Cluster {
             state.previous_id = state.id;
         }
         if uuid != Uuid::default() {
-            state.id = uuid;
+            (state.id, state.id_source) = (uuid, reporter);
         }
         if is_recreated {
             self.topics.change_routes(topic, |route| *route = Route::NONE);

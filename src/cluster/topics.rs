@@ -41,8 +41,8 @@ pub(crate) struct TopicState {
     pub id: Uuid,
     /// The id that the topic had before it was created again. A broker that lags still reports it.
     pub(super) previous_id: Uuid,
-    /// Since when brokers have reported only that one.
-    pub(super) disputed_since: Instant,
+    /// The last broker to report `id`.
+    pub(super) id_source: BrokerId,
     /// Each partition's place in the table of routes. It outlives a shrinking `count`.
     slots: Vec<u32>,
     /// The number of partitions, or 0 until it is known.
@@ -125,7 +125,7 @@ impl Topics {
             name: name.into(),
             id,
             previous_id,
-            disputed_since: Instant::NEVER,
+            id_source: BrokerId::BOOTSTRAP,
             slots: Vec::new(),
             count: 0,
             problem: None,

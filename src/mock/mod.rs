@@ -104,8 +104,8 @@ struct Broker {
     is_running: bool,
     host: String,
     port: u16,
-    /// What it says of the topics while it lags.
-    stale_topics: Option<Vec<api::TopicView>>,
+    /// What it says of the cluster while it lags.
+    stale_view: Option<api::View>,
 }
 
 /// Brokers numbered from 1, their topics, and their clients' connections.
@@ -133,12 +133,8 @@ pub struct Cluster {
 impl Cluster {
     /// A running cluster with no topics. Broker `n` advertises `broker-n:9092`.
     pub fn new(brokers: u32) -> Self {
-        let broker = |id| Broker {
-            is_running: true,
-            host: std::format!("broker-{id}"),
-            port: 9092,
-            stale_topics: None,
-        };
+        let broker =
+            |id| Broker { is_running: true, host: std::format!("broker-{id}"), port: 9092, stale_view: None };
         Self {
             options: Options::default(),
             brokers: (1..=brokers).map(broker).collect(),
@@ -193,9 +189,9 @@ impl Cluster {
         self.broker(broker).is_running = true;
     }
 
-    /// Makes a broker go on describing the topics as they are now, or catch up again.
+    /// Makes a broker go on listing the brokers and topics as they are now, or catch up again.
     pub fn set_lagging(&mut self, broker: i32, is_lagging: bool) {
-        self.broker(broker).stale_topics = is_lagging.then(|| self.describe_topics());
+        self.broker(broker).stale_view = is_lagging.then(|| self.view());
     }
 
     /// Creates a topic, or adds partitions to one. Leaders go round the brokers.

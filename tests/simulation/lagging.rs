@@ -3,7 +3,7 @@
 use std::iter;
 
 use pollka::core::{Instant, Now, Producer};
-use pollka::mock::{Cluster, MemoryNetwork};
+use pollka::mock::{Api, Cluster, MemoryNetwork};
 use pollka::{Config, ErrorKind, Event, Outcome, Record};
 
 use crate::world::START_UNIX_MS;
@@ -51,13 +51,12 @@ impl Run {
             .count()
     }
 
-    /// For twenty seconds a record waits, and only the laggard answers.
+    /// For two minutes a record waits, and only the laggard answers.
     fn lose_the_leader(&mut self) -> usize {
         self.network.cluster.stop_broker(LEADER);
         self.produce();
-        let changes = self.run_for(20_000);
+        let changes = self.run_for(120_000);
         self.network.cluster.start_broker(LEADER);
-        self.network.cluster.set_lagging(LAGGARD, false);
         changes
     }
 
@@ -82,11 +81,31 @@ fn an_id_that_is_known_to_be_old_is_ignored() {
 
 #[test]
 fn an_old_id_that_was_taken_for_a_new_one_is_given_up() {
+    let catch_up: fn(&mut Cluster) = |cluster| cluster.set_lagging(LAGGARD, false);
+    for remedy in [catch_up, |cluster| cluster.stop_broker(LAGGARD)] {
+        let mut run = Run::new();
+        run.create_again();
+        run.produce();
+        assert_eq!(run.run_for(1_000), 0);
+        assert_eq!(run.lose_the_leader(), 1);
+        remedy(&mut run.network.cluster);
+        assert_eq!(run.run_for(60_000), 1);
+        assert_eq!(run.stored_offsets(), [0, 1].map(Some));
+    }
+}
+
+#[test]
+fn an_old_id_is_given_up_though_no_request_fails() {
     let mut run = Run::new();
+    // Before this version, records go by the topic's name.
+    run.network.cluster.limit_version(Api::Produce, 12);
     run.create_again();
     run.produce();
     assert_eq!(run.run_for(1_000), 0);
     assert_eq!(run.lose_the_leader(), 1);
-    assert_eq!(run.run_for(60_000), 1);
-    assert_eq!(run.stored_offsets(), [0, 1].map(Some));
+    assert_eq!(run.run_for(330_000), 0);
+    run.network.cluster.set_lagging(LAGGARD, false);
+    run.produce();
+    assert_eq!(run.run_for(5_000), 1);
+    assert_eq!(run.stored_offsets(), [0, 1, 2].map(Some));
 }

@@ -12,7 +12,12 @@ use kafka_protocol::protocol::StrBytes;
 use super::{Answer, Call, Cluster, Partition};
 use crate::error::ErrorCode;
 
-pub(in crate::mock) type TopicView = MetadataResponseTopic;
+/// What a broker knows of the cluster.
+#[derive(Debug, Clone)]
+pub(in crate::mock) struct View {
+    running: Vec<i32>,
+    topics: Vec<MetadataResponseTopic>,
+}
 
 pub(super) fn handle(
     cluster: &mut Cluster,
@@ -22,7 +27,8 @@ pub(super) fn handle(
     let names = request.topics.filter(|topics| call.version > 0 || !topics.is_empty());
     let names: Option<Vec<TopicName>> =
         names.map(|topics| topics.into_iter().filter_map(|topic| topic.name).collect());
-    let known = cluster.broker(call.broker).stale_topics.clone().unwrap_or_else(|| cluster.describe_topics());
+    let View { running, topics: known } =
+        cluster.broker(call.broker).stale_view.clone().unwrap_or_else(|| cluster.view());
     let reply = MetadataResponse::default().with_throttle_time_ms(call.throttle_ms());
     if call.attempt(|| Ok(())) == Err(ErrorCode::REBOOTSTRAP_REQUIRED) {
         return Answer::Now(reply.with_error_code(ErrorCode::REBOOTSTRAP_REQUIRED.0));
@@ -41,8 +47,7 @@ pub(super) fn handle(
         })
     };
     let topics = names.map_or_else(|| known.clone(), |names| names.into_iter().map(&mut describe).collect());
-    let running = cluster.broker_ids().filter(|&id| cluster.is_running(id));
-    let brokers = running.map(|id| {
+    let brokers = running.into_iter().map(|id| {
         let (host, port) = cluster.address(id);
         let broker = MetadataResponseBroker::default().with_node_id(id.into()).with_port(port.into());
         broker.with_host(host.to_string().into()).with_unknown_tagged_fields(cluster.unknown_tags())
@@ -53,7 +58,7 @@ pub(super) fn handle(
 }
 
 impl Cluster {
-    pub(in crate::mock) fn describe_topics(&self) -> Vec<TopicView> {
+    pub(in crate::mock) fn view(&self) -> View {
         let describe_partition = |(index, partition): (usize, &Partition)| {
             let leader = Some(BrokerId(partition.leader())).filter(|leader| self.is_running(leader.0));
             MetadataResponsePartition::default()
@@ -71,6 +76,7 @@ impl Cluster {
                 .with_partitions(topic.partitions.iter().enumerate().map(describe_partition).collect())
                 .with_unknown_tagged_fields(self.unknown_tags())
         };
-        self.topics.iter().map(describe).collect()
+        let running = self.broker_ids().filter(|&id| self.is_running(id)).collect();
+        View { running, topics: self.topics.iter().map(describe).collect() }
     }
 }

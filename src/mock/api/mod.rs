@@ -29,7 +29,7 @@ use kafka_protocol::protocol::{
 use uuid::Uuid;
 
 pub(super) use self::fetch::Session;
-pub(super) use self::metadata::TopicView;
+pub(super) use self::metadata::View;
 use super::connection::Answer;
 use super::{Cluster, Fault, Partition};
 use crate::error::ErrorCode;
