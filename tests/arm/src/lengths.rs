@@ -22,7 +22,7 @@ macro_rules! targets {
     )*};
 }
 
-targets!(batches, codecs, config, connection, responses, scram, spool);
+targets!(batches, codecs, config, connection, logins, responses, spool);
 
 /// `run` itself panics on a wrong result, and on a heap beyond the budget.
 fn check(run: fn(&[u8]) -> usize, seeds: &[Vec<u8>]) {
