@@ -215,7 +215,12 @@ impl Assignment {
 
     #[inline]
     pub fn find(&self, key: Key) -> Option<usize> {
-        self.partitions.binary_search_by_key(&key, |assigned| assigned.key).ok()
+        // A search misses the cache at each step, and most assignments are a range of one topic.
+        let guess = key.partition.wrapping_sub(self.partitions.first()?.key.partition) as usize;
+        match self.partitions.get(guess) {
+            Some(assigned) if assigned.key == key => Some(guess),
+            _ => self.partitions.binary_search_by_key(&key, |assigned| assigned.key).ok(),
+        }
     }
 
     /// The indexes of one topic's partitions.

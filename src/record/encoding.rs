@@ -55,7 +55,7 @@ pub(crate) struct RawRecord<'a> {
     pub prefix: Prefix,
     pub key: Option<&'a [u8]>,
     pub value: Option<&'a [u8]>,
-    headers: &'a [u8],
+    pub(super) headers: &'a [u8],
 }
 
 impl<'a> RawRecord<'a> {
@@ -84,6 +84,12 @@ impl<'a> RawRecord<'a> {
     /// The size of the key, value and headers, if their lengths are in their shortest form.
     pub fn body_len(&self) -> usize {
         nullable_len(self.key) + nullable_len(self.value) + self.headers.len()
+    }
+
+    /// Whether it ends with a count of no headers.
+    #[inline(always)]
+    pub fn is_bare(&self) -> bool {
+        matches!(self.headers, [0])
     }
 
     #[inline(always)]

@@ -6,6 +6,7 @@ mod headers;
 mod short;
 #[cfg(test)]
 mod tests;
+mod usual;
 
 pub(crate) use self::batch_header::{BatchHeader, HEADER_BYTES, LENGTH_PREFIX_BYTES, ProducerStamp};
 pub(crate) use self::encoding::{Prefix, RawRecord, record_len};
