@@ -27,14 +27,16 @@ fn main() -> Result<()> {
 
     let is_wanted = |name: &str| words.is_empty() || words.iter().any(|word| name.contains(*word));
 
+    let mut chosen = rows::all();
+    chosen.retain(|row| is_wanted(&row.name));
+    for row in &mut chosen {
+        row.clients.retain(is_chosen);
+        row.rounds = rounds.unwrap_or(row.rounds);
+    }
     let mut results = Vec::new();
-    for mut row in rows::all() {
-        if is_wanted(&row.name) {
-            eprintln!("{}", row.name);
-            row.clients.retain(is_chosen);
-            row.rounds = rounds.unwrap_or(row.rounds);
-            results.extend(run::row(&row)?);
-        }
+    for rows in chosen.chunk_by(|row, next| row.pair.is_some() && row.pair == next.pair) {
+        rows.iter().for_each(|row| eprintln!("{}", row.name));
+        results.extend(run::rows(rows)?);
     }
     table::print(&results);
     if is_wanted(instructions::NAME) {

@@ -28,6 +28,8 @@ pub struct Row {
     pub records: u64,
     /// More than usual where figures are close, and a noisy minute could decide between them.
     pub rounds: usize,
+    /// Neighbours with the same label are compared with each other, so they take turns.
+    pub pair: Option<&'static str>,
     pub values: Values,
     pub partitions: i32,
     pub link: Link,
@@ -51,6 +53,7 @@ impl Row {
             modes: &[Mode::Produce, Mode::Consume],
             records,
             rounds: 3,
+            pair: None,
             values: Values::Letters(100),
             partitions: 1,
             link: Link::Plain,
@@ -72,6 +75,10 @@ impl Row {
 
     fn alone(self) -> Self {
         Self { clients: vec![Pollka], ..self }
+    }
+
+    fn paired(self, label: &'static str) -> Self {
+        Self { pair: Some(label), rounds: 9, ..self }
     }
 
     fn keyed(name: &str, partitions: i32) -> Self {
@@ -118,8 +125,8 @@ pub fn all() -> Vec<Row> {
         Row { has_spool: true, modes: &[Mode::Produce], ..Row::new("Spool", 2_000_000) }.alone(),
     ]);
     rows.extend([64, 256, 1024].map(|kib| budget(kib).alone()));
-    rows.extend([1, 2000].map(|partitions| equal(partitions).alone()));
-    rows.extend([1, 2000].map(|partitions| idle(partitions).alone()));
+    rows.extend([1, 2000].map(|partitions| equal(partitions).alone().paired("batches")));
+    rows.extend([1, 2000].map(|partitions| idle(partitions).alone().paired("polls")));
     rows.push(Row { clients: vec![Small, Pollka], rounds: 21, ..Row::new("Small budget", 5_000_000) });
     rows.push(
         Row { clients: vec![StandIn, Librdkafka], ..Row::new("C program", 5_000_000) }.with("ORDINARY", 1),

@@ -1,4 +1,4 @@
-//! Running one row: the clients take turns, and each figure is the median of the rounds.
+//! Running rows: the clients take turns, and each figure is the median of the rounds.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -23,31 +23,38 @@ pub struct Sample {
     pub latency_us: [f64; 2],
 }
 
-pub fn row(row: &Row) -> Result<Vec<Outcome>> {
-    let cluster = if row.link == Link::Tls { Cluster::secure() } else { Cluster::auto() };
-    let topic = || cluster.topic("bench", row.partitions);
+/// Runs rows that have the same modes and rounds, in turns.
+pub fn rows(rows: &[Row]) -> Result<Vec<Outcome>> {
+    let cluster = if rows[0].link == Link::Tls { Cluster::secure() } else { Cluster::auto() };
+    let topic = |row: &Row| cluster.topic("bench", row.partitions);
     // Many partitions take long to make, so those topics serve every run.
-    let shared = (row.partitions > 1).then(topic);
-    let mut outcomes = Vec::new();
+    let shared: Vec<_> = rows.iter().map(|row| (row.partitions > 1).then(|| topic(row))).collect();
+    let mut outcomes: Vec<Vec<Outcome>> = rows.iter().map(|_| Vec::new()).collect();
     // Consumers go first, while the shared topic has only what they are to read.
-    for &mode in row.modes.iter().rev() {
-        let source = (mode == Mode::Consume && shared.is_none()).then(topic);
-        let fixed = shared.as_ref().or(source.as_ref());
-        if let Some(topic) = fixed.filter(|_| mode == Mode::Consume) {
-            fill(row, topic)?;
+    for &mode in rows[0].modes.iter().rev() {
+        let mut trials = Vec::new();
+        for (row, shared) in rows.iter().zip(&shared) {
+            let source = (mode == Mode::Consume && shared.is_none()).then(|| topic(row));
+            if let Some(topic) = shared.as_ref().or(source.as_ref()).filter(|_| mode == Mode::Consume) {
+                fill(row, topic)?;
+            }
+            trials.push((row, shared, source, vec![Vec::new(); row.clients.len()]));
         }
-        let mut samples = vec![Vec::new(); row.clients.len()];
-        for _ in 0..row.rounds {
-            for (&client, samples) in row.clients.iter().zip(&mut samples) {
-                let fresh = fixed.is_none().then(topic);
-                samples.push(once(row, client, mode, fixed.or(fresh.as_ref()).ok_or("no topic")?)?);
+        for _ in 0..rows[0].rounds {
+            for (row, shared, source, samples) in &mut trials {
+                let fixed = shared.as_ref().or(source.as_ref());
+                for (&client, samples) in row.clients.iter().zip(samples) {
+                    let fresh = fixed.is_none().then(|| topic(row));
+                    samples.push(once(row, client, mode, fixed.or(fresh.as_ref()).ok_or("no topic")?)?);
+                }
             }
         }
-        let clients =
-            row.clients.iter().copied().zip(samples.iter().map(|samples| median(samples))).collect();
-        outcomes.insert(0, Outcome { row: row.name.clone(), mode, clients });
+        for ((row, .., samples), outcomes) in trials.iter().zip(&mut outcomes) {
+            let clients = row.clients.iter().copied().zip(samples.iter().map(|samples| median(samples)));
+            outcomes.insert(0, Outcome { row: row.name.clone(), mode, clients: clients.collect() });
+        }
     }
-    Ok(outcomes)
+    Ok(outcomes.into_iter().flatten().collect())
 }
 
 /// Every consumer reads the same log. Where pollka runs alone, that has batches of its own size.

@@ -76,22 +76,18 @@ fn latency(config: Config, name: &str, records: u64) -> Result {
     let (topic, value) = (producer.topic(name)?, values()[0]);
     consumer.assign(name, 0, Offset::At(0))?;
     let mut times = String::new();
-    for _ in 0..records {
-        let (start, mut has_arrived) = (Instant::now(), false);
+    let check = |report: Report<'_>| assert_eq!(report.outcome.failure(), None);
+    for number in 0..records {
+        let start = Instant::now();
         producer.produce(Record::to(topic).value(value))?;
-        let mut is_ready = [true, false];
-        while !has_arrived || producer.queued_records() > 0 {
-            if is_ready[1] && consumer.poll(0)?.is_some() {
-                times += &format!("{}\n", start.elapsed().as_nanos());
-                has_arrived = true;
-            }
-            if is_ready[0] {
-                producer.poll(0, |report| assert_eq!(report.outcome.failure(), None))?;
-            }
-            if !has_arrived || producer.queued_records() > 0 {
-                is_ready = pollka::wait([Some(producer.watch()), Some(consumer.watch())], PATIENCE_MS)?;
-            }
+        // One turn sends a record, once the producer has connected.
+        match number {
+            0 => producer.flush(PATIENCE_MS, check)?,
+            _ => _ = producer.poll(0, check)?,
         }
+        consumer.poll(PATIENCE_MS)?.ok_or("no record came for a minute")?;
+        times += &format!("{}\n", start.elapsed().as_nanos());
+        producer.flush(PATIENCE_MS, check)?;
     }
     print!("{times}");
     Ok(())
