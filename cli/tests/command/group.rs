@@ -1,5 +1,8 @@
 //! `pollka group`.
 
+use std::time::Instant;
+
+use pollka::{Admin, Config};
 use serde_json::{Value, json};
 
 use crate::commands::{against, produce};
@@ -109,4 +112,21 @@ fn odd_names_are_exact_in_json_and_stay_on_their_line_in_tables() {
     let listing = run(against(group.cluster, &["group", "list"], &[]), "").text();
     assert_eq!(rows(&listing, &format!("{label}{escaped}")), ["Stable"]);
     assert_eq!(group.describe().text().matches(escaped).count(), 2);
+}
+
+/// Offsets alone make a classic group, and its first member changes that while the questions go on.
+#[test]
+fn a_group_exists_throughout_a_change_of_protocol() {
+    let cluster = Cluster::main();
+    let topic = cluster.topic("cli-group", 1);
+    let mut admin = Admin::new(Config::new(cluster.bootstrap())).unwrap();
+    for _ in 0..16 {
+        let group = Group { name: unique_name("cli-changing"), cluster, protocol: "consumer" };
+        group.reset(&topic, &["-o", "0", "--create"]).ok();
+        let _member = Running::start(group.member(&topic, &[]));
+        let start = Instant::now();
+        while admin.describe_group(&group.name, 30_000).unwrap().expect("it exists").members.is_empty() {
+            assert!(start.elapsed().as_secs() < 60, "the member did not join");
+        }
+    }
 }

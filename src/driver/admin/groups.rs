@@ -92,12 +92,14 @@ impl Admin {
     /// Describes a group of either protocol; `None` if there is no such group.
     pub fn describe_group(&mut self, group: &str, timeout_ms: u32) -> Result<Option<GroupInfo>, Error> {
         let mut timeout = Timeout::after(timeout_ms);
-        for protocol in [GroupProtocol::Consumer, GroupProtocol::Classic] {
+        // A member that joins between the first two questions can change the group's protocol.
+        for protocol in [GroupProtocol::Consumer, GroupProtocol::Classic, GroupProtocol::Consumer] {
             let info =
                 GroupInfo { state: String::new(), protocol, assignor: String::new(), members: Vec::new() };
             let mut question = Describe { group, info, topic: String::new(), assignment: None };
             match self.ask_coordinator(group, &mut question, &mut timeout) {
-                Ok(()) => return Ok(Some(question.info).filter(|info| info.state != "Dead")),
+                Ok(()) if question.info.state == "Dead" => {}
+                Ok(()) => return Ok(Some(question.info)),
                 Err(error) if is_not_this_protocol(error.kind()) => {}
                 Err(error) => return Err(error),
             }
