@@ -440,6 +440,11 @@ properties! {
         ["max.poll.interval.ms"]
         rebalance_timeout_ms(u32): u32 = 300_000, in 100..=24 * HOUR_MS;
 
+        /// The most records in one batch that `poll` returns. A member of a group gets fewer if its handler
+        /// is slow, whatever this says.
+        ["max.poll.records"]
+        max_poll_records(u32): u32, in 1..=MAX;
+
         /// How long a revoked partition waits for the application to drop its batches, or settle its jobs.
         ["group.revoke.wait.ms"]
         revoke_wait_ms(u32): u32 = 30_000;
@@ -455,5 +460,9 @@ properties! {
         /// The most jobs of a work queue that may be unsettled at once.
         ["queue.window"]
         queue_window(u32): u32 = 256, in 1..=10_000;
+
+        /// How often a work queue's job may be given out, counting its requeued copies. 0 is no limit.
+        ["queue.max.attempts"]
+        queue_max_attempts(u32): u32 = 10;
     }
 }

@@ -30,6 +30,9 @@ pub enum GroupError {
     /// The group's members and their subscriptions do not fit the budget.
     #[error("the group is too large for this member to lead: raise memory.budget.bytes")]
     TooLarge,
+    /// A batch that was kept past a `poll` was dropped before its last record had been processed.
+    #[error("a batch was dropped before it was finished, so the commit stays at this offset: seek there")]
+    UnfinishedBatch,
     /// A work queue has as many unsettled jobs as it may.
     #[error("queue.window jobs are unsettled: acknowledge or reject some, or raise it")]
     WindowFull,
