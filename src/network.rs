@@ -41,8 +41,13 @@ pub trait Network {
     /// [`LinkError::Closed`](crate::LinkError::Closed).
     fn read(&mut self, socket: usize, buffer: &mut [u8]) -> Result<usize, Error>;
 
-    /// Drops the connection and whatever it has not sent.
+    /// Ends the connection.
     fn close(&mut self, socket: usize);
+
+    /// Ends the connection and drops whatever it has not sent, as a TCP reset does.
+    fn abort(&mut self, socket: usize) {
+        self.close(socket);
+    }
 }
 
 /// The outside world during one turn of the loop.

@@ -95,7 +95,7 @@ impl Failed for Code {
 impl From<ErrorKind> for Code {
     fn from(kind: ErrorKind) -> Self {
         match kind {
-            ErrorKind::Broker(code) => Self(code.0.into()),
+            ErrorKind::Broker(code) | ErrorKind::NoIdempotence(Some(code)) => Self(code.0.into()),
             ErrorKind::Link(LinkError::Lookup) => Self::RESOLVE,
             ErrorKind::Link(_) | ErrorKind::NoBrokers => Self::TRANSPORT,
             ErrorKind::Tls(_) => Self::SSL,
@@ -119,7 +119,7 @@ impl From<ErrorKind> for Code {
             ErrorKind::BudgetTooSmall { .. } | ErrorKind::TableFull { .. } | ErrorKind::System => {
                 Self::CRIT_SYS_RESOURCE
             }
-            ErrorKind::UnsupportedApi(_) => Self::UNSUPPORTED_FEATURE,
+            ErrorKind::UnsupportedApi(_) | ErrorKind::NoIdempotence(None) => Self::UNSUPPORTED_FEATURE,
             ErrorKind::UnknownTopic | ErrorKind::NoPartitions | ErrorKind::TopicRecreated => {
                 Self::UNKNOWN_TOPIC_OR_PART
             }

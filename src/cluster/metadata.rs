@@ -7,6 +7,7 @@ use crate::config::Settings;
 use crate::connection::{Call, Incoming};
 use crate::error::{Error, ErrorCode, ErrorKind, LinkError};
 use crate::network::{Address, Io};
+use crate::record::crc_append;
 use crate::status::Event;
 use crate::time::{Backoff, Instant};
 use crate::wire::parser::Fields;
@@ -17,6 +18,9 @@ use crate::wire::{Api, Uuid, requests};
 const PATIENT_AFTER: u8 = 60;
 const PATIENT_INTERVAL_MS: u32 = 10_000;
 const SLOW_REPLY_MS: u32 = 3_000;
+/// Before Kafka 2.4 a reassignment leaves stale leader epochs in the metadata, and the leader refuses
+/// every fetch that names one (KAFKA-9212).
+const TRUSTED_EPOCHS_SINCE: u8 = 9;
 
 #[derive(Debug)]
 pub(super) struct Refresh {
@@ -90,6 +94,21 @@ impl Cluster {
         self.shared.wake_by(Instant::PAST);
     }
 
+    /// Whether `id` has shown which cluster it leads to. If not, the next refresh is asked there.
+    pub fn is_identified(&mut self, id: ConnectionId) -> bool {
+        if self.connections[id.0].has_metadata {
+            return true;
+        }
+        if self.refresh.asked.is_none() {
+            self.refresh.witness = Some(self.broker_of(id));
+            // A refresh that failed is still wanted, and keeps its backoff.
+            if !self.refresh.wanted {
+                self.want_metadata_now();
+            }
+        }
+        false
+    }
+
     /// Whether the answer to [`want_metadata_now`](Self::want_metadata_now) has yet to come.
     #[cfg(feature = "groups")]
     pub fn awaits_urgent_metadata(&self) -> bool {
@@ -140,10 +159,12 @@ impl Cluster {
             (Incoming::Part(_, Part::Cluster), _) => {
                 self.controller = self.brokers.find(fields.int32(Field::Id));
                 self.brokers.end_listing();
+                self.apply_cluster_id(id, io);
             }
             (Incoming::Part(_, Part::Topic), Some(topic)) => return self.apply_topic(id, topic, io.now),
-            (Incoming::Part(_, Part::Partition), Some(topic)) => {
-                let epoch = fields.int32(Field::Epoch);
+            (Incoming::Part(request, Part::Partition), Some(topic)) => {
+                let has_epochs = request.call.version >= TRUSTED_EPOCHS_SINCE;
+                let epoch = if has_epochs { fields.int32(Field::Epoch) } else { -1 };
                 let leader = self.brokers.find(fields.int32(Field::Id));
                 // Without topic ids, a lower epoch may be a new topic of the same name.
                 let has_id = self.topics[topic].id != Uuid::default();
@@ -155,6 +176,7 @@ impl Cluster {
             (Incoming::Done(request), _) => {
                 let is_refused = request.call.version >= 13 && fields.error().is_some();
                 self.finish_refresh(io.now, is_refused);
+                self.connections[id.0].has_metadata = !is_refused;
                 match is_refused {
                     true => self.return_to_bootstrap(io),
                     false => self.adopt_bootstrap_connection(),
@@ -180,6 +202,25 @@ impl Cluster {
         refresh.not_before = now + wait_ms.max(floor_ms);
         (refresh.asked, refresh.finished_at) = (None, now);
         refresh.wanted |= failed;
+    }
+
+    /// Notices a cluster that was built again or failed over, in which no offset or producer id holds.
+    /// Each topic then counts as recreated, whether or not it has an id to show that.
+    fn apply_cluster_id(&mut self, id: ConnectionId, io: &mut Io<'_>) {
+        let name = self.connections[id.0].fields().text();
+        let checksum = crc_append(0, name.as_bytes());
+        if name.is_empty() || self.id.replace(checksum).is_none_or(|known| known == checksum) {
+            return;
+        }
+        log::warn!("the brokers now belong to another cluster, {name}");
+        for topic in self.topics.ids() {
+            self.topics[topic].is_outdated = self.topics[topic].count > 0;
+            self.topics.change_routes(topic, |route| *route = Route::NONE);
+        }
+        // The others may still lead to the old one.
+        for other in self.connection_ids().filter(|&other| other != id) {
+            self.connections[other.0].close(&mut self.shared, io);
+        }
     }
 
     fn apply_broker(&mut self, id: ConnectionId, io: &mut Io<'_>) {
@@ -226,16 +267,21 @@ impl Cluster {
             None => {}
         }
         let state = &self.topics[topic];
-        let has_ids = uuid != Uuid::default() && state.id != Uuid::default();
+        let has_ids = uuid != Uuid::default() && state.id != Uuid::default() && !state.is_outdated;
         // Ids have no order, so either may have come from a broker that lags. But one broker's view only
         // moves forward: the present id stands until its source takes it back, or leaves the cluster.
         let (reporter, source) = (self.broker_of(id), state.id_source);
-        if has_ids && uuid == state.previous_id && reporter != source && self.brokers.is_listed(source) {
+        if has_ids
+            && uuid != state.id
+            && uuid == state.previous_id
+            && reporter != source
+            && self.brokers.is_listed(source)
+        {
             self.refresh.witness = Some(source);
             self.want_metadata();
             return None;
         }
-        let is_recreated = has_ids && uuid != state.id;
+        let is_recreated = state.is_outdated || (has_ids && uuid != state.id);
         // A topic never shrinks, so a smaller count comes from a broker that lags.
         let count = if has_ids && !is_recreated { count.max(state.count) } else { count };
         if let Err(kind) = self.topics.set_count(topic, count) {
@@ -244,8 +290,9 @@ impl Cluster {
         self.reply_topics[id.0] = Some(topic);
         let state = &mut self.topics[topic];
         state.problem = None;
+        state.is_outdated = false;
         if is_recreated {
-            state.previous_id = state.id;
+            state.previous_id = core::mem::take(&mut state.id);
         }
         if uuid != Uuid::default() {
             (state.id, state.id_source) = (uuid, reporter);

@@ -108,6 +108,8 @@ pub(crate) struct Cluster {
     /// For each connection, the topic whose partitions its reply is listing.
     reply_topics: Table<Option<TopicId>>,
     refresh: Refresh,
+    /// A checksum of the cluster's id, once a broker has given one.
+    id: Option<u32>,
     /// The broker that takes administrative requests.
     pub controller: Option<BrokerId>,
     #[cfg(feature = "groups")]
@@ -141,6 +143,7 @@ impl Cluster {
             roles,
             reply_topics: Table(alloc::vec![None; plan.sockets]),
             refresh: Refresh::new(settings, is_producer),
+            id: None,
             controller: None,
             #[cfg(feature = "groups")]
             search: Default::default(),

@@ -43,6 +43,8 @@ pub(crate) struct TopicState {
     pub(super) previous_id: Uuid,
     /// The last broker to report `id`.
     pub(super) id_source: BrokerId,
+    /// What is known of the topic is from a cluster that has been replaced.
+    pub(super) is_outdated: bool,
     /// Each partition's place in the table of routes. It outlives a shrinking `count`.
     slots: Vec<u32>,
     /// The number of partitions, or 0 until it is known.
@@ -126,6 +128,7 @@ impl Topics {
             id,
             previous_id,
             id_source: BrokerId::BOOTSTRAP,
+            is_outdated: false,
             slots: Vec::new(),
             count: 0,
             problem: None,

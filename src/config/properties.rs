@@ -161,21 +161,23 @@ properties! {
         /// The age at which a busy client refreshes its metadata, to notice new partitions. An idle
         /// producer never does.
         ["metadata.max.age.ms", "topic.metadata.refresh.interval.ms"]
-        metadata_max_age_ms(u32): u32 = 300_000, in 1..=MAX;
+        metadata_max_age_ms(u32): u32 = 180_000, in 1..=MAX;
 
-        /// How long a broker may be silent, beyond the wait that the request allows it, before the
-        /// connection is replaced. Each timeout in a row doubles it, up to eight times, to suit slow links.
+        /// How long a broker may be silent before the connection is replaced, beyond the wait that the
+        /// request allows it and the time that its records need on the link. Each timeout in a row doubles
+        /// it, up to eight times.
         ["socket.timeout.ms"]
         socket_timeout_ms(u32): u32 = 15_000, in 10..=HOUR_MS;
 
-        /// How long a connection may take to become ready, with the name lookup.
+        /// How long a new connection may wait for its first answer, with the name lookup, and for each step
+        /// of a login. Each timeout in a row doubles it, up to four times, to suit slow links.
         ["socket.connection.setup.timeout.ms"]
         connect_timeout_ms(u32): u32 = 10_000, in 10..=HOUR_MS;
 
         /// A connection idle for this long is replaced at its next use, as a NAT may have dropped it in
         /// silence. 0 keeps it.
         ["connections.max.idle.ms"]
-        max_idle_ms(u32): u32 = 240_000;
+        max_idle_ms(u32): u32 = 180_000;
 
         /// The kernel's send buffer for each socket, which lies outside the budget. 0 leaves it to the system.
         ["socket.send.buffer.bytes"]
@@ -276,8 +278,8 @@ properties! {
         ["linger.ms", "queue.buffering.max.ms"]
         linger_ms(u32): u32 = 5, in 0..=HOUR_MS;
 
-        /// The most bytes in a batch, before compression. A small budget lowers it. One larger record
-        /// goes alone.
+        /// The most bytes in a batch, before compression. A small budget or a slow link lowers it. One
+        /// larger record goes alone.
         ["batch.size"]
         batch_bytes(u32): u32 = 262_144, in 1..=MAX;
 
@@ -285,8 +287,9 @@ properties! {
         ["batch.num.messages"]
         batch_records(u32): u32 = 1_000_000, in 1..=MAX;
 
-        /// The largest record, with about 70 bytes of framing. The default is 1000000, or less in a small
-        /// budget or beside a spool. A value that is set must fit the budget.
+        /// The largest record, with about 70 bytes of framing, and the largest request that holds more than
+        /// one. The default is 1000000, or for a record less in a small budget or beside a spool. A value
+        /// that is set must fit the budget.
         ["message.max.bytes"]
         max_record_bytes(u32): u32, in 128..=1_000_000_000;
 
@@ -307,14 +310,15 @@ properties! {
         ["compression.level"]
         compression_level(i32): i32 = -1, in -131_072..=22;
 
-        /// How long after `produce` a record fails if it is still not acknowledged. 0 is never. The
-        /// default is 300000, or 0 with a spool, where it counts from when the record is read back.
+        /// How long after `produce` a record fails if it is still not acknowledged. 0 is never. By
+        /// default it fails after 300000 in which its broker has stored nothing either, so a queue on a slow
+        /// link can take longer. With a spool the default is 0, and it counts from when the record is read back.
         ["delivery.timeout.ms", "message.timeout.ms"]
         delivery_timeout_ms(u32): u32;
 
         /// How long the broker may wait for replicas before it answers.
         ["request.timeout.ms"]
-        request_timeout_ms(u32): u32 = 15_000, in 1..=HOUR_MS;
+        request_timeout_ms(u32): u32 = 30_000, in 1..=HOUR_MS;
 
         /// How often a batch is sent again after a passing failure.
         ["retries", "message.send.max.retries"]

@@ -1,6 +1,6 @@
 //! From a closed connection to a ready one: connecting, agreeing on versions, then logging in.
 
-use super::{Call, Connection, Incoming, Request, Shared, State};
+use super::{Call, Connection, Incoming, Latency, Request, Shared, State};
 use crate::config::invalid;
 use crate::error::{ErrorCode, ErrorKind};
 use crate::network::{Address, Io};
@@ -14,8 +14,13 @@ impl Connection {
     pub(super) fn open(&mut self, shared: &mut Shared, io: &mut Io<'_>, address: &Address) {
         log::debug!("socket {}: connecting to {address}", self.socket);
         shared.status.stats.connects += 1;
-        self.state = State::Negotiating { until: io.now + shared.connect_timeout_ms };
-        (self.versions, self.login_due, self.has_served) = (Versions::default(), Instant::NEVER, false);
+        self.serial = shared.status.stats.connects;
+        self.state = State::Negotiating { until: io.now };
+        self.versions = Versions::default();
+        self.login_due = Instant::NEVER;
+        self.latency = Latency::UNKNOWN;
+        self.has_served = false;
+        self.has_metadata = false;
         let connected = match shared.protocol.has_tls() && !io.network.is_encrypted() {
             true => Err(invalid("security.protocol asks for TLS, and the host's Network does not encrypt")),
             false => io.network.connect(self.socket, address),
@@ -30,7 +35,7 @@ impl Connection {
         self.ask(shared, io, Api::ApiVersions, version, requests::api_versions);
     }
 
-    /// Sends one request of the handshake.
+    /// Sends one request of the handshake. Each has the whole timeout, as a slow link may need it.
     pub(super) fn ask(
         &mut self,
         shared: &mut Shared,
@@ -39,6 +44,9 @@ impl Connection {
         version: u8,
         body: impl FnOnce(&mut Writer<'_>),
     ) {
+        if let State::Negotiating { until } = &mut self.state {
+            *until = io.now + (shared.connect_timeout_ms << self.setup_timeouts.min(2));
+        }
         if !self.send(shared, io.now, Call { api, version, wait_ms: Some(0) }, body) {
             // Stalled connections hold the whole control pool. Come back after the usual wait.
             self.fail(shared, io, ErrorKind::NoAnswer.into());
@@ -84,7 +92,9 @@ impl Connection {
     }
 
     fn become_ready(&mut self) -> Incoming {
-        (self.state, self.failure) = (State::Ready, None);
+        self.state = State::Ready;
+        self.failure = None;
+        self.setup_timeouts = 0;
         Incoming::Ready
     }
 

@@ -29,7 +29,7 @@ impl Connection {
         let Some(credentials) = &shared.credentials else { return false };
         let mechanism = credentials.mechanism();
         if self.is_ready() {
-            self.state = State::Negotiating { until: io.now + shared.connect_timeout_ms };
+            self.state = State::Negotiating { until: io.now };
         }
         self.login = Some(Default::default());
         match self.version(Api::SaslHandshake) {

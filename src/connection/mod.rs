@@ -5,6 +5,7 @@
 
 mod handshake;
 mod inbox;
+mod latency;
 #[cfg(feature = "sasl")]
 mod login;
 mod outbox;
@@ -14,6 +15,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use self::inbox::Inbox;
+pub(crate) use self::latency::Latency;
 use self::outbox::{Outbox, Pools};
 use crate::config::{Config, SecurityProtocol};
 use crate::error::{Error, ErrorKind, LinkError, LoginError};
@@ -100,7 +102,7 @@ impl Shared {
 pub(crate) struct Call {
     pub api: Api,
     pub version: u8,
-    /// How long the broker may hold it before it answers, or `None` if it never answers.
+    /// How long it may spend on the link and at the broker before the answer starts, or `None` if it never answers.
     pub wait_ms: Option<u32>,
 }
 
@@ -150,8 +152,13 @@ pub(crate) struct Connection {
     outbox: Outbox,
     inbox: Inbox,
     parser: Parser,
-    /// Whether the parser is inside the oldest request's reply.
-    in_reply: bool,
+    /// The size of the oldest request's reply, while the parser is inside it.
+    reply_bytes: Option<u32>,
+    /// Tells this opening of the connection from every other of the client.
+    serial: u64,
+    latency: Latency,
+    /// Whether this opening has brought metadata, and so has shown which cluster it leads to.
+    pub has_metadata: bool,
     /// When the oldest request last made progress, or when the connection fell idle.
     progress_at: Instant,
     /// No connecting (while closed) or sending (while throttled) before this.
@@ -169,6 +176,7 @@ pub(crate) struct Connection {
     has_served: bool,
     failures: u8,
     timeouts: u8,
+    setup_timeouts: u8,
     failure: Option<Error>,
 }
 
@@ -183,7 +191,10 @@ impl Connection {
             outbox: Outbox::default(),
             inbox: Inbox::new(Residency::Touched.zeroed(inbox_bytes).into()),
             parser: Parser::default(),
-            in_reply: false,
+            reply_bytes: None,
+            serial: 0,
+            latency: Latency::UNKNOWN,
+            has_metadata: false,
             progress_at: Instant::PAST,
             not_before: Instant::PAST,
             allowance_bytes: 0,
@@ -195,6 +206,7 @@ impl Connection {
             has_served: false,
             failures: 0,
             timeouts: 0,
+            setup_timeouts: 0,
             failure: None,
         }
     }
@@ -209,6 +221,14 @@ impl Connection {
 
     pub fn pending_requests(&self) -> usize {
         self.requests.len()
+    }
+
+    pub fn serial(&self) -> u64 {
+        self.serial
+    }
+
+    pub fn latency(&self) -> Latency {
+        self.latency
     }
 
     /// How long the oldest request has gone without progress.
@@ -237,7 +257,10 @@ impl Connection {
 
     /// Forgets the failures of an address that is no longer this connection's.
     pub fn forget_failures(&mut self) {
-        (self.failures, self.timeouts, self.not_before) = (0, 0, Instant::PAST);
+        self.failures = 0;
+        self.timeouts = 0;
+        self.setup_timeouts = 0;
+        self.skip_backoff();
     }
 
     pub fn skip_backoff(&mut self) {
@@ -304,7 +327,8 @@ impl Connection {
     /// Writes what the socket takes of the current request, whose batches lie in `records`.
     /// Returns whether that completed it.
     pub fn flush(&mut self, shared: &mut Shared, io: &mut Io<'_>, records: &Pool) -> bool {
-        let mut total = 0;
+        let (mut total, was_blocked) = (0, self.outbox.is_blocked);
+        self.outbox.is_blocked = !self.outbox.is_empty();
         while !self.outbox.is_empty() && io.network.is_writable(self.socket) {
             if total >= TURN_BYTES {
                 self.has_work = true;
@@ -323,8 +347,8 @@ impl Connection {
             };
             total += written;
             shared.status.stats.bytes_sent += written as u64;
-            // A kernel takes bytes for a dead peer too, so later requests prove nothing.
-            if self.requests.len() == 1 {
+            // A kernel takes bytes for a dead peer too, so later requests prove nothing until it is full.
+            if self.requests.len() == 1 || was_blocked {
                 self.progress_at = io.now;
             }
             if self.outbox.is_written() {
@@ -343,14 +367,23 @@ impl Connection {
         if matches!(self.state, State::Closed | State::Closing { .. }) {
             return;
         }
-        io.network.close(self.socket);
+        // A request that was given up on would still take the link's time, and might yet be carried out.
+        match self
+            .requests
+            .iter()
+            .any(|request| request.call.api == Api::Produce && request.call.wait_ms.is_some())
+        {
+            true => io.network.abort(self.socket),
+            false => io.network.close(self.socket),
+        }
         self.outbox.clear(&mut shared.control);
         self.inbox.clear();
         self.set_unread(shared, false);
         #[cfg(feature = "sasl")]
         drop(self.login.take());
-        (self.state, self.in_reply, self.parser) =
-            (State::Closing { failed: false }, false, Parser::default());
+        self.state = State::Closing { failed: false };
+        self.reply_bytes = None;
+        self.parser = Parser::default();
         shared.wake_by(Instant::PAST);
     }
 
@@ -361,7 +394,7 @@ impl Connection {
             self.is_ready() && self.requests.is_empty() && error.kind() == ErrorKind::Link(LinkError::Closed);
         // A listener that wants a login hangs up on the first request without answering any of it.
         let is_first = !self.has_served
-            && !self.in_reply
+            && self.reply_bytes.is_none()
             && self.requests.front().is_some_and(|first| first.call.api == Api::Metadata);
         let wants_login =
             is_first && !shared.protocol.has_sasl() && error.kind() == ErrorKind::Link(LinkError::Closed);

@@ -12,6 +12,8 @@ const LONG_BYTES: usize = 2048;
 pub(super) struct Outbox {
     request: Encoded,
     unwritten: Cursor,
+    /// Whether the socket has already been offered this request, and did not take it all.
+    pub is_blocked: bool,
 }
 
 /// A place in a request: `gap` bytes of framing come next, then `batch`, then the next splice.
@@ -39,7 +41,7 @@ impl Outbox {
     }
 
     pub fn load(&mut self, request: Encoded) {
-        *self = Self { request, unwritten: Cursor { rest: request, ..Cursor::default() } };
+        *self = Self { request, unwritten: Cursor { rest: request, ..Cursor::default() }, is_blocked: false };
     }
 
     pub fn clear(&mut self, control: &mut Pool) {

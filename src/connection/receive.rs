@@ -123,7 +123,7 @@ impl Connection {
             self.requests.pop_front();
             return Ok(Some(Incoming::Done(request)));
         }
-        if !self.in_reply && !self.begin_reply(request)? {
+        if self.reply_bytes.is_none() && !self.begin_reply(request)? {
             return Ok(None);
         }
         let mut input = self.inbox.bytes();
@@ -153,7 +153,7 @@ impl Connection {
         }
         self.inbox.consume(FRAME_HEAD_BYTES);
         self.parser.start(request.call.api, request.call.version, len as usize - 4);
-        self.in_reply = true;
+        self.reply_bytes = Some(len as u32);
         Ok(true)
     }
 
@@ -167,7 +167,8 @@ impl Connection {
 
     fn end_reply(&mut self, shared: &mut Shared, now: Instant, request: Request) -> Incoming {
         self.requests.pop_front();
-        (self.in_reply, self.progress_at) = (false, now);
+        self.progress_at = now;
+        self.latency.note_reply(self.reply_bytes.take().unwrap_or(0), now.millis_since(request.sent_at));
         if self.is_ready() {
             (self.failures, self.timeouts, self.has_served) = (0, 0, true);
         }
@@ -211,8 +212,11 @@ impl Connection {
         match result {
             Ok(0) if self.allowance_bytes == 0 => self.set_unread(shared, true),
             Ok(0) if io.now >= self.timeout_at(shared) => {
-                self.timeouts = self.timeouts.saturating_add(self.is_ready().into());
-                let cause = if self.is_ready() { LinkError::ReplyTimeout } else { LinkError::ConnectTimeout };
+                let (count, cause) = match self.is_ready() {
+                    true => (&mut self.timeouts, LinkError::ReplyTimeout),
+                    false => (&mut self.setup_timeouts, LinkError::ConnectTimeout),
+                };
+                *count = count.saturating_add(1);
                 self.fail(shared, io, cause.into());
             }
             Ok(0) => {}

@@ -159,12 +159,20 @@ impl Producer {
         }
     }
 
-    /// Flushes, then fails whatever is left, so that every record has had its report.
+    /// Says that the application will stop in `timeout_ms`. From now on, no batch is sent that the link
+    /// cannot have answered by then, as its records would be left in doubt. A later call replaces this one.
+    pub fn finish_within(&mut self, timeout_ms: u32) {
+        self.core.finish_within(timeout_ms, clock::instant());
+    }
+
+    /// Flushes, then fails whatever is left, so that every record has had its report. On a slow link it
+    /// [sends nothing](Self::finish_within) that cannot be answered in time.
     ///
     /// With a spool, what is left waits there for a later run, and a timeout is not an error.
     pub fn close(mut self, timeout_ms: u32, mut on_report: impl FnMut(Report<'_>)) -> Result<(), Error> {
         // The wake that asked the application to stop must not also cost it its queue.
         self.driver.take_wake();
+        self.finish_within(timeout_ms);
         let flushed = self.flush(timeout_ms, &mut on_report);
         self.purge();
         self.take_reports(on_report);
@@ -230,11 +238,12 @@ impl Producer {
 
     fn turn(&mut self, timeout: &mut Timeout) -> Result<(), Error> {
         self.driver.sleep(self.next_deadline(), timeout)?;
+        let now = self.clock.now();
+        self.core.note_time(now);
         self.core.drive(&mut self.driver.sockets, timeout.now);
         #[cfg(feature = "spool")]
         if let Some(spool) = &mut self.spool {
-            // Spooled records have their timestamps already.
-            return spool.drive(&mut self.core, crate::time::Now { instant: timeout.now, unix_ms: 0 });
+            return spool.drive(&mut self.core, crate::time::Now { instant: timeout.now, ..now });
         }
         Ok(())
     }

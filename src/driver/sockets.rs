@@ -3,6 +3,7 @@
 use std::io::{self, IoSlice, Read, Write};
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 use std::vec::Vec;
 
 use mio::event::Event;
@@ -194,5 +195,12 @@ impl Network for Sockets {
         if let Some(mut stream) = socket.stream.take() {
             _ = self.registry.deregister(&mut stream.tcp);
         }
+    }
+
+    fn abort(&mut self, index: usize) {
+        if let Some(stream) = &self.table[index].stream {
+            _ = sockopt::set_socket_linger(&stream.tcp, Some(Duration::ZERO));
+        }
+        self.close(index);
     }
 }

@@ -236,6 +236,15 @@ pub enum ErrorKind {
     /// A later record was stored first, so storing this one would break the order.
     #[error("a later record was stored first, after the broker forgot this producer")]
     Overtaken,
+    /// The cluster gives no producer id, or the topic's message format cannot hold one.
+    #[error(
+        "idempotence is not available: {}; enable.idempotence=false does without, but may repeat records",
+        .0.as_ref().map_or(&"the broker has no InitProducerId" as &dyn fmt::Display, |code| code)
+    )]
+    NoIdempotence(Option<ErrorCode>),
+    /// The wall clock is not set, or a broker refuses its time. The records are stored all the same.
+    #[error("this machine's clock is wrong, so records are sent with no timestamp: set the clock")]
+    WrongClock,
 
     /// The consumer's group has something to say.
     #[cfg_attr(feature = "groups", error(transparent))]
@@ -337,8 +346,8 @@ pub enum ProduceError {
         /// How many the topic has, as far as is known.
         count: u32,
     },
-    /// The timestamp is below -1, which stands for "none".
-    #[error("the timestamp is negative")]
+    /// The timestamp is before the year 1.
+    #[error("the timestamp is before the year 1")]
     InvalidTimestamp,
     /// The topic handle came from another producer.
     #[error("the topic handle belongs to another producer")]

@@ -43,9 +43,9 @@ impl Connection {
         self.input.clear();
     }
 
-    fn next_request(&mut self) -> Option<Bytes> {
+    fn next_request(&mut self, max_bytes: usize) -> Option<Bytes> {
         let len = u32::from_be_bytes(*self.input.first_chunk()?) as usize;
-        if len > MAX_REQUEST_BYTES {
+        if len > max_bytes {
             self.close();
         }
         (self.input.len() >= len.saturating_add(4)).then(|| {
@@ -125,10 +125,12 @@ impl Cluster {
                 Some(reply) => (Answer::Now(reply), true),
                 None => (Answer::Later { until_ms, retry }, false),
             },
-            None => match connection.next_request() {
-                Some(request) => (self.dispatch(broker, request), true),
-                None => return false,
-            },
+            None => {
+                match connection.next_request(self.options.max_request_bytes.unwrap_or(MAX_REQUEST_BYTES)) {
+                    Some(request) => (self.dispatch(broker, request), true),
+                    None => return false,
+                }
+            }
         };
         let Some(connection) = self.connections.get_mut(&id) else { return false };
         match answer {

@@ -82,6 +82,8 @@ pub struct Options {
     pub cuts_first_batch: bool,
     /// Adds a tagged field that no client knows to replies that can carry one.
     pub adds_unknown_tags: bool,
+    /// Closes the connection on a larger request than this, as Azure Event Hubs does.
+    pub max_request_bytes: Option<usize>,
 }
 
 /// A topic's settings and partitions.
@@ -92,7 +94,7 @@ pub struct Topic {
     pub max_message_bytes: usize,
     /// Whether it refuses records with no key, as a compacted topic does.
     pub needs_keys: bool,
-    /// The timestamps that it takes.
+    /// The timestamps that it takes, beside -1 for none.
     pub timestamps_ms: RangeInclusive<i64>,
     /// Its partitions.
     pub partitions: Vec<Partition>,
@@ -124,8 +126,10 @@ pub struct Cluster {
     max_versions: BTreeMap<Api, i16>,
     requests: BTreeMap<Api, u64>,
     protocol_errors: Vec<String>,
+    cluster_id: u32,
+    next_producer_id: i64,
     next_producer_epoch: i16,
-    /// The last id given to anything.
+    /// The last id given to anything else.
     last_id: u32,
     now_ms: u64,
 }
@@ -147,6 +151,8 @@ impl Cluster {
             max_versions: BTreeMap::new(),
             requests: BTreeMap::new(),
             protocol_errors: Vec::new(),
+            cluster_id: 0,
+            next_producer_id: 0,
             next_producer_epoch: 0,
             last_id: 0,
             now_ms: 0,
@@ -187,6 +193,19 @@ impl Cluster {
     /// Starts a stopped broker.
     pub fn start_broker(&mut self, broker: i32) {
         self.broker(broker).is_running = true;
+    }
+
+    /// Replaces the cluster with an empty one at the same addresses, which gives out the same producer
+    /// ids again. An operator who formats the disks with the old cluster id `keeps_id`.
+    pub fn rebuild(&mut self, keeps_id: bool) {
+        self.connections.values_mut().for_each(Connection::close);
+        self.brokers.iter_mut().for_each(|broker| broker.stale_view = None);
+        self.topics.clear();
+        self.groups.clear();
+        self.promised_members.clear();
+        self.sessions.clear();
+        self.next_producer_id = 0;
+        self.cluster_id += u32::from(!keeps_id);
     }
 
     /// Makes a broker go on listing the brokers and topics as they are now, or catch up again.

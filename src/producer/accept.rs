@@ -1,7 +1,8 @@
 //! `produce`: choosing a record's lane and copying it into the lane's open batch.
 
 use super::Producer;
-use super::batch::{Batch, BatchId};
+use super::batch::BatchId;
+use super::clock::Origin;
 use super::lane::LaneId;
 use super::queue::{Entry, Refusal};
 use crate::cluster::{BrokerId, TopicId};
@@ -11,6 +12,8 @@ use crate::time::{Instant, Now};
 
 /// The longest prefix that a batch's first record has, even while it carries a partition number.
 const FIRST_PREFIX_BYTES: usize = 12;
+/// The start of the year 1. Anything earlier is a placeholder or an overflow, and no time.
+const FIRST_TIMESTAMP_MS: i64 = -62_135_596_800_000;
 /// How many partitions are tried in search of one whose leader is up.
 const SPREAD_ATTEMPTS: u32 = 32;
 
@@ -26,24 +29,59 @@ impl Producer {
 
     #[inline(always)]
     pub(crate) fn produce_borrowed(&mut self, record: &Record<'_>, now: Now) -> Result<(), ProduceError> {
-        self.continue_run(record, now).map_or_else(|| self.accept(record, now), Ok)
+        self.produce_from(record, Origin::of(record), now)
+    }
+
+    /// The same for a record whose timestamp, if it has one, came from `origin`.
+    #[inline(always)]
+    pub(super) fn produce_from(
+        &mut self,
+        record: &Record<'_>,
+        origin: Origin,
+        now: Now,
+    ) -> Result<(), ProduceError> {
+        self.continue_run(record, origin, now).map_or_else(|| self.accept(record, origin, now), Ok)
+    }
+
+    /// Tells the producer the wall clock's time between records, so that those which wait are corrected
+    /// if the clock has been set since they were stamped.
+    pub fn note_time(&mut self, now: Now) {
+        self.timestamp_at(now);
+    }
+
+    /// The timestamp for a record that is produced `now`.
+    #[inline(always)]
+    pub(super) fn timestamp_at(&mut self, now: Now) -> i64 {
+        if !self.queue.clock.is_stepped(now) {
+            return now.unix_ms;
+        }
+        self.end_run();
+        if self.queue.step_clock(now) && !self.queue.woken.is_empty() {
+            self.cluster.shared.wake_by(Instant::PAST);
+        }
+        self.queue.clock.at(now.instant)
     }
 
     #[inline(never)]
-    fn accept(&mut self, record: &Record<'_>, now: Now) -> Result<(), ProduceError> {
+    fn accept(&mut self, record: &Record<'_>, origin: Origin, now: Now) -> Result<(), ProduceError> {
         self.end_run();
-        let (topic, mut entry) = self.entry_for(record, now)?;
+        let (topic, mut entry) = self.entry_for(record, origin, now)?;
         let lane = self.accepting_lane(topic, record, &mut entry, now.instant)?;
         self.enqueue(lane, topic, record, &entry, now.instant)?;
         if core::mem::replace(&mut self.last_lane, lane) == lane {
-            self.begin_run(topic, lane, record, now.instant);
+            self.begin_run(topic, lane, record, &entry, now.instant);
         }
         Ok(())
     }
 
     /// Refuses a record that no state of the queue would accept.
     #[inline(always)]
-    pub(super) fn entry_for(&self, record: &Record<'_>, now: Now) -> Result<(TopicId, Entry), ProduceError> {
+    pub(super) fn entry_for(
+        &mut self,
+        record: &Record<'_>,
+        origin: Origin,
+        now: Now,
+    ) -> Result<(TopicId, Entry), ProduceError> {
         let topic = self.topic_id(record.topic)?;
         let body_len = record.body_len();
         let size_bytes = body_len.saturating_add(HEADER_BYTES + FIRST_PREFIX_BYTES);
@@ -51,10 +89,11 @@ impl Producer {
             return Err(ProduceError::TooLarge { size_bytes, max_bytes: self.plan.max_batch_bytes as u32 });
         }
         let timestamp_ms = match record.timestamp_ms {
-            Some(..-1) => return Err(ProduceError::InvalidTimestamp),
-            given => given.unwrap_or(now.unix_ms.max(0)),
+            Some(..FIRST_TIMESTAMP_MS) => return Err(ProduceError::InvalidTimestamp),
+            Some(given_ms) => given_ms,
+            None => self.timestamp_at(now),
         };
-        Ok((topic, Entry { timestamp_ms, body_len, token: record.token, wanted_partition: None }))
+        Ok((topic, Entry { timestamp_ms, origin, body_len, token: record.token, wanted_partition: None }))
     }
 
     #[inline(always)]
@@ -185,7 +224,7 @@ impl Producer {
             && let Some((prefix, len)) = self.queue.fit(batch, entry, self.topics[topic.index()].batch_bytes)
             && now.millis_since(self.queue.batches[batch as usize].created) <= self.open_ms
         {
-            let blocks = self.queue.blocks_needed(batch, len, entry.token);
+            let blocks = self.queue.blocks_needed(batch, len, entry);
             if blocks > 0 {
                 self.queue.admit(self.queue.batches[batch as usize].share, blocks, 0, self.reserve)?;
             }
@@ -210,12 +249,8 @@ impl Producer {
         let (blocks, share) = (len.div_ceil(self.queue.pool.block_bytes()), self.share_of(lane));
         self.queue.admit(share, blocks, 1, self.reserve)?;
         self.cluster.shared.wake_by(now + self.linger_ms);
-        Ok((
-            self.queue.add_batch(Batch::new(lane, entry.timestamp_ms, now, share), None),
-            prefix,
-            len,
-            blocks,
-        ))
+        let batch = self.queue.batch_for(lane, entry, now, share);
+        Ok((self.queue.add_batch(batch, None), prefix, len, blocks))
     }
 
     pub(super) fn share_of(&self, lane: LaneId) -> u16 {
@@ -231,7 +266,7 @@ impl Producer {
             self.move_sticky_partition(topic, now);
         }
         // With nothing on its way out, no room would come of lingering.
-        if self.leaders[usize::from(self.share_of(lane))].requests == 0 {
+        if self.leaders[usize::from(self.share_of(lane))].pace.requests() == 0 {
             self.end_linger();
         }
         ProduceError::QueueFull

@@ -1,49 +1,24 @@
 //! What an answer, a lost request or a timeout means for a batch.
 
-use super::batch::{BatchId, Fate, InOrder, State};
-use super::lane::LaneId;
+use super::Producer;
+use super::batch::{Batch, BatchId, Doubt, Fate, InOrder, Probe, State};
+use super::lane::{LaneId, Restart};
+use super::refusal::Refusal;
 use super::report::Failure;
-use super::{Patience, Producer};
 use crate::cluster::{BrokerId, ConnectionId, Role};
 use crate::connection::Request;
 use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::network::Io;
-use crate::record::HEADER_BYTES;
 use crate::time::Instant;
 use crate::wire::schema::Field;
 
-/// Whether a broker checks for this before it appends. After any other error the batch may be in the
-/// log: a leader that is deposed while it waits for replicas answers NOT_LEADER_OR_FOLLOWER.
-fn precedes_append(code: ErrorCode) -> bool {
-    is_sequence_error(code)
-        || matches!(
-            code,
-            ErrorCode::CORRUPT_MESSAGE
-                | ErrorCode::MESSAGE_TOO_LARGE
-                | ErrorCode::RECORD_LIST_TOO_LARGE
-                | ErrorCode::INVALID_TOPIC_EXCEPTION
-                | ErrorCode::NOT_ENOUGH_REPLICAS
-                | ErrorCode::INVALID_REQUIRED_ACKS
-                | ErrorCode::TOPIC_AUTHORIZATION_FAILED
-                | ErrorCode::CLUSTER_AUTHORIZATION_FAILED
-                | ErrorCode::INVALID_TIMESTAMP
-                | ErrorCode::UNSUPPORTED_FOR_MESSAGE_FORMAT
-                | ErrorCode::POLICY_VIOLATION
-                | ErrorCode::UNSUPPORTED_COMPRESSION_TYPE
-                | ErrorCode::INVALID_RECORD
-                | ErrorCode::THROTTLING_QUOTA_EXCEEDED
-                | ErrorCode::UNKNOWN_TOPIC_ID
-        )
-}
-
-fn is_sequence_error(code: ErrorCode) -> bool {
-    matches!(
-        code,
-        ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER
-            | ErrorCode::UNKNOWN_PRODUCER_ID
-            | ErrorCode::INVALID_PRODUCER_EPOCH
-    )
-}
+/// From this version of Produce on, a reply lists the records at fault (KIP-467).
+const CULPRITS_SINCE: u8 = 8;
+/// A batch in doubt is split for a slow link only after this many connections, because if it is stored
+/// already, its pieces can only be reported as possibly stored.
+const MAX_OUTLASTED: u8 = 3;
+/// A lane that has failed this often in a row is stuck, however well its broker serves the others.
+const STUCK_FAILURES: u8 = 8;
 
 impl Producer {
     /// Takes one partition's answer in a produce reply.
@@ -64,16 +39,20 @@ impl Producer {
             .find(is_answered)
             .filter(|_| lane.sent_to == leader)?;
         let (error, offset) = (fields.error(), fields.int64(Field::Offset).max(-1));
-        // From version 8 on, the reply lists the records at fault.
-        let culprits = if request.call.version >= 8 { fields.int64(Field::Count) as u32 } else { 0 };
-        if let Some(code) = error.filter(|_| !fields.text().is_empty()) {
+        let culprits = (request.call.version >= CULPRITS_SINCE).then(|| fields.int64(Field::Count) as u32);
+        if let Some(code) = error {
             log::debug!("{}: {}", self.lane_error(lane_id, ErrorKind::Broker(code)), fields.text());
         }
         self.land(leader, id);
         match error {
-            None => self.store(lane_id, id, offset),
-            Some(ErrorCode::DUPLICATE_SEQUENCE_NUMBER) => self.store(lane_id, id, -1),
-            Some(code) => self.take_refusal(lane_id, id, code, culprits, now),
+            None => self.store(lane_id, id, offset, now),
+            // Of a piece, this says only that the broker has something else with its sequence.
+            Some(ErrorCode::DUPLICATE_SEQUENCE_NUMBER)
+                if self.queue.batches[id as usize].probe == Probe::No =>
+            {
+                self.store(lane_id, id, -1, now)
+            }
+            Some(code) => self.take_refusal(lane_id, id, Refusal { code, culprits }, now),
         }
         Some(())
     }
@@ -87,7 +66,12 @@ impl Producer {
         now: Instant,
     ) {
         let leader = self.cluster.broker_of(connection);
-        self.leaders[leader.index()].requests -= 1;
+        let pace = &mut self.leaders[leader.index()].pace;
+        let mut waited_ms = 0;
+        match is_lost {
+            true => waited_ms = pace.note_unanswered(now),
+            false => pace.note_answer(now),
+        }
         while let Some(id) = self.leaders[leader.index()].in_flight.first()
             && self.queue.batches[id as usize].state == State::InFlight(request.correlation)
         {
@@ -97,13 +81,30 @@ impl Producer {
                 continue;
             }
             let batch = &mut self.queue.batches[id as usize];
-            batch.maybe_stored |= request.written;
+            if request.written && !batch.is_behind_gap {
+                batch.add_doubt(Doubt::Full);
+            }
             let lane = batch.lane;
+            if self.leaders[leader.index()].pace.has_outlasted(batch.records.len(), waited_ms) {
+                self.note_outlasted(id);
+            }
             self.retry(lane, id, self.lane_obstacle(lane).kind(), now);
         }
         // With acks=0, a broker that no longer leads can say so only by closing the connection.
         if is_lost {
             self.cluster.want_metadata();
+        }
+    }
+
+    /// Has a batch split that the link is too slow to carry before its connection ends.
+    fn note_outlasted(&mut self, id: BatchId) {
+        let batch = &mut self.queue.batches[id as usize];
+        batch.outlasted = batch.outlasted.saturating_add(1);
+        let is_due = batch.outlasted >= MAX_OUTLASTED || !batch.is_in_doubt();
+        if is_due && batch.count > 1 && batch.sequence.is_some() && !batch.is_overtaken {
+            log::debug!("a batch of {} bytes outlasts its connections, and is split", batch.records.len());
+            batch.needs_rebatch = true;
+            self.queue.lanes[batch.lane as usize].restart(Restart::NextEpoch);
         }
     }
 
@@ -115,72 +116,43 @@ impl Producer {
         self.batches_in_flight -= 1;
     }
 
-    fn store(&mut self, lane_id: LaneId, id: BatchId, offset: i64) {
+    fn store(&mut self, lane_id: LaneId, id: BatchId, offset: i64, now: Instant) {
         let lane = &mut self.queue.lanes[lane_id as usize];
         let mut earlier = lane.batches.first().filter(|&first| first != id);
         // If an earlier batch is to be sent again, the lane must go on draining.
         if earlier.is_none() {
-            (lane.is_confirmed, lane.failures, lane.last_refusal) = (true, 0, ErrorCode::NONE);
+            lane.is_confirmed = !lane.is_plain;
+            lane.failures = 0;
+            lane.last_refusal = ErrorCode::NONE;
         }
+        self.leaders[lane.sent_to.index()].stored_at = now;
         while let Some(other) = earlier {
             self.queue.batches[other as usize].is_overtaken = true;
             earlier = InOrder::after(&self.queue.batches, other).filter(|&next| next != id);
         }
+        if self.queue.batches[id as usize].probe != Probe::No {
+            self.queue.clear_doubts(lane_id);
+        }
         self.queue.finish(id, Fate::Stored(offset));
     }
 
-    fn take_refusal(&mut self, lane_id: LaneId, id: BatchId, code: ErrorCode, culprits: u32, now: Instant) {
-        let (lane, batch) = (&mut self.queue.lanes[lane_id as usize], &mut self.queue.batches[id as usize]);
-        let kind = ErrorKind::Broker(code);
-        batch.maybe_stored |= !precedes_append(code);
-        lane.is_confirmed = false;
-        if is_sequence_error(code) && batch.sequence.is_some() {
-            if lane.batches.first() != Some(id) || (lane.has_gap && !batch.maybe_stored) {
-                // An earlier batch's failure explains it, so this one has not had a fair attempt.
-                batch.attempts -= 1;
-                return self.queue.wake(lane_id);
-            }
-            (lane.has_gap, lane.last_refusal) = (true, code);
-            return if batch.maybe_stored {
-                self.queue.fail(id, kind)
-            } else {
-                self.retry(lane_id, id, kind, now)
-            };
+    /// Fails a batch that has been sent, and with it the pieces that can no longer be sent safely.
+    pub(super) fn fail_sent(&mut self, id: BatchId, kind: ErrorKind) {
+        let Batch { lane, probe, sequence, .. } = self.queue.batches[id as usize];
+        self.queue.fail(id, kind);
+        while probe == Probe::Spoiled
+            && let Some(next) = self.queue.lanes[lane as usize].batches.first()
+            && self.queue.batches[next as usize].sequence == sequence
+        {
+            self.queue.fail(next, kind);
         }
-        lane.last_refusal = code;
-        let is_waited_out = match code {
-            ErrorCode::TOPIC_AUTHORIZATION_FAILED => self.patience == Patience::Endless,
-            ErrorCode::CLUSTER_AUTHORIZATION_FAILED
-            | ErrorCode::INVALID_REQUIRED_ACKS
-            | ErrorCode::UNKNOWN_SERVER_ERROR => self.patience >= Patience::WithCluster,
-            _ => code.is_retriable(),
-        };
-        if is_waited_out {
-            if !matches!(code, ErrorCode::CORRUPT_MESSAGE | ErrorCode::NOT_ENOUGH_REPLICAS) {
-                self.cluster.want_metadata();
-            }
-            return self.retry(lane_id, id, kind, now);
-        }
-        let is_too_large = matches!(code, ErrorCode::MESSAGE_TOO_LARGE | ErrorCode::RECORD_LIST_TOO_LARGE);
-        let has_innocents = is_too_large || (1..batch.count).contains(&culprits);
-        if !has_innocents || batch.count == 1 || batch.maybe_stored || batch.is_overtaken {
-            return self.queue.fail(id, kind);
-        }
-        // Halve it until the records at fault stand alone.
-        batch.piece_bytes = (HEADER_BYTES + batch.records.len() / 2) as u32;
-        lane.has_gap |= batch.sequence.is_some();
-        if is_too_large {
-            let learnt = &mut self.topics[lane.topic.index()].batch_bytes;
-            *learnt = (*learnt).min(batch.piece_bytes as usize);
-        }
-        self.queue.wake(lane_id);
     }
 
-    fn retry(&mut self, lane_id: LaneId, id: BatchId, kind: ErrorKind, now: Instant) {
+    pub(super) fn retry(&mut self, lane_id: LaneId, id: BatchId, kind: ErrorKind, now: Instant) {
         let lane = &mut self.queue.lanes[lane_id as usize];
         lane.is_confirmed = false;
         if self.queue.batches[id as usize].attempts > self.retries {
-            return self.queue.fail(id, kind);
+            return self.fail_sent(id, kind);
         }
         if lane.retry_at <= now {
             lane.retry_at =
@@ -191,10 +163,9 @@ impl Producer {
 
     /// Fails the batches whose delivery timeout has passed.
     pub(super) fn expire(&mut self, io: &mut Io<'_>) {
-        let Some(timeout_ms) = self.delivery_timeout_ms else { return };
         while let Some(id) = self.queue.by_age.first() {
             let batch = &self.queue.batches[id as usize];
-            if io.now < batch.created + timeout_ms {
+            if io.now < self.expiry(id) {
                 return;
             }
             if !batch.is_waiting() {
@@ -208,16 +179,35 @@ impl Producer {
         }
     }
 
+    /// When a batch times out. Unless the application chose the timeout, a queue that is moving at its
+    /// link's pace does not.
+    pub(super) fn expiry(&self, id: BatchId) -> Instant {
+        let Some(timeout_ms) = self.delivery_timeout_ms else { return Instant::NEVER };
+        let batch = &self.queue.batches[id as usize];
+        let lane = &self.queue.lanes[batch.lane as usize];
+        let leader = self.cluster.topics.route(lane.topic, lane.partition).leader;
+        match leader.filter(|_| !self.is_timeout_chosen && lane.failures < STUCK_FAILURES) {
+            Some(leader) => batch.created.max(self.leaders[leader.index()].stored_at) + timeout_ms,
+            None => batch.created + timeout_ms,
+        }
+    }
+
     /// What keeps a lane's records from being stored.
     pub(super) fn lane_obstacle(&self, id: LaneId) -> Error {
         let lane = &self.queue.lanes[id as usize];
         let obstacle = self.cluster.obstacle_to(lane.topic, lane.partition());
-        match Some(lane.last_refusal).filter(|&code| code != ErrorCode::NONE).or(self.identity.refusal()) {
-            Some(code) if obstacle.kind() == ErrorKind::NoAnswer => {
-                self.lane_error(id, ErrorKind::Broker(code))
-            }
-            _ => obstacle,
+        if obstacle.kind() != ErrorKind::NoAnswer {
+            return obstacle;
         }
+        let leader = self.cluster.topics.route(lane.topic, lane.partition).leader;
+        let kind = match lane.last_refusal {
+            ErrorCode::NONE => leader.and_then(|leader| self.leaders[leader.index()].identity.refusal()),
+            code @ ErrorCode::UNSUPPORTED_FOR_MESSAGE_FORMAT if self.is_idempotent => {
+                Some(ErrorKind::NoIdempotence(Some(code)))
+            }
+            code => Some(ErrorKind::Broker(code)),
+        };
+        kind.map_or(obstacle, |kind| self.lane_error(id, kind))
     }
 
     fn lane_error(&self, id: LaneId, kind: ErrorKind) -> Error {

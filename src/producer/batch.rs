@@ -1,5 +1,6 @@
 //! A batch's descriptor, and the lists that link descriptors together.
 
+use super::clock::Origins;
 use super::report::Failure;
 use super::tokens::Tokens;
 use crate::pool::Chain;
@@ -28,6 +29,25 @@ pub(super) enum Fate {
     Failed(Failure),
 }
 
+/// Whether an attempt that was not acknowledged may have stored a batch.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Doubt {
+    None,
+    /// The broker did not have the topic. If that is because it was deleted, so was the batch.
+    UnlessDeleted,
+    Full,
+}
+
+/// A batch must be split, and it or one behind it is in doubt. Its pieces then keep its sequence: a broker
+/// that takes one cannot have the whole batch, nor any later one, and a broker that has them refuses it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Probe {
+    No,
+    Yes,
+    /// Something with this sequence may be stored, and another piece could be taken for a repeat of it.
+    Spoiled,
+}
+
 #[derive(Debug)]
 pub(super) struct Batch {
     pub state: State,
@@ -35,6 +55,7 @@ pub(super) struct Batch {
     /// Encoded records, with no batch header.
     pub records: Chain,
     pub tokens: Tokens,
+    pub origins: Origins,
     pub count: u32,
     pub base_timestamp_ms: i64,
     pub max_timestamp_ms: i64,
@@ -46,25 +67,38 @@ pub(super) struct Batch {
     pub packed_bytes: u32,
     /// If not 0, it cannot be sent as it is, and is moved into batches of at most this size.
     pub piece_bytes: u32,
+    /// It cannot be sent as it is for another reason: its first records are gone, its timestamps must
+    /// change, or the link is too slow for it.
+    pub needs_rebatch: bool,
     /// Given at the first send, and kept for every retry.
     pub sequence: Option<i32>,
     pub attempts: u32,
     /// Whether it has lingered long enough to be sent while still open.
     pub is_due: bool,
-    /// Some attempt may have reached the log. It may never again be split or renumbered.
-    pub maybe_stored: bool,
+    /// While there is any, it is not renumbered.
+    pub doubt: Doubt,
+    /// It may be in a log that is no longer its topic's, so it is never reported as not stored.
+    pub is_in_former_log: bool,
+    pub probe: Probe,
+    /// The batch with the sequence before this one's was refused for its content.
+    pub follows_refusal: bool,
+    /// It is in flight behind a batch that the broker has found out of order, so it cannot be stored.
+    pub is_behind_gap: bool,
+    /// How many connections have ended while it may still have been crossing the link.
+    pub outlasted: u8,
     /// A later batch was stored, so this one is either stored before it or must fail.
     pub is_overtaken: bool,
     links: [[BatchId; 2]; 3],
 }
 
 impl Batch {
-    pub fn new(lane: u32, timestamp_ms: i64, created: Instant, share: u16) -> Self {
+    pub fn new(lane: u32, timestamp_ms: i64, origins: Origins, created: Instant, share: u16) -> Self {
         Self {
             state: State::Open,
             lane,
             records: Chain::default(),
             tokens: Tokens::default(),
+            origins,
             count: 0,
             base_timestamp_ms: timestamp_ms,
             max_timestamp_ms: timestamp_ms,
@@ -73,10 +107,16 @@ impl Batch {
             charged_blocks: 0,
             packed_bytes: 0,
             piece_bytes: 0,
+            needs_rebatch: false,
             sequence: None,
             attempts: 0,
             is_due: false,
-            maybe_stored: false,
+            doubt: Doubt::None,
+            is_in_former_log: false,
+            probe: Probe::No,
+            follows_refusal: false,
+            is_behind_gap: false,
+            outlasted: 0,
             is_overtaken: false,
             links: [[NONE; 2]; 3],
         }
@@ -85,6 +125,34 @@ impl Batch {
     /// Whether it is neither in flight nor done.
     pub fn is_waiting(&self) -> bool {
         matches!(self.state, State::Open | State::Sealed)
+    }
+
+    pub fn is_in_doubt(&self) -> bool {
+        self.doubt != Doubt::None
+    }
+
+    pub fn add_doubt(&mut self, doubt: Doubt) {
+        self.doubt = self.doubt.max(doubt);
+        if doubt != Doubt::None && self.probe == Probe::Yes {
+            self.probe = Probe::Spoiled;
+        }
+    }
+
+    /// Makes this a piece of `source`, with what is known of its attempts.
+    pub fn inherit(&mut self, source: &Self) {
+        self.state = State::Sealed;
+        self.sequence = source.sequence;
+        self.doubt = source.doubt;
+        self.is_in_former_log = source.is_in_former_log;
+        self.probe = source.probe;
+        self.follows_refusal = source.follows_refusal;
+        // A refusal of the whole is not held against the pieces.
+        self.attempts = if source.piece_bytes > 0 { 0 } else { source.attempts };
+    }
+
+    /// Whether its records must move to other batches before they can be sent.
+    pub fn is_unsendable(&self) -> bool {
+        self.piece_bytes > 0 || self.needs_rebatch
     }
 
     /// The bytes that go on the wire.

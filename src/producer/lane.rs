@@ -9,6 +9,20 @@ use crate::time::Instant;
 pub(super) type LaneId = u32;
 const NONE: LaneId = LaneId::MAX;
 
+/// Why a lane cannot go on with its next sequence. The later reasons take more to mend.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Restart {
+    None,
+    /// A batch that will not be stored has used up a sequence.
+    NextEpoch,
+    /// The broker's sequence is not ours, so the producer id may be somebody else's too.
+    NewId,
+    /// It is somebody else's. A retry could be taken for a repeat of their batch, so none is sent.
+    Fenced,
+    /// The same may be so in a topic or a cluster that was made again, where ids start over.
+    Recreated,
+}
+
 /// One partition's batches. Each topic also has a lane for records that wait for its partition count.
 #[derive(Debug)]
 pub(super) struct Lane {
@@ -24,8 +38,9 @@ pub(super) struct Lane {
     /// Whether the last answer was an acknowledgement. Until one comes, the broker may have no state
     /// for this producer and would take any sequence, so only one batch is sent.
     pub is_confirmed: bool,
-    /// A sequence was used up by a batch that failed, so the lane needs a new epoch.
-    pub has_gap: bool,
+    pub restart: Restart,
+    /// Idempotence was optional and cannot be had here, so batches have no sequence.
+    pub is_plain: bool,
     pub retry_at: Instant,
     pub failures: u8,
     /// The broker's last passing refusal, to explain a timeout.
@@ -44,13 +59,22 @@ impl Lane {
             sent_to: BrokerId::BOOTSTRAP,
             stamp: ProducerStamp::NONE,
             is_confirmed: false,
-            has_gap: false,
+            restart: Restart::None,
+            is_plain: false,
             retry_at: Instant::PAST,
             failures: 0,
             last_refusal: ErrorCode::NONE,
             is_listed: false,
             next: NONE,
         }
+    }
+
+    pub fn restart(&mut self, reason: Restart) {
+        self.restart = self.restart.max(reason);
+    }
+
+    pub fn needs_restart(&self) -> bool {
+        self.restart != Restart::None
     }
 
     pub fn partition(&self) -> Option<i32> {
@@ -72,6 +96,13 @@ impl LaneList {
         if !core::mem::replace(&mut lanes[id as usize].is_listed, true) {
             self.take_all(lanes, &mut Self(Some((id, id))));
         }
+    }
+
+    /// Gives a lane that was just taken its place back.
+    pub fn push_front(&mut self, lanes: &mut [Lane], id: LaneId) {
+        let mut rest = core::mem::take(self);
+        self.push(lanes, id);
+        self.take_all(lanes, &mut rest);
     }
 
     pub fn pop(&mut self, lanes: &mut [Lane]) -> Option<LaneId> {

@@ -13,13 +13,13 @@ use crate::pool::Pool;
 use crate::record::HEADER_BYTES;
 
 const DEFAULT_BUDGET_BYTES: usize = 4 << 20;
-const DEFAULT_MAX_RECORD_BYTES: usize = 1_000_000;
+pub(super) const DEFAULT_MAX_RECORD_BYTES: usize = 1_000_000;
 /// A producer that cannot take a record of this size is not worth having.
 const MIN_RECORD_BYTES: usize = 1024;
 /// The most that a batch adds to a request beside its records: partition, length, header and splice.
 pub(super) const BATCH_FRAMING_BYTES: usize = HEADER_BYTES + 24;
 /// The most blocks that moving one record to another batch can take beyond those that it frees.
-pub(super) const MOVE_BLOCKS: usize = 4;
+pub(super) const MOVE_BLOCKS: usize = 5;
 
 #[derive(Debug)]
 pub(super) struct Layout {

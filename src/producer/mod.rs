@@ -1,19 +1,22 @@
 //! The producer's core.
 //!
 //! A record goes through these files in order: `accept` copies it into a batch of the `queue`,
-//! `send` puts the batch in a request (with `sequence` numbering it), `acknowledge` reads the
-//! answer, and `report` hands back its fate. `run` is the shortcut of `accept` for a record that is
-//! like the last. `rebatch` is the detour for one that was accepted before its partition was known, or
-//! whose batch must be split.
+//! `send` puts the batch in a request (with `sequence` numbering it), as large as
+//! `pace` allows, `acknowledge` (or `refusal`) reads the answer, and `report` hands back its fate. `run`
+//! is the shortcut of `accept` for a record that is like the last. `rebatch` is the detour for one that was
+//! accepted before its partition was known, whose batch must be split, or whose `clock` was wrong.
 
 mod accept;
 mod acknowledge;
 mod batch;
+mod clock;
 mod lane;
 mod layout;
+mod pace;
 mod partitioner;
 mod queue;
 mod rebatch;
+mod refusal;
 #[cfg(feature = "spool")]
 mod replay;
 mod report;
@@ -26,19 +29,24 @@ use alloc::vec::Vec;
 use core::fmt;
 
 use self::batch::{BatchId, InFlight};
-use self::lane::{Lane, LaneId, LaneList};
-use self::layout::{BATCH_FRAMING_BYTES, Layout, MOVE_BLOCKS};
+#[cfg(feature = "spool")]
+pub(crate) use self::clock::Origin;
+use self::clock::RefusedStamps;
+use self::lane::{Lane, LaneId, LaneList, Restart};
+use self::layout::{BATCH_FRAMING_BYTES, DEFAULT_MAX_RECORD_BYTES, Layout, MOVE_BLOCKS};
+use self::pace::{Cutoff, Pace};
 pub use self::partitioner::{CustomPartitioner, Partitioner};
 use self::queue::{Queue, Reserve};
 pub use self::report::{Failure, Outcome, Report};
 use self::run::Run;
+use self::send::TOPIC_FRAMING_BYTES;
 use self::sequence::Identity;
 use crate::cluster::{Cluster, ConnectionId, TopicId, Update};
 use crate::config::{Acks, Config, Scope, invalid};
 use crate::error::{Error, ErrorKind, ProduceError};
 use crate::network::{Io, Network};
 use crate::plan::Plan;
-use crate::record::Topic;
+use crate::record::{HEADER_BYTES, Topic};
 use crate::status::{Event, Stats};
 use crate::table::Table;
 use crate::time::{Backoff, Instant};
@@ -47,6 +55,8 @@ use crate::wire::schema::Part;
 
 /// A broker remembers a producer's last five batches in each partition.
 const MAX_WINDOW: usize = 5;
+/// A produce request's header and fixed fields, beside the client id.
+const REQUEST_HEAD_BYTES: usize = 32;
 
 /// A producer that does no I/O of its own and reads no clock.
 ///
@@ -59,8 +69,8 @@ pub struct Producer {
     last_lane: LaneId,
     topics: Table<TopicQueue>,
     leaders: Table<Leader>,
-    identity: Identity,
     patience: Patience,
+    cutoff: Option<Cutoff>,
     /// Lanes that wait for a leader or for their retry.
     parked: LaneList,
     parked_until: Instant,
@@ -78,10 +88,13 @@ pub struct Producer {
     reserve: Reserve,
     split_reserve: Reserve,
     request_bytes: usize,
+    /// The most that a request's topics and batches take together.
+    max_request_bytes: usize,
     batch_bytes: usize,
     max_queued_records: u64,
     acks: Acks,
     is_idempotent: bool,
+    is_idempotence_optional: bool,
     max_requests: usize,
     /// Batches in flight to every broker, and the number at which only idle ones are sent more. Over many
     /// partitions they would otherwise take the descriptors that open batches need in order to fill.
@@ -95,6 +108,7 @@ pub struct Producer {
     sticky_linger_ms: u32,
     request_timeout_ms: u32,
     delivery_timeout_ms: Option<u32>,
+    is_timeout_chosen: bool,
     /// How long a batch takes records. They expire with it, so this is a small part of the timeout.
     open_ms: u64,
 }
@@ -117,6 +131,9 @@ struct TopicQueue {
     sticky_until: Instant,
     /// The batch size, lowered if the topic has refused a batch as too large.
     batch_bytes: usize,
+    refused_stamps: RefusedStamps,
+    /// The application has been told that some partition is written without idempotence.
+    lacks_idempotence: bool,
 }
 
 /// What is queued for, and in flight to, one broker.
@@ -124,7 +141,10 @@ struct TopicQueue {
 struct Leader {
     ready: LaneList,
     in_flight: InFlight,
-    requests: usize,
+    pace: Pace,
+    identity: Identity,
+    /// When it last acknowledged a batch.
+    stored_at: Instant,
 }
 
 impl Producer {
@@ -157,7 +177,7 @@ impl Producer {
             last_lane: 0,
             topics: Table(layout.plan.residency.table(layout.plan.topics)),
             leaders: Table((0..=layout.plan.brokers).map(|_| Leader::default()).collect()),
-            identity: Identity::UNKNOWN,
+            cutoff: None,
             patience: if has_spool { Patience::Endless } else { Patience::None },
             parked: LaneList::default(),
             parked_until: Instant::NEVER,
@@ -172,12 +192,17 @@ impl Producer {
             },
             split_reserve,
             request_bytes: layout.request_bytes,
+            max_request_bytes: settings
+                .max_record_bytes
+                .map_or(DEFAULT_MAX_RECORD_BYTES, |set| set as usize)
+                .saturating_sub(REQUEST_HEAD_BYTES + settings.client_id().len()),
             batch_bytes: layout.batch_bytes,
             max_queued_records: Some(settings.max_queued_records().into())
                 .filter(|&max| max > 0)
                 .unwrap_or(u64::MAX),
             acks: settings.acks(),
             is_idempotent,
+            is_idempotence_optional: false,
             max_requests,
             batches_in_flight: 0,
             enough_in_flight: (layout.batches / 8).max(MAX_WINDOW),
@@ -191,6 +216,7 @@ impl Producer {
             sticky_linger_ms: settings.sticky_linger_ms(),
             request_timeout_ms: settings.request_timeout_ms(),
             delivery_timeout_ms,
+            is_timeout_chosen: settings.delivery_timeout_ms.is_some(),
             open_ms: delivery_timeout_ms.map_or(u64::MAX, |ms| (ms / 16).max(settings.linger_ms()).into()),
             plan: layout.plan,
             cluster,
@@ -201,13 +227,24 @@ impl Producer {
     pub fn topic(&mut self, name: &str) -> Result<Topic, Error> {
         let id = self.cluster.topic(name)?;
         if id.index() == self.topics.len() {
-            self.topics.push(TopicQueue {
-                sticky: -1,
-                sticky_until: Instant::PAST,
-                batch_bytes: self.batch_bytes,
-            });
+            let queue = self.topic_queue(id);
+            self.topics.push(queue);
         }
         Ok(Topic { index: id.0, owner: self.owner })
+    }
+
+    /// What is assumed of a topic that has refused nothing yet.
+    fn topic_queue(&self, topic: TopicId) -> TopicQueue {
+        let framing_bytes = self.cluster.topics[topic].name.len() + TOPIC_FRAMING_BYTES + BATCH_FRAMING_BYTES;
+        TopicQueue {
+            sticky: -1,
+            sticky_until: Instant::PAST,
+            batch_bytes: self
+                .batch_bytes
+                .min((self.max_request_bytes + HEADER_BYTES).saturating_sub(framing_bytes)),
+            refused_stamps: RefusedStamps::default(),
+            lacks_idempotence: false,
+        }
     }
 
     /// The name of a topic, or `None` if the handle is another producer's.
@@ -235,8 +272,8 @@ impl Producer {
         for leader in self.cluster.broker_ids() {
             self.send_to(leader, io);
         }
-        if let Some((oldest, timeout_ms)) = self.queue.by_age.first().zip(self.delivery_timeout_ms) {
-            self.cluster.shared.wake_by(self.queue.batches[oldest as usize].created + timeout_ms);
+        if let Some(oldest) = self.queue.by_age.first() {
+            self.cluster.shared.wake_by(self.expiry(oldest));
         }
         if !self.queue.woken.is_empty() {
             self.cluster.shared.wake_by(Instant::PAST);
@@ -255,6 +292,15 @@ impl Producer {
             self.queue.end_linger(0, Instant::NEVER);
             self.cluster.shared.wake_by(Instant::PAST);
         }
+    }
+
+    /// Says that the application will stop in `timeout_ms`. From now on, no batch is sent that the link
+    /// cannot have answered by then, as its records would be left in doubt. A later call replaces this one.
+    pub fn finish_within(&mut self, timeout_ms: u32, now: Instant) {
+        // A spool sends a record in doubt again in its next run, so here a cut is worth planning for.
+        let spare_ms = if self.patience == Patience::None { 0 } else { timeout_ms / 5 };
+        self.cutoff = Some(Cutoff { at: now + timeout_ms, spare_ms });
+        self.cluster.shared.wake_by(Instant::PAST);
     }
 
     /// Closes every connection and fails every record whose fate is unknown. Their reports follow.
@@ -377,8 +423,8 @@ impl Producer {
             Update::Lost(request) if request.call.api == Api::Produce => {
                 self.end_request(connection, request, true, now)
             }
-            Update::Done(_) => self.receive_identity(Some(connection), now),
-            Update::Lost(_) => self.receive_identity(None, now),
+            Update::Done(_) => self.receive_identity(connection, false, now),
+            Update::Lost(_) => self.receive_identity(connection, true, now),
             Update::Topic { topic, is_recreated } => self.update_lanes(topic, is_recreated),
             Update::TopicFailed(..) if self.patience == Patience::Endless => {}
             Update::TopicFailed(topic, kind) => self.queue.fail_all(kind, |lane, _| lane.topic == topic),
@@ -397,13 +443,16 @@ impl Producer {
         let state = &self.cluster.topics[topic];
         for (partition, &slot) in state.all_slots().iter().enumerate() {
             match self.queue.lanes.get_mut(self.plan.topics + slot as usize) {
-                Some(lane) if is_recreated => (lane.has_gap, lane.is_confirmed) = (self.is_idempotent, false),
+                Some(lane) if is_recreated => {
+                    lane.restart(Restart::Recreated);
+                    lane.is_plain = false;
+                }
                 Some(_) => {}
                 None => self.queue.lanes.push(Lane::new(topic, partition as i32)),
             }
         }
         if is_recreated {
-            self.topics[topic.index()].batch_bytes = self.batch_bytes;
+            self.topics[topic.index()] = self.topic_queue(topic);
             let error = Error::from(ErrorKind::TopicRecreated).in_topic(&state.name);
             self.cluster.shared.status.raise(Event::Error(error));
         }

@@ -2,8 +2,9 @@
 
 use alloc::vec::Vec;
 
-use super::batch::{Batch, BatchId, ByAge, Fate, InOrder, State};
-use super::lane::{Lane, LaneId, LaneList};
+use super::batch::{Batch, BatchId, ByAge, Doubt, Fate, InOrder, Probe, State};
+use super::clock::{Clock, Origin, Origins};
+use super::lane::{Lane, LaneId, LaneList, Restart};
 use super::layout::Layout;
 use super::report::Failure;
 use crate::cluster::TopicId;
@@ -13,7 +14,7 @@ use crate::error::{Error, ErrorKind};
 use crate::pool::{Chain, Pool};
 use crate::record::{HEADER_BYTES, Prefix};
 use crate::table::Table;
-use crate::time::Instant;
+use crate::time::{Instant, Now};
 use crate::wire::varint::Sink;
 
 /// Space that must stay free.
@@ -34,6 +35,7 @@ pub(super) struct Share {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Entry {
     pub timestamp_ms: i64,
+    pub origin: Origin,
     pub body_len: usize,
     pub token: u64,
     /// In a waiting lane, the partition that the caller chose (or -1) takes the offset's place.
@@ -63,6 +65,7 @@ pub(super) struct Queue {
     pub scratch: Vec<u8>,
     /// Whether a broker is held to a share, so that a dead one cannot take the whole pool.
     pub is_shared: bool,
+    pub clock: Clock,
     pub codec: Compression,
     encoder: Encoder,
     shares: Table<Share>,
@@ -89,6 +92,7 @@ impl Queue {
             records: 0,
             scratch: plan.residency.zeroed(layout.scratch_bytes),
             is_shared: false,
+            clock: Clock::default(),
             codec,
             encoder: Encoder::new(codec, settings.level(), layout.batch_bytes).map_err(ErrorKind::Codec)?,
             shares: Table(alloc::vec![Share::default(); plan.brokers + 1]),
@@ -125,12 +129,24 @@ impl Queue {
         (fits || batch.count == 0).then_some((prefix, len))
     }
 
-    /// The blocks that `batch` needs for `len` more bytes and a token.
-    #[inline]
-    pub fn blocks_needed(&self, batch: BatchId, len: usize, token: u64) -> usize {
-        let Batch { records, tokens, .. } = &self.batches[batch as usize];
-        self.pool.blocks_to_append(*records, len)
-            + self.pool.blocks_to_append(tokens.irregular, tokens.cost(token))
+    /// The blocks that `batch` needs for `entry`, which takes `len` bytes there.
+    #[inline(always)]
+    pub fn blocks_needed(&self, batch: BatchId, len: usize, entry: &Entry) -> usize {
+        let Batch { records, tokens, origins, .. } = &self.batches[batch as usize];
+        let mut blocks = self.pool.blocks_to_append(*records, len);
+        if let cost @ 1.. = tokens.cost(entry.token) {
+            blocks += self.pool.blocks_to_append(tokens.irregular, cost);
+        }
+        if !origins.are_all(entry.origin) {
+            blocks += self.pool.blocks_to_append(origins.mixed, 1);
+        }
+        blocks
+    }
+
+    /// An empty batch whose first record is to be `first`.
+    pub fn batch_for(&self, lane: LaneId, first: &Entry, created: Instant, share: u16) -> Batch {
+        let origins = Origins::new(first.origin, first.timestamp_ms, self.clock.offset_ms);
+        Batch::new(lane, first.timestamp_ms, origins, created, share)
     }
 
     #[inline]
@@ -179,6 +195,7 @@ impl Queue {
     pub fn count_in(&mut self, id: BatchId, entry: &Entry, blocks: usize) {
         let batch = &mut self.batches[id as usize];
         batch.tokens.push(&mut self.pool, entry.token);
+        batch.origins.push(&mut self.pool, entry.origin, entry.timestamp_ms);
         batch.count += 1;
         batch.max_timestamp_ms = batch.max_timestamp_ms.max(entry.timestamp_ms);
         if blocks > 0 {
@@ -197,6 +214,23 @@ impl Queue {
     pub fn seal(&mut self, batch: BatchId) {
         self.batches[batch as usize].state = State::Sealed;
         self.wake(self.batches[batch as usize].lane);
+    }
+
+    /// Takes a reading of the wall clock that disagrees with the last. False if it is not to be believed.
+    #[cold]
+    pub fn step_clock(&mut self, now: Now) -> bool {
+        if !self.clock.follow(now) {
+            return false;
+        }
+        // A batch's stamps are corrected together, so none takes records from both sides of a step.
+        let mut next = self.by_age.first();
+        while let Some(id) = next {
+            next = ByAge::after(&self.batches, id);
+            if self.batches[id as usize].state == State::Open {
+                self.seal(id);
+            }
+        }
+        true
     }
 
     /// Makes every batch due that has lingered for `linger_ms`. Returns when the next one will have.
@@ -258,23 +292,26 @@ impl Queue {
         batch.state = State::Done(fate);
         if !keeps_records {
             self.pool.clear(&mut batch.records);
+            self.pool.clear(&mut batch.origins.mixed);
         }
         let share = &mut self.shares[usize::from(batch.share)];
         *share = Share { blocks: share.blocks - batch.charged_blocks, batches: share.batches - 1 };
         let lane_id = batch.lane;
         let lane = &mut self.lanes[lane_id as usize];
-        lane.has_gap |= matches!(fate, Fate::Failed(_)) && batch.sequence.is_some();
+        if matches!(fate, Fate::Failed(_)) && batch.sequence.is_some() {
+            lane.restart(Restart::NextEpoch);
+        }
+        // A batch whose records have all moved has nothing to report, and must not take a place in the window.
+        if batch.count == 0 {
+            lane.batches.remove(&mut self.batches, id);
+            self.unused.insert(&mut self.batches, id, None);
+            self.free_batches += 1;
+        }
         while let Some(first) = lane.batches.first()
-            && let Batch { state: State::Done(_), count, .. } = self.batches[first as usize]
+            && matches!(self.batches[first as usize].state, State::Done(_))
         {
             lane.batches.remove(&mut self.batches, first);
-            match count {
-                0 => {
-                    self.unused.insert(&mut self.batches, first, None);
-                    self.free_batches += 1;
-                }
-                _ => self.reports.insert(&mut self.batches, first, None),
-            }
+            self.reports.insert(&mut self.batches, first, None);
         }
         self.wake(lane_id);
     }
@@ -292,6 +329,26 @@ impl Queue {
             if batch.is_waiting() && is_doomed(&self.lanes[batch.lane as usize], batch) {
                 self.fail(id, kind);
             }
+        }
+    }
+
+    /// Notes that a broker has shown that it stored none of the batches that are unsettled in `lane`.
+    pub fn clear_doubts(&mut self, lane: LaneId) {
+        let Some(first) = self.lanes[lane as usize].batches.first() else { return };
+        self.change_from(first, |batch| {
+            if !matches!(batch.state, State::Done(_)) {
+                batch.doubt = Doubt::None;
+                batch.probe = Probe::No;
+            }
+        });
+    }
+
+    /// Changes `first`, and every batch behind it in its lane.
+    pub fn change_from(&mut self, first: BatchId, change: impl Fn(&mut Batch)) {
+        let mut next = Some(first);
+        while let Some(id) = next {
+            next = InOrder::after(&self.batches, id);
+            change(&mut self.batches[id as usize]);
         }
     }
 

@@ -1,4 +1,4 @@
-//! Moving records from one batch to others: late partitioning, and splitting a refused batch.
+//! Moving records from one batch to others: late partitioning, splitting, and mending timestamps.
 //!
 //! A record leaves its source before it joins its target, so a move needs only a few spare blocks
 //! however full the pool is. Only its prefix is rewritten.
@@ -6,13 +6,15 @@
 use core::ops::Range;
 
 use super::Producer;
-use super::batch::{Batch, BatchId, Fate, State};
+use super::batch::{Batch, BatchId, Fate, Probe};
+use super::clock::{NO_TIMESTAMP, Origin};
 use super::lane::LaneId;
 use super::layout::MOVE_BLOCKS;
 use super::queue::{Appender, Entry, Queue, Reserve};
 use crate::cluster::TopicId;
-use crate::error::{ErrorCode, ErrorKind};
+use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::record::{RawRecord, record_len};
+use crate::status::Event;
 use crate::time::Instant;
 use crate::wire::varint::Sink;
 
@@ -39,11 +41,16 @@ impl Queue {
     fn lift(&mut self, source: BatchId) -> Option<Lifted> {
         let len = self.copy_first_record(source)?;
         let record = RawRecord::first_in(&self.scratch[..len])?;
-        let timestamp_ms =
-            self.batches[source as usize].base_timestamp_ms.wrapping_add(record.prefix.timestamp_delta);
-        let (body_len, token) = (record.body_len(), self.batches[source as usize].tokens.peek(&self.pool));
+        let batch = &self.batches[source as usize];
+        let origin = batch.origins.peek(&self.pool, batch.count);
+        let mut timestamp_ms = batch.base_timestamp_ms.wrapping_add(record.prefix.timestamp_delta);
+        if origin == Origin::Clock {
+            timestamp_ms =
+                timestamp_ms.wrapping_add(self.clock.offset_ms.wrapping_sub(batch.origins.offset_ms));
+        }
+        let (body_len, token) = (record.body_len(), batch.tokens.peek(&self.pool));
         Some(Lifted {
-            entry: Entry { timestamp_ms, body_len, token, wanted_partition: None },
+            entry: Entry { timestamp_ms, origin, body_len, token, wanted_partition: None },
             wanted_partition: Some(record.prefix.offset_delta as i32).filter(|&partition| partition >= 0),
             body: len - body_len..len,
         })
@@ -54,10 +61,11 @@ impl Queue {
         let from = &mut self.batches[source as usize];
         self.pool.pop(&mut from.records, lifted.body.end);
         from.tokens.pop(&mut self.pool);
+        from.origins.pop(&mut self.pool, from.count);
         let entry = lifted.entry;
         from.count -= 1;
         if let Some((prefix, len)) = self.fit(target, &entry, usize::MAX) {
-            let blocks = self.blocks_needed(target, len, entry.token);
+            let blocks = self.blocks_needed(target, len, &entry);
             let mut sink = Appender(&mut self.pool, &mut self.batches[target as usize].records);
             prefix.encode(entry.body_len, &mut sink);
             sink.put(&self.scratch[lifted.body]);
@@ -70,7 +78,7 @@ impl Queue {
 
     /// Adds an empty batch to `lane` for records of `source`. It is as old as they are.
     fn add_target(&mut self, source: BatchId, lane: LaneId, share: u16, first: &Entry) -> BatchId {
-        let batch = Batch::new(lane, first.timestamp_ms, self.batches[source as usize].created, share);
+        let batch = self.batch_for(lane, first, self.batches[source as usize].created, share);
         let id = self.add_batch(batch, Some(source));
         self.batches[id as usize].is_due = true;
         id
@@ -130,46 +138,99 @@ impl Producer {
         self.queue.fail(target, ErrorKind::UnknownPartition { count: self.cluster.topics[topic].count });
     }
 
-    /// Moves the start of `source`, which is to be split, into a new batch in front of it.
-    pub(super) fn split_off(&mut self, source: BatchId) -> Option<BatchId> {
-        let Batch { lane, share, piece_bytes, .. } = self.queue.batches[source as usize];
-        // One lane at a time may use the reserve, so that two cannot each hold half of it.
-        let is_taken = self.splitter.is_some_and(|other| other != lane && self.is_splitting(other));
-        let reserve = if is_taken { self.split_reserve } else { Reserve::default() };
-        if !self.queue.has_room(MOVE_BLOCKS, 1, reserve) {
-            // With the reserve spent and no report left to free anything, waiting would never end.
-            if !is_taken && self.queue.reports.first().is_none() {
-                let code = Some(self.queue.lanes[lane as usize].last_refusal)
-                    .filter(|&code| code != ErrorCode::NONE);
-                self.queue.fail(source, ErrorKind::Broker(code.unwrap_or(ErrorCode::MESSAGE_TOO_LARGE)));
-            }
-            return None;
+    /// Whether `id` holds a timestamp of ours that must be corrected or left out before it is sent.
+    pub(super) fn has_wrong_stamps(&self, id: BatchId) -> bool {
+        let Batch { lane, origins, .. } = &self.queue.batches[id as usize];
+        let refused = self.topics[self.queue.lanes[*lane as usize].topic.index()].refused_stamps;
+        origins.has_ours()
+            && (origins.offset_ms != self.queue.clock.offset_ms || !refused.admits(origins.earliest_ms))
+    }
+
+    /// Takes away a timestamp of ours that would cost `topic` the record.
+    pub(super) fn drop_wrong_stamp(&mut self, topic: TopicId, entry: &mut Entry) {
+        if entry.origin == Origin::Caller
+            || self.topics[topic.index()].refused_stamps.admits(entry.timestamp_ms)
+        {
+            return;
         }
-        if !is_taken {
-            self.splitter = Some(lane);
+        if !core::mem::replace(&mut self.queue.clock.has_complained, true) {
+            let error = Error::from(ErrorKind::WrongClock).in_topic(&self.cluster.topics[topic].name);
+            self.cluster.shared.status.raise(Event::Error(error));
         }
-        if let Err(kind) = self.queue.unpack(source) {
-            self.queue.fail(source, kind);
-            return None;
-        }
+        entry.timestamp_ms = NO_TIMESTAMP;
+        entry.origin = Origin::Caller;
+    }
+
+    fn lift_to_send(&mut self, source: BatchId, topic: TopicId) -> Option<Lifted> {
         let mut lifted = self.queue.lift(source)?;
-        let piece = self.queue.add_target(source, lane, share, &lifted.entry);
-        self.queue.batches[piece as usize].state = State::Sealed;
+        self.drop_wrong_stamp(topic, &mut lifted.entry);
+        Some(lifted)
+    }
+
+    /// Moves up to `max_bytes` from the start of `source` into a new batch in front of it.
+    pub(super) fn split_off(&mut self, source: BatchId, max_bytes: usize) -> Option<BatchId> {
+        let Batch { lane, share, .. } = self.queue.batches[source as usize];
+        let topic = self.queue.lanes[lane as usize].topic;
+        let reserve = self.reserve_for_split(source)?;
+        if let Err(kind) = self.queue.unpack(source) {
+            self.fail_sent(source, kind);
+            return None;
+        }
+        let mut lifted = self.lift_to_send(source, topic)?;
+        let id = self.queue.add_target(source, lane, share, &lifted.entry);
+        let Ok([from, piece]) = self.queue.batches.get_disjoint_mut([source as usize, id as usize]) else {
+            return None;
+        };
+        piece.inherit(from);
         loop {
             let is_last = self.queue.batches[source as usize].count == 1;
-            self.queue.transfer(source, piece, lifted);
-            if is_last || !self.queue.has_room(MOVE_BLOCKS, 0, reserve) {
-                return Some(piece);
+            self.queue.transfer(source, id, lifted);
+            if is_last {
+                return Some(id);
             }
-            lifted = self.queue.lift(source)?;
-            if self.queue.fit(piece, &lifted.entry, piece_bytes as usize).is_none() {
-                return Some(piece);
+            if !self.queue.has_room(MOVE_BLOCKS, 0, reserve) {
+                break;
+            }
+            lifted = self.lift_to_send(source, topic)?;
+            if self.queue.fit(id, &lifted.entry, max_bytes).is_none() {
+                break;
             }
         }
+        self.queue.batches[source as usize].needs_rebatch = true;
+        for part in [source, id] {
+            let part = &mut self.queue.batches[part as usize];
+            if part.sequence.is_some() && part.probe == Probe::No {
+                part.probe = Probe::Yes;
+            }
+        }
+        Some(id)
+    }
+
+    /// The space that a split of `source` must leave free, or `None` if it cannot start now.
+    fn reserve_for_split(&mut self, source: BatchId) -> Option<Reserve> {
+        let lane = self.queue.batches[source as usize].lane;
+        // One lane at a time may use the reserve, so that two cannot each hold half of it. A lane with
+        // a piece in flight does not need it.
+        let may_use_reserve = self.queue.lanes[lane as usize].in_flight == 0
+            && self.splitter.is_none_or(|other| other == lane || !self.is_splitting(other));
+        let reserve = if may_use_reserve { Reserve::default() } else { self.split_reserve };
+        if self.queue.has_room(MOVE_BLOCKS, 1, reserve) {
+            if may_use_reserve {
+                self.splitter = Some(lane);
+            }
+            return Some(reserve);
+        }
+        // With the reserve spent and nothing left to free any, waiting would never end.
+        if may_use_reserve && self.batches_in_flight == 0 && self.queue.reports.first().is_none() {
+            let code =
+                Some(self.queue.lanes[lane as usize].last_refusal).filter(|&code| code != ErrorCode::NONE);
+            self.fail_sent(source, ErrorKind::Broker(code.unwrap_or(ErrorCode::MESSAGE_TOO_LARGE)));
+        }
+        None
     }
 
     fn is_splitting(&self, lane: LaneId) -> bool {
         let batches = &self.queue.batches;
-        self.queue.lanes[lane as usize].batches.iter(batches).any(|id| batches[id as usize].piece_bytes > 0)
+        self.queue.lanes[lane as usize].batches.iter(batches).any(|id| batches[id as usize].is_unsendable())
     }
 }

@@ -1,6 +1,7 @@
 //! What a disk spool needs of the producer behind it.
 
 use super::batch::{Fate, InOrder, State};
+use super::clock::{Origin, is_possible};
 use super::{Failure, Partitioner, Patience, Producer};
 use crate::error::{ErrorKind, ProduceError};
 use crate::record::Record;
@@ -9,7 +10,7 @@ use crate::time::Now;
 impl Producer {
     /// Refuses what `produce` would, room aside, and returns the record's timestamp.
     pub(crate) fn vet(&mut self, record: &Record<'_>, now: Now) -> Result<i64, ProduceError> {
-        let (topic, entry) = self.entry_for(record, now)?;
+        let (topic, entry) = self.entry_for(record, Origin::of(record), now)?;
         let count = self.cluster.topics[topic].count;
         match record.partition {
             Some(partition @ ..0) => Err(ProduceError::UnknownPartition { partition, count }),
@@ -20,11 +21,35 @@ impl Producer {
         }
     }
 
+    /// How far the wall clock is ahead of the monotonic one, as of the last reading.
+    pub(crate) fn clock_offset_ms(&self) -> i64 {
+        self.queue.clock.offset_ms
+    }
+
     /// Queues a record that was accepted long ago. A partition that does not exist gets it a report.
-    pub(crate) fn replay(&mut self, record: Record<'_>, now: Now) -> Result<(), ProduceError> {
-        match self.produce(record, now) {
+    ///
+    /// If this boot's clock stamped it, `offset_ms` is that clock's offset at the time.
+    pub(crate) fn replay(
+        &mut self,
+        record: Record<'_>,
+        origin: Origin,
+        offset_ms: i64,
+        now: Now,
+    ) -> Result<(), ProduceError> {
+        let (topic, mut entry) = self.entry_for(&record, origin, now)?;
+        if origin == Origin::Clock {
+            let corrected_ms =
+                entry.timestamp_ms.wrapping_add(self.clock_offset_ms().wrapping_sub(offset_ms));
+            // A clock that has lost its time since corrects nothing.
+            match is_possible(corrected_ms) || !is_possible(entry.timestamp_ms) {
+                true => entry.timestamp_ms = corrected_ms,
+                false => entry.origin = Origin::EarlierBoot,
+            }
+        } else {
+            self.drop_wrong_stamp(topic, &mut entry);
+        }
+        match self.produce_from(&record.timestamp_ms(entry.timestamp_ms), entry.origin, now) {
             Err(ProduceError::UnknownPartition { partition, .. }) => {
-                let (topic, mut entry) = self.entry_for(&record, now)?;
                 entry.wanted_partition = Some(if partition < 0 { i32::MAX } else { partition });
                 self.enqueue(topic.0.into(), topic, &record, &entry, now.instant)
             }
@@ -50,6 +75,7 @@ impl Producer {
             if let State::Done(Fate::Failed(Failure { kind: ErrorKind::Purged, .. })) = batch.state {
                 self.queue.pool.clear(&mut batch.records);
                 self.queue.pool.clear(&mut batch.tokens.irregular);
+                self.queue.pool.clear(&mut batch.origins.mixed);
                 self.queue.records -= u64::from(batch.count);
                 self.queue.free(id);
             }

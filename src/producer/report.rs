@@ -4,6 +4,7 @@ use core::fmt;
 
 use super::Producer;
 use super::batch::{BatchId, Fate, State};
+use super::clock::{Origin, is_possible};
 use crate::error::ErrorKind;
 use crate::record::{RawRecord, Record, Topic};
 use crate::time::Instant;
@@ -131,7 +132,11 @@ impl Producer {
             State::Done(Fate::Stored(next)) => Outcome::Stored { partition, offset: take_offset(next) },
             &mut State::Done(Fate::Failed(failure)) => {
                 self.cluster.shared.status.stats.records_failed += 1;
-                let outcome = if batch.maybe_stored { Outcome::PossiblyStored } else { Outcome::NotStored };
+                let outcome = if batch.is_in_doubt() || batch.is_in_former_log {
+                    Outcome::PossiblyStored
+                } else {
+                    Outcome::NotStored
+                };
                 return Some(self.report_with_record(id, topic, token, outcome(failure)));
             }
             _ => Outcome::Sent { partition },
@@ -149,6 +154,8 @@ impl Producer {
         let len = self.queue.copy_first_record(id).unwrap_or(0);
         let batch = &mut self.queue.batches[id as usize];
         self.queue.pool.pop(&mut batch.records, len);
+        let is_ours = batch.origins.peek(&self.queue.pool, batch.count) != Origin::Caller;
+        batch.origins.pop(&mut self.queue.pool, batch.count);
         let (base_ms, partition) =
             (batch.base_timestamp_ms, self.queue.lanes[batch.lane as usize].partition());
         self.count_out(id);
@@ -158,7 +165,9 @@ impl Producer {
             key: raw.key,
             value: raw.value,
             headers: raw.headers(),
-            timestamp_ms: Some(base_ms.wrapping_add(raw.prefix.timestamp_delta)),
+            // Produced again, a stamp from an unset clock would count as the caller's, and be kept.
+            timestamp_ms: Some(base_ms.wrapping_add(raw.prefix.timestamp_delta))
+                .filter(|&timestamp_ms| !is_ours || is_possible(timestamp_ms)),
             token,
         });
         Report { token, topic, outcome, record }

@@ -7,8 +7,9 @@
 use core::ops::Range;
 
 use super::batch::BatchId;
+use super::clock::Origin;
 use super::lane::LaneId;
-use super::queue::Queue;
+use super::queue::{Entry, Queue};
 use super::{Partitioner, Producer};
 use crate::cluster::TopicId;
 use crate::record::{HEADER_BYTES, Record, Short, Topic};
@@ -20,11 +21,14 @@ pub(super) struct Run {
     topic: Topic,
     partition: Option<i32>,
     takes_keys: bool,
+    origin: Origin,
     time: Instant,
     token: u64,
     token_step: u64,
 
     batch: BatchId,
+    /// The clock's stamp for that reading.
+    timestamp_ms: i64,
     base_timestamp_ms: i64,
     max_timestamp_ms: i64,
     /// The addresses in the pool, and the offsets in the batch, that are left.
@@ -43,15 +47,16 @@ impl Run {
 impl Producer {
     /// `None`, with nothing changed, if the record does not belong.
     #[inline(always)]
-    pub(super) fn continue_run(&mut self, record: &Record<'_>, now: Now) -> Option<()> {
+    pub(super) fn continue_run(&mut self, record: &Record<'_>, origin: Origin, now: Now) -> Option<()> {
         let run = self.run.as_mut()?;
         let belongs = run.topic == record.topic
             && run.partition == record.partition
             && (run.takes_keys || record.key.is_none())
+            && run.origin == origin
             && run.time == now.instant
             && run.token == record.token;
         (belongs && !run.offsets.is_empty()).then_some(())?;
-        let timestamp_ms = record.timestamp_ms.unwrap_or(now.unix_ms);
+        let timestamp_ms = record.timestamp_ms.unwrap_or(run.timestamp_ms);
         let delta = u64::try_from(timestamp_ms.checked_sub(run.base_timestamp_ms)?).ok()?;
         let short = Short::new(record, delta, run.offsets.start)?;
         let place = run.space.start..run.space.start + short.len;
@@ -71,6 +76,7 @@ impl Producer {
         topic: TopicId,
         lane: LaneId,
         last: &Record<'_>,
+        entry: &Entry,
         now: Instant,
     ) -> Option<()> {
         let is_custom = matches!(self.partitioner, Partitioner::Custom(_));
@@ -80,6 +86,9 @@ impl Producer {
 
         let (queue, id) = (&self.queue, self.queue.open_batch(lane)?);
         let batch = &queue.batches[id as usize];
+        if !batch.origins.are_all(entry.origin) {
+            return None;
+        }
         let (token, token_step) = batch.tokens.next_regular()?;
         let admits = |blocks| queue.admit(batch.share, blocks, 0, self.reserve).is_ok();
         let free = queue.pool.space_after(batch.records, admits);
@@ -90,10 +99,12 @@ impl Producer {
             topic: last.topic,
             partition: last.partition,
             takes_keys,
+            origin: entry.origin,
             time: now,
             token,
             token_step,
             batch: id,
+            timestamp_ms: entry.timestamp_ms,
             base_timestamp_ms: batch.base_timestamp_ms,
             max_timestamp_ms: batch.max_timestamp_ms,
             space: free.start..free.end.min(free.start + max_bytes),

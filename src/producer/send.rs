@@ -15,8 +15,8 @@ use crate::status::Event;
 use crate::time::Instant;
 use crate::wire::{Api, requests};
 
-/// A request takes no more batches once it is this large.
-const REQUEST_BYTES: usize = 1 << 20;
+/// What a topic adds to a request beside its name.
+pub(super) const TOPIC_FRAMING_BYTES: usize = 24;
 /// A request's header with the longest client id, its fixed fields, and the ends of its two chains.
 const REQUEST_BLOCKS: usize = 4;
 const ZSTD_SINCE: u8 = 7;
@@ -68,7 +68,7 @@ impl Producer {
         let lane = &self.queue.lanes[lane as usize];
         // The window runs from the oldest unreported batch, which keeps that one among the five
         // that the broker remembers. After any failure it is 1, so the lane drains first.
-        let window = if lane.is_confirmed && !lane.has_gap { self.window } else { 1 };
+        let window = if lane.is_confirmed && !lane.needs_restart() { self.window } else { 1 };
         if usize::from(lane.in_flight) >= window {
             return None;
         }
@@ -82,15 +82,9 @@ impl Producer {
 
     /// Sends `leader` as many requests as its window and its socket take.
     pub(super) fn send_to(&mut self, leader: BrokerId, io: &mut Io<'_>) {
-        while !self.leaders[leader.index()].ready.is_empty()
-            && self.leaders[leader.index()].requests < self.max_requests
-            && (self.batches_in_flight < self.enough_in_flight || self.leaders[leader.index()].requests == 0)
-        {
+        while !self.leaders[leader.index()].ready.is_empty() && self.has_window(leader) {
             self.cluster.keep_metadata_fresh(io.now);
             let Some(connection) = self.cluster.connection_to(leader, Role::Control, io) else { return };
-            if self.is_idempotent && !self.has_identity(connection, io) {
-                return;
-            }
             let version = self.cluster.data_version(connection, Api::Produce).and_then(|version| {
                 let is_too_old = self.queue.codec == Compression::Zstd && version < ZSTD_SINCE;
                 if is_too_old {
@@ -100,7 +94,7 @@ impl Producer {
                 }
             });
             match version {
-                Ok(version) if self.choose_batches(leader, io.now) => {
+                Ok(version) if self.choose_batches(connection, version, io) => {
                     self.send_chosen(connection, version, io)
                 }
                 Ok(_) => return,
@@ -110,15 +104,24 @@ impl Producer {
         }
     }
 
+    fn has_window(&self, leader: BrokerId) -> bool {
+        let pace = &self.leaders[leader.index()].pace;
+        pace.requests() == 0
+            || (pace.requests() < self.max_requests
+                && self.batches_in_flight < self.enough_in_flight
+                && (pace.has_room() || self.acks == Acks::None))
+    }
+
     fn fail_ready(&mut self, leader: BrokerId, kind: ErrorKind) {
         let mut ready: LaneList = core::mem::take(&mut self.leaders[leader.index()].ready);
         while let Some(lane) = ready.pop(&mut self.queue.lanes) {
-            self.next_batch(lane).into_iter().for_each(|batch| self.queue.fail(batch, kind));
+            self.next_batch(lane).into_iter().for_each(|batch| self.fail_sent(batch, kind));
         }
     }
 
     /// Picks one batch from each ready lane, as far as one request goes. False if there are none.
-    fn choose_batches(&mut self, leader: BrokerId, now: Instant) -> bool {
+    fn choose_batches(&mut self, connection: ConnectionId, version: u8, io: &mut Io<'_>) -> bool {
+        let (leader, now) = (self.cluster.broker_of(connection), io.now);
         // Half of what is free for requests, so that a stalled connection leaves some to the others.
         let control = &self.cluster.shared.control;
         let kept_blocks = control.blocks() - self.request_bytes / CONTROL_BLOCK_BYTES;
@@ -126,9 +129,9 @@ impl Producer {
             return false;
         };
         let (mut framing_bytes, mut payload_bytes, mut last_topic) = (0, 0, None);
+        let mut paced_bytes = None;
         self.chosen.clear();
         while framing_bytes <= spare_blocks * CONTROL_BLOCK_BYTES / 2
-            && payload_bytes < REQUEST_BYTES
             && let Some(id) = self.leaders[leader.index()].ready.pop(&mut self.queue.lanes)
         {
             let lane = &self.queue.lanes[id as usize];
@@ -142,41 +145,70 @@ impl Producer {
             if lane.in_flight > 0 && lane.sent_to != leader {
                 continue;
             }
-            let Some(batch) = self.prepare_batch(id) else { continue };
-            self.chosen.push(batch);
-            payload_bytes += self.queue.batches[batch as usize].records.len();
+            self.restart_sequence(id);
+            let Some(batch) = self.next_batch(id) else { continue };
+            if !self.has_identity(id, connection, version) {
+                self.leaders[leader.index()].ready.push_front(&mut self.queue.lanes, id);
+                if self.chosen.is_empty() {
+                    self.ask_identity(id, connection, io);
+                }
+                break;
+            }
+            let paced_bytes = *paced_bytes.get_or_insert_with(|| self.paced_bytes(connection, now));
+            let Some(batch) = self.prepare_batch(batch, paced_bytes) else { continue };
+            let Batch { records, attempts, .. } = self.queue.batches[batch as usize];
+            payload_bytes += records.len();
             framing_bytes += BATCH_FRAMING_BYTES;
             if last_topic.replace(topic) != Some(topic) {
-                framing_bytes += self.cluster.topics[topic].name.len() + 24;
+                framing_bytes += self.cluster.topics[topic].name.len() + TOPIC_FRAMING_BYTES;
             }
+            let fits =
+                payload_bytes <= paced_bytes && payload_bytes + framing_bytes <= self.max_request_bytes;
+            let pace = &self.leaders[leader.index()].pace;
+            let is_in_time =
+                self.cutoff.is_none_or(|cutoff| pace.can_finish(payload_bytes, attempts > 0, now, cutoff));
+            if !(is_in_time && (fits || self.chosen.is_empty())) {
+                self.leaders[leader.index()].ready.push_front(&mut self.queue.lanes, id);
+                break;
+            }
+            self.chosen.push(batch);
         }
         !self.chosen.is_empty()
     }
 
-    /// Makes the lane's next batch ready for the wire: sealed, split if it must be, numbered and compressed.
-    fn prepare_batch(&mut self, lane: LaneId) -> Option<BatchId> {
-        self.close_gap(lane);
-        let mut id = self.next_batch(lane)?;
-        let Batch { records, count, attempts, piece_bytes, .. } = self.queue.batches[id as usize];
-        self.queue.batches[id as usize].state = State::Sealed;
-        // The topic's limit may have been learnt since this batch was filled.
-        let max_bytes = self.topics[self.queue.lanes[lane as usize].topic.index()].batch_bytes;
-        let is_fresh = attempts == 0 && self.queue.batches[id as usize].sequence.is_none();
-        if is_fresh && piece_bytes == 0 && count > 1 && HEADER_BYTES + records.len() > max_bytes {
-            self.queue.batches[id as usize].piece_bytes = max_bytes as u32;
-            id = self.next_batch(lane)?;
+    /// The bytes of records that one request on `connection` should hold.
+    fn paced_bytes(&mut self, connection: ConnectionId, now: Instant) -> usize {
+        // With no answers there is nothing to measure, and the socket alone holds the producer back.
+        if self.acks == Acks::None {
+            return usize::MAX;
         }
-        if self.queue.batches[id as usize].piece_bytes > 0 {
-            let Some(piece) = self.split_off(id) else {
+        let socket = &self.cluster.connections[connection.0];
+        let pace = &mut self.leaders[self.cluster.broker_of(connection).index()].pace;
+        pace.meet(socket.serial(), socket.latency());
+        pace.request_bytes(now, self.cutoff)
+    }
+
+    /// Makes a batch, or its first piece, ready for the wire: sealed, numbered and compressed.
+    fn prepare_batch(&mut self, mut id: BatchId, paced_bytes: usize) -> Option<BatchId> {
+        self.queue.batches[id as usize].state = State::Sealed;
+        let batch = &self.queue.batches[id as usize];
+        let lane = batch.lane;
+        // The topic's limit and the link's pace may have been learnt since this batch was filled.
+        let mut max_bytes =
+            self.topics[self.queue.lanes[lane as usize].topic.index()].batch_bytes.min(paced_bytes);
+        if batch.piece_bytes > 0 {
+            max_bytes = max_bytes.min(batch.piece_bytes as usize);
+        }
+        let is_too_large = batch.count > 1 && HEADER_BYTES + batch.records.len() > max_bytes;
+        if batch.is_unsendable() || (batch.sequence.is_none() && (is_too_large || self.has_wrong_stamps(id)))
+        {
+            let Some(piece) = self.split_off(id, max_bytes) else {
                 self.short_of_room.push(&mut self.queue.lanes, lane);
                 return None;
             };
             id = piece;
         }
-        if self.is_idempotent && !self.number(id) {
-            self.queue.wake(lane);
-            return None;
-        }
+        self.number(id);
         self.queue.pack(id);
         Some(id)
     }
@@ -211,7 +243,11 @@ impl Producer {
             (lane.partition, header.encode(payload.len(), queue.pool.pieces(payload)), payload)
         };
         let (acks, timeout_ms) = (self.acks, self.request_timeout_ms);
-        let call = Call { api: Api::Produce, version, wait_ms: (acks != Acks::None).then_some(timeout_ms) };
+        let size_bytes = self.chosen.iter().map(|&id| queue.batches[id as usize].records.len()).sum();
+        let pace = &mut self.leaders[leader.index()].pace;
+        // The kernel takes a request long before the link has carried it, and shows nothing of its progress.
+        let wait_ms = (acks != Acks::None).then(|| timeout_ms.saturating_add(pace.transfer_ms(size_bytes)));
+        let call = Call { api: Api::Produce, version, wait_ms };
         let acks = match acks {
             Acks::None => 0,
             Acks::Leader => 1,
@@ -224,7 +260,9 @@ impl Producer {
         });
         socket.flush(&mut self.cluster.shared, io, &queue.pool);
 
-        self.leaders[leader.index()].requests += usize::from(is_sent);
+        if is_sent {
+            pace.note_sent(size_bytes, io.now);
+        }
         for &id in &self.chosen {
             let batch = &mut self.queue.batches[id as usize];
             let lane_id = batch.lane;
@@ -232,7 +270,15 @@ impl Producer {
                 self.short_of_room.push(&mut self.queue.lanes, lane_id);
                 continue;
             }
-            (batch.state, batch.attempts) = (State::InFlight(correlation), batch.attempts.saturating_add(1));
+            batch.state = State::InFlight(correlation);
+            batch.attempts = batch.attempts.saturating_add(1);
+            batch.is_behind_gap = false;
+            log::trace!(
+                "lane {lane_id}: {} records from sequence {:?}, attempt {}",
+                batch.count,
+                batch.sequence,
+                batch.attempts
+            );
             let stats = &mut self.cluster.shared.status.stats;
             stats.retries += u64::from(batch.attempts > 1);
             stats.batches += 1;

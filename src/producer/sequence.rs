@@ -1,9 +1,13 @@
-//! Idempotence: the producer id, and each lane's epoch and sequence numbers.
+//! Idempotence: producer ids, and each lane's epoch and sequence numbers.
+//!
+//! A cluster that is built again gives out the same ids again, and drops one holder's batches as repeats
+//! of the other's. So a lane starts only with an id that came on the connection that it is about to use,
+//! and takes it to another connection only once that is known to lead to the same topic.
 
-use super::batch::BatchId;
-use super::lane::LaneId;
-use super::{MAX_WINDOW, Patience, Producer};
-use crate::cluster::ConnectionId;
+use super::batch::{BatchId, Doubt, InOrder, Probe};
+use super::lane::{LaneId, Restart};
+use super::{Patience, Producer};
+use crate::cluster::{BrokerId, ConnectionId};
 use crate::connection::Call;
 use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::network::Io;
@@ -13,125 +17,219 @@ use crate::time::Instant;
 use crate::wire::schema::Field;
 use crate::wire::{Api, requests};
 
-#[derive(Debug, Clone, Copy)]
-pub(super) enum Identity {
-    Wanted { retry_at: Instant, failures: u8, refusal: Option<ErrorCode> },
-    Asked { failures: u8, refusal: Option<ErrorCode> },
-    Known(ProducerStamp),
+/// The producer id that one broker has given.
+#[derive(Debug, Default)]
+pub(super) struct Identity {
+    /// The id, and the serial number of the connection that brought it.
+    known: Option<(ProducerStamp, u64)>,
+    is_asking: bool,
+    retry_at: Instant,
+    failures: u8,
+    refusal: Option<ErrorKind>,
 }
 
 impl Identity {
-    pub const UNKNOWN: Self = Self::Wanted { retry_at: Instant::PAST, failures: 0, refusal: None };
+    /// Why the broker has not given an id.
+    pub fn refusal(&self) -> Option<ErrorKind> {
+        self.refusal
+    }
 
-    /// Why the cluster has not given an id.
-    pub fn refusal(self) -> Option<ErrorCode> {
-        match self {
-            Self::Wanted { refusal, .. } | Self::Asked { refusal, .. } => refusal,
-            Self::Known(_) => None,
-        }
+    fn given_on(&self, connection: u64) -> Option<ProducerStamp> {
+        self.known.filter(|&(_, serial)| serial == connection).map(|(stamp, _)| stamp)
     }
 }
 
 impl Producer {
-    /// Whether the producer has an id. If not, it asks on `connection`.
-    pub(super) fn has_identity(&mut self, connection: ConnectionId, io: &mut Io<'_>) -> bool {
-        let Identity::Wanted { retry_at, failures, refusal } = self.identity else {
-            return matches!(self.identity, Identity::Known(_));
-        };
+    /// Whether `lane` has a producer id that is safe to use on `connection`, or needs none.
+    pub(super) fn has_identity(&mut self, id: LaneId, connection: ConnectionId, version: u8) -> bool {
+        let lane = &mut self.queue.lanes[id as usize];
+        if !self.is_idempotent || lane.is_plain {
+            return true;
+        }
+        let serial = self.cluster.connections[connection.0].serial();
+        let given = self.leaders[self.cluster.broker_of(connection).index()].identity.given_on(serial);
+        if lane.stamp == ProducerStamp::NONE {
+            lane.stamp = given.unwrap_or(ProducerStamp::NONE);
+            return given.is_some();
+        }
+        // A request that names the topic by id is refused by any other cluster.
+        version >= requests::TOPIC_IDS_SINCE
+            || given.is_some_and(|given| given.id == lane.stamp.id)
+            || self.cluster.is_identified(connection)
+    }
+
+    /// Asks for a producer id on `connection`, if that is what `lane` lacks.
+    pub(super) fn ask_identity(&mut self, lane: LaneId, connection: ConnectionId, io: &mut Io<'_>) {
+        let leader = self.cluster.broker_of(connection);
+        let identity = &mut self.leaders[leader.index()].identity;
+        if identity.is_asking || self.queue.lanes[lane as usize].stamp != ProducerStamp::NONE {
+            return;
+        }
+        if io.now < identity.retry_at {
+            return self.cluster.shared.wake_by(identity.retry_at);
+        }
         let socket = &mut self.cluster.connections[connection.0];
-        match socket.version(Api::InitProducerId) {
-            _ if io.now < retry_at => self.cluster.shared.wake_by(retry_at),
-            Ok(version) => {
-                let call = Call { api: Api::InitProducerId, version, wait_ms: Some(0) };
-                if socket.send(&mut self.cluster.shared, io.now, call, requests::init_producer_id) {
-                    self.identity = Identity::Asked { failures, refusal };
-                    self.cluster.flush_control(connection, io);
-                }
-            }
-            Err(kind) => self.fail_without_identity(kind),
-        }
-        false
+        let Ok(version) = socket.version(Api::InitProducerId) else {
+            return self.do_without_identity(leader, ErrorKind::NoIdempotence(None), io.now);
+        };
+        let call = Call { api: Api::InitProducerId, version, wait_ms: Some(0) };
+        identity.is_asking = socket.send(&mut self.cluster.shared, io.now, call, requests::init_producer_id);
+        self.cluster.flush_control(connection, io);
     }
 
-    /// Takes the answer to that request from `connection`, or notes that it was lost.
-    pub(super) fn receive_identity(&mut self, connection: Option<ConnectionId>, now: Instant) {
-        let Identity::Asked { mut failures, mut refusal } = self.identity else { return };
-        if let Some(fields) = connection.map(|connection| self.cluster.fields(connection)) {
+    /// Takes the answer to that request, or notes that it was lost.
+    pub(super) fn receive_identity(&mut self, connection: ConnectionId, is_lost: bool, now: Instant) {
+        let (leader, fields) = (self.cluster.broker_of(connection), self.cluster.fields(connection));
+        let identity = &mut self.leaders[leader.index()].identity;
+        identity.is_asking = false;
+        if !is_lost {
             let (id, epoch) = (fields.int64(Field::Id), fields.int32(Field::Epoch) as i16);
-            refusal = fields.error().or((id < 0 || epoch < 0).then_some(ErrorCode::UNKNOWN_SERVER_ERROR));
-            match refusal {
-                None => return self.identity = Identity::Known(ProducerStamp { id, epoch, sequence: 0 }),
-                Some(code) if code.is_retriable() => {}
-                Some(code) => self.fail_without_identity(ErrorKind::Broker(code)),
+            let refusal = fields.error().or((id < 0 || epoch < 0).then_some(ErrorCode::UNKNOWN_SERVER_ERROR));
+            let Some(code) = refusal else {
+                log::debug!("producer id {id}");
+                let serial = self.cluster.connections[connection.0].serial();
+                let known = Some((ProducerStamp { id, epoch, sequence: 0 }, serial));
+                return *identity = Identity { known, ..Identity::default() };
+            };
+            let kind = ErrorKind::NoIdempotence(Some(code));
+            if !code.is_retriable() {
+                return self.do_without_identity(leader, kind, now);
+            }
+            identity.refusal = Some(kind);
+        }
+        self.delay_identity(leader, now);
+    }
+
+    fn delay_identity(&mut self, leader: BrokerId, now: Instant) {
+        let identity = &mut self.leaders[leader.index()].identity;
+        identity.retry_at =
+            now + self.backoff.after_failure(&mut identity.failures, &mut self.cluster.shared.random);
+        self.cluster.shared.wake_by(identity.retry_at);
+    }
+
+    /// Settles the lanes that wait for an id which `leader` will not give.
+    fn do_without_identity(&mut self, leader: BrokerId, kind: ErrorKind, now: Instant) {
+        self.delay_identity(leader, now);
+        let is_news = self.leaders[leader.index()].identity.refusal.replace(kind) != Some(kind);
+        if is_news && !self.is_idempotence_optional {
+            self.cluster.shared.status.raise(Event::Error(kind.into()));
+        }
+        let mut ready = core::mem::take(&mut self.leaders[leader.index()].ready);
+        while let Some(id) = ready.pop(&mut self.queue.lanes) {
+            let lane = &self.queue.lanes[id as usize];
+            if lane.stamp != ProducerStamp::NONE || lane.is_plain || self.go_without_idempotence(id, kind) {
+                self.queue.wake(id);
+            } else if self.patience == Patience::None {
+                self.queue.fail_all(kind, |_, batch| batch.lane == id);
+            } else {
+                self.queue.lanes[id as usize].retry_at = self.leaders[leader.index()].identity.retry_at;
+                self.queue.wake(id);
             }
         }
-        let retry_at = now + self.backoff.after_failure(&mut failures, &mut self.cluster.shared.random);
-        self.identity = Identity::Wanted { retry_at, failures, refusal };
     }
 
-    fn fail_without_identity(&mut self, kind: ErrorKind) {
-        if self.queue.by_age.first().is_some() {
-            let hint = "the cluster gives no producer id; enable.idempotence=false does without, but may repeat records";
-            self.cluster.shared.status.raise(Event::Error(Error::from(kind).with_detail(hint)));
-        }
-        if self.patience == Patience::None {
-            self.queue.fail_all(kind, |_, batch| batch.sequence.is_none());
-        }
+    /// Lets the producer go on without idempotence where the cluster or a topic cannot give it, with an
+    /// event, instead of failing the records. Retries can then repeat records there.
+    pub fn make_idempotence_optional(&mut self) {
+        self.is_idempotence_optional = true;
     }
 
-    /// Gives a batch its sequence, if it has none. False if its lane needs a new producer id first.
-    pub(super) fn number(&mut self, id: BatchId) -> bool {
-        let batch = &mut self.queue.batches[id as usize];
-        let stamp = &mut self.queue.lanes[batch.lane as usize].stamp;
-        if *stamp == ProducerStamp::NONE {
-            let Identity::Known(identity) = self.identity else { return false };
-            *stamp = identity;
+    /// Has a lane's batches sent with no sequence from now on. False unless the application allows that.
+    pub(super) fn go_without_idempotence(&mut self, id: LaneId, cause: ErrorKind) -> bool {
+        if !self.is_idempotence_optional {
+            return false;
         }
-        if batch.sequence.is_none() {
-            batch.sequence = Some(stamp.sequence);
-            stamp.sequence = stamp.sequence.wrapping_add(batch.count as i32) & i32::MAX;
+        let lane = &mut self.queue.lanes[id as usize];
+        lane.is_plain = true;
+        lane.restart(Restart::NextEpoch);
+        if !core::mem::replace(&mut self.topics[lane.topic.index()].lacks_idempotence, true) {
+            let error = Error::from(cause).in_topic(&self.cluster.topics[lane.topic].name);
+            self.cluster.shared.status.raise(Event::Error(error.with_detail("going on without it")));
         }
+        self.queue.clear_doubts(id);
         true
     }
 
-    /// Moves a drained lane with a gap to a new epoch, where its batches are numbered afresh.
-    ///
-    /// A first batch that may have been stored is not touched: it is sent again as it is, until the
-    /// broker either recognises it or refuses its sequence.
-    pub(super) fn close_gap(&mut self, id: LaneId) {
-        let lane = &self.queue.lanes[id as usize];
-        let is_uncertain = |first: BatchId| self.queue.batches[first as usize].maybe_stored;
-        if !lane.has_gap || lane.in_flight > 0 || lane.batches.first().is_some_and(is_uncertain) {
-            return;
-        }
-        // Numbered batches are at the front, within the window.
-        let numbered: heapless::Vec<BatchId, MAX_WINDOW> =
-            lane.batches.iter(&self.queue.batches).take(MAX_WINDOW).collect();
-        for id in numbered {
-            let batch = &mut self.queue.batches[id as usize];
-            match (batch.is_waiting(), batch.maybe_stored, batch.is_overtaken) {
-                (true, _, true) => self.queue.fail(id, ErrorKind::Overtaken),
-                (true, true, _) => {
-                    self.queue.fail(id, ErrorKind::Broker(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER))
-                }
-                _ => batch.sequence = None,
-            }
-        }
-        let lane = &mut self.queue.lanes[id as usize];
-        (lane.has_gap, lane.is_confirmed) = (false, false);
-        match lane.stamp.epoch.checked_add(1) {
-            _ if lane.stamp == ProducerStamp::NONE => {}
-            Some(epoch) => lane.stamp = ProducerStamp { epoch, sequence: 0, ..lane.stamp },
-            None => self.retire_identity(id),
+    /// Gives a batch its sequence, if it has none and its lane has a producer id.
+    pub(super) fn number(&mut self, id: BatchId) {
+        let batch = &mut self.queue.batches[id as usize];
+        let stamp = &mut self.queue.lanes[batch.lane as usize].stamp;
+        if batch.sequence.is_none() && *stamp != ProducerStamp::NONE {
+            batch.sequence = Some(stamp.sequence);
+            stamp.sequence = stamp.sequence.wrapping_add(batch.count as i32) & i32::MAX;
         }
     }
 
-    /// Leaves `lane` to take a producer id that it has never used.
-    fn retire_identity(&mut self, lane: LaneId) {
-        let old = core::mem::replace(&mut self.queue.lanes[lane as usize].stamp, ProducerStamp::NONE);
-        if matches!(self.identity, Identity::Known(current) if current.id == old.id) {
-            self.identity = Identity::UNKNOWN;
+    /// Moves a drained lane that needs it to a new epoch or id, under which its batches are numbered afresh.
+    pub(super) fn restart_sequence(&mut self, id: LaneId) {
+        let lane = &self.queue.lanes[id as usize];
+        let reason = lane.restart;
+        if reason == Restart::None
+            || lane.in_flight > 0
+            || (reason < Restart::Fenced && self.can_settle_doubt(id))
+        {
+            return;
         }
+        let mut next = lane.batches.first();
+        while let Some(batch) = next {
+            let batches = &self.queue.batches;
+            // A failure hands the finished batches behind it on to the reports.
+            next = core::iter::successors(Some(batch), |&id| InOrder::after(batches, id))
+                .skip(1)
+                .find(|&later| batches[later as usize].is_waiting());
+            self.take_sequence_back(batch, reason);
+        }
+        let lane = &mut self.queue.lanes[id as usize];
+        lane.restart = Restart::None;
+        lane.is_confirmed = false;
+        let old = core::mem::replace(&mut lane.stamp, ProducerStamp::NONE);
+        if old == ProducerStamp::NONE || lane.is_plain {
+            return;
+        }
+        if let (Restart::NextEpoch, Some(epoch)) = (reason, old.epoch.checked_add(1)) {
+            return lane.stamp = ProducerStamp { epoch, sequence: 0, ..old };
+        }
+        log::debug!("producer id {} is given up: {reason:?}", old.id);
+        for leader in self.leaders.iter_mut() {
+            leader.identity.known.take_if(|(stamp, _)| stamp.id == old.id);
+        }
+    }
+
+    /// Whether sending the lane's first batch under its old sequence will show what the broker has: it is
+    /// recognised or refused as it is, or its first piece is taken or refused.
+    fn can_settle_doubt(&self, id: LaneId) -> bool {
+        let batches = &self.queue.batches;
+        let mut all = self.queue.lanes[id as usize].batches.iter(batches).map(|id| &batches[id as usize]);
+        let Some(first) = all.next().filter(|first| first.sequence.is_some()) else { return false };
+        let is_probe = first.is_unsendable() || first.probe != Probe::No;
+        first.is_in_doubt() || (is_probe && all.any(|later| later.is_waiting() && later.is_in_doubt()))
+    }
+
+    /// Frees a waiting batch to be numbered again, or fails it if that could repeat or reorder it.
+    fn take_sequence_back(&mut self, id: BatchId, reason: Restart) {
+        let batch = &mut self.queue.batches[id as usize];
+        if batch.sequence.is_none() {
+            return;
+        }
+        // A spool would lose a record that failed, and it promises at least once.
+        let is_renewed = batch.doubt == Doubt::UnlessDeleted || self.patience != Patience::None;
+        if reason == Restart::Recreated && batch.is_in_doubt() && is_renewed {
+            batch.doubt = Doubt::None;
+            batch.is_in_former_log = true;
+        }
+        let kind = match reason {
+            _ if batch.is_overtaken => ErrorKind::Overtaken,
+            _ if !batch.is_in_doubt() => {
+                batch.sequence = None;
+                batch.probe = Probe::No;
+                batch.follows_refusal = false;
+                return;
+            }
+            Restart::Recreated => ErrorKind::TopicRecreated,
+            Restart::Fenced => ErrorKind::Broker(ErrorCode::INVALID_PRODUCER_EPOCH),
+            _ => ErrorKind::Broker(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER),
+        };
+        self.queue.fail(id, kind);
     }
 }
 

@@ -132,13 +132,13 @@ impl BatchHeader {
 
 /// Continues a CRC-32C.
 #[cfg(feature = "std")]
-fn crc_append(crc: u32, bytes: &[u8]) -> u32 {
+pub(crate) fn crc_append(crc: u32, bytes: &[u8]) -> u32 {
     crc32c::crc32c_append(crc, bytes)
 }
 
 /// Continues a CRC-32C.
 #[cfg(not(feature = "std"))]
-fn crc_append(crc: u32, bytes: &[u8]) -> u32 {
+pub(crate) fn crc_append(crc: u32, bytes: &[u8]) -> u32 {
     static CASTAGNOLI: crc::Crc<u32> = crc::Crc::<u32>::new(&crc::CRC_32_ISCSI);
     // The digest takes its starting value before reflection, and without the final inversion.
     let mut digest = CASTAGNOLI.digest_with_initial((!crc).reverse_bits());

@@ -8,7 +8,9 @@ mod short;
 mod tests;
 mod usual;
 
-pub(crate) use self::batch_header::{BatchHeader, HEADER_BYTES, LENGTH_PREFIX_BYTES, ProducerStamp};
+pub(crate) use self::batch_header::{
+    BatchHeader, HEADER_BYTES, LENGTH_PREFIX_BYTES, ProducerStamp, crc_append,
+};
 pub(crate) use self::encoding::{Prefix, RawRecord, record_len};
 pub use self::headers::{Header, Headers};
 pub(crate) use self::short::Short;
@@ -38,7 +40,7 @@ pub struct Record<'a> {
     pub value: Option<&'a [u8]>,
     /// The headers, in order.
     pub headers: Headers<'a>,
-    /// Milliseconds since 1970, or `None` for the time of `produce`.
+    /// Milliseconds since 1970, which are stored as they are, or `None` for the time of `produce`.
     pub timestamp_ms: Option<i64>,
     /// A number of the caller's, which comes back in the record's report.
     pub token: u64,

@@ -86,7 +86,10 @@ impl Spool {
                 own_tokens.note(record.token, frame.record.token);
             }
             // A refusal moves keyless records on to another partition, which may have room.
-            match producer.replay(record, now).or_else(|_| producer.replay(record, now)) {
+            match producer
+                .replay(record, crate::producer::Origin::Caller, 0, now)
+                .or_else(|_| producer.replay(record, crate::producer::Origin::Caller, 0, now))
+            {
                 Ok(()) => {
                     self.tickets.push_back(Ticket { mark, token: frame.record.token, is_reported: false })
                 }

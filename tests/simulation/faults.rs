@@ -64,7 +64,10 @@ impl World {
             9 | 10 => self.cluster.start_broker(broker),
             11 => self.cluster.set_lagging(broker, self.random.percent(60)),
             12 => self.cluster.evict_sessions(),
-            13 => self.unix_skew_ms = self.random.pick(&[0, -START_UNIX_MS, 7_200_000, -5_000]),
+            13 => {
+                self.unix_skew_ms = self.random.pick(&[0, -START_UNIX_MS, 7_200_000, -5_000]);
+                self.writer.has_clock_been_stepped = true;
+            }
             // A suspended board, or an application that does not poll.
             14 => {
                 self.clients.iter_mut().for_each(|client| client.asleep_until_ms = self.now_ms + duration_ms)
@@ -131,7 +134,10 @@ impl World {
             self.random.range(partition.start_offset() as u64..=partition.end_offset() as u64) as i64;
         match kind {
             20 | 21 => partition.elect(broker),
-            22 if self.profile.truncates => _ = partition.elect_unclean(broker, somewhere),
+            22 if self.profile.truncates => {
+                self.history.logs.last_mut().unwrap().truncated_at =
+                    Some(partition.elect_unclean(broker, somewhere))
+            }
             23 if !self.profile.truncates => {
                 partition.delete_records(somewhere.min(partition.stable_offset()))
             }

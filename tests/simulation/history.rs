@@ -9,6 +9,8 @@ pub struct Log {
     pub topic: usize,
     pub partition: i32,
     pub records: Vec<LogRecord>,
+    /// Where an unclean election then cut it.
+    pub truncated_at: Option<i64>,
 }
 
 #[derive(Default)]
@@ -19,7 +21,13 @@ pub struct History {
 impl History {
     pub fn note_partition(&mut self, cluster: &mut Cluster, topic: usize, partition: i32) {
         let records = cluster.partition(TOPICS[topic], partition).records();
-        self.logs.push(Log { topic, partition, records });
+        self.logs.push(Log { topic, partition, records, truncated_at: None });
+    }
+
+    /// Whether an unclean election took `record` away. The new leader rightly says that it does not have it.
+    pub fn has_lost(&self, record: &LogRecord) -> bool {
+        let is_cut_off = |log: &Log| log.truncated_at.is_some_and(|end_offset| record.offset >= end_offset);
+        self.logs.iter().any(|log| is_cut_off(log) && log.records.contains(record))
     }
 
     pub fn note_topic(&mut self, cluster: &mut Cluster, topic: usize) {

@@ -7,6 +7,7 @@
 mod batches;
 mod faults;
 mod garbled;
+mod gateway;
 mod group;
 mod history;
 mod lagging;
@@ -46,8 +47,12 @@ impl log::Log for Trace {
     fn flush(&self) {}
 }
 
-/// Every fourth seed runs two consumer groups, and the rest a producer and a consumer.
+/// Every fourth seed runs two consumer groups, and the rest a producer and a consumer. Every eighth
+/// also runs two gateways.
 fn run(seed: u64) -> Tally {
+    if seed % 8 == 1 {
+        gateway::run(seed);
+    }
     if seed.is_multiple_of(4) {
         garbled::run(seed);
     }

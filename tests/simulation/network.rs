@@ -17,6 +17,19 @@ impl Pipe {
         self.0.push_back((self.0.back().map_or(arrival_ms, |(last_ms, _)| arrival_ms.max(*last_ms)), bytes));
     }
 
+    /// Adds bytes that pass a bottleneck, which is free from `start_ms` on. They arrive bit by bit.
+    fn push_at_rate(&mut self, mut start_ms: u64, bytes: &[u8], bytes_per_s: Option<u64>) {
+        let Some(bytes_per_s) = bytes_per_s else { return self.push(start_ms, bytes.to_vec()) };
+        for segment in bytes.chunks(bytes_per_s as usize / 4) {
+            start_ms += (segment.len() as u64 * 1000).div_ceil(bytes_per_s);
+            self.push(start_ms, segment.to_vec());
+        }
+    }
+
+    fn last_arrival_ms(&self) -> u64 {
+        self.0.back().map_or(0, |(arrival_ms, _)| *arrival_ms)
+    }
+
     fn pop(&mut self, now_ms: u64) -> Option<Vec<u8>> {
         self.0.pop_front_if(|(arrival_ms, _)| *arrival_ms <= now_ms).map(|(_, bytes)| bytes)
     }
@@ -40,6 +53,8 @@ pub struct Link {
     is_write_blocked: bool,
     /// TCP delivers a prefix of what was written, so nothing follows the bytes that a reset dropped.
     is_cut: bool,
+    /// When the path drops it, with everything on its way.
+    ends_at_ms: u64,
 }
 
 impl Link {
@@ -59,6 +74,12 @@ impl Link {
 pub struct Net {
     pub links: Vec<Link>,
     pub latency_ms: u64,
+    /// A fixed delay each way, on top of the random `latency_ms`.
+    pub delay_ms: u64,
+    /// The rate each way of a bottleneck that one client's connections share.
+    pub bytes_per_s: Option<u64>,
+    /// The age at which every connection is dropped.
+    pub lifetime_ms: Option<u64>,
     pub send_buffer_bytes: usize,
     /// The most that one read or write moves.
     pub piece_bytes: u64,
@@ -78,6 +99,9 @@ impl Net {
         Self {
             links: Vec::new(),
             latency_ms: random.pick(&[0, 2, 40]),
+            delay_ms: 0,
+            bytes_per_s: None,
+            lifetime_ms: None,
             send_buffer_bytes: random.pick(&[600, 4_000, 1 << 20]),
             piece_bytes: random.pick(&[40, 1_500, 1 << 20, 1 << 20]),
             black_holes_ms: vec![0; brokers as usize],
@@ -95,6 +119,11 @@ impl Net {
 
     /// Moves whatever is due, in both directions.
     pub fn advance(&mut self, cluster: &mut Cluster, now_ms: u64) {
+        for link in self.links.iter_mut().filter(|link| link.ends_at_ms <= now_ms) {
+            link.ends_at_ms = u64::MAX;
+            link.up.0.clear();
+            link.cut(&mut self.random);
+        }
         for link in self.links.iter_mut().filter(|link| link.stalled_until_ms <= now_ms) {
             while let Some((bytes, peer)) = link.up.pop(now_ms).zip(link.peer) {
                 cluster.send(peer, &bytes);
@@ -108,7 +137,7 @@ impl Net {
             let Some((client, _)) = link.owner else { return !link.up.0.is_empty() || forget(link, cluster) };
             if let Some(peer) = link.peer {
                 let (mut bytes, arrival_ms) =
-                    (cluster.receive(peer), now_ms + self.random.range(0..=self.latency_ms));
+                    (cluster.receive(peer), now_ms + self.delay_ms + self.random.range(0..=self.latency_ms));
                 if !bytes.is_empty() {
                     if self.garbled_percent.is_some_and(|chance| self.random.percent(chance)) {
                         garble(&mut bytes, &mut self.random);
@@ -117,10 +146,9 @@ impl Net {
                     let (first, second) = bytes.split_at(self.random.below(bytes.len()));
                     [first, second].iter().filter(|part| !part.is_empty()).enumerate().for_each(
                         |(index, part)| {
-                            link.down.push(
-                                arrival_ms + index as u64 * self.random.range(0..=self.latency_ms),
-                                part.to_vec(),
-                            );
+                            let start_ms = arrival_ms + index as u64 * self.random.range(0..=self.latency_ms);
+                            let start_ms = start_ms.max(link.down.last_arrival_ms());
+                            link.down.push_at_rate(start_ms, part, self.bytes_per_s);
                         },
                     );
                 }
@@ -149,7 +177,8 @@ impl Net {
                 link.up.0.front().into_iter().chain(down).map(|(arrival_ms, _)| *arrival_ms).min();
             Some(link.stalled_until_ms).filter(|&until_ms| until_ms > now_ms).or(arrival_ms)
         };
-        self.links.iter().filter_map(due).filter(|&due_ms| due_ms != u64::MAX).min()
+        let ends = self.links.iter().map(|link| link.ends_at_ms);
+        self.links.iter().filter_map(due).chain(ends).filter(|&due_ms| due_ms != u64::MAX).min()
     }
 
     /// Whether something that a client has given up on may still reach a broker.
@@ -199,16 +228,18 @@ impl Network for Host<'_> {
         let is_black_holed = broker.is_some_and(|id| self.net.black_holes_ms[id as usize - 1] > self.now_ms);
         let peer = broker.filter(|_| !is_black_holed).and_then(|broker| self.cluster.connect(broker));
         let is_refused = peer.is_none() && !is_black_holed;
+        let connected_ms = self.now_ms + 2 * self.net.delay_ms + self.net.latency_ms + 1;
         self.net.links.push(Link {
             owner,
             peer,
             up: Pipe::default(),
             down: Pipe::default(),
             readable: VecDeque::new(),
-            stalled_until_ms: if is_black_holed { u64::MAX } else { self.now_ms + self.net.latency_ms + 1 },
+            stalled_until_ms: if is_black_holed { u64::MAX } else { connected_ms },
             failure: is_refused.then_some(LinkError::Refused),
             is_write_blocked: true,
             is_cut: false,
+            ends_at_ms: self.net.lifetime_ms.map_or(u64::MAX, |lifetime_ms| connected_ms + lifetime_ms),
         });
         if is_refused && self.net.random.percent(50) { Err(LinkError::Refused.into()) } else { Ok(()) }
     }
@@ -219,7 +250,12 @@ impl Network for Host<'_> {
 
     fn write(&mut self, socket: usize, bytes: &[u8]) -> Result<usize, Error> {
         let piece = self.net.random.range(1..=self.net.piece_bytes) as usize;
-        let arrival_ms = self.now_ms + self.net.random.range(0..=self.net.latency_ms);
+        let mut start_ms = self.now_ms + self.net.delay_ms + self.net.random.range(0..=self.net.latency_ms);
+        let bytes_per_s = self.net.bytes_per_s;
+        if bytes_per_s.is_some() {
+            let own = self.net.links.iter().filter(|link| link.belongs_to(self.client));
+            start_ms = own.map(|link| link.up.last_arrival_ms()).fold(start_ms, u64::max);
+        }
         let (capacity, link) = (self.net.send_buffer_bytes, self.link(socket));
         if let Some(failure) = link.failure {
             return Err(failure.into());
@@ -228,7 +264,7 @@ impl Network for Host<'_> {
         match len {
             0 => link.is_write_blocked = true,
             _ if link.is_cut => {}
-            _ => link.up.push(arrival_ms, bytes[..len].to_vec()),
+            _ => link.up.push_at_rate(start_ms, &bytes[..len], bytes_per_s),
         }
         Ok(len)
     }

@@ -14,7 +14,7 @@ use crate::random::Random;
 use crate::reader::Reader;
 use crate::writer::Writer;
 
-pub const START_UNIX_MS: i64 = 1_700_000_000_000;
+pub const START_UNIX_MS: i64 = 1_800_000_000_000;
 const FAULT_KINDS: u8 = 28;
 /// Longer than any timeout and backoff together.
 const CONVERGE_MS: u64 = 900_000;

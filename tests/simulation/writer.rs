@@ -9,6 +9,7 @@ use pollka::{Acks, ErrorCode, ErrorKind, Outcome, ProduceError, Record, Topic};
 use crate::history::History;
 use crate::profile::{Profile, TOPICS};
 use crate::random::Random;
+use crate::world::START_UNIX_MS;
 
 /// A record that `produce` accepted. Its value starts with its number.
 struct Accepted {
@@ -17,7 +18,18 @@ struct Accepted {
     key: Option<Vec<u8>>,
     value: Vec<u8>,
     timestamp_ms: i64,
+    /// Whether the timestamp is the application's own, which must never change.
+    is_dated: bool,
     outcome: Option<Outcome>,
+}
+
+impl Accepted {
+    /// Any stamp of the producer's may be left out, since the cluster refuses some at random.
+    fn has_timestamp(&self, found_ms: i64, has_clock_been_stepped: bool) -> bool {
+        let is_mended = found_ms == -1 || (has_clock_been_stepped && found_ms > START_UNIX_MS - 60_000);
+        let is_usable = self.is_dated || found_ms > START_UNIX_MS - 60_000;
+        (found_ms == self.timestamp_ms && is_usable) || (!self.is_dated && is_mended)
+    }
 }
 
 pub struct Writer {
@@ -28,6 +40,9 @@ pub struct Writer {
     token_mask: u64,
     /// How often a record goes where the last did, which the producer takes a shortcut for.
     streak_percent: u64,
+    dated_percent: u64,
+    /// Once it has been, the producer's own timestamps may be corrected or left out.
+    pub has_clock_been_stepped: bool,
     numbers: BTreeMap<u64, usize>,
     last_reported: BTreeMap<(usize, i32), usize>,
     /// Records from this one on were produced with nothing wrong, and must be stored.
@@ -54,6 +69,8 @@ impl Writer {
             accepted: Vec::new(),
             token_mask: random.pick(&[0, 0x55]),
             streak_percent: random.pick(&[0, 90]),
+            dated_percent: random.pick(&[0, 10, 100]),
+            has_clock_been_stepped: false,
             numbers: BTreeMap::new(),
             last_reported: BTreeMap::new(),
             first_calm: usize::MAX,
@@ -79,7 +96,8 @@ impl Writer {
             topic: usize::from(random.percent(25)),
             partition: random.percent(30).then(|| if is_calm { 0 } else { random.scale(4) as i32 - 1 }),
             key: (is_calm || random.percent(70)).then(|| vec![random.below(6) as u8]),
-            timestamp_ms: if is_calm { crate::world::START_UNIX_MS } else { now.unix_ms },
+            timestamp_ms: if is_calm { START_UNIX_MS } else { now.unix_ms },
+            is_dated: is_calm || random.percent(self.dated_percent),
             value,
             outcome: None,
         };
@@ -89,7 +107,8 @@ impl Writer {
         let token = number as u64 ^ self.token_mask;
         let mut offered = Record::to(self.topics[record.topic]).value(&record.value).token(token);
         (offered.key, offered.partition) = (record.key.as_deref(), record.partition);
-        match self.producer.produce(offered, Now { unix_ms: record.timestamp_ms, ..now }) {
+        offered.timestamp_ms = record.is_dated.then_some(record.timestamp_ms);
+        match self.producer.produce(offered, now) {
             Ok(()) => {
                 self.numbers.insert(token, number);
                 self.accepted.push(record);
@@ -132,7 +151,7 @@ impl Writer {
             assert!(is_excused, "record {number} failed with nothing wrong: {}", report.outcome);
             let returned = report.record.expect("a failed record comes back");
             assert_eq!((returned.key, returned.value), (record.key.as_deref(), Some(&record.value[..])));
-            assert_eq!(returned.timestamp_ms, Some(record.timestamp_ms));
+            assert!(record.has_timestamp(returned.timestamp_ms.unwrap_or(-1), self.has_clock_been_stepped));
             self.failed += 1;
         }
     }
@@ -154,10 +173,11 @@ impl Writer {
                 let sent = &self.accepted[number];
                 let place =
                     format!("record {number} at {} {} {}", TOPICS[log.topic], log.partition, record.offset);
-                assert_eq!((sent.topic, sent.timestamp_ms), (log.topic, record.timestamp_ms), "{place}");
+                assert_eq!(sent.topic, log.topic, "{place}");
+                assert!(sent.has_timestamp(record.timestamp_ms, self.has_clock_been_stepped), "{place}");
                 assert_eq!((&sent.key, Some(&sent.value)), (&record.key, record.value.as_ref()), "{place}");
                 assert!(
-                    !matches!(sent.outcome, Some(Outcome::NotStored(_))),
+                    !matches!(sent.outcome, Some(Outcome::NotStored(_))) || history.has_lost(record),
                     "{place} is {:?}",
                     sent.outcome
                 );

@@ -64,6 +64,10 @@ impl Conf {
         Ok(config)
     }
 
+    pub fn asks_for_idempotence(&self) -> bool {
+        self.values.0.contains_key("enable.idempotence")
+    }
+
     pub fn for_consumer(&self, common: &Config) -> Config {
         let queue_bytes = self.read::<u32>("queued.max.messages.kbytes") << 10;
         // About two thirds of a large budget is for receiving.

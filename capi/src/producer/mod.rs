@@ -164,6 +164,10 @@ impl Producing {
             config = config.partitioner(self.choosers.partitioner());
         }
         let mut client = Producer::new(config)?;
+        // librdkafka has no idempotence by default, so its programs run where there can be none.
+        if !cx.handle.conf.asks_for_idempotence() {
+            client.make_idempotence_optional();
+        }
         cx.access.grant(&mut client)?;
         cx.handle.watch_also(client.watch().fd)?;
         self.senders.push(Sender { client, settings, topics: Vec::new(), watched: None });

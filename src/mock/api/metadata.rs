@@ -54,7 +54,10 @@ pub(super) fn handle(
     });
     let reply =
         reply.with_brokers(brokers.collect()).with_topics(topics).with_controller_id(call.broker.into());
-    Answer::Now(reply.with_cluster_id(Some(StrBytes::from_static_str("pollka-mock"))))
+    Answer::Now(
+        reply
+            .with_cluster_id(Some(StrBytes::from_string(std::format!("pollka-mock-{}", cluster.cluster_id)))),
+    )
 }
 
 impl Cluster {

@@ -27,7 +27,7 @@ pub(super) fn handle(cluster: &mut Cluster, call: Call, request: ProduceRequest)
                 .with_index(data.index)
                 .with_error_code(code_of(&offset))
                 .with_base_offset(offset.unwrap_or(-1))
-                .with_record_errors(culprits.into_iter().map(culprit).collect())
+                .with_record_errors(culprits.into_iter().filter(|_| call.version >= 8).map(culprit).collect())
                 .with_unknown_tagged_fields(cluster.unknown_tags())
         };
         let partitions = topic.partition_data.into_iter().map(answer).collect();
@@ -60,12 +60,16 @@ fn append(
         cluster.protocol_errors.push(format!("a malformed batch for {name} partition {}", data.index));
         return Err(ErrorCode::CORRUPT_MESSAGE);
     };
-    let has_bad_time = |record: &Record| !topic.timestamps_ms.contains(&record.timestamp);
+    let has_bad_time =
+        |record: &Record| record.timestamp != -1 && !topic.timestamps_ms.contains(&record.timestamp);
     let is_bad = |record: &&Record| has_bad_time(record) || (topic.needs_keys && record.key.is_none());
     culprits.extend(records.iter().filter(is_bad).map(|record| record.offset as i32));
     if !culprits.is_empty() {
         return Err(if records.iter().any(has_bad_time) {
             ErrorCode::INVALID_TIMESTAMP
+        } else if call.version < 8 {
+            // INVALID_RECORD came with this version (KIP-467).
+            ErrorCode::CORRUPT_MESSAGE
         } else {
             ErrorCode::INVALID_RECORD
         });
