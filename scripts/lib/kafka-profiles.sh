@@ -12,6 +12,8 @@ auto      2     $current_kafka  1        kraft      true         full
 old       3     3.9.2           1        zookeeper  false        quick
 old-auto  4     3.9.2           1        zookeeper  true         quick
 secure    5     $current_kafka  1        kraft      false        full
+old-own   7     3.9.2           1        zookeeper  true         quick
+own       8     $current_kafka  1        kraft      true         quick
 faults    9     $current_kafka  3        kraft      false        quick
 "
 

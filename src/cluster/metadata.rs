@@ -18,6 +18,7 @@ use crate::wire::{Api, Uuid, requests};
 const PATIENT_AFTER: u8 = 60;
 const PATIENT_INTERVAL_MS: u32 = 10_000;
 const SLOW_REPLY_MS: u32 = 3_000;
+const CLUSTER_ID_SINCE: u8 = 2;
 /// Before Kafka 2.4 a reassignment leaves stale leader epochs in the metadata, and the leader refuses
 /// every fetch that names one (KAFKA-9212).
 const TRUSTED_EPOCHS_SINCE: u8 = 9;
@@ -156,10 +157,12 @@ impl Cluster {
         let fields = self.connections[id.0].fields();
         match (incoming, self.reply_topics[id.0]) {
             (Incoming::Part(_, Part::Entry), _) => self.apply_broker(id, io),
-            (Incoming::Part(_, Part::Cluster), _) => {
+            (Incoming::Part(request, Part::Cluster), _) => {
                 self.controller = self.brokers.find(fields.int32(Field::Id));
                 self.brokers.end_listing();
-                self.apply_cluster_id(id, io);
+                if request.call.version >= CLUSTER_ID_SINCE {
+                    self.apply_cluster_id(id, io);
+                }
             }
             (Incoming::Part(_, Part::Topic), Some(topic)) => return self.apply_topic(id, topic, io.now),
             (Incoming::Part(request, Part::Partition), Some(topic)) => {

@@ -346,8 +346,8 @@ pub enum ProduceError {
         /// How many the topic has, as far as is known.
         count: u32,
     },
-    /// The timestamp is before the year 1.
-    #[error("the timestamp is before the year 1")]
+    /// The timestamp is below -1, which stands for "none". See `allow_negative_timestamps`.
+    #[error("the timestamp is negative")]
     InvalidTimestamp,
     /// The topic handle came from another producer.
     #[error("the topic handle belongs to another producer")]

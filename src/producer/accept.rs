@@ -12,8 +12,6 @@ use crate::time::{Instant, Now};
 
 /// The longest prefix that a batch's first record has, even while it carries a partition number.
 const FIRST_PREFIX_BYTES: usize = 12;
-/// The start of the year 1. Anything earlier is a placeholder or an overflow, and no time.
-const FIRST_TIMESTAMP_MS: i64 = -62_135_596_800_000;
 /// How many partitions are tried in search of one whose leader is up.
 const SPREAD_ATTEMPTS: u32 = 32;
 
@@ -29,18 +27,27 @@ impl Producer {
 
     #[inline(always)]
     pub(crate) fn produce_borrowed(&mut self, record: &Record<'_>, now: Now) -> Result<(), ProduceError> {
-        self.produce_from(record, Origin::of(record), now)
+        let origin = Origin::of(record);
+        if self.continue_run(record, origin, now).is_some() {
+            return Ok(());
+        }
+        self.check_timestamp(record)?;
+        self.accept(record, origin, now)
     }
 
-    /// The same for a record whose timestamp, if it has one, came from `origin`.
+    /// Lets records carry timestamps from before 1970, as a copy of a topic that has some must. Kafka
+    /// stores them, but Java clients cannot write them, and a broker cannot compact or recompress them.
+    pub fn allow_negative_timestamps(&mut self) {
+        self.min_timestamp_ms = i64::MIN;
+    }
+
     #[inline(always)]
-    pub(super) fn produce_from(
-        &mut self,
-        record: &Record<'_>,
-        origin: Origin,
-        now: Now,
-    ) -> Result<(), ProduceError> {
-        self.continue_run(record, origin, now).map_or_else(|| self.accept(record, origin, now), Ok)
+    pub(super) fn check_timestamp(&mut self, record: &Record<'_>) -> Result<(), ProduceError> {
+        if record.timestamp_ms.is_some_and(|timestamp_ms| timestamp_ms < self.min_timestamp_ms) {
+            self.end_run();
+            return Err(ProduceError::InvalidTimestamp);
+        }
+        Ok(())
     }
 
     /// Tells the producer the wall clock's time between records, so that those which wait are corrected
@@ -63,7 +70,12 @@ impl Producer {
     }
 
     #[inline(never)]
-    fn accept(&mut self, record: &Record<'_>, origin: Origin, now: Now) -> Result<(), ProduceError> {
+    pub(super) fn accept(
+        &mut self,
+        record: &Record<'_>,
+        origin: Origin,
+        now: Now,
+    ) -> Result<(), ProduceError> {
         self.end_run();
         let (topic, mut entry) = self.entry_for(record, origin, now)?;
         let lane = self.accepting_lane(topic, record, &mut entry, now.instant)?;
@@ -88,11 +100,7 @@ impl Producer {
         if size_bytes > self.plan.max_batch_bytes {
             return Err(ProduceError::TooLarge { size_bytes, max_bytes: self.plan.max_batch_bytes as u32 });
         }
-        let timestamp_ms = match record.timestamp_ms {
-            Some(..FIRST_TIMESTAMP_MS) => return Err(ProduceError::InvalidTimestamp),
-            Some(given_ms) => given_ms,
-            None => self.timestamp_at(now),
-        };
+        let timestamp_ms = record.timestamp_ms.unwrap_or_else(|| self.timestamp_at(now));
         Ok((topic, Entry { timestamp_ms, origin, body_len, token: record.token, wanted_partition: None }))
     }
 

@@ -31,7 +31,7 @@ use core::fmt;
 use self::batch::{BatchId, InFlight};
 #[cfg(feature = "spool")]
 pub(crate) use self::clock::Origin;
-use self::clock::RefusedStamps;
+use self::clock::{NO_TIMESTAMP, RefusedStamps};
 use self::lane::{Lane, LaneId, LaneList, Restart};
 use self::layout::{BATCH_FRAMING_BYTES, DEFAULT_MAX_RECORD_BYTES, Layout, MOVE_BLOCKS};
 use self::pace::{Cutoff, Pace};
@@ -92,6 +92,7 @@ pub struct Producer {
     max_request_bytes: usize,
     batch_bytes: usize,
     max_queued_records: u64,
+    min_timestamp_ms: i64,
     acks: Acks,
     is_idempotent: bool,
     is_idempotence_optional: bool,
@@ -200,6 +201,7 @@ impl Producer {
             max_queued_records: Some(settings.max_queued_records().into())
                 .filter(|&max| max > 0)
                 .unwrap_or(u64::MAX),
+            min_timestamp_ms: NO_TIMESTAMP,
             acks: settings.acks(),
             is_idempotent,
             is_idempotence_optional: false,

@@ -10,6 +10,7 @@ use crate::time::Now;
 impl Producer {
     /// Refuses what `produce` would, room aside, and returns the record's timestamp.
     pub(crate) fn vet(&mut self, record: &Record<'_>, now: Now) -> Result<i64, ProduceError> {
+        self.check_timestamp(record)?;
         let (topic, entry) = self.entry_for(record, Origin::of(record), now)?;
         let count = self.cluster.topics[topic].count;
         match record.partition {
@@ -48,7 +49,11 @@ impl Producer {
         } else {
             self.drop_wrong_stamp(topic, &mut entry);
         }
-        match self.produce_from(&record.timestamp_ms(entry.timestamp_ms), entry.origin, now) {
+        let record = record.timestamp_ms(entry.timestamp_ms);
+        if self.continue_run(&record, entry.origin, now).is_some() {
+            return Ok(());
+        }
+        match self.accept(&record, entry.origin, now) {
             Err(ProduceError::UnknownPartition { partition, .. }) => {
                 entry.wanted_partition = Some(if partition < 0 { i32::MAX } else { partition });
                 self.enqueue(topic.0.into(), topic, &record, &entry, now.instant)

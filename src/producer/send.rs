@@ -274,7 +274,7 @@ impl Producer {
             batch.attempts = batch.attempts.saturating_add(1);
             batch.is_behind_gap = false;
             log::trace!(
-                "lane {lane_id}: {} records from sequence {:?}, attempt {}",
+                "queue {lane_id}: {} records from sequence {:?}, attempt {}",
                 batch.count,
                 batch.sequence,
                 batch.attempts

@@ -153,6 +153,24 @@ pub fn write(config: Config, topic: &Topic, messages: &[Message]) -> Vec<Message
     sender.finish()
 }
 
+/// By default a record must fail with the remedy, and with idempotence optional it must be stored.
+pub fn assert_needs_no_idempotence(topic: &Topic) {
+    let [mut strict, mut lenient] = [(); 2].map(|()| Sender::connected(config(topic), topic));
+    strict.send(&[Message::new("refused")]);
+    strict.try_flush(PATIENCE_MS).unwrap();
+    let outcome = strict.ledger.failures()[0].1.to_string();
+    assert!(outcome.starts_with("not stored") && outcome.contains("enable.idempotence=false"), "{outcome}");
+
+    lenient.producer.make_idempotence_optional();
+    for value in ["first", "second"] {
+        lenient.send(&[Message::new(value)]);
+        lenient.finish();
+    }
+    assert_eq!(topic.watermarks(0), (0, 2));
+    let events = std::iter::from_fn(|| lenient.producer.next_event());
+    assert_eq!(events.filter(|event| matches!(event, pollka::Event::Error(_))).count(), 1);
+}
+
 /// A consumer of every partition, from the beginning.
 pub fn consumer(config: Config, topic: &Topic) -> Consumer {
     let mut consumer = Consumer::new(config).unwrap();

@@ -30,7 +30,12 @@ fn java_and_kcat_read_every_codec_that_pollka_writes() {
     for (partition, (codec, name)) in (0..).zip(CODECS) {
         let config = config(&topic).compression(codec).memory(16 << 20).batch_bytes(600_000);
         let messages = dealt(timed([edge_cases(), half_noise(700)].concat()), partition..partition + 1);
-        written.extend(write(config, &topic, &messages));
+        // Batches are small until the first round has shown that the link is fast.
+        let mut sender = Sender::connected(config.linger_ms(HOUR_MS), &topic);
+        sender.send(&messages);
+        sender.finish();
+        sender.send(&messages);
+        written.extend(sender.finish());
         let batches = topic.stored_batches(partition);
         assert!(batches.iter().all(|batch| batch.codec == name), "{name}: {batches:?}");
         assert_has_batch(&topic, partition, name, |batch| batch.size_bytes > 250_000);

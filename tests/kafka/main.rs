@@ -5,12 +5,16 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+#[path = "../../examples/bare/src/sockets.rs"]
+mod sockets;
+
 mod clients;
 mod data;
 
 mod addresses;
 mod admin;
 mod bad_input;
+mod clocks;
 mod cluster_changes;
 mod consumer_memory;
 mod consumer_positions;
@@ -22,5 +26,7 @@ mod partitioning;
 mod producer_queue;
 mod producer_refusals;
 mod producer_reports;
+mod rebuilt;
 mod round_trip;
+mod services;
 mod transactions;

@@ -4,7 +4,7 @@ use pollka::{Acks, Compression, ErrorCode, ErrorKind, Outcome};
 
 use crate::clients::*;
 use crate::data::*;
-use crate::support::{Cluster, Message, Properties};
+use crate::support::{Cluster, Message, Properties, Shape, SlowLink, kcat};
 
 fn assert_only_culprits_fail(configs: Properties, culprit: &Message, code: ErrorCode) {
     const CULPRITS: [usize; 5] = [0, 77, 78, 250, 399];
@@ -57,6 +57,26 @@ fn a_full_queue_is_split_to_suit_a_topic_with_a_small_limit() {
     let topic = Cluster::auto().topic_with("split", 3, 1, &[("max.message.bytes", "2000")]);
     let written = write(config(&topic).memory(256 << 10), &topic, &keyed(numbered(0..4_000, 100)));
     assert_same(&read(config(&topic), &topic), &by_partition(written));
+}
+
+#[test]
+fn a_lost_first_attempt_costs_no_innocent_record() {
+    for cluster in [Cluster::auto(), Cluster::old()] {
+        let topic = cluster.topic_with("lost-first", 1, 1, &[("max.message.bytes", "20000")]);
+        let link = SlowLink::before(cluster, Shape { dropped_produces: 1, ..Shape::default() });
+        let mut messages = numbered(0..2_000, 100);
+        messages[1_500] = Message::new(noise(1, 30_000));
+        let mut sender = Sender::connected(pollka::Config::new(&link.address).linger_ms(HOUR_MS), &topic);
+        sender.send(&messages);
+        sender.try_flush(PATIENCE_MS).unwrap();
+        let too_large = ErrorKind::Broker(ErrorCode::MESSAGE_TOO_LARGE);
+        let failures = sender.ledger.failures();
+        assert!(
+            matches!(failures[..], [(1_500, Outcome::NotStored(why))] if why.kind == too_large),
+            "{failures:?}"
+        );
+        assert_same(&kcat::read(&topic, &[]), &sender.ledger.stored());
+    }
 }
 
 #[test]

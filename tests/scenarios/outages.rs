@@ -99,9 +99,11 @@ fn a_step_of_the_wall_clock_moves_no_deadline() {
     let mut producer = core::Producer::new(&Config::new("void:9092").delivery_timeout_ms(5_000), 1).unwrap();
     let (topic, mut now) = (producer.topic("steps").unwrap(), core::Instant::from_millis(1_000));
     let mut void = MemoryNetwork::new(mock::Cluster::new(0));
-    for unix_ms in [TIMESTAMP_MS, 0, 2 * TIMESTAMP_MS] {
+    let set_ms = 1_800_000_000_000;
+    // A clock that loses its time is not believed.
+    for (stepped_ms, stamp_ms) in [(set_ms, set_ms), (0, set_ms), (2 * set_ms, 2 * set_ms)] {
         let start = now;
-        for unix_ms in [TIMESTAMP_MS, unix_ms] {
+        for unix_ms in [set_ms, stepped_ms] {
             producer.produce(Record::to(topic).value("v"), Now { instant: now, unix_ms }).unwrap();
         }
         until("the delivery timeout", || {
@@ -110,7 +112,7 @@ fn a_step_of_the_wall_clock_moves_no_deadline() {
             producer.has_reports().then_some(())
         });
         assert_eq!(now.millis_since(start), 5_000);
-        for expected in [TIMESTAMP_MS, unix_ms] {
+        for expected in [set_ms, stamp_ms] {
             assert_eq!(producer.next_report().unwrap().record.unwrap().timestamp_ms, Some(expected));
         }
     }

@@ -180,3 +180,60 @@ fn the_reports_of_stored_records_carry_them_on_request_with_every_codec() {
         assert_eq!(stats.bytes_sent < 500_000, name != "none", "{name}: {stats:?}");
     }
 }
+
+#[test]
+fn a_batch_that_was_stored_before_the_topics_limit_was_lowered_is_not_repeated_in_pieces() {
+    let mock = Mock::new(1);
+    let mut sender = established(config(&mock.topic).retry_backoff_ms(1_000), &mock.topic, 0..1);
+    let timed_out = Fault::FailAfterwards(ErrorCode::REQUEST_TIMED_OUT);
+    mock.server.with(|cluster| cluster.inject(Api::Produce, timed_out));
+    sender.send(&numbered(1..11, 50));
+    until("the first attempt", || {
+        sender.poll(5);
+        (mock.partition(0, |partition| partition.end_offset()) == 11).then_some(())
+    });
+    mock.server.with(|cluster| cluster.topic(mock.topic.name()).unwrap().max_message_bytes = 400);
+    sender.send(&numbered(11..12, 50));
+    sender.try_flush(PATIENCE_MS).unwrap();
+    assert!(
+        sender.ledger.failures().iter().all(|(_, outcome)| matches!(outcome, Outcome::PossiblyStored(_)))
+    );
+    assert_same(&contents(&read(config(&mock.topic), &mock.topic))[1..], &numbered(1..12, 50));
+}
+
+#[test]
+fn throttling_by_policy_violation_is_waited_out() {
+    let mock = Mock::new(1);
+    let throttled = Fault::Refuse(ErrorCode::POLICY_VIOLATION);
+    mock.server.with(|cluster| (0..3).for_each(|_| cluster.inject(Api::Produce, throttled)));
+    let written = write(config(&mock.topic), &mock.topic, &numbered(0..10, 20));
+    assert_same(&read(config(&mock.topic), &mock.topic), &written);
+}
+
+#[test]
+fn a_fenced_producer_takes_a_new_id_and_not_the_next_epoch() {
+    let mock = Mock::new(1);
+    let mut sender = established(config(&mock.topic), &mock.topic, 0..1);
+    mock.server
+        .with(|cluster| cluster.inject(Api::Produce, Fault::Refuse(ErrorCode::INVALID_PRODUCER_EPOCH)));
+    sender.send(&numbered(1..2, 20));
+    assert_same(&sender.finish(), &read(config(&mock.topic), &mock.topic));
+    assert_eq!(epochs(&mock.topic, 0), [0, 0]);
+    assert_eq!(mock.server.with(|cluster| cluster.requests(Api::InitProducerId)), 2);
+}
+
+#[test]
+fn a_cluster_that_gives_no_producer_id_names_the_remedy_or_is_written_without() {
+    let withhold: [fn(&mut pollka::mock::Cluster); 2] = [
+        |cluster| cluster.limit_version(Api::InitProducerId, -1),
+        |cluster| {
+            let refusal = Fault::Refuse(ErrorCode::CLUSTER_AUTHORIZATION_FAILED);
+            (0..10).for_each(|_| cluster.inject(Api::InitProducerId, refusal));
+        },
+    ];
+    for withhold in withhold {
+        let mock = Mock::new(1);
+        mock.server.with(withhold);
+        assert_needs_no_idempotence(&mock.topic);
+    }
+}

@@ -144,8 +144,10 @@ impl Run {
 
         let Some(bytes_per_s) = self.net.bytes_per_s.filter(|&rate| rate < 100_000) else { return };
         self.faulty_percent = 0;
+        // Five batches in flight cannot fill the link if the topic keeps them very small.
+        let percent = if self.has_limits { 50 } else { 70 };
         // A minute's worth for the link. The first may meet a producer that still takes it for a fast one.
-        for allowed_ms in [400_000, 60_000 * 10 / 7] {
+        for allowed_ms in [400_000, 60_000 * 100 / percent] {
             self.gateways[0].backlog = 60 * bytes_per_s as usize / VALUE_BYTES;
             assert!(self.run_until(self.now_ms + allowed_ms, is_idle), "the link was not used");
         }

@@ -34,7 +34,7 @@ impl Twin {
 
     fn produce(&mut self, record: Record<'_>, now: Now) -> (Result<(), ProduceError>, Stats) {
         if !self.takes_shortcuts {
-            let refused = self.producer.produce(record.timestamp_ms(i64::MIN), now);
+            let refused = self.producer.produce(record.timestamp_ms(-2), now);
             assert!(refused.is_err());
         }
         (self.producer.produce(record, now), self.producer.stats(now.instant))

@@ -12,11 +12,13 @@ pub mod java;
 pub mod kcat;
 pub mod members;
 mod message;
+mod own;
 mod process;
 mod proxy;
 mod quota;
 mod relay;
 pub mod secure;
+mod slow_link;
 mod topic;
 mod wire;
 pub mod zookeeper;
@@ -24,10 +26,12 @@ pub mod zookeeper;
 pub use cluster::Cluster;
 pub use group::Group;
 pub use message::Message;
+pub use own::OwnCluster;
 pub use process::{repo_root, run};
 pub use proxy::{Link, Proxy};
 pub use quota::Quota;
 pub use relay::{DeadPort, Relay};
+pub use slow_link::{Shape, SlowLink};
 pub use topic::{StoredBatch, Topic, unique_name};
 
 /// Client properties or topic configs, as names and values.

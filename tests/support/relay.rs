@@ -149,6 +149,6 @@ impl Shared {
 }
 
 /// An address as a reply has it, after the host's length.
-fn encode(host: &str, port: u16) -> Vec<u8> {
+pub(super) fn encode(host: &str, port: u16) -> Vec<u8> {
     [host.as_bytes(), &i32::from(port).to_be_bytes()].concat()
 }

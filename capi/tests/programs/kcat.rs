@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::library::Library::{self, Debian, Pollka};
 use crate::running::{Running, numbered_lines, sorted_lines, wait_until};
 use crate::support::secure::{self, Listener, PASSWORD};
-use crate::support::{Cluster, Group, Relay, Topic};
+use crate::support::{Cluster, Group, OwnCluster, Relay, Topic};
 
 const READ_ALL: &str = "-C -e -o beginning";
 
@@ -291,4 +291,17 @@ fn dead_brokers_end_it() {
         assert_eq!(kcat.finish().code(), Some(1));
         assert!(kcat.errors().contains("Failed to acquire metadata: Local: Broker transport failure"));
     }
+}
+
+#[test]
+fn an_old_message_format_is_written_without_idempotence_unless_the_program_asked_for_it() {
+    let cluster = OwnCluster::zookeeper(&["inter.broker.protocol.version=2.8"]);
+    let topic = cluster.handle().topic_with("kcat-format", 1, 1, &[("message.format.version", "0.10.2")]);
+    let mut unasked = start(Pollka, &topic, "-P");
+    unasked.feed("stored\n").succeed();
+    assert!(unasked.stderr().contains("without idempotence"), "{}", unasked.stderr());
+
+    let mut asked = start(Pollka, &topic, "-P -X enable.idempotence=true");
+    assert!(!asked.feed("refused\n").finish().success());
+    assert_eq!(read(&topic, READ_ALL), ["stored"]);
 }

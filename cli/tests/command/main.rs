@@ -17,6 +17,7 @@ mod round_trip;
 #[path = "../running/mod.rs"]
 mod running;
 mod signals;
+mod slow_links;
 mod spool;
 #[path = "../../../tests/support/mod.rs"]
 mod support;

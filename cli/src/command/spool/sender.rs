@@ -79,7 +79,7 @@ impl Sender {
 
     /// Sends until nothing waits or the time that `due` gives has come, which a signal brings forward.
     pub fn drain(&mut self, due: impl Fn(&Self) -> Instant) -> Result<()> {
-        let mut cutoff = None;
+        let (mut cutoff, mut announced) = (None, None);
         while self.producer.queued_records() > 0 {
             if cutoff.is_none() && signals::has_come() {
                 // A second signal must find everything durable. `finish` reports a failure.
@@ -89,6 +89,10 @@ impl Sender {
             let until = cutoff.into_iter().fold(due(self), Instant::min);
             if Instant::now() >= until {
                 return Ok(());
+            }
+            // A record that is on its way when the run ends would be sent again by the next.
+            if announced.replace(until) != Some(until) {
+                self.producer.finish_within(deadline::wait_ms(until));
             }
             self.producer.end_linger();
             self.turn(None, Some(until))?;
