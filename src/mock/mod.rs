@@ -80,6 +80,9 @@ pub struct Options {
     pub reverses_aborted: bool,
     /// Cuts even the first batch of a fetch at the limit, as some compatible services do.
     pub cuts_first_batch: bool,
+    /// Throttles a fetch that finds more than this and sends it nothing, as Kafka before 2.5 does with one
+    /// that is larger than a quota's whole window (KAFKA-9677).
+    pub fetch_quota_bytes: Option<usize>,
     /// Adds a tagged field that no client knows to replies that can carry one.
     pub adds_unknown_tags: bool,
 }

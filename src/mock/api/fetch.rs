@@ -11,6 +11,8 @@ use uuid::Uuid;
 use super::{Answer, Call, Cluster, Partition};
 use crate::error::ErrorCode;
 
+const QUOTA_THROTTLE_MS: i32 = 1_000;
+
 /// The partitions that a client follows on one broker, in the order in which they are served.
 #[derive(Debug, Clone, Default)]
 pub(in crate::mock) struct Session {
@@ -38,15 +40,19 @@ pub(super) fn handle(cluster: &mut Cluster, call: Call, request: FetchRequest) -
         let read = |entry: &Entry| read(cluster, call, entry, request.isolation_level == 1, &mut room);
         let mut found: Vec<PartitionData> = session.entries.iter().map(read).collect();
         let size = |data: &PartitionData| data.records.as_ref().map_or(0, |records| records.len());
-        let is_enough = found.iter().map(size).sum::<usize>() as i64 >= request.min_bytes.into();
+        let found_bytes = found.iter().map(size).sum::<usize>();
+        let is_enough = found_bytes as i64 >= request.min_bytes.into();
         if !is_enough && cluster.now_ms < until_ms && found.iter().all(|data| data.error_code == 0) {
             return None;
         }
+        let mut reply = reply.clone().with_session_id(id);
+        if cluster.options.fetch_quota_bytes.is_some_and(|quota_bytes| found_bytes > quota_bytes) {
+            reply.throttle_time_ms = QUOTA_THROTTLE_MS;
+        }
         // A throttled fetch gets nothing.
-        if call.throttle_ms() > 0 {
+        if reply.throttle_time_ms > 0 {
             found.clear();
         }
-        let mut reply = reply.clone().with_session_id(id);
         let mut served = Vec::new();
         for (index, (entry, data)) in session.entries.iter_mut().zip(found).enumerate() {
             let marks = (data.high_watermark, data.log_start_offset);
