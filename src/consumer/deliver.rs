@@ -7,22 +7,31 @@ use bytes::BytesMut;
 use super::Consumer;
 use super::assignment::Key;
 use super::lease::{Batch, Lease};
-use crate::codec::{CodecError, Compression};
+use super::oversize::{LargestRecord, MAX_LENGTH_BYTES, Oversize};
+use crate::codec::Compression;
 use crate::error::{Error, ErrorKind};
 use crate::record::{BatchHeader, HEADER_BYTES, RawRecord, record_len};
 use crate::time::Instant;
 
 const MALFORMED: ErrorKind = ErrorKind::UnreadableBatch("its records are malformed");
-/// A record's length takes no more bytes than this.
-const MAX_LENGTH_BYTES: usize = 10;
 
-/// A whole batch in the receive space. `bytes` is empty if there is nothing in it to deliver.
+/// A whole batch in the receive space.
 #[derive(Debug)]
 pub(super) struct Received {
     pub key: Key,
     pub generation: u32,
     pub header: BatchHeader,
     pub bytes: BytesMut,
+    /// Where the position goes after it, past any markers and aborted batches that follow.
+    pub next_offset: i64,
+    pub next_epoch: i32,
+}
+
+/// Checked records of the first received batch. There are none if all lay before the position.
+#[derive(Debug)]
+pub(super) struct Piece {
+    lease: Lease,
+    is_last: bool,
 }
 
 /// How far the first received batch has been expanded.
@@ -31,6 +40,8 @@ pub(super) struct Expansion {
     walk: Walk,
     /// The start of a record that the last piece cut.
     carried: BytesMut,
+    /// Set once a record has proved too large.
+    search: Option<LargestRecord>,
 }
 
 /// How far a batch's records have been checked.
@@ -105,12 +116,10 @@ impl Walk {
 }
 
 /// What came of working on the first received batch.
-enum Progress {
-    /// Records for the application, or none if all lay before the position.
-    Piece {
-        lease: Lease,
-        is_last: bool,
-    },
+enum Opened {
+    Piece(Piece),
+    /// This call has done its share of the work, and the next goes on.
+    Unfinished,
     AwaitRoom,
 }
 
@@ -119,10 +128,16 @@ impl Consumer {
     ///
     /// An error concerns one topic or partition, and comes in its place among that partition's batches.
     /// The others go on.
+    ///
+    /// A member of a group is given only what its handler gets through in a few seconds. After that this
+    /// returns `None` until the next [`drive`](Self::drive), and the [`deadline`](Self::deadline) has come.
     pub fn next_batch(&mut self) -> Result<Option<Batch>, Error> {
         self.reclaim(true);
         #[cfg(feature = "groups")]
-        self.with_group(super::group::Group::resume).transpose()?;
+        if self.group.is_some() {
+            self.with_group(super::group::Group::resume).transpose()?;
+            self.report_gap()?;
+        }
         loop {
             self.is_blocked = !self.leases.has_vacancy();
             if self.is_blocked {
@@ -140,8 +155,16 @@ impl Consumer {
                 self.drop_first();
                 continue;
             };
-            match self.open_first(self.assignment.partitions[index].position.offset) {
-                Ok(Progress::Piece { lease, is_last }) => {
+            if self.pace.allowance() == 0 {
+                return Ok(None);
+            }
+            let opened = match self.undelivered.take() {
+                Some(piece) => Ok(Opened::Piece(piece)),
+                None => self.open_first(self.assignment.partitions[index].position.offset),
+            };
+            match opened {
+                Ok(Opened::Piece(piece)) => {
+                    let Piece { lease, is_last } = self.cut_to_allowance(piece);
                     // Expanding is slow, so a piece with nothing in it still ends the call.
                     let was_expanded = lease.is_expanded;
                     match self.hand_over(index, lease, is_last) {
@@ -149,7 +172,8 @@ impl Consumer {
                         batch => return Ok(batch),
                     }
                 }
-                Ok(Progress::AwaitRoom) => {
+                Ok(Opened::Unfinished) => return Ok(None),
+                Ok(Opened::AwaitRoom) => {
                     self.is_blocked = true;
                     return Ok(None);
                 }
@@ -177,14 +201,11 @@ impl Consumer {
         Err(self.error_in(index, kind))
     }
 
-    fn open_first(&mut self, position: i64) -> Result<Progress, ErrorKind> {
+    fn open_first(&mut self, position: i64) -> Result<Opened, ErrorKind> {
         let Some(Received { header, bytes, .. }) = self.received.front_mut() else {
-            return Ok(Progress::AwaitRoom);
+            return Ok(Opened::AwaitRoom);
         };
         let whole = Lease { header: *header, next_offset: header.next_offset(), ..Lease::empty() };
-        if bytes.is_empty() {
-            return Ok(Progress::Piece { lease: whole, is_last: true });
-        }
         let codec = Compression::from_id(header.codec_id())
             .ok_or(ErrorKind::UnreadableBatch("its codec is unknown"))?;
         if codec != Compression::None {
@@ -196,40 +217,47 @@ impl Consumer {
             return Err(MALFORMED);
         }
         let records = range.start + HEADER_BYTES..range.end + HEADER_BYTES;
-        Ok(Progress::Piece {
-            lease: Lease { bytes: core::mem::take(bytes), records, count, ..whole },
-            is_last: true,
-        })
+        let lease = Lease { bytes: core::mem::take(bytes), records, count, ..whole };
+        Ok(Opened::Piece(Piece { lease, is_last: true }))
+    }
+
+    /// Keeps back the records that the application is not to have yet.
+    #[inline]
+    fn cut_to_allowance(&mut self, mut piece: Piece) -> Piece {
+        let allowance = self.pace.allowance();
+        if piece.lease.count <= allowance {
+            return piece;
+        }
+        let lease = piece.lease.split_to(allowance);
+        self.undelivered = Some(piece);
+        Piece { lease, is_last: false }
     }
 
     /// Expands the next piece of the first batch.
-    fn expand(&mut self, codec: Compression, whole: Lease, position: i64) -> Result<Progress, ErrorKind> {
-        let Expansion { walk, carried: piece } = self.expansion.get_or_insert_with(|| {
+    fn expand(&mut self, codec: Compression, whole: Lease, position: i64) -> Result<Opened, ErrorKind> {
+        let Expansion { walk, carried: piece, search } = self.expansion.get_or_insert_with(|| {
             self.decoder.start(codec);
-            Expansion { walk: Walk::new(&whole.header), carried: BytesMut::new() }
+            Expansion { walk: Walk::new(&whole.header), carried: BytesMut::new(), search: None }
         });
         let (kept, capacity) = (piece.len(), self.expansion_space.capacity());
         let needed = record_len(piece).unwrap_or(kept + MAX_LENGTH_BYTES);
-        let too_large = |needed: usize, available: usize| ErrorKind::BatchTooLarge {
-            needed_bytes: needed.try_into().unwrap_or(u32::MAX),
-            available_bytes: available as u32,
-            next_offset: whole.next_offset,
-        };
+        let input = self.received.front().map_or(&[][..], |first| &first.bytes[HEADER_BYTES..]);
+        let batch = Oversize { sizing: &self.sizing, header: &whole.header, len: HEADER_BYTES + input.len() };
         if needed > capacity && capacity > 0 {
-            return Err(too_large(needed, capacity));
+            let search = search.get_or_insert_with(|| LargestRecord::new(needed, kept));
+            return search
+                .search(&mut self.decoder, input, batch, capacity)
+                .map_or(Ok(Opened::Unfinished), Err);
         }
         // No more than half, so that the application can hold one piece and get the next. A build with
         // no codec has no space, and goes on only to have the decoder say so.
         if !self.expansion_space.grow(piece, needed.max(capacity / 4)..=needed.max(capacity / 2))
             && capacity > 0
         {
-            return Ok(Progress::AwaitRoom);
+            return Ok(Opened::AwaitRoom);
         }
-        let input = self.received.front().map_or(&[][..], |first| &first.bytes[HEADER_BYTES..]);
-        let progress = self.decoder.read(input, &mut piece[kept..]).map_err(|error| match error {
-            CodecError::Memory { needed_bytes, allowed_bytes, .. } => too_large(needed_bytes, allowed_bytes),
-            error => ErrorKind::Codec(error),
-        })?;
+        let progress =
+            self.decoder.read(input, &mut piece[kept..]).map_err(|error| batch.unexpanded(error, needed))?;
         self.expansion_space.give(piece.split_off(kept + progress.written));
         let Span { range: records, count } = walk.check(piece, &whole.header, position)?;
         if progress.finished && walk.records_left > 0 {
@@ -241,7 +269,7 @@ impl Consumer {
         };
         let bytes = piece.split_to(records.end);
         let lease = Lease { bytes, is_expanded: true, records, count, next_offset, ..whole };
-        Ok(Progress::Piece { lease, is_last: progress.finished })
+        Ok(Opened::Piece(Piece { lease, is_last: progress.finished }))
     }
 
     fn hand_over(&mut self, index: usize, mut lease: Lease, is_last: bool) -> Option<Batch> {
@@ -252,30 +280,55 @@ impl Consumer {
             lease.tenure = tenure.id;
         }
         assigned.position.advance(lease.next_offset, lease.header.leader_epoch);
+        if is_last && let Some(first) = self.received.front() {
+            assigned.position.advance(first.next_offset, first.next_epoch);
+            lease.next_offset = first.next_offset;
+        }
         let key = assigned.key;
         self.assignment.notice(index);
         if is_last {
             self.drop_first();
         }
         if lease.count == 0 {
-            let space = if lease.is_expanded { &mut self.expansion_space } else { &mut self.receive_space };
-            space.give(lease.bytes);
+            self.discard(lease);
             return None;
         }
+        self.pace.note_delivery(lease.count);
         self.cluster.shared.status.stats.records += u64::from(lease.count);
         (lease.topic, lease.partition) = (Some(self.cluster.topics[key.topic].name.clone()), key.partition);
         self.leases.lend(lease)
     }
 
+    fn discard(&mut self, lease: Lease) {
+        let space = if lease.is_expanded { &mut self.expansion_space } else { &mut self.receive_space };
+        space.give(lease.bytes);
+    }
+
     fn drop_first(&mut self) {
+        if let Some(piece) = self.undelivered.take() {
+            self.discard(piece.lease);
+        }
         self.received.pop_front().into_iter().for_each(|first| self.receive_space.give(first.bytes));
         self.expansion.take().into_iter().for_each(|expansion| self.expansion_space.give(expansion.carried));
         self.is_room_freed = true;
     }
 
     /// Takes back the memory of the batches that the application has dropped.
+    #[cfg_attr(not(feature = "groups"), expect(unused_variables))]
     pub(super) fn reclaim(&mut self, moved_on: bool) {
-        self.leases.reclaim(moved_on, |lease| {
+        self.leases.reclaim(moved_on, |lease, gap| {
+            #[cfg(feature = "groups")]
+            if let Some(offset) = gap
+                && let Some(tenure) = self.assignment.tenures.iter_mut().find(|own| own.id == lease.tenure)
+            {
+                let topic = lease.topic.as_deref().unwrap_or_default();
+                log::warn!(
+                    "topic {topic} partition {}: a batch was abandoned at offset {offset}",
+                    lease.partition
+                );
+                tenure.open_gap(offset);
+                self.has_unreported_gap = true;
+            }
             let space = if lease.is_expanded { &mut self.expansion_space } else { &mut self.receive_space };
             space.give(core::mem::take(&mut lease.bytes));
             (self.is_room_freed, self.is_blocked) = (true, false);

@@ -4,6 +4,7 @@ use bytes::BytesMut;
 
 use super::Consumer;
 use super::assignment::{Assigned, Key, Phase};
+use super::fetch_size::FetchSize;
 use crate::cluster::{BrokerId, ConnectionId, Role};
 use crate::connection::Call;
 use crate::error::{ErrorCode, ErrorKind};
@@ -69,6 +70,7 @@ pub(super) struct Fetcher {
     pub is_asking: bool,
     needs: Needs,
     pub reply: Reply,
+    pub size: FetchSize,
 }
 
 /// What the last look at the partitions found for one broker.
@@ -91,6 +93,7 @@ pub(super) struct Reply {
     pub awaits_table: bool,
     pub has_records: bool,
     is_refused: bool,
+    is_throttled: bool,
 }
 
 impl Consumer {
@@ -196,8 +199,15 @@ impl Consumer {
         .min(self.fetch.max_wait_ms);
         let session_epoch =
             if fetcher.is_stale || fetcher.session_id == 0 { 0 } else { fetcher.session_epoch };
-        let fetch =
-            Fetch { max_wait_ms: wait_ms, session_id: fetcher.session_id, session_epoch, ..self.fetch };
+        let max_bytes = fetcher.size.ask(self.fetch.max_bytes, io.now);
+        let fetch = Fetch {
+            max_wait_ms: wait_ms,
+            // A broker waits for no more than it may send, so the size must leave room for the minimum.
+            max_bytes: max_bytes.max(self.fetch.min_bytes.min(self.fetch.max_bytes)),
+            session_id: fetcher.session_id,
+            session_epoch,
+            ..self.fetch
+        };
 
         // The first partition with records gets them whatever the limits, so that place goes round.
         // Within a session the broker does the rotating, and hears only of changes.
@@ -235,6 +245,8 @@ impl Consumer {
         let fetcher = &mut self.fetchers[broker.index()];
         (fetcher.answer_by, fetcher.reply.is_refused) =
             (Some(Instant::PAST), error.is_some() || is_throttled);
+        fetcher.reply.is_throttled = is_throttled;
+        fetcher.size.note_answer(now);
         let Some(code) = error else {
             fetcher.failures = 0;
             // A broker with no room for a session, or too old for one, gives no id.
@@ -259,10 +271,11 @@ impl Consumer {
         self.cluster.want_metadata();
     }
 
-    pub(super) fn end_fetch(&mut self, broker: BrokerId, is_lost: bool) {
+    pub(super) fn end_fetch(&mut self, broker: BrokerId, is_lost: bool, now: Instant) {
         self.end_partition(broker);
         let fetcher = &mut self.fetchers[broker.index()];
         let reply = core::mem::take(&mut fetcher.reply);
+        fetcher.size.finish(reply.is_throttled, now);
         (fetcher.answer_by, fetcher.is_stale) = (None, fetcher.is_stale || is_lost);
         fetcher.is_idle |= !reply.has_records && fetcher.needs.newcomer_ms.is_none() && !is_lost;
         if is_lost || reply.is_refused {

@@ -6,10 +6,10 @@ use super::aborted::Transaction;
 use super::assignment::{Assigned, Key};
 use super::deliver::Received;
 use super::fetch::Fetcher;
-use super::lease::Leases;
+use super::leases::Leases;
 use crate::cluster::{Sizes, TOPIC_FRAMING_BYTES, Topics};
 use crate::config::{Config, Settings};
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::plan::Plan;
 
 const DEFAULT_BUDGET_BYTES: usize = 8 << 20;
@@ -27,9 +27,65 @@ pub(super) struct Layout {
     pub aborted: usize,
     /// The most pieces that an arena can be in.
     pub regions: usize,
+    pub spaces: Spaces,
+    pub sizing: Sizing,
+}
+
+/// The shares that decide whether a batch can be read.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Spaces {
     pub receive_bytes: usize,
     pub expansion_bytes: usize,
     pub codec_bytes: usize,
+}
+
+/// What it takes to divide another budget in the same way, without keeping the settings.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Sizing {
+    budget_bytes: usize,
+    /// At least what the bootstrap list and the credentials take.
+    settings_bytes: usize,
+    max_brokers: Option<u32>,
+    max_topics: Option<u32>,
+    max_partitions: Option<u32>,
+    has_group: bool,
+}
+
+impl Sizing {
+    fn new(settings: &Settings, undivided: &Plan) -> Self {
+        Self {
+            budget_bytes: undivided.budget_bytes(),
+            settings_bytes: undivided.budget_bytes() - undivided.left_bytes() + undivided.login_bytes,
+            max_brokers: settings.max_brokers,
+            max_topics: settings.max_topics,
+            max_partitions: settings.max_partitions,
+            has_group: settings.group_id.is_some(),
+        }
+    }
+
+    /// A larger budget that gives at least `needs`, if there is one.
+    pub fn budget_for(&self, needs: Spaces) -> Option<usize> {
+        let mut config = Config::new("broker:9092").memory(self.budget_bytes);
+        config.settings.max_brokers = self.max_brokers;
+        config.settings.max_topics = self.max_topics;
+        config.settings.max_partitions = self.max_partitions;
+        config.settings.group_id = self.has_group.then(|| "group".into());
+        let covers =
+            |given: usize, needed: usize| needed == 0 || given.saturating_sub(self.settings_bytes) >= needed;
+        // A build with no codec has no space for one in any budget.
+        let suffices = |Layout { spaces, plan, .. }: &Layout| {
+            let expands = covers(spaces.expansion_bytes, needs.expansion_bytes)
+                && covers(spaces.codec_bytes, needs.codec_bytes);
+            plan.budget_bytes() > self.budget_bytes
+                && covers(spaces.receive_bytes, needs.receive_bytes)
+                && (expands || !HAS_CODECS)
+        };
+        let divide = |plan| Ok(Layout::divide(&config.settings, plan).filter(suffices));
+        match Plan::make(&config, self.budget_bytes, divide).err()?.kind() {
+            ErrorKind::BudgetTooSmall { needed_bytes } => Some(needed_bytes),
+            _ => None,
+        }
+    }
 }
 
 impl Layout {
@@ -40,6 +96,7 @@ impl Layout {
 
     fn divide(settings: &Settings, mut plan: Plan) -> Option<Self> {
         let budget = plan.budget_bytes();
+        let sizing = Sizing::new(settings, &plan);
         // A partition costs three times what it does in a producer, and would crowd out the batches.
         if settings.max_partitions.is_none() {
             let affordable = (budget / 1280).min(budget.saturating_sub(56 << 10) / 560);
@@ -90,9 +147,8 @@ impl Layout {
             queued_batches,
             aborted,
             regions,
-            receive_bytes,
-            expansion_bytes,
-            codec_bytes,
+            spaces: Spaces { receive_bytes, expansion_bytes, codec_bytes },
+            sizing,
         })
     }
 }

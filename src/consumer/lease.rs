@@ -1,14 +1,13 @@
-//! Batches that the application holds, and how their memory comes back.
+//! Batches that the application holds.
 
 use alloc::sync::Arc;
-use alloc::vec::Vec;
 use core::fmt;
 use core::ops::Range;
-use core::sync::atomic::{AtomicBool, Ordering, fence};
-use core::task::Waker;
 
 use bytes::BytesMut;
 
+use super::leases::ReleaseNotice;
+use super::progress::Progress;
 use crate::record::{BatchHeader, ConsumedRecord, RawRecord};
 
 /// Consecutive records of one partition.
@@ -16,6 +15,10 @@ use crate::record::{BatchHeader, ConsumedRecord, RawRecord};
 /// It does not borrow the consumer, which can go on polling, and it can move to another thread. It
 /// holds part of the consumer's budget until it is dropped: a consumer whose space is all held
 /// delivers nothing more until some is released.
+///
+/// With automatic commits, one that is kept past a `poll`, goes to another thread or meets a panic counts
+/// only as far as it was iterated. If that is not to its end, `poll` returns
+/// [`UnfinishedBatch`](crate::GroupError::UnfinishedBatch).
 pub struct Batch {
     // Fields drop in this order, so the lease is free by the time that the consumer hears of it.
     lease: Arc<Lease>,
@@ -38,8 +41,7 @@ pub(super) struct Lease {
     /// The position before it, and the partition's tenure, which say what may be committed.
     pub start_offset: i64,
     pub tenure: u32,
-    /// Whether the application has iterated over it to the end.
-    pub is_read: AtomicBool,
+    pub progress: Progress,
 }
 
 impl Lease {
@@ -56,12 +58,62 @@ impl Lease {
             next_offset: 0,
             start_offset: 0,
             tenure: 0,
-            is_read: AtomicBool::new(false),
+            progress: Progress::default(),
         }
+    }
+
+    /// Takes the first `count` records, which are fewer than all, with their part of the memory.
+    pub fn split_to(&mut self, count: u32) -> Self {
+        let mut rest = self.iter();
+        rest.by_ref().take(count as usize).for_each(drop);
+        let end = self.records.end - rest.bytes.len();
+        let next_offset = rest.next().map_or(self.next_offset, |record| record.offset);
+        let front = Self {
+            header: self.header,
+            bytes: self.bytes.split_to(end),
+            is_expanded: self.is_expanded,
+            records: self.records.start..end,
+            count,
+            next_offset,
+            ..Self::empty()
+        };
+        self.records = 0..self.records.end - end;
+        self.count -= count;
+        self.progress = Progress::default();
+        front
+    }
+
+    #[inline]
+    fn iter(&self) -> Records<'_> {
+        let Self { header, bytes, records, count, progress, .. } = self;
+        let (base_timestamp_ms, delta_mask) = if header.has_append_time() {
+            (header.max_timestamp_ms, 0)
+        } else {
+            (header.base_timestamp_ms, -1)
+        };
+        let (bytes, base_offset) = (&bytes[records.clone()], header.base_offset);
+        Records { bytes, left: *count as usize, base_offset, base_timestamp_ms, delta_mask, progress }
+    }
+
+    /// The first record that was not processed, if the batch was abandoned.
+    pub fn gap(&self, has_outlived_poll: bool) -> Option<i64> {
+        let processed = self.progress.abandoned_after(self.count, has_outlived_poll)?;
+        self.iter().nth(processed as usize).map(|record| record.offset)
+    }
+}
+
+impl Drop for Batch {
+    #[inline]
+    fn drop(&mut self) {
+        self.lease.progress.note_drop();
     }
 }
 
 impl Batch {
+    pub(super) fn new(lease: Arc<Lease>, notice: ReleaseNotice) -> Self {
+        Self { lease, _notice: notice }
+    }
+
     /// The topic's name.
     pub fn topic(&self) -> &str {
         self.lease.topic.as_deref().unwrap_or_default()
@@ -100,14 +152,7 @@ impl Batch {
     /// The records, in order.
     #[inline]
     pub fn iter(&self) -> Records<'_> {
-        let Lease { header, bytes, records, count, is_read, .. } = &*self.lease;
-        let (base_timestamp_ms, delta_mask) = if header.has_append_time() {
-            (header.max_timestamp_ms, 0)
-        } else {
-            (header.base_timestamp_ms, -1)
-        };
-        let (bytes, base_offset) = (&bytes[records.clone()], header.base_offset);
-        Records { bytes, left: *count as usize, base_offset, base_timestamp_ms, delta_mask, is_read }
+        self.lease.iter()
     }
 }
 
@@ -121,8 +166,8 @@ pub(crate) struct Bookmark(usize);
 impl Batch {
     /// Another hold on the same lease. It counts as finished once every hold is dropped.
     pub(crate) fn share(&self) -> Self {
-        self.lease.is_read.store(true, Ordering::Relaxed);
-        Self { lease: self.lease.clone(), _notice: ReleaseNotice(self._notice.0.clone()) }
+        self.lease.progress.note_shared();
+        Self { lease: self.lease.clone(), _notice: self._notice.clone() }
     }
 
     pub(crate) fn is_same(&self, other: &Self) -> bool {
@@ -168,7 +213,7 @@ pub struct Records<'a> {
     base_timestamp_ms: i64,
     /// 0 where every record has the batch's timestamp.
     delta_mask: i64,
-    is_read: &'a AtomicBool,
+    progress: &'a Progress,
 }
 
 impl<'a> Iterator for Records<'a> {
@@ -176,8 +221,9 @@ impl<'a> Iterator for Records<'a> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
+        self.progress.note_next(self.left);
         let Some(left) = self.left.checked_sub(1) else {
-            self.is_read.store(true, Ordering::Relaxed);
+            self.progress.note_end();
             return None;
         };
         self.left = left;
@@ -203,99 +249,3 @@ impl<'a> Iterator for Records<'a> {
 }
 
 impl ExactSizeIterator for Records<'_> {}
-
-#[derive(Debug)]
-struct Release {
-    is_awaited: AtomicBool,
-    waker: Waker,
-}
-
-/// Wakes a consumer that can do nothing until a batch is dropped.
-struct ReleaseNotice(Arc<Release>);
-
-impl Drop for ReleaseNotice {
-    fn drop(&mut self) {
-        // Pairs with the fence in `await_release`: one side or the other sees the release.
-        fence(Ordering::SeqCst);
-        if self.0.is_awaited.load(Ordering::Relaxed) && self.0.is_awaited.swap(false, Ordering::Relaxed) {
-            self.0.waker.wake_by_ref();
-        }
-    }
-}
-
-/// The consumer keeps a reference to every lease. One with no other reference is free again.
-#[derive(Debug)]
-pub(super) struct Leases {
-    vacant: Vec<Arc<Lease>>,
-    lent: Vec<Arc<Lease>>,
-    release: Arc<Release>,
-}
-
-impl Leases {
-    /// The heap that one lease takes.
-    pub const COST_BYTES: usize = size_of::<Lease>() + 4 * size_of::<usize>();
-
-    pub fn new(count: usize) -> Self {
-        Self {
-            vacant: (0..count).map(|_| Arc::new(Lease::empty())).collect(),
-            lent: Vec::with_capacity(count),
-            release: Arc::new(Release { is_awaited: AtomicBool::new(false), waker: Waker::noop().clone() }),
-        }
-    }
-
-    pub fn set_waker(&mut self, waker: Waker) {
-        self.release = Arc::new(Release { is_awaited: AtomicBool::new(false), waker });
-    }
-
-    pub fn has_vacancy(&self) -> bool {
-        !self.vacant.is_empty()
-    }
-
-    /// The caller has checked for a vacancy.
-    pub fn lend(&mut self, lease: Lease) -> Option<Batch> {
-        let mut slot = self.vacant.pop()?;
-        *Arc::get_mut(&mut slot)? = lease;
-        self.lent.push(slot.clone());
-        Some(Batch { lease: slot, _notice: ReleaseNotice(self.release.clone()) })
-    }
-
-    /// Hands each dropped batch's lease to `recover`. One that was not read to its end stays on the
-    /// list as unfinished until the application has `moved_on`.
-    pub fn reclaim(&mut self, moved_on: bool, mut recover: impl FnMut(&mut Lease)) {
-        for index in (0..self.lent.len()).rev() {
-            if Arc::strong_count(&self.lent[index]) == 1
-                && let Some(lease) = Arc::get_mut(&mut self.lent[index])
-            {
-                let is_finished = moved_on || lease.count == 0 || *lease.is_read.get_mut();
-                if is_finished || !lease.bytes.is_empty() {
-                    recover(lease);
-                }
-                if is_finished {
-                    self.vacant.push(self.lent.swap_remove(index));
-                }
-            }
-        }
-    }
-
-    /// The leases whose records must not be committed yet.
-    #[cfg(feature = "groups")]
-    pub fn unfinished(&self) -> impl Iterator<Item = &Lease> {
-        let is_unfinished =
-            |lease: &&Arc<Lease>| Arc::strong_count(lease) > 1 || !lease.is_read.load(Ordering::Relaxed);
-        self.lent.iter().filter(is_unfinished).map(|lease| &**lease).filter(|lease| lease.count > 0)
-    }
-
-    /// Asks for the waker at the next release. True if there is one to reclaim already.
-    pub fn await_release(&self) -> bool {
-        self.release.is_awaited.store(true, Ordering::Relaxed);
-        fence(Ordering::SeqCst);
-        let is_released = self
-            .lent
-            .iter()
-            .any(|lease| Arc::strong_count(lease) == 1 && (lease.count == 0 || !lease.bytes.is_empty()));
-        if is_released {
-            self.release.is_awaited.store(false, Ordering::Relaxed);
-        }
-        is_released
-    }
-}

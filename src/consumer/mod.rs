@@ -2,19 +2,25 @@
 //!
 //! A partition goes through these files in order: `positions` adds it to the `assignment`, `offsets`
 //! finds and checks its position, `fetch` asks its leader for records, `receive` streams their batches
-//! into an `arena`, and `deliver` checks them and lends them out as a `lease`.
+//! into an `arena`, and `deliver` checks them and lends them out as a `lease`, at the
+//! application's `pace`.
 
 mod aborted;
 mod arena;
 mod assignment;
 mod deliver;
 mod fetch;
+mod fetch_size;
 #[cfg(feature = "groups")]
 mod group;
 mod layout;
 mod lease;
+mod leases;
 mod offsets;
+mod oversize;
+mod pace;
 mod positions;
+mod progress;
 mod receive;
 
 use alloc::collections::VecDeque;
@@ -26,7 +32,7 @@ use self::aborted::Aborted;
 use self::arena::Arena;
 use self::assignment::{Assignment, Phase};
 pub use self::assignment::{Offset, Watermarks};
-use self::deliver::{Expansion, Received};
+use self::deliver::{Expansion, Piece, Received};
 use self::fetch::{Fetcher, Membership};
 #[cfg(feature = "groups")]
 use self::group::Group;
@@ -34,11 +40,12 @@ use self::group::Group;
 pub(crate) use self::group::check_commit_metadata;
 #[cfg(feature = "groups")]
 pub use self::group::{Rebalance, RebalanceKind};
-use self::layout::Layout;
+use self::layout::{Layout, Sizing, Spaces};
 #[cfg(all(feature = "groups", feature = "std"))]
 pub(crate) use self::lease::Bookmark;
-use self::lease::Leases;
 pub use self::lease::{Batch, Records};
+use self::leases::Leases;
+use self::pace::Pace;
 use crate::cluster::{BrokerId, Cluster, ConnectionId, Role, TopicId, Update};
 use crate::codec::Decoder;
 use crate::config::{Config, IsolationLevel, OffsetReset};
@@ -73,7 +80,12 @@ pub struct Consumer {
     decoder: Decoder,
     expansion: Option<Expansion>,
     expansion_space: Arena,
+    /// The rest of a piece that was more than the application was to have at once.
+    undelivered: Option<Piece>,
+    pace: Pace,
     leases: Leases,
+    #[cfg(feature = "groups")]
+    has_unreported_gap: bool,
     /// A reply is waiting for room, and since then some has been freed.
     is_stalled: bool,
     is_room_freed: bool,
@@ -81,6 +93,7 @@ pub struct Consumer {
     is_blocked: bool,
 
     plan: Plan,
+    sizing: Sizing,
     fetch: Fetch,
     offset_reset: Option<OffsetReset>,
     queue_bytes: Option<u32>,
@@ -96,8 +109,9 @@ impl Consumer {
         let settings = &config.settings;
         let layout = Layout::new(config)?;
         let (plan, residency) = (&layout.plan, layout.plan.residency);
+        let Spaces { receive_bytes, expansion_bytes, codec_bytes } = layout.spaces;
         let min_bytes = settings.fetch_min_bytes();
-        let max_bytes = settings.fetch_max_bytes.unwrap_or((2 * layout.receive_bytes).min(50 << 20) as u32);
+        let max_bytes = settings.fetch_max_bytes.unwrap_or((2 * receive_bytes).min(50 << 20) as u32);
         if settings.group_id.is_some() && !cfg!(feature = "groups") {
             return Err(crate::config::invalid(
                 "this build has no groups: turn on pollka's Cargo feature `groups`",
@@ -111,13 +125,17 @@ impl Consumer {
             group: Group::new(config, plan)?.map(Into::into),
             fetchers: (0..=plan.brokers).map(|_| Fetcher::default()).collect(),
             aborted: Aborted::new(residency.table(layout.aborted)),
-            receive_space: Arena::new(layout.receive_bytes, layout.regions, residency),
+            receive_space: Arena::new(receive_bytes, layout.regions, residency),
             first_in_line: None,
             received: residency.table(layout.queued_batches).into(),
-            decoder: Decoder::new(layout.codec_bytes),
+            decoder: Decoder::new(codec_bytes),
             expansion: None,
-            expansion_space: Arena::new(layout.expansion_bytes, layout.regions, residency),
-            leases: Leases::new(layout.leases),
+            expansion_space: Arena::new(expansion_bytes, layout.regions, residency),
+            undelivered: None,
+            pace: Pace::new(settings),
+            leases: Leases::new(layout.leases, settings.group_id.is_some() && settings.auto_commit()),
+            #[cfg(feature = "groups")]
+            has_unreported_gap: false,
             is_stalled: false,
             is_room_freed: false,
             is_blocked: false,
@@ -136,6 +154,7 @@ impl Consumer {
             announces_ends: settings.partition_eof(),
             lookup_timeout_ms: settings.socket_timeout_ms(),
             backoff: settings.retry_backoff(),
+            sizing: layout.sizing,
             plan: layout.plan,
         };
         #[cfg(feature = "groups")]
@@ -155,6 +174,7 @@ impl Consumer {
     /// is bounded.
     pub fn drive(&mut self, network: &mut dyn Network, now: Instant) {
         let io = &mut Io { network, now };
+        self.pace.note_drive(now, self.is_subscribed());
         self.reclaim(false);
         (self.is_stalled, self.is_room_freed) = (false, false);
         for id in self.cluster.connection_ids() {
@@ -174,7 +194,10 @@ impl Consumer {
     /// ready; `None` is never. Waiting for a batch to be dropped is not work.
     pub fn deadline(&self) -> Option<Instant> {
         #[cfg(feature = "groups")]
-        if self.group.as_ref().is_some_and(|group| group.needs_application()) {
+        if self.group.as_ref().is_some_and(|group| group.needs_application() || self.has_unreported_gap) {
+            return Some(Instant::PAST);
+        }
+        if self.pace.awaits_clock() {
             return Some(Instant::PAST);
         }
         let has_queued = !self.received.is_empty() || self.assignment.has_notices();
@@ -258,6 +281,28 @@ impl Consumer {
         &mut self.cluster
     }
 
+    /// Notes that the application is back from its last batch.
+    #[cfg(feature = "std")]
+    #[inline]
+    pub(crate) fn note_return(&mut self, now: Instant) {
+        self.pace.begin_round(now);
+    }
+
+    /// Whether the consumer must be driven before it delivers more.
+    #[cfg(feature = "std")]
+    #[inline]
+    pub(crate) fn is_turn_due(&self, now: Instant) -> bool {
+        now >= self.cluster.shared.deadline || self.pace.is_io_due(now)
+    }
+
+    fn is_subscribed(&self) -> bool {
+        #[cfg(feature = "groups")]
+        if let Some(group) = &self.group {
+            return group.is_in_charge();
+        }
+        false
+    }
+
     fn receive(&mut self, id: ConnectionId, io: &mut Io<'_>) {
         let broker = self.cluster.broker_of(id);
         let is_held =
@@ -288,8 +333,12 @@ impl Consumer {
                 },
                 Update::Part(_, Part::Partition) => self.take_offset(id, io.now),
                 Update::Part(..) => {}
-                Update::Done(request) if request.call.api == Api::Fetch => self.end_fetch(broker, false),
-                Update::Lost(request) if request.call.api == Api::Fetch => self.end_fetch(broker, true),
+                Update::Done(request) if request.call.api == Api::Fetch => {
+                    self.end_fetch(broker, false, io.now)
+                }
+                Update::Lost(request) if request.call.api == Api::Fetch => {
+                    self.end_fetch(broker, true, io.now)
+                }
                 Update::Done(_) | Update::Lost(_) => self.end_offsets(broker, io.now),
                 Update::Topic { topic, is_recreated } => self.update_topic(topic, is_recreated),
                 Update::TopicFailed(topic, kind) => {

@@ -154,13 +154,15 @@ impl Consumer {
         let assigned = &mut self.assignment.partitions[index];
         (assigned.phase, assigned.failures) = (Phase::Fetching, 0);
         let position = assigned.position;
+        // Compaction can empty an epoch, and a new replica then never hears of it. So only the end counts.
+        if !(0..position.offset).contains(&end_offset) {
+            return;
+        }
         // If the leader never had our epoch, none of that epoch's records survive.
         let end_offset =
             if epoch < position.epoch { end_offset.min(position.epoch_start) } else { end_offset };
-        if (0..position.offset).contains(&end_offset) {
-            self.lose_position(index, ErrorKind::Truncated { end_offset });
-            self.assignment.set_position(index, Position::new(end_offset, epoch));
-        }
+        self.lose_position(index, ErrorKind::Truncated { end_offset });
+        self.assignment.set_position(index, Position::new(end_offset, epoch));
     }
 
     /// Says that a position is no good: as an event if the application chose a reset policy, which is

@@ -36,8 +36,7 @@ impl Consumer {
     }
 
     fn check_manual(&self) -> Result<(), Error> {
-        #[cfg(feature = "groups")]
-        if self.group.as_ref().is_some_and(|group| group.is_in_charge()) {
+        if self.is_subscribed() {
             return Err(Error::from(ErrorKind::InvalidArgument)
                 .with_detail("the group assigns a subscriber's partitions"));
         }
@@ -66,6 +65,8 @@ impl Consumer {
         (assigned.is_halted, assigned.error, assigned.has_complained) = (false, None, false);
         (assigned.retry_at, assigned.failures) = (Instant::PAST, 0);
         self.assignment.seek(index, offset);
+        #[cfg(feature = "groups")]
+        self.close_gap_by_seek(index, offset);
         Ok(())
     }
 

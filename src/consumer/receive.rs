@@ -6,6 +6,7 @@ use super::Consumer;
 use super::aborted::Transaction;
 use super::assignment::{Key, Watermarks};
 use super::deliver::Received;
+use super::oversize::Oversize;
 use crate::cluster::{BrokerId, ConnectionId};
 use crate::error::{ErrorCode, ErrorKind};
 use crate::network::Io;
@@ -126,7 +127,7 @@ impl Consumer {
             (self.cluster.broker_of(connection), &mut self.cluster.connections[connection.0]);
         let (left, is_first) = (socket.raw_left(), !self.fetchers[broker.index()].reply.has_records);
         if left < LENGTH_PREFIX_BYTES {
-            return self.skip_cut_batch(index, is_first, HEADER_BYTES, io.now);
+            return self.skip_cut_batch(broker, index, is_first, HEADER_BYTES, io.now);
         }
         let Some(start) = socket.peek_raw(&mut self.cluster.shared, io, left.min(HEADER_BYTES)) else {
             return Step::AwaitBytes;
@@ -134,22 +135,18 @@ impl Consumer {
         let len = BatchHeader::batch_len(start).unwrap_or(0);
         let header = BatchHeader::decode(&start[..start.len().min(len)]);
         if len > left && !(is_first && left >= HEADER_BYTES) {
-            return self.skip_cut_batch(index, is_first, HEADER_BYTES, io.now);
+            return self.skip_cut_batch(broker, index, is_first, HEADER_BYTES, io.now);
         }
         let header = match header {
             Ok(header) => header,
             Err(why) => return self.refuse_batch(index, ErrorKind::UnreadableBatch(why)),
         };
         if len > self.receive_space.capacity() {
-            let (needed_bytes, available_bytes) = (len as u32, self.receive_space.capacity() as u32);
-            let next_offset = header.next_offset();
-            return self.refuse_batch(
-                index,
-                ErrorKind::BatchTooLarge { needed_bytes, available_bytes, next_offset },
-            );
+            let batch = Oversize { sizing: &self.sizing, header: &header, len };
+            return self.refuse_batch(index, batch.unreceived(self.receive_space.capacity()));
         }
         if len > left {
-            return self.skip_cut_batch(index, is_first, len, io.now);
+            return self.skip_cut_batch(broker, index, is_first, len, io.now);
         }
         if self.aborted.owner == Some(broker) && !self.aborted.covers(&header) {
             let is_stuck = header.base_offset <= self.assignment.partitions[index].session.offset();
@@ -177,9 +174,18 @@ impl Consumer {
 
     /// Kafka sends a reply's first batch whole. A service that does not is asked for `needed_bytes`, and
     /// if it was already, the partition backs off: the same fetch would get the same answer at once.
-    fn skip_cut_batch(&mut self, index: usize, is_first: bool, needed_bytes: usize, now: Instant) -> Step {
+    fn skip_cut_batch(
+        &mut self,
+        broker: BrokerId,
+        index: usize,
+        is_first: bool,
+        needed_bytes: usize,
+        now: Instant,
+    ) -> Step {
         let (fetch, needed_bytes) = (&mut self.fetch, needed_bytes as u32);
-        if is_first && needed_bytes > fetch.max_bytes.min(fetch.partition_max_bytes) {
+        let size = &mut self.fetchers[broker.index()].size;
+        if is_first && needed_bytes > size.asked_bytes().min(fetch.partition_max_bytes) {
+            size.never_ask_below(needed_bytes);
             fetch.max_bytes = fetch.max_bytes.max(needed_bytes);
             fetch.partition_max_bytes = fetch.partition_max_bytes.max(needed_bytes);
             self.assignment.partitions[index].session.invalidate();
@@ -201,7 +207,8 @@ impl Consumer {
 
     fn continue_batch(&mut self, connection: ConnectionId, index: usize, io: &mut Io<'_>) -> Step {
         let broker = self.cluster.broker_of(connection);
-        let batch = &mut self.fetchers[broker.index()].reply.batch;
+        let fetcher = &mut self.fetchers[broker.index()];
+        let batch = &mut fetcher.reply.batch;
         while let Some((region, filled)) = batch.as_mut().filter(|(region, filled)| *filled < region.len()) {
             match self.cluster.connections[connection.0].read_raw(
                 &mut self.cluster.shared,
@@ -209,7 +216,10 @@ impl Consumer {
                 &mut region[*filled..],
             ) {
                 0 => return Step::AwaitBytes,
-                len => *filled += len,
+                len => {
+                    *filled += len;
+                    fetcher.size.note_bytes(len);
+                }
             }
         }
         let Some((region, _)) = batch.take() else { return Step::Next };
@@ -225,22 +235,37 @@ impl Consumer {
         }
     }
 
-    fn enqueue(&mut self, broker: BrokerId, index: usize, header: BatchHeader, mut bytes: BytesMut) {
+    fn enqueue(&mut self, broker: BrokerId, index: usize, header: BatchHeader, bytes: BytesMut) {
         let is_aborted = self.aborted.owner == Some(broker) && self.aborted.contains(&header);
         let assigned = &mut self.assignment.partitions[index];
-        let is_new = header.next_offset() > assigned.fetch_offset;
-        if !is_new || is_aborted || header.is_control() || header.count == 0 {
-            self.receive_space.give(core::mem::take(&mut bytes));
+        let (next_offset, next_epoch) = (header.next_offset(), header.leader_epoch);
+        if next_offset <= assigned.fetch_offset {
+            return self.receive_space.give(bytes);
         }
-        // A batch with nothing to deliver still moves the position, in its turn.
-        if is_new {
-            assigned.fetch_offset = header.next_offset();
-            self.received.push_back(Received {
-                key: assigned.key,
-                generation: assigned.generation,
+        assigned.fetch_offset = next_offset;
+        let (key, generation) = (assigned.key, assigned.generation);
+        if !is_aborted && !header.is_control() && header.count > 0 {
+            return self.received.push_back(Received {
+                key,
+                generation,
                 header,
                 bytes,
+                next_offset,
+                next_epoch,
             });
+        }
+        // The position passes a batch with nothing to deliver together with the records before it, so that
+        // a commit after the last record reaches the end of the log.
+        self.receive_space.give(bytes);
+        match self.received.iter_mut().rfind(|queued| queued.key == key && queued.generation == generation) {
+            Some(previous) => {
+                previous.next_offset = next_offset;
+                previous.next_epoch = next_epoch;
+            }
+            None => {
+                assigned.position.advance(next_offset, next_epoch);
+                self.assignment.notice(index);
+            }
         }
     }
 

@@ -60,8 +60,9 @@ impl Consumer {
     ) -> Result<Option<Batch>, Error> {
         let mut timeout = Timeout::after(timeout_ms);
         self.is_turn_owed = true;
+        self.core.note_return(timeout.now);
         // What has arrived goes out without a system call, unless a timer is due.
-        if timeout.now < self.core.cluster().shared.deadline
+        if !self.core.is_turn_due(timeout.now)
             && let Some(batch) = take(&mut self.core)?
         {
             return Ok(Some(batch));
@@ -147,6 +148,8 @@ impl Consumer {
     }
 
     pub(super) fn turn(&mut self, deadline: Option<Instant>, timeout: &mut Timeout) -> Result<(), Error> {
+        // The sleep must not count as time that the application spent on its records.
+        self.core.note_return(timeout.now);
         self.driver.sleep(deadline, timeout)?;
         self.is_turn_owed = false;
         self.core.drive(&mut self.driver.sockets, timeout.now);

@@ -253,7 +253,11 @@ pub enum ErrorKind {
     /// A batch, one expanded record of it, or its codec's window is larger than the consumer can hold.
     #[error(
         "the batch needs {needed_bytes} bytes and the budget gives {available_bytes}: \
-         raise memory.budget.bytes, or seek to offset {next_offset} to skip it"
+         {} seek to offset {next_offset} to skip it",
+        match .budget_bytes {
+            0 => "no budget can hold it, so".into(),
+            bytes => alloc::format!("raise memory.budget.bytes to {bytes}, or"),
+        }
     )]
     BatchTooLarge {
         /// The space that it needs.
@@ -262,6 +266,8 @@ pub enum ErrorKind {
         available_bytes: u32,
         /// The offset after the batch.
         next_offset: i64,
+        /// A `memory.budget.bytes` that reads it, or 0 if none can.
+        budget_bytes: u32,
     },
     /// A batch is damaged, or is in a format from before Kafka 0.11.
     #[error("unreadable batch: {0}")]

@@ -68,7 +68,9 @@ fn automatic_commits_stop_at_a_batch_that_is_still_held() {
         let mut consumer = Member::join(&group, &[style]).consumer;
         let [first, held, last] = [(); 3].map(|()| {
             fill(&topic, 1, 1);
-            consumer.poll(TIMEOUT_MS).unwrap().unwrap()
+            let batch = consumer.poll(TIMEOUT_MS).unwrap().unwrap();
+            assert_eq!(batch.iter().count(), 1);
+            batch
         });
         drop((first, last));
         until("the first is committed", || consumer.poll(100).unwrap().is_none() && group.committed(0) > 0);
@@ -122,4 +124,55 @@ fn partitions_that_commit_all_the_time_do_not_keep_the_others_from_it() {
         consumer.committed(name, 7).is_some()
     });
     assert_eq!(group.committed(7), 1);
+}
+
+#[test]
+fn a_commit_is_sent_even_if_the_offset_has_not_moved() {
+    let topic = Cluster::main().topic_with("unmoved", 1, 1, &[]);
+    let group = Group::of(&topic);
+    let mut consumer = Consumer::new(config(&group, &[MANUAL])).unwrap();
+    consumer.assign(topic.name(), 0, Offset::At(5)).unwrap();
+    consumer.pause(topic.name(), 0).unwrap();
+    for _ in 0..2 {
+        consumer.commit(TIMEOUT_MS).unwrap();
+        assert_eq!(group.committed(0), 5);
+        commit_from_elsewhere(&group, 1);
+    }
+}
+
+#[test]
+fn an_idle_consumer_renews_its_automatic_commit() {
+    let topic = Cluster::main().topic_with("renewed", 1, 1, &[]);
+    let group = Group::of(&topic);
+    fill(&topic, 1, 5);
+    let mut consumer = Consumer::new(config(&group, &[])).unwrap();
+    consumer.assign(topic.name(), 0, Offset::Committed).unwrap();
+    for _ in 0..2 {
+        until("the commit", || consumer.poll(100).unwrap().is_none() && group.committed(0) == 5);
+        commit_from_elsewhere(&group, 1);
+    }
+}
+
+fn commit_from_elsewhere(group: &Group<'_>, offset: i64) {
+    let mut other = Consumer::new(config(group, &[MANUAL])).unwrap();
+    other.assign(group.topic.name(), 0, Offset::At(offset)).unwrap();
+    other.commit(TIMEOUT_MS).unwrap();
+}
+
+#[test]
+fn a_member_that_commits_at_every_poll_still_hands_partitions_over() {
+    each(EVERY_STYLE, |style| {
+        let topic = Cluster::main().topic_with("eager-commits", 2, 1, &[]);
+        let group = Group::of(&topic);
+        let mut first = Member::join(&group, &[style, MANUAL]);
+        fill(&topic, 2, 1);
+        first.read_until(2);
+        let mut second = Member::join(&group, &[style, MANUAL]);
+        until("the partitions are shared", || {
+            first.consumer.request_commit().unwrap();
+            assert!(first.consumer.poll(0).unwrap().is_none());
+            second.poll().owned().len() == 1
+        });
+        assert_eq!(first.consumer.take_commit_error(), None);
+    });
 }

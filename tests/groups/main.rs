@@ -2,6 +2,9 @@
 //! the simulated cluster. These tests mostly wait, so each runs its cases at the same time.
 
 #[allow(dead_code)]
+#[path = "../support/batches.rs"]
+mod batches;
+#[allow(dead_code)]
 #[path = "../scenarios/mock.rs"]
 mod mock;
 #[path = "../support/mod.rs"]
@@ -9,11 +12,15 @@ mod support;
 
 mod member;
 mod setup;
+mod virtual_time;
 
 mod churn;
 mod commits;
 mod coordinator_faults;
 mod example;
+mod failing_handlers;
 mod membership;
 mod mixed;
+mod slow_handlers;
+mod slow_links;
 mod work_queue;

@@ -7,7 +7,7 @@ use pollka::{Compression, ErrorKind, Offset};
 
 use crate::clients::*;
 use crate::data::*;
-use crate::support::{Cluster, Message};
+use crate::support::{Cluster, Message, Topic, java, kcat};
 
 const SMALL_BYTES: usize = 128 << 10;
 
@@ -108,4 +108,46 @@ fn three_brokers_share_a_small_budget() {
     let topic = Cluster::main().topic_with("shared", 6, 1, &[]);
     let written = write(config(&topic).batch_bytes(16 << 10), &topic, &dealt(numbered(0..6_000, 500), 0..6));
     assert_same(&read(config(&topic).memory(SMALL_BYTES), &topic), &by_partition(written));
+}
+
+/// Reads until an error names a budget, and then reads everything with that one.
+#[track_caller]
+fn assert_named_budget_works(topic: &Topic, budget_bytes: usize, messages: &[Message]) {
+    let mut small = consumer(config(topic).memory(budget_bytes), topic);
+    let error = until("the refusal", || small.poll(100).err());
+    let ErrorKind::BatchTooLarge { .. } = error.kind() else { panic!("{error}") };
+    let text = error.to_string();
+    let (_, advice) = text.split_once("memory.budget.bytes to ").expect(&text);
+    let named: usize = advice.split(',').next().unwrap().parse().unwrap();
+    assert_same(&contents(&read(config(topic).memory(named), topic)), messages);
+}
+
+#[test]
+fn the_budget_that_a_size_error_names_reads_the_batch() {
+    let sized = |sizes: &[usize]| sizes.iter().map(|&len| Message::new(vec![7; len])).collect::<Vec<_>>();
+    let cases = [
+        // The batch itself is too large, and then also its record once it is expanded.
+        ("none", vec![Message::new(noise(1, 600_000))]),
+        ("zstd", vec![Message::new(noise(1, 600_000))]),
+        // The first record that is too large is not the largest.
+        ("gzip", sized(&[10, 100_000, 10, 700_000, 10])),
+    ];
+    for (codec, messages) in cases {
+        let topic = Cluster::auto().topic("named-budget", 1);
+        let one_batch = [("compression.type", codec), ("batch.size", "1000000"), ("linger.ms", "60000")];
+        let written = java::write(&topic, &messages, &one_batch);
+        assert_eq!(topic.stored_batches(0).len(), 1);
+        assert_named_budget_works(&topic, 512 << 10, &contents(&written));
+    }
+}
+
+#[test]
+fn the_budget_that_is_named_for_a_codecs_state_reads_the_batch() {
+    let messages = [Message::new(vec![b'x'; 900_000])];
+    let (snappy, zstd) = (Cluster::auto().topic("named-snappy", 1), Cluster::auto().topic("named-zstd", 1));
+    kcat::write(&snappy, &messages, &[("compression.codec", "snappy")]);
+    java::write(&zstd, &messages, &[("compression.type", "zstd")]);
+    for topic in [snappy, zstd] {
+        assert_named_budget_works(&topic, 512 << 10, &contents(&read(config(&topic), &topic)));
+    }
 }

@@ -153,3 +153,33 @@ fn a_reset_policy_moves_a_lost_position_and_says_so() {
         assert_eq!(errors.collect::<Vec<_>>(), [(ErrorKind::OffsetOutOfRange, Some(10))]);
     }
 }
+
+#[test]
+fn an_epoch_that_compaction_emptied_is_not_taken_for_a_truncation() {
+    let configs = [("cleanup.policy", "compact"), ("segment.ms", "100"), ("min.cleanable.dirty.ratio", "0")];
+    let topic = Cluster::main().topic_with("emptied-epoch", 1, 1, &configs);
+    // A later timestamp starts a segment. The cleaner would keep an idempotent producer's last batch.
+    let store = |key: &str, minute: i64| {
+        let message =
+            numbered(0..1, 20).remove(0).with_key(key).with_timestamp(TIMESTAMP_MS + minute * 60_000);
+        write(config(&topic).idempotence(false), &topic, &[message])
+    };
+    let move_on = || topic.move_partition(0, topic.leaders()[0] % 3 + 1);
+    store("kept", 0);
+    move_on();
+    store("replaced", 1);
+    let mut reader = consumer(config(&topic), &topic);
+    take(&mut reader, 2);
+    reader.pause(topic.name(), 0).unwrap();
+
+    move_on();
+    let later = [store("replaced", 2), store("last", 3)].concat();
+    until("the cleaner", || {
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        (offsets(&read(config(&topic), &topic)) == [0, 2, 3]).then_some(())
+    });
+    // A new replica learns its epochs from the batches that are left.
+    move_on();
+    reader.resume(topic.name(), 0).unwrap();
+    assert_same(&take(&mut reader, 2), &later);
+}

@@ -66,3 +66,32 @@ fn only_committed_records_are_read_from_kafka_4() {
 fn only_committed_records_are_read_from_kafka_3() {
     assert_isolation(Cluster::old());
 }
+
+#[test]
+fn the_position_passes_markers_and_aborted_records_with_no_further_poll() {
+    let topic = Cluster::main().topic("ends-in-marker", 1);
+    let mut java = java::Producer::start(topic.cluster(), &[("transactional.id", &unique_name("id"))]);
+    java.begin();
+    java.send(&topic, &numbered(0..3, 20));
+    java.commit();
+    let mut reader = consumer(config(&topic), &topic);
+    let await_lag = |reader: &mut pollka::Consumer, lag| {
+        until("the lag", || {
+            reader.poll_io(100).unwrap();
+            (reader.lag(topic.name(), 0) == Some(lag)).then_some(())
+        });
+    };
+    await_lag(&mut reader, 4);
+    reader.poll_io(500).unwrap();
+    take(&mut reader, 3);
+    assert_eq!(reader.position(topic.name(), 0), Some(4));
+
+    java.begin();
+    java.send(&topic, &numbered(3..6, 20));
+    java.abort();
+    until("the abort is passed", || {
+        reader.poll_io(100).unwrap();
+        (reader.position(topic.name(), 0) == Some(8)).then_some(())
+    });
+    await_lag(&mut reader, 0);
+}

@@ -2,16 +2,17 @@
 //!
 //! At every step, no partition has two owners whom the coordinator still counts, and no commit has
 //! passed an unprocessed record. At the end every record has been processed, and only once if every
-//! exit was clean.
+//! exit was clean. Once all is calm, the slowest handler must get through a large batch with no repeat.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use pollka::core::Instant;
 use pollka::mock::{Api, Cluster, Fault};
 use pollka::{Assignor, Config, ErrorCode, GroupProtocol};
 
 use crate::batches;
-use crate::member::{Ledger, Member, Place};
+use crate::member::{Ledger, Member, Place, RECORD_MS, SLOWEST_RECORD_MS};
 use crate::network::{Host, Net};
 use crate::profile::TOPICS;
 use crate::random::Random;
@@ -19,6 +20,8 @@ use crate::world::Tally;
 
 const GROUP: &str = "workers";
 const MAX_MEMBERS: usize = 4;
+/// At the slowest pace, this outlasts any session.
+const LARGE_BATCH_RECORDS: usize = 600;
 
 /// The codes that can come while the coordinator's own state is unchanged, and one that nobody knows.
 const REFUSALS: &[(Api, &[i16])] = &[
@@ -54,6 +57,7 @@ pub fn run(seed: u64) -> Tally {
         run.run_until(until_ms, |_| false);
         let kind = run.random.below(kinds);
         run.act(kind);
+        run.vary_work(kinds > 8);
     }
     run.settle();
     run.check()
@@ -114,6 +118,32 @@ impl Run {
                     .partition(topic, *partition)
                     .append(&batches::compacted(&[(0, b"a"), (1, b"b")], 2));
                 counts.extend([0, 0]);
+            }
+        }
+    }
+
+    /// Returns its partition and its offsets.
+    fn append_large(&mut self) -> (Place, Range<usize>) {
+        let index = self.random.below(self.ledger.counts.len());
+        let (place, counts) = self.ledger.counts.iter_mut().nth(index).unwrap();
+        let values: Vec<_> = (0..LARGE_BATCH_RECORDS as i64).map(|delta| (delta, &b"a"[..])).collect();
+        self.cluster.partition(&place.0, place.1).append(&batches::compacted(&values, values.len() as i32));
+        let offsets = counts.len()..counts.len() + LARGE_BATCH_RECORDS;
+        counts.resize(offsets.end, 0);
+        (place.clone(), offsets)
+    }
+
+    /// Handlers change their pace or begin to fail, and large batches come.
+    fn vary_work(&mut self, may_fail: bool) {
+        if self.random.percent(4) {
+            self.append_large();
+        }
+        for member in self.members.iter_mut().flatten() {
+            if self.random.percent(10) {
+                member.record_ms = self.random.pick(&RECORD_MS);
+            }
+            if may_fail && self.random.percent(5) {
+                member.is_failing = true;
             }
         }
     }
@@ -204,6 +234,10 @@ impl Run {
         // Whoever is left reads on, and then leaves cleanly.
         self.append();
         assert!(self.run_until(self.now_ms + 1_500_000, is_settled), "the group did not read on");
+        // Stalled links and sleeping members outlast the faults that began them.
+        self.run_until(self.now_ms + 100_000, |_| false);
+        assert!(self.run_until(self.now_ms + 1_500_000, is_settled), "the group did not stay settled");
+        self.check_slowest_pace();
         for member in self.members.iter_mut().flatten() {
             member.wrap_up(&mut self.ledger);
             member.consumer.begin_close();
@@ -211,6 +245,24 @@ impl Run {
         }
         let is_empty = |run: &Self| run.members.iter().all(Option::is_none);
         assert!(self.run_until(self.now_ms + 400_000, is_empty), "a member could not leave");
+    }
+
+    /// Every handler turns slow at once, and a large batch must still be processed once and committed.
+    fn check_slowest_pace(&mut self) {
+        log::debug!("slowest pace");
+        for member in self.members.iter_mut().flatten() {
+            member.record_ms = SLOWEST_RECORD_MS;
+            member.is_failing = false;
+        }
+        let (place, offsets) = self.append_large();
+        let is_done = |run: &Self| {
+            // A member that commits by hand does so only now and then.
+            run.committed[&place] > offsets.start && !run.ledger.counts[&place][offsets.clone()].contains(&0)
+        };
+        let limit_ms = 2 * LARGE_BATCH_RECORDS as u64 * SLOWEST_RECORD_MS;
+        assert!(self.run_until(self.now_ms + limit_ms, is_done), "a slow handler made no progress");
+        let counts = &self.ledger.counts[&place][offsets];
+        assert!(counts.iter().all(|&count| count == 1), "a slow handler got records again");
     }
 
     fn check(mut self) -> Tally {
@@ -241,11 +293,11 @@ impl Run {
         for ((topic, partition), counts) in &self.ledger.counts {
             let committed = group.committed(topic, *partition).unwrap_or(0) as usize;
             // Commits carry no sequence. An owner makes up for a late one, unless it has already let go.
-            let has_gone_back =
-                self.committed.insert((topic.clone(), *partition), committed) > Some(committed);
+            let earlier = self.committed.insert((topic.clone(), *partition), committed).unwrap_or(0);
+            let has_gone_back = earlier > committed;
             self.ledger.is_unclean |= has_gone_back && !owners.contains_key(&(topic.as_str(), *partition));
             assert!(
-                !counts[..committed].contains(&0),
+                !counts[earlier.min(committed)..committed].contains(&0),
                 "{topic} {partition} is committed past an unprocessed record"
             );
         }
@@ -254,7 +306,7 @@ impl Run {
     fn wakes_at_ms(&self, client: usize) -> Option<u64> {
         let member = self.members[client].as_ref()?;
         let due_ms = if self.net.is_signalled[client] { 0 } else { member.wakes_at_ms(self.now_ms)? };
-        Some(due_ms.max(member.asleep_until_ms))
+        Some(due_ms.max(member.asleep_until_ms).max(member.handling_until_ms))
     }
 
     fn run_until(&mut self, until_ms: u64, is_done: impl Fn(&Self) -> bool) -> bool {

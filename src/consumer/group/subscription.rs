@@ -72,10 +72,17 @@ impl Consumer {
     /// for batches that are still held. Drive the consumer until it [`is_settled`](Self::is_settled).
     pub fn begin_close(&mut self) {
         _ = self.unsubscribe();
+        self.reclaim(false);
         self.with_group(|group, c| {
             group.is_closing = true;
             group.commits.store_last(c);
         });
+    }
+
+    /// Delivers a member's batches whole, however slow its handler is. This is for an application that
+    /// drives the consumer while it works through a batch, with `poll_io` or from another thread.
+    pub fn deliver_whole_batches(&mut self) {
+        self.pace.turn_off();
     }
 
     /// Whether no commit is under way, and the consumer is not on its way out of its group.

@@ -1,5 +1,10 @@
 //! Committed offsets: fetching them for new partitions, and committing them, by hand or as batches finish.
 
+mod gaps;
+mod tenure;
+
+use self::tenure::Repeat;
+pub(in crate::consumer) use self::tenure::Tenure;
 use super::{Group, Protocol};
 use crate::cluster::{ConnectionId, Update};
 use crate::config::{OffsetReset, Settings};
@@ -17,40 +22,15 @@ use crate::wire::schema::{Field, Part};
 
 /// What a partition takes in a fetch, for which requests are planned, beyond what it takes in a commit.
 const SPARE_BYTES_PER_PARTITION: usize = 12;
-
-/// One partition's offsets, for as long as it is assigned. -1 stands for none.
-#[derive(Debug, Clone, Copy)]
-pub(in crate::consumer) struct Tenure {
-    /// Tells this tenure's batches from those of an earlier one.
-    pub id: u32,
-    /// The offset that the group is to have.
-    wanted: i64,
-    /// The offset that it is known to have.
-    committed: i64,
-    /// The offset in the commit in flight, or the one that the fetch in flight has found.
-    in_flight: Option<(i64, i32)>,
-    /// A commit that was given up on may still reach the coordinator, and undo the later ones.
-    has_stray_commit: bool,
-}
-
-impl Tenure {
-    pub fn new(id: u32) -> Self {
-        Self { id, wanted: -1, committed: -1, in_flight: None, has_stray_commit: false }
-    }
-
-    /// Has the offset that is wanted sent, even if the group has it or is about to.
-    pub(super) fn forget_committed(&mut self) {
-        (self.committed, self.in_flight) = (-1, None);
-    }
-
-    pub(super) fn is_dirty(&self) -> bool {
-        self.wanted >= 0 && self.wanted != self.committed
-    }
-}
+/// An automatic commit is repeated after this many intervals, even if its offset has not moved. By default
+/// that is within a minute, the shortest `offsets.retention.minutes` that a broker can have.
+const INTERVALS_PER_RENEWAL: u32 = 10;
 
 pub(super) struct Commits {
     interval_ms: Option<u32>,
     due_at: Instant,
+    renew_at: Instant,
+    was_last_request_commit: bool,
     /// The first failure since the application last asked.
     failure: Option<Error>,
     /// Partitions were lost, and the application has not polled since.
@@ -69,6 +49,8 @@ impl Commits {
         Self {
             interval_ms,
             due_at: Instant::NEVER,
+            renew_at: Instant::NEVER,
+            was_last_request_commit: false,
             failure: None,
             loss: None,
             refusal: None,
@@ -84,6 +66,7 @@ impl Commits {
             self.due_at = Instant::NEVER;
             self.store_finished(c);
         }
+        self.renew(c, interval_ms, now);
         let is_behind = |(assigned, tenure): (&Assigned, &Tenure)| {
             assigned
                 .offset()
@@ -97,6 +80,19 @@ impl Commits {
         c.cluster.shared.wake_by(self.due_at);
     }
 
+    /// A broker forgets the offsets of a group with no members some time after their last commit (KIP-211).
+    fn renew(&mut self, c: &mut Consumer, interval_ms: u32, now: Instant) {
+        if now >= self.renew_at {
+            self.renew_at = Instant::NEVER;
+            self.store_finished(c);
+            c.assignment.tenures.iter_mut().for_each(Tenure::renew);
+        }
+        if self.renew_at == Instant::NEVER && !c.assignment.tenures.is_empty() {
+            self.renew_at = now + interval_ms.saturating_mul(INTERVALS_PER_RENEWAL);
+        }
+        c.cluster.shared.wake_by(self.renew_at);
+    }
+
     /// Asks for the last commits before partitions are given up.
     pub fn store_last(&mut self, c: &mut Consumer) {
         self.store_finished(c);
@@ -105,14 +101,15 @@ impl Commits {
         }
     }
 
-    /// Asks to commit each position, or the start of the partition's oldest unfinished batch.
+    /// Asks to commit each position, or the partition's oldest record that is not known to be processed.
     fn store_finished(&mut self, c: &mut Consumer) {
         if self.interval_ms.is_none() {
             return;
         }
         for index in 0..c.assignment.partitions.len() {
             let Some(position) = c.assignment.partitions[index].offset() else { continue };
-            let held = c.unfinished_batches(index).fold(position, i64::min);
+            let gap = c.assignment.tenures[index].gap();
+            let held = c.unfinished_batches(index).chain(gap).fold(position, i64::min);
             let tenure = &mut c.assignment.tenures[index];
             // The application may itself have committed part of a batch that it holds.
             if !(held..=position).contains(&tenure.wanted) {
@@ -142,7 +139,7 @@ impl Commits {
     /// Fails every commit that is under way.
     pub fn abandon(&mut self, c: &mut Consumer, error: &Error) {
         if c.is_committing() {
-            c.assignment.tenures.iter_mut().for_each(|tenure| tenure.wanted = -1);
+            c.assignment.tenures.iter_mut().for_each(Tenure::give_up);
             self.fail(c, error.clone());
         }
     }
@@ -168,9 +165,12 @@ impl Group {
             return false;
         }
         let is_refused = self.commits.refused_at.is_some_and(|refused_at| self.heard_at <= refused_at);
-        let api = if c.is_committing() && !is_refused {
+        let can_commit = !is_refused && c.assignment.tenures.iter().any(Tenure::needs_sending);
+        let can_fetch = c.assignment.partitions.iter().any(needs_committed);
+        // They take turns, or an application that commits all the time would never start a new partition.
+        let api = if can_commit && !(can_fetch && self.commits.was_last_request_commit) {
             Api::OffsetCommit
-        } else if c.assignment.partitions.iter().any(needs_committed) {
+        } else if can_fetch {
             Api::OffsetFetch
         } else {
             return false;
@@ -181,6 +181,7 @@ impl Group {
             self.choose_commits(c);
         }
         self.commits.refusal = None;
+        self.commits.was_last_request_commit = api == Api::OffsetCommit;
         let read_committed = c.fetch.read_committed;
         self.send(c, io, call, |w, group, view| {
             let all = view.assignment.partitions.iter().zip(&view.assignment.tenures);
@@ -210,7 +211,7 @@ impl Group {
         let (first, count) = (self.commits.left_out.take().unwrap_or(0), c.assignment.tenures.len());
         for index in (first..first + count).map(|index| index % count) {
             let tenure = &mut c.assignment.tenures[index];
-            if !tenure.is_dirty() {
+            if !tenure.needs_sending() {
                 continue;
             }
             let Some(left_bytes) = spare_bytes.checked_sub(self.metadata.of(tenure).len()) else {
@@ -218,7 +219,8 @@ impl Group {
             };
             let Position { offset, epoch, epoch_start } = c.assignment.partitions[index].position;
             let epoch = if epoch_start < tenure.wanted && tenure.wanted <= offset { epoch } else { -1 };
-            (tenure.in_flight, spare_bytes) = (Some((tenure.wanted, epoch)), left_bytes);
+            tenure.note_sent(epoch);
+            spare_bytes = left_bytes;
         }
     }
 
@@ -252,14 +254,14 @@ impl Group {
     fn take_commit(&mut self, c: &mut Consumer, index: usize, error: Option<ErrorCode>) {
         let tenure = &mut c.assignment.tenures[index];
         let Some((offset, _)) = tenure.in_flight.take() else { return };
-        let Some(code) = error else { return tenure.committed = offset };
+        let Some(code) = error else { return tenure.note_stored(offset) };
         let is_about_member = self.is_member() && (is_standing(code) || is_expulsion(code));
         // A topic that has gone is not waited for.
         if is_about_member || (code.is_retriable() && code != ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) {
             self.commits.refusal = Some(code);
             return;
         }
-        tenure.wanted = -1;
+        tenure.give_up();
         let kind = if code == ErrorCode::UNKNOWN_MEMBER_ID {
             ErrorKind::Group(GroupError::HasMembers)
         } else {
@@ -349,8 +351,10 @@ impl Consumer {
     pub fn request_commit(&mut self) -> Result<(), Error> {
         self.change_group(|group, c| {
             group.commits.loss.clone().map_or(Ok(()), Err)?;
-            for (assigned, tenure) in c.assignment.partitions.iter().zip(&mut c.assignment.tenures) {
-                tenure.wanted = assigned.offset().unwrap_or(tenure.wanted);
+            for index in 0..c.assignment.partitions.len() {
+                if let Some(offset) = c.assignment.partitions[index].offset() {
+                    c.want_committed(index, offset);
+                }
             }
             Ok(())
         })
@@ -362,9 +366,22 @@ impl Consumer {
             group.commits.loss.clone().map_or(Ok(()), Err)?;
             check_offset(Offset::At(offset))?;
             let index = c.change(topic, partition)?;
-            c.assignment.tenures[index].wanted = offset;
+            c.want_committed(index, offset);
             Ok(())
         })
+    }
+
+    /// A commit that the application asks for is always sent, since another client may have changed the
+    /// group's offset.
+    fn want_committed(&mut self, index: usize, offset: i64) {
+        self.close_gap_by_commit(index, offset);
+        let tenure = &mut self.assignment.tenures[index];
+        // A revoke waits for its commits, and would never end if each poll could add another.
+        let is_on_its_way = tenure.repeat == Repeat::Sent && tenure.wanted == offset;
+        if !(is_on_its_way && self.assignment.partitions[index].is_revoked) {
+            tenure.repeat = Repeat::Requested;
+        }
+        tenure.wanted = offset;
     }
 
     /// Whether a commit that was requested has yet to be stored or to fail.

@@ -1,0 +1,94 @@
+//! One partition's offsets, for as long as it is assigned.
+
+/// -1 stands for no offset.
+#[derive(Debug, Clone, Copy)]
+pub(in crate::consumer) struct Tenure {
+    /// Tells this tenure's batches from those of an earlier one.
+    pub id: u32,
+    /// The offset that the group is to have.
+    pub(super) wanted: i64,
+    /// The offset that it had when this consumer last heard. Another client may have changed it since.
+    pub(super) committed: i64,
+    /// The offset in the commit in flight, or the one that the fetch in flight has found.
+    pub(super) in_flight: Option<(i64, i32)>,
+    /// A commit that was given up on may still reach the coordinator, and undo the later ones.
+    pub(super) has_stray_commit: bool,
+    pub(super) repeat: Repeat,
+    /// The first record that an abandoned batch left unprocessed. No automatic commit passes it.
+    pub(super) gap: i64,
+    pub(super) is_gap_unreported: bool,
+}
+
+/// Why the offset that is wanted is sent even if the group is thought to have it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Repeat {
+    No,
+    /// So that it does not expire. Nothing waits for this.
+    Renewal,
+    /// The application asked.
+    Requested,
+    /// It has been sent since the application asked, and not yet stored.
+    Sent,
+}
+
+impl Tenure {
+    pub fn new(id: u32) -> Self {
+        Self {
+            id,
+            wanted: -1,
+            committed: -1,
+            in_flight: None,
+            has_stray_commit: false,
+            repeat: Repeat::No,
+            gap: -1,
+            is_gap_unreported: false,
+        }
+    }
+
+    /// Has the offset that is wanted sent, even if the group has it or is about to.
+    pub(in crate::consumer::group) fn forget_committed(&mut self) {
+        self.committed = -1;
+        self.in_flight = None;
+    }
+
+    /// Whether a commit is under way.
+    pub(in crate::consumer::group) fn is_dirty(&self) -> bool {
+        let is_owed = matches!(self.repeat, Repeat::Requested | Repeat::Sent);
+        self.wanted >= 0 && (self.wanted != self.committed || is_owed)
+    }
+
+    pub(super) fn needs_sending(&self) -> bool {
+        self.is_dirty() || (self.wanted >= 0 && self.repeat == Repeat::Renewal)
+    }
+
+    pub(super) fn renew(&mut self) {
+        if self.repeat == Repeat::No {
+            self.repeat = Repeat::Renewal;
+        }
+    }
+
+    pub(super) fn note_sent(&mut self, leader_epoch: i32) {
+        self.in_flight = Some((self.wanted, leader_epoch));
+        self.repeat = match self.repeat {
+            Repeat::No | Repeat::Renewal => Repeat::No,
+            Repeat::Requested | Repeat::Sent => Repeat::Sent,
+        };
+    }
+
+    pub(super) fn note_stored(&mut self, offset: i64) {
+        self.committed = offset;
+        if self.repeat == Repeat::Sent {
+            self.repeat = Repeat::No;
+        }
+    }
+
+    /// Ends a commit that has failed for good.
+    pub(super) fn give_up(&mut self) {
+        // An offset that was sent again must not look as if it had been stored again.
+        if self.is_dirty() && self.wanted == self.committed {
+            self.committed = -1;
+        }
+        self.wanted = -1;
+        self.repeat = Repeat::No;
+    }
+}
