@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use pollka::Offset;
 
+use super::markers::Backlog;
 use super::{Consuming, Key, Origin, Partition};
 use crate::code::Code;
 use crate::handle::Context;
@@ -38,8 +39,17 @@ impl Consuming {
             Origin::Started { .. } => offset == Offset::Committed,
         };
         let (position, stored, is_dirty, is_backlogged) = Default::default();
-        let partition =
-            Partition { queue, origin, is_auto_committed, position, stored, is_dirty, is_backlogged };
+        let backlog = Backlog::empty_at(self.client.position(name, number));
+        let partition = Partition {
+            queue,
+            origin,
+            is_auto_committed,
+            position,
+            backlog,
+            stored,
+            is_dirty,
+            is_backlogged,
+        };
         self.partitions.insert(key, partition);
         if self.paused.contains(&key) {
             self.client.pause(name, number)?;
@@ -81,8 +91,18 @@ impl Consuming {
 
     pub(super) fn seek(&mut self, cx: &mut Context, key: Key, offset: i64) -> Result<(), Code> {
         self.partitions.get_mut(&key).ok_or(Code::STATE)?.position = None;
-        self.client.seek(cx.topics.name(key.0), key.1, to_offset(offset)?)?;
+        self.move_client(cx, key, to_offset(offset)?)?;
         self.withdraw_messages(cx, &[key].into());
+        Ok(())
+    }
+
+    /// Seeks a partition whose messages are withdrawn from its queue.
+    fn move_client(&mut self, cx: &Context, key: Key, offset: Offset) -> Result<(), Code> {
+        let name = cx.topics.name(key.0);
+        self.client.seek(name, key.1, offset)?;
+        if let Some(partition) = self.partitions.get_mut(&key) {
+            partition.backlog = Backlog::empty_at(self.client.position(name, key.1));
+        }
         Ok(())
     }
 
@@ -112,8 +132,8 @@ impl Consuming {
 
     /// Takes the partitions' messages off their queues, to be fetched again.
     pub(super) fn take_back_messages(&mut self, cx: &mut Context, keys: &BTreeSet<Key>) {
-        for ((topic, number), offset) in self.withdraw_messages(cx, keys) {
-            _ = self.client.seek(cx.topics.name(topic), number, Offset::At(offset));
+        for (key, offset) in self.withdraw_messages(cx, keys) {
+            _ = self.move_client(cx, key, Offset::At(offset));
         }
     }
 

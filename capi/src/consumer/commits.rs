@@ -15,6 +15,9 @@ use crate::handle::Context;
 use crate::partitions::{Element, List};
 use crate::queue::{MAIN, QueueId};
 
+/// As in pollka itself, an automatic commit is repeated after this many intervals.
+const INTERVALS_PER_RENEWAL: u32 = 10;
+
 /// Who hears how a commit went.
 #[derive(Clone, Copy)]
 pub(super) struct Listener {
@@ -43,6 +46,7 @@ pub(super) struct Commits {
     /// Partitions whose last commit had metadata, which the client would send again.
     annotated: BTreeSet<Key>,
     auto_at: Option<Instant>,
+    renew_at: Option<Instant>,
     auto_interval: Option<Duration>,
     patience: Duration,
 }
@@ -53,11 +57,21 @@ impl Commits {
         let auto_interval =
             Some(conf.read("auto.commit.interval.ms")).filter(|&ms| ms > 0).map(Duration::from_millis);
         let patience = Duration::from_millis(conf.read("session.timeout.ms"));
-        Self { waiting, round, round_ends_at, leaving, annotated, auto_at, auto_interval, patience }
+        Self {
+            waiting,
+            round,
+            round_ends_at,
+            leaving,
+            annotated,
+            auto_at,
+            renew_at: None,
+            auto_interval,
+            patience,
+        }
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        self.auto_at.into_iter().chain(self.round_ends_at).min()
+        self.auto_at.into_iter().chain(self.renew_at).chain(self.round_ends_at).min()
     }
 
     pub fn is_idle(&self) -> bool {
@@ -158,6 +172,7 @@ impl Consuming {
         if self.commits.auto_at.take_if(|at| now >= *at).is_some() {
             self.auto_commit(cx, |_| true);
         }
+        let is_renewal_due = self.commits.renew_at.take_if(|at| now >= *at).is_some();
         let is_late = self.commits.round_ends_at.is_some_and(|at| now >= at);
         if self.client.is_committing() && !is_late {
             return;
@@ -170,7 +185,28 @@ impl Consuming {
         self.hand_over_commits(cx);
         if self.commits.is_idle() {
             self.unassign_leaving(cx);
+            self.renew_commits(cx, is_renewal_due, now);
         }
+    }
+
+    /// A broker forgets the offsets of a group with no members some time after their last commit (KIP-211).
+    /// The application hears nothing of a renewal, since librdkafka makes none.
+    fn renew_commits(&mut self, cx: &Context, is_due: bool, now: Instant) {
+        let Some(interval) = self.commits.auto_interval else { return };
+        let mut renewed =
+            self.partitions.iter().filter(|(_, partition)| partition.is_auto_committed).peekable();
+        if self.membership.is_member || renewed.peek().is_none() {
+            return;
+        }
+        if is_due {
+            for (&(topic, number), _) in renewed {
+                let name = cx.topics.name(topic);
+                if let Some(offset) = self.client.committed(name, number) {
+                    _ = self.client.request_commit_of(name, number, offset);
+                }
+            }
+        }
+        self.commits.renew_at.get_or_insert(now + interval * INTERVALS_PER_RENEWAL);
     }
 
     /// Fails the commits that are not through, and gives up the partitions that were kept for them.

@@ -5,6 +5,7 @@ use std::ptr;
 
 use pollka::{Batch, Error, ErrorKind, GroupError, Offset};
 
+use super::markers::Backlog;
 use super::{Consuming, Key};
 use crate::code::Code;
 use crate::event::Event;
@@ -93,6 +94,7 @@ impl Consuming {
             (cx.topics.pointer(key.0), self.client.leader(batch.topic(), key.1).unwrap_or(-1));
         let time_kind = if batch.has_append_time() { TimeKind::Append } else { TimeKind::Create };
         let (max_messages, max_bytes) = self.queue_limits;
+        let mut last_offset = 0;
         let is_full = cx.queues.get(id).is_none_or(|queue| {
             let had_messages = queue.messages > 0;
             for record in batch {
@@ -102,9 +104,13 @@ impl Consuming {
                     (record.timestamp_ms, time_kind, broker);
                 message.headers = Headers::copy(record.headers);
                 queue.push(Event::Fetched(message));
+                last_offset = record.offset;
             }
             had_messages && (queue.messages >= max_messages || queue.message_bytes >= max_bytes)
         });
+        if let Some(partition) = self.partitions.get_mut(&key) {
+            partition.backlog = Backlog::Queued(last_offset);
+        }
         if is_full {
             self.change(cx, key, |partition| partition.is_backlogged = true);
             self.backlogged += 1;
@@ -131,6 +137,8 @@ impl Consuming {
                         );
                     }
                     _ = self.client.seek(cx.topics.name(key.0), key.1, offset);
+                    // The old position must not be taken for the start of a run of markers.
+                    self.pass_markers(cx, key);
                     return cx.needs_turn = true;
                 }
                 code = Code::AUTO_OFFSET_RESET;
@@ -155,12 +163,16 @@ impl Consuming {
     pub fn note_poll(&mut self, cx: &mut Context, event: Option<&Event>) {
         self.membership.has_polled = true;
         let Some(Event::Fetched(message)) = event else { return };
-        let partition = message.key().and_then(|key| self.partitions.get_mut(&key));
-        if let Some(partition) = partition.filter(|_| message.visible.code == Code::NONE) {
-            partition.position = Some(message.visible.offset + 1);
-            if self.stores_offsets {
-                self.commits.store(cx, partition, message.visible.offset + 1);
-            }
+        let Some(key) = message.key().filter(|_| message.visible.code == Code::NONE) else { return };
+        let Some(partition) = self.partitions.get_mut(&key) else { return };
+        let offset = message.visible.offset;
+        partition.position = Some(offset + 1);
+        if self.stores_offsets {
+            self.commits.store(cx, partition, offset + 1);
+        }
+        if partition.backlog == Backlog::Queued(offset) {
+            partition.backlog = Backlog::Taken(offset + 1);
+            self.pass_markers(cx, key);
         }
     }
 }

@@ -8,6 +8,7 @@ mod commit_calls;
 mod commits;
 mod feed;
 mod group_calls;
+mod markers;
 mod partition_calls;
 mod rebalance;
 mod simple_calls;
@@ -21,6 +22,7 @@ use serde_json::{Value, json};
 
 use self::commits::Commits;
 pub use self::group_calls::rebalance_by_default;
+use self::markers::Backlog;
 use self::rebalance::Membership;
 use crate::code::Code;
 use crate::handle::Context;
@@ -43,6 +45,8 @@ pub struct Consuming {
     queue_limits: (usize, usize),
     /// At least as many as are paused for that.
     backlogged: usize,
+    /// The client's count of replies when its positions were last looked at.
+    replies_seen: u64,
     /// A turn is needed at once, though no socket will say so.
     has_more: bool,
     is_closed: bool,
@@ -52,8 +56,9 @@ struct Partition {
     queue: QueueId,
     origin: Origin,
     is_auto_committed: bool,
-    /// The offset after the last message that the application took.
+    /// The offset after the last message that the application took, and any markers behind it.
     position: Option<i64>,
+    backlog: Backlog,
     /// The offset to commit, and whether it is newer than the last commit.
     stored: Option<i64>,
     is_dirty: bool,
@@ -73,7 +78,9 @@ enum Origin {
 impl Consuming {
     pub fn new(cx: &Context) -> Result<Self, Box<dyn Error>> {
         let conf = &cx.handle.conf;
-        let client = Consumer::new(conf.for_consumer(&cx.access.config))?;
+        let mut client = Consumer::new(conf.for_consumer(&cx.access.config))?;
+        // Batches go onto queues, and the client is driven while the application takes their messages.
+        client.deliver_whole_batches();
         cx.handle.watch_also(client.watch().fd)?;
         Ok(Self {
             client,
@@ -87,6 +94,7 @@ impl Consuming {
                 conf.read::<usize>("queued.max.messages.kbytes") << 10,
             ),
             backlogged: 0,
+            replies_seen: 0,
             has_more: false,
             is_closed: false,
         })
@@ -97,6 +105,7 @@ impl Consuming {
         self.has_more = false;
         self.client.poll_io(0).unwrap_or_else(|error| cx.raise(Code::from(&error), error));
         self.check_polling(cx, now, is_awaited);
+        self.pass_all_markers(cx);
         self.advance_commits(cx, now);
     }
 

@@ -3,11 +3,14 @@
 
 use crate::library::Library;
 use crate::running::Running;
-use crate::support::Cluster;
 use crate::support::secure::Listener;
+use crate::support::{Cluster, Message, Topic, java, unique_name};
 
 fn run(library: Library, module: &str, function: &str, cluster: &'static Cluster, brokers: &str) {
-    let topic = cluster.topic("python", 4);
+    run_on(&cluster.topic("python", 4), library, module, function, brokers);
+}
+
+fn run_on(topic: &Topic, library: Library, module: &str, function: &str, brokers: &str) {
     let mut python = library.command("/usr/bin/python3");
     python.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/python"));
     python.args(["-B", "-c", &format!("import {module}; {module}.{function}()")]);
@@ -42,6 +45,7 @@ tests! {
         a_missing_topic_is_reported;
     consuming on [Library::Pollka] =>
         threads_share_a_consumer
+        an_idle_consumer_renews_its_automatic_commit
         an_exception_in_a_callback_reaches_the_caller;
     groups on Library::BOTH =>
         the_assign_callback_chooses_the_offsets
@@ -50,11 +54,30 @@ tests! {
         eager_members_come_and_go_with_nothing_lost_or_repeated
         cooperative_members_come_and_go_with_nothing_lost_or_repeated
         members_that_commit_on_revoke_repeat_nothing
+        a_slow_handler_keeps_its_partitions_and_commits
         a_rebalance_does_not_wait_behind_fetched_messages
         a_member_that_stops_polling_loses_its_partitions_and_rejoins
         members_of_the_consumer_protocol_lose_and_repeat_nothing;
     admin on Library::BOTH => topics_are_created_grown_and_deleted;
     admin on [Library::Pollka] => transactions_and_configurations_are_refused;
+}
+
+#[test]
+fn the_position_and_the_commit_pass_markers_and_aborted_records() {
+    let cluster = Cluster::main();
+    let topic = cluster.topic("python-markers", 4);
+    let mut java = java::Producer::start(cluster, &[("transactional.id", &unique_name("id"))]);
+    let records =
+        |partitions: [i32; 2]| partitions.map(|partition| Message::new("r").with_partition(partition));
+    java.begin();
+    java.send(&topic, &records([0, 1]));
+    java.commit();
+    java.begin();
+    java.send(&topic, &records([1, 2]));
+    java.abort();
+    for library in Library::BOTH {
+        run_on(&topic, library, "consuming", "markers_are_passed", cluster.bootstrap());
+    }
 }
 
 #[test]

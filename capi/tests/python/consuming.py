@@ -1,3 +1,4 @@
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 from confluent_kafka import OFFSET_INVALID, KafkaError
@@ -124,3 +125,25 @@ def a_missing_topic_is_reported():
     reader.subscribe([TOPIC + "-missing"])
     assert reader.poll(PATIENCE).error().code() == KafkaError.UNKNOWN_TOPIC_OR_PART
     reader.close()
+
+
+def markers_are_passed():
+    """Partition 0 has a committed record, 2 an aborted one, and 1 both. Each is followed by its marker."""
+    reader = consumer(group_id=f"{TOPIC}-{os.getpid()}", auto_commit_interval_ms=100)
+    reader.subscribe([TOPIC])
+    assert offsets(take(reader, 2)) == [0, 0]
+    until(lambda: committed(reader) == [2, 4, 2, OFFSET_INVALID], lambda: reader.poll(0.05))
+    assert [found.offset for found in reader.position([at(0), at(1), at(2)])] == [2, 4, 2]
+    reader.close()
+
+
+def an_idle_consumer_renews_its_automatic_commit():
+    fill(5, [0])
+    reader, other = consumer(auto_commit_interval_ms=50), consumer(enable_auto_commit=False)
+    reader.assign([at(0)])
+    take(reader, 5)
+    for _ in range(2):
+        until(lambda: committed(other)[0] == 5, lambda: reader.poll(0.05))
+        other.commit(offsets=[at(0, 1)], asynchronous=False)
+    reader.close()
+    other.close()

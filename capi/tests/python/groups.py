@@ -152,3 +152,14 @@ def a_member_that_stops_polling_loses_its_partitions_and_rejoins():
     assert offsets(take(stuck, 1)) == [10]
     assert len(lost) == 4
     stuck.close()
+
+
+def a_slow_handler_keeps_its_partitions_and_commits():
+    fill(5000, [0])
+    reader = consumer(session_timeout_ms=6000, auto_commit_interval_ms=500, pollka_io_thread=False)
+    reader.subscribe([TOPIC])
+    for offset in range(800):
+        assert offsets(take(reader, 1)) == [offset]
+        time.sleep(0.01)
+    assert committed(reader)[0] > 0
+    reader.close()
