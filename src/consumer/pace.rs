@@ -34,6 +34,8 @@ pub(super) struct Pace {
     round_began_at: Instant,
     /// How long the last round of a single record took.
     single_record_ms: u32,
+    /// After a round that ran far over, rounds do not grow until heartbeats have had time to get through.
+    grows_from: Instant,
     driven_at: Instant,
 }
 
@@ -51,6 +53,7 @@ impl Pace {
             delivered_records: 0,
             round_began_at: Instant::PAST,
             single_record_ms: 0,
+            grows_from: Instant::PAST,
             driven_at: Instant::PAST,
         }
     }
@@ -90,12 +93,13 @@ impl Pace {
     #[inline]
     pub fn begin_round(&mut self, now: Instant) {
         if self.awaits_clock() {
-            self.resize(now.millis_since(self.round_began_at).try_into().unwrap_or(u32::MAX));
+            self.resize(now);
         }
         self.round_began_at = now;
     }
 
-    fn resize(&mut self, elapsed_ms: u32) {
+    fn resize(&mut self, now: Instant) {
+        let elapsed_ms = now.millis_since(self.round_began_at).try_into().unwrap_or(u32::MAX);
         let delivered = core::mem::take(&mut self.delivered_records);
         if delivered == 1 {
             self.single_record_ms = elapsed_ms;
@@ -105,7 +109,11 @@ impl Pace {
         let aim_ms = (self.single_record_ms.saturating_mul(2))
             .clamp(self.slack_ms / ROUNDS_PER_SESSION, self.slack_ms / MIN_ROUNDS_PER_SESSION);
         let fitting = u64::from(delivered) * u64::from(aim_ms) / u64::from(elapsed_ms.max(1));
-        let most = self.round_records.saturating_mul(MAX_GROWTH).min(self.max_round_records);
+        if elapsed_ms / 2 > aim_ms {
+            self.grows_from = now + self.slack_ms / MIN_ROUNDS_PER_SESSION;
+        }
+        let growth = if now < self.grows_from { 1 } else { MAX_GROWTH };
+        let most = self.round_records.saturating_mul(growth).min(self.max_round_records);
         let records = fitting.clamp(1, most.into()) as u32;
         if records < self.round_records / 2 {
             log::debug!("{delivered} records took {elapsed_ms} ms, so {records} are delivered at a time");

@@ -1,5 +1,6 @@
 //! A member is given no more than its handler gets through in time.
 
+use std::cell::Cell;
 use std::thread;
 use std::time::Duration;
 
@@ -89,6 +90,19 @@ fn the_core_keeps_pace_on_default_settings() {
             world.run_for(200_000, |offsets| slow_count(offsets) as u64 * record_ms);
             world.assert_progress(slow_from + 150_000 / record_ms as i64);
         }
+    }
+}
+
+#[test]
+fn a_handler_that_is_fast_and_slow_by_turns_keeps_its_partition() {
+    for style in BOTH_PROTOCOLS {
+        let mut world = member_with_backlog(style);
+        let is_slow = Cell::new(false);
+        world.run_for(
+            300_000,
+            |offsets| if is_slow.replace(!is_slow.get()) { offsets.len() as u64 * 100 } else { 0 },
+        );
+        world.assert_progress(2_000);
     }
 }
 

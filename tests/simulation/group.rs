@@ -256,7 +256,6 @@ impl Run {
         }
         let (place, offsets) = self.append_large();
         let is_done = |run: &Self| {
-            // A member that commits by hand does so only now and then.
             run.committed[&place] > offsets.start && !run.ledger.counts[&place][offsets.clone()].contains(&0)
         };
         let limit_ms = 2 * LARGE_BATCH_RECORDS as u64 * SLOWEST_RECORD_MS;

@@ -127,7 +127,7 @@ impl Member {
                 }
                 Err(error) => log::debug!("poll: {error}"),
             }
-            if self.commits_by_hand && random.percent(30) {
+            if self.commits_by_hand && (random.percent(30) || self.handling_until_ms > now_ms) {
                 self.consumer.request_commit().unwrap();
             }
         }
