@@ -19,6 +19,8 @@ use crate::wire::schema::Field;
 const PROMPT_MS: u32 = 100;
 /// The same for a partition that comes back from a failure. While one is away, waits are this short.
 const RETRY_WAIT_MS: u32 = 500;
+/// Within the default `socket.timeout.ms`, and long beside the round trip that each fetch costs.
+const REPLY_AIM_MS: u32 = 12_000;
 
 /// A partition's place in a broker's fetch session.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -171,6 +173,18 @@ impl Consumer {
         }
     }
 
+    /// How long a fetch reply should take. Any other reply may have to wait that long behind it.
+    fn reply_aim_ms(&self) -> u32 {
+        #[cfg(feature = "groups")]
+        if self.is_subscribed() {
+            // Reaching the coordinator again takes several round trips, all within the session.
+            let is_connected = self.cluster.connections[self.cluster.coordinator_id().0].is_ready();
+            let share = if is_connected { 4 } else { 16 };
+            return REPLY_AIM_MS.min(self.pace.slack_ms() / share);
+        }
+        REPLY_AIM_MS
+    }
+
     fn send_fetch(&mut self, broker: BrokerId, has_failures: bool, io: &mut Io<'_>) {
         self.cluster.keep_metadata_fresh(io.now);
         let Some(connection) = self.cluster.connection_to(broker, Role::Fetch, io) else { return };
@@ -186,6 +200,7 @@ impl Consumer {
                 return;
             }
         };
+        let aim_ms = self.reply_aim_ms();
         let fetcher = &mut self.fetchers[broker.index()];
         fetcher.is_idle &= fetcher.needs.newcomer_ms.is_none();
         let wait_ms = match (fetcher.needs.newcomer_ms, fetcher.is_idle, has_failures) {
@@ -199,7 +214,7 @@ impl Consumer {
         .min(self.fetch.max_wait_ms);
         let session_epoch =
             if fetcher.is_stale || fetcher.session_id == 0 { 0 } else { fetcher.session_epoch };
-        let max_bytes = fetcher.size.ask(self.fetch.max_bytes, io.now);
+        let max_bytes = fetcher.size.ask(aim_ms, self.fetch.max_bytes, io.now);
         let fetch = Fetch {
             max_wait_ms: wait_ms,
             // A broker waits for no more than it may send, so the size must leave room for the minimum.

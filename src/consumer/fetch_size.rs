@@ -6,23 +6,26 @@
 
 use crate::time::Instant;
 
-/// How long a reply should take.
-const AIM_MS: u64 = 3_000;
 /// Four seconds at 32 kbit/s.
 const FIRST_BYTES: u32 = 16 << 10;
 const MIN_BYTES: u32 = 1 << 10;
 /// A small reply can pass in a burst that the link would not keep up.
 const MAX_GROWTH: u32 = 8;
+/// A reply that takes less cannot show that the link has become slower.
+const SAMPLE_MS: u64 = 1_000;
 
 #[derive(Debug)]
 pub(super) struct FetchSize {
-    limit_bytes: u32,
+    bytes_per_second: u32,
+    /// Raised step by step, and lowered by a quota.
+    ceiling_bytes: u32,
     /// Raised for a service that cuts even a reply's first batch at the limit.
     floor_bytes: u32,
     has_been_throttled: bool,
-    /// The fetch in flight.
+    /// The fetch in flight, or else the last one.
     asked_bytes: u32,
     received_bytes: u32,
+    largest_batch_bytes: u32,
     sent_at: Instant,
     answered_at: Instant,
 }
@@ -30,11 +33,13 @@ pub(super) struct FetchSize {
 impl Default for FetchSize {
     fn default() -> Self {
         Self {
-            limit_bytes: FIRST_BYTES,
+            bytes_per_second: FIRST_BYTES / 4,
+            ceiling_bytes: FIRST_BYTES,
             floor_bytes: MIN_BYTES,
             has_been_throttled: false,
             asked_bytes: 0,
             received_bytes: 0,
+            largest_batch_bytes: 0,
             sent_at: Instant::PAST,
             answered_at: Instant::NEVER,
         }
@@ -42,9 +47,17 @@ impl Default for FetchSize {
 }
 
 impl FetchSize {
-    /// Starts to time a fetch, and returns its size, which is at most `max_bytes`.
-    pub fn ask(&mut self, max_bytes: u32, now: Instant) -> u32 {
-        self.asked_bytes = self.limit_bytes.max(self.floor_bytes).min(max_bytes);
+    /// Starts to time a fetch whose reply should take `aim_ms`. Returns its size, at most `max_bytes`.
+    pub fn ask(&mut self, aim_ms: u32, max_bytes: u32, now: Instant) -> u32 {
+        let fitting_bytes = u64::from(self.bytes_per_second) * u64::from(aim_ms) / 1_000;
+        let mut bytes = fitting_bytes.min(self.ceiling_bytes.into()) as u32;
+        // A broker cuts the last batch at the limit, and that part is sent in vain. So ask for whole batches
+        // like the last ones, with a little to spare.
+        let batch_bytes = core::mem::take(&mut self.largest_batch_bytes);
+        if (1..bytes).contains(&batch_bytes) {
+            bytes = bytes.min((bytes - bytes % batch_bytes).saturating_add(batch_bytes / 16));
+        }
+        self.asked_bytes = bytes.max(self.floor_bytes).min(max_bytes);
         self.received_bytes = 0;
         self.sent_at = now;
         self.answered_at = Instant::NEVER;
@@ -63,34 +76,36 @@ impl FetchSize {
         self.answered_at = now;
     }
 
+    pub fn note_batch(&mut self, len: usize) {
+        self.largest_batch_bytes = self.largest_batch_bytes.max(len as u32);
+    }
+
     pub fn note_bytes(&mut self, len: usize) {
         self.received_bytes = self.received_bytes.saturating_add(len as u32);
     }
 
-    /// Sizes the next fetch, when this one has ended or was lost.
+    /// Learns from a fetch that has ended or was lost.
     pub fn finish(&mut self, is_throttled: bool, now: Instant) {
-        let received = u64::from(self.received_bytes);
-        let fitting = |elapsed_ms: u64| (received * AIM_MS / elapsed_ms.max(1)).min(u32::MAX.into()) as u32;
-        let transfer_ms = now.millis_since(self.answered_at);
-        let limit_bytes = if is_throttled && received == 0 {
-            // A broker may answer a fetch that is larger than a quota's whole window with nothing, however
-            // often it is asked (KAFKA-9677).
+        // A broker may answer a fetch that is larger than a quota's whole window with nothing, however often
+        // it is asked (KAFKA-9677).
+        if is_throttled && self.received_bytes == 0 {
             self.has_been_throttled = true;
-            self.asked_bytes / 4
-        } else if transfer_ms > AIM_MS {
-            fitting(transfer_ms).min(self.limit_bytes)
-        } else {
-            // A reply that waited in the socket seems to take no time, so growth counts from the request.
-            let asked = self.asked_bytes;
-            let most = match self.has_been_throttled {
-                true => asked.saturating_add(asked / 8),
-                false => asked.saturating_mul(MAX_GROWTH),
-            };
-            fitting(now.millis_since(self.sent_at)).min(most).max(self.limit_bytes)
-        };
-        if limit_bytes < self.limit_bytes / 2 {
-            log::debug!("fetches are cut to {limit_bytes} bytes");
+            self.ceiling_bytes = (self.asked_bytes / 4).max(MIN_BYTES);
+            log::debug!("a quota has cut fetches to {} bytes", self.ceiling_bytes);
+            return;
         }
-        self.limit_bytes = limit_bytes.max(MIN_BYTES);
+        if self.received_bytes >= self.ceiling_bytes / 2 {
+            self.ceiling_bytes = match self.has_been_throttled {
+                true => self.ceiling_bytes.saturating_add(self.ceiling_bytes / 8),
+                false => self.ceiling_bytes.saturating_mul(MAX_GROWTH),
+            };
+        }
+        let received = u64::from(self.received_bytes);
+        let rate = |elapsed_ms: u64| (received * 1_000 / elapsed_ms.max(1)).min(u32::MAX.into()) as u32;
+        self.bytes_per_second = match now.millis_since(self.answered_at) {
+            transfer_ms @ SAMPLE_MS.. => rate(transfer_ms),
+            // A reply that waited in the socket seems to take no time, so this counts from the request.
+            _ => rate(now.millis_since(self.sent_at)).max(self.bytes_per_second),
+        };
     }
 }

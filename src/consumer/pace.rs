@@ -63,6 +63,11 @@ impl Pace {
         self.is_wanted = false;
     }
 
+    #[cfg(feature = "groups")]
+    pub fn slack_ms(&self) -> u32 {
+        self.slack_ms
+    }
+
     /// The most records that the next batch may have. At 0 the consumer must be driven first.
     pub fn allowance(&self) -> u32 {
         if self.is_measuring { self.round_records - self.delivered_records } else { self.max_batch_records }

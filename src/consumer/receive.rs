@@ -106,7 +106,10 @@ impl Consumer {
             let socket = &mut self.cluster.connections[connection.0];
             match step {
                 Step::Next => {}
-                Step::Skip => socket.skip_raw(),
+                Step::Skip => {
+                    self.fetchers[broker.index()].size.note_bytes(socket.raw_left());
+                    socket.skip_raw();
+                }
                 // Nothing is left if the connection has just failed.
                 Step::AwaitBytes if socket.raw_left() == 0 => {}
                 Step::AwaitBytes => return false,
@@ -167,6 +170,7 @@ impl Consumer {
         };
         self.is_room_freed |= self.is_stalled;
         self.first_in_line = None;
+        self.fetchers[broker.index()].size.note_batch(len);
         let reply = &mut self.fetchers[broker.index()].reply;
         (reply.batch, reply.has_records) = (Some((region, 0)), true);
         Step::Next

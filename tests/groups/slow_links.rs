@@ -8,10 +8,10 @@ use crate::virtual_time::{Link, TOPIC, World};
 #[test]
 fn a_member_on_a_slow_link_keeps_its_partition_and_most_of_the_rate() {
     for style in BOTH_PROTOCOLS {
-        for (lifetime_ms, percent) in [(u64::MAX, 70), (25_000, 40)] {
+        for (lifetime_ms, percent) in [(u64::MAX, 80), (25_000, 50)] {
             let mut world = World::new(Link { bytes_per_second: 4_000, delay_ms: 600, lifetime_ms }, style);
             // A record takes 38 bytes.
-            world.fill(1_000, 100);
+            world.fill(500, 200);
             world.consumer.subscribe(&[TOPIC]).unwrap();
             world.run_for(400_000, |_| 0);
             world.assert_progress(400 * 4_000 / 38 * percent / 100);

@@ -3,8 +3,8 @@
 mod gaps;
 mod tenure;
 
-use self::tenure::Repeat;
 pub(in crate::consumer) use self::tenure::Tenure;
+use self::tenure::{EpochOffset, Repeat};
 use super::{Group, Protocol};
 use crate::cluster::{ConnectionId, Update};
 use crate::config::{OffsetReset, Settings};
@@ -192,7 +192,7 @@ impl Group {
                 return requests::offset_fetch(w, &group.identity.group, Some(partitions), read_committed);
             }
             let offsets = all.filter_map(|(assigned, tenure)| {
-                let (value, leader_epoch) = tenure.in_flight?;
+                let EpochOffset { offset: value, epoch: leader_epoch } = tenure.in_flight?;
                 let query = Query { partition: assigned.key.partition, leader_epoch, value };
                 Some((name(assigned), (query, group.metadata.of(tenure))))
             });
@@ -253,7 +253,7 @@ impl Group {
 
     fn take_commit(&mut self, c: &mut Consumer, index: usize, error: Option<ErrorCode>) {
         let tenure = &mut c.assignment.tenures[index];
-        let Some((offset, _)) = tenure.in_flight.take() else { return };
+        let Some(EpochOffset { offset, .. }) = tenure.in_flight.take() else { return };
         let Some(code) = error else { return tenure.note_stored(offset) };
         let is_about_member = self.is_member() && (is_standing(code) || is_expulsion(code));
         // A topic that has gone is not waited for.
@@ -290,8 +290,10 @@ impl Group {
         let fields = c.cluster.fields(id);
         match fields.error() {
             None => {
-                c.assignment.tenures[index].in_flight =
-                    Some((fields.int64(Field::Offset), fields.int32(Field::Epoch)))
+                c.assignment.tenures[index].in_flight = Some(EpochOffset {
+                    offset: fields.int64(Field::Offset),
+                    epoch: fields.int32(Field::Epoch),
+                })
             }
             Some(code) if code.is_retriable() => self.commits.refusal = Some(code),
             Some(code) => c.assignment.complain(index, ErrorKind::Broker(code)),
@@ -305,7 +307,8 @@ impl Group {
         }
         for index in 0..c.assignment.partitions.len() {
             let found = c.assignment.tenures[index].in_flight.take();
-            let Some((offset, epoch)) = found.filter(|_| needs_committed(&c.assignment.partitions[index]))
+            let Some(EpochOffset { offset, epoch }) =
+                found.filter(|_| needs_committed(&c.assignment.partitions[index]))
             else {
                 continue;
             };

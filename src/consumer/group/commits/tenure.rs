@@ -10,13 +10,21 @@ pub(in crate::consumer) struct Tenure {
     /// The offset that it had when this consumer last heard. Another client may have changed it since.
     pub(super) committed: i64,
     /// The offset in the commit in flight, or the one that the fetch in flight has found.
-    pub(super) in_flight: Option<(i64, i32)>,
+    pub(super) in_flight: Option<EpochOffset>,
     /// A commit that was given up on may still reach the coordinator, and undo the later ones.
     pub(super) has_stray_commit: bool,
     pub(super) repeat: Repeat,
     /// The first record that an abandoned batch left unprocessed. No automatic commit passes it.
     pub(super) gap: i64,
     pub(super) is_gap_unreported: bool,
+}
+
+/// An offset and its leader epoch. It is packed because the plan has one for every partition.
+#[derive(Debug, Clone, Copy)]
+#[repr(Rust, packed(4))]
+pub(super) struct EpochOffset {
+    pub offset: i64,
+    pub epoch: i32,
 }
 
 /// Why the offset that is wanted is sent even if the group is thought to have it.
@@ -68,7 +76,7 @@ impl Tenure {
     }
 
     pub(super) fn note_sent(&mut self, leader_epoch: i32) {
-        self.in_flight = Some((self.wanted, leader_epoch));
+        self.in_flight = Some(EpochOffset { offset: self.wanted, epoch: leader_epoch });
         self.repeat = match self.repeat {
             Repeat::No | Repeat::Renewal => Repeat::No,
             Repeat::Requested | Repeat::Sent => Repeat::Sent,
