@@ -9,7 +9,7 @@ use crate::plan::Residency;
 
 /// Regions go out lowest address first, so a consumer that keeps up reuses the same warm memory.
 #[derive(Debug)]
-pub(super) struct Arena {
+pub(crate) struct Arena {
     /// In order of address, with no two adjacent.
     free: Vec<BytesMut>,
     capacity: usize,

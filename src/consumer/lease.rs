@@ -125,10 +125,6 @@ impl Batch {
         Self { lease: self.lease.clone(), _notice: ReleaseNotice(self._notice.0.clone()) }
     }
 
-    pub(crate) fn is_same(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.lease, &other.lease)
-    }
-
     pub(super) fn tenure(&self) -> u32 {
         self.lease.tenure
     }

@@ -23,7 +23,7 @@ use core::fmt;
 use core::task::Waker;
 
 use self::aborted::Aborted;
-use self::arena::Arena;
+pub(crate) use self::arena::Arena;
 use self::assignment::{Assignment, Phase};
 pub use self::assignment::{Offset, Watermarks};
 use self::deliver::{Expansion, Received};

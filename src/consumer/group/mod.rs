@@ -10,6 +10,8 @@ mod classic;
 mod commits;
 mod metadata;
 mod modern;
+#[cfg(feature = "std")]
+mod queue;
 mod rebalance;
 mod subscription;
 
@@ -62,6 +64,8 @@ pub(super) struct Group {
     /// The partitions that this member is to have, in order, unless it has them all.
     target: Option<Vec<Key>>,
     revocation: Option<Revocation>,
+    /// A work queue has unsettled jobs of the partitions that are being revoked.
+    is_revoke_held: bool,
     events: VecDeque<Rebalance>,
     commits: Commits,
     metadata: CommitMetadata,
@@ -153,6 +157,7 @@ impl Group {
             is_closing: false,
             target: None,
             revocation: None,
+            is_revoke_held: false,
             events: VecDeque::new(),
             commits: Commits::new(settings),
             metadata: CommitMetadata::default(),

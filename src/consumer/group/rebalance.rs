@@ -143,7 +143,7 @@ impl Group {
                     Some(Revocation::Draining { until: now + self.revoke_wait_ms })
                 }
                 Some(Revocation::Draining { until })
-                    if now >= until || self.is_closing || !c.holds_revoked() =>
+                    if now >= until || self.is_closing || !(self.is_revoke_held || c.holds_revoked()) =>
                 {
                     self.commits.store_last(c);
                     Some(Revocation::Committing { until: now + COMMIT_WAIT_MS.min(self.rebalance_ms / 3) })
