@@ -465,7 +465,8 @@ properties! {
         ["queue.window"]
         queue_window(u32): u32 = 256, in 1..=10_000;
 
-        /// How often a work queue's job may be given out, counting its requeued copies. 0 is no limit.
+        /// How often a work queue's job may be given out, counting its requeued copies, before it goes to the
+        /// topic `TOPIC-failed`. 0 is no limit.
         ["queue.max.attempts"]
         queue_max_attempts(u32): u32 = 10;
     }

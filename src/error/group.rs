@@ -36,6 +36,15 @@ pub enum GroupError {
     /// A work queue has as many unsettled jobs as it may.
     #[error("queue.window jobs are unsettled: acknowledge or reject some, or raise it")]
     WindowFull,
+    /// The jobs that the application holds, settled or not, leave a work queue no memory for the next.
+    #[error("the jobs in hand fill the queue's memory: settle and drop some, or raise memory.budget.bytes")]
+    JobsFillBudget,
+    /// A work queue's job was dropped without being settled.
+    #[error("a job was dropped without being settled, which counts as a failed attempt")]
+    JobDropped,
+    /// A work queue's job was requeued or dropped at its last attempt.
+    #[error("the job has had all the attempts that queue.max.attempts allows")]
+    OutOfAttempts,
 }
 
 impl From<GroupError> for Error {

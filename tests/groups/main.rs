@@ -17,3 +17,4 @@ mod example;
 mod membership;
 mod mixed;
 mod work_queue;
+mod work_queue_faults;

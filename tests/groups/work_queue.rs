@@ -6,17 +6,17 @@ use crate::mock::Mock;
 use crate::setup::*;
 use crate::support::{Cluster, Group, Properties, kcat};
 
-fn join(group: &Group<'_>, settings: &[Properties]) -> WorkQueue {
+pub fn join(group: &Group<'_>, settings: &[Properties]) -> WorkQueue {
     WorkQueue::new(config(group, settings), &[group.topic.name()]).unwrap()
 }
 
-fn receive<const COUNT: usize>(queue: &mut WorkQueue) -> [Job; COUNT] {
+pub fn receive<const COUNT: usize>(queue: &mut WorkQueue) -> [Job; COUNT] {
     [(); COUNT].map(|()| queue.receive(TIMEOUT_MS).unwrap().expect("a job should come"))
 }
 
 /// The commit must reach `offset`, and stay there through several automatic ones.
 #[track_caller]
-fn assert_commit_rests_at(queue: &mut WorkQueue, group: &Group<'_>, offset: i64) {
+pub fn assert_commit_rests_at(queue: &mut WorkQueue, group: &Group<'_>, offset: i64) {
     until("the commit is stored", || {
         queue.keep_alive(50).unwrap();
         group.committed(0) >= offset

@@ -1,0 +1,285 @@
+//! A topic used as a work queue.
+//!
+//! The `intake` moves each record to the `store`, and the `window` lists it until it is settled. The
+//! application gets a `job`. One that is rejected or dropped goes to `retries`.
+
+mod intake;
+mod job;
+mod layout;
+mod retries;
+mod store;
+mod window;
+
+use std::sync::Arc;
+
+use self::intake::Intake;
+pub use self::job::{Job, Rejection};
+use self::layout::Parts;
+use self::retries::Retries;
+use self::store::Store;
+use self::window::Window;
+use super::{Consumer, Timeout, Waker, Watch, clock, wait};
+use crate::config::Config;
+use crate::consumer::Offset;
+use crate::error::{Error, ErrorKind, GroupError};
+use crate::status::Event;
+use crate::time::Instant;
+
+/// Hands out a group's records one at a time, and commits each once it and all before it are settled.
+///
+/// ```no_run
+/// use pollka::{Config, Rejection, WorkQueue};
+///
+/// let mut queue = WorkQueue::new(Config::new("broker:9092").group_id("workers"), &["jobs"])?;
+/// while let Some(mut job) = queue.receive(30_000)? {
+///     match job.record().value {
+///         Some(b"resize") => queue.acknowledge(&mut job)?,
+///         _ => queue.reject(&mut job, Rejection::DeadLetter("jobs-failed"))?,
+///     }
+/// }
+/// queue.close(10_000)?;
+/// # Ok::<(), pollka::Error>(())
+/// ```
+///
+/// A job that is never settled is given out again after a restart or a rebalance, and so are the later
+/// jobs of its partition.
+#[derive(Debug)]
+pub struct WorkQueue {
+    intake: Intake,
+    store: Store,
+    window: Window,
+    retries: Retries,
+}
+
+impl WorkQueue {
+    /// Joins the group `group.id` for `topics`. It does not connect.
+    ///
+    /// The queue does its own committing, whatever `enable.auto.commit` says, and uses no spool. A tenth of
+    /// a budget that is set holds the jobs' records. A third of the rest goes to the copies of rejected jobs,
+    /// and is not resident until there are some.
+    pub fn new(config: Config, topics: &[impl AsRef<str>]) -> Result<Self, Error> {
+        let settings = &config.settings;
+        settings.check()?;
+        let Parts { mut consumer, producer, store } = layout::divide(&config)?;
+        consumer.subscribe(topics)?;
+        Ok(Self {
+            intake: Intake::new(consumer, settings.auto_commit_interval_ms()),
+            store,
+            window: Window::new(settings.queue_window() as usize),
+            retries: Retries::new(producer, settings),
+        })
+    }
+
+    /// Does I/O until there is a job, and returns it.
+    ///
+    /// It returns `None` when `timeout_ms` has passed with no job to give, a [`Waker`] was woken or a signal
+    /// arrived. At a limit it fails instead, with [`GroupError::WindowFull`] or [`GroupError::JobsFillBudget`]:
+    /// at once, or after `timeout_ms` if a copy on its way may make room.
+    pub fn receive(&mut self, timeout_ms: u32) -> Result<Option<Job>, Error> {
+        let mut timeout = Timeout::after(timeout_ms);
+        loop {
+            self.turn()?;
+            self.intake.finish_rebalance()?;
+            if let Some(job) = self.next_job(timeout.now)? {
+                return Ok(Some(job));
+            }
+            let limit = self.limit();
+            timeout.now = clock::instant();
+            if let Some(limit) = limit.filter(|_| self.window.is_all_out() || timeout.has_passed()) {
+                return Err(match self.retries.producer.obstacle() {
+                    Some(cause) => {
+                        Error::from(limit).with_detail(format_args!("copies are waiting: {cause}"))
+                    }
+                    None => limit.into(),
+                });
+            }
+            if !self.sleep(&mut timeout, limit.is_none())? {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// Does I/O for `timeout_ms` and hands out nothing. A job that takes longer than a few seconds calls
+    /// this now and then, to keep the worker in its group. A rebalance then waits for it.
+    pub fn keep_alive(&mut self, timeout_ms: u32) -> Result<(), Error> {
+        let mut timeout = Timeout::after(timeout_ms);
+        loop {
+            self.turn()?;
+            timeout.now = clock::instant();
+            if !self.sleep(&mut timeout, false)? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Whether `queue.window` jobs are unsettled, and none of them is due to be given out again.
+    pub fn is_full(&self) -> bool {
+        if !self.window.is_full() {
+            return false;
+        }
+        let now = clock::instant();
+        !self.window.entries().iter().any(|entry| entry.is_returned_by(now))
+    }
+
+    /// Settles a job as done. It does no I/O: the commit goes out with the next call that does.
+    ///
+    /// Settling a job again changes nothing. If its partition has gone to another worker, this fails
+    /// with [`GroupError::PartitionsLost`], and that worker gets the job too.
+    pub fn acknowledge(&mut self, job: &mut Job) -> Result<(), Error> {
+        self.reject(job, Rejection::Discard)
+    }
+
+    /// Settles a job as failed. One that is copied is committed only once its copy is stored.
+    ///
+    /// If the copy cannot be made, this fails, and the job can be settled in another way.
+    pub fn reject(&mut self, job: &mut Job, rejection: Rejection<'_>) -> Result<(), Error> {
+        if job.is_settled {
+            return Ok(());
+        }
+        // Another queue's job may have the same serial number.
+        let is_same = |&index: &usize| Arc::ptr_eq(&self.window.entries()[index].content, &job.content);
+        let Some(index) = self.window.find(job.serial).filter(is_same) else {
+            return Err(job.content.error(ErrorKind::Group(GroupError::PartitionsLost)));
+        };
+        let entry = &mut self.window.entries_mut()[index];
+        match rejection {
+            Rejection::Discard => self.intake.settle(&mut self.window, index),
+            Rejection::Requeue => self.retries.requeue(entry, &mut self.intake)?,
+            Rejection::DeadLetter(topic) => self.retries.dead_letter(entry, topic)?,
+        }
+        job.is_settled = true;
+        Ok(())
+    }
+
+    /// Goes on from `offset` in an assigned partition, also after an error that paused it.
+    ///
+    /// The records that it passes over count as settled. Jobs that are out must still be settled.
+    pub fn seek(&mut self, topic: &str, partition: i32, offset: Offset) -> Result<(), Error> {
+        self.intake.seek(topic, partition, offset)
+    }
+
+    /// Goes on from where an error paused a partition.
+    pub fn resume(&mut self, topic: &str, partition: i32) -> Result<(), Error> {
+        self.intake.consumer.resume(topic, partition)
+    }
+
+    /// Stores the copies, commits what is settled, and leaves the group, all within `timeout_ms`.
+    pub fn close(mut self, timeout_ms: u32) -> Result<(), Error> {
+        let until = Timeout::after(timeout_ms).until;
+        // Half of the time is kept for the commit.
+        let copied = self.store_copies(timeout_ms / 2);
+        self.intake.commit_all(&self.window);
+        let left_ms = until.millis_since(clock::instant()).min(timeout_ms.into()) as u32;
+        copied.and(self.intake.consumer.close(left_ms))
+    }
+
+    /// Takes the oldest event of the queue's consumer or producer. Those about jobs are the consumer's.
+    pub fn next_event(&mut self) -> Option<Event> {
+        self.intake.consumer.next_event().or_else(|| self.retries.producer.next_event())
+    }
+
+    /// The consumer inside, for its assignment, lag and counters.
+    pub fn consumer(&self) -> &Consumer {
+        &self.intake.consumer
+    }
+
+    /// What another loop must wait for on this queue's behalf, before it calls `receive(0)`, or
+    /// `keep_alive(0)` while the queue is full.
+    pub fn watch(&self) -> [Watch<'_>; 2] {
+        [self.watch_jobs(!self.is_full()), self.retries.producer.watch()]
+    }
+
+    /// A handle that ends this queue's waits from another thread or a signal handler.
+    pub fn waker(&self) -> Waker {
+        self.intake.consumer.waker()
+    }
+
+    /// Gives the OAUTHBEARER token to log in with from now on. The consumer's `needs_oauth_token` says when.
+    #[cfg(feature = "sasl")]
+    pub fn set_oauth_token(&mut self, token: &str, lifetime_ms: u64) -> Result<(), Error> {
+        let reading = self.intake.consumer.set_oauth_token(token, lifetime_ms);
+        reading.and(self.retries.producer.set_oauth_token(token, lifetime_ms))
+    }
+
+    /// One turn of both clients, with no wait.
+    fn turn(&mut self) -> Result<(), Error> {
+        self.retries.turn(&mut self.window, &mut self.intake)?;
+        self.store.reclaim();
+        self.intake.turn(&mut self.window)
+    }
+
+    fn next_job(&mut self, now: Instant) -> Result<Option<Job>, Error> {
+        let has_room = !self.window.is_full() && !self.store.is_full();
+        let entry = match self.window.take_returned(now) {
+            Some(entry) => entry,
+            None if has_room => {
+                let Some(content) = self.intake.next(&mut self.store)? else { return Ok(None) };
+                let assignment_id = self.intake.assignment_id(&content).unwrap_or_default();
+                let attempt = job::attempt_in(content.record().headers);
+                self.window.add(content, assignment_id, attempt)
+            }
+            None => return Ok(None),
+        };
+        Ok(Some(Job {
+            content: entry.content.clone(),
+            serial: entry.serial,
+            attempt: entry.attempt,
+            is_last_attempt: self.retries.is_last(entry.attempt),
+            is_settled: false,
+        }))
+    }
+
+    /// What keeps the queue from giving out a new job, however many are waiting.
+    fn limit(&self) -> Option<GroupError> {
+        if self.window.is_full() {
+            return Some(GroupError::WindowFull);
+        }
+        if self.store.is_full() || (self.store.holds_batches() && self.intake.consumer.is_out_of_room()) {
+            return Some(GroupError::JobsFillBudget);
+        }
+        None
+    }
+
+    fn store_copies(&mut self, timeout_ms: u32) -> Result<(), Error> {
+        let mut timeout = Timeout::after(timeout_ms);
+        while self.window.has_copies() {
+            timeout.now = clock::instant();
+            if timeout.has_passed() {
+                let obstacle = self.retries.producer.obstacle();
+                return Err(obstacle.unwrap_or(ErrorKind::NoAnswer.into()).after_timeout());
+            }
+            self.wait_for_work(&mut timeout, false)?;
+            self.turn()?;
+        }
+        Ok(())
+    }
+
+    /// Waits for work. False, at once, if the call has run out of time or has been woken.
+    fn sleep(&mut self, timeout: &mut Timeout, wants_job: bool) -> Result<bool, Error> {
+        if self.intake.consumer.is_over(*timeout) {
+            return Ok(false);
+        }
+        self.wait_for_work(timeout, wants_job)?;
+        Ok(true)
+    }
+
+    fn wait_for_work(&self, timeout: &mut Timeout, wants_job: bool) -> Result<(), Error> {
+        let wait_ms = timeout.until.millis_since(timeout.now).try_into().unwrap_or(u32::MAX);
+        let copying = self.window.has_copies().then(|| self.retries.producer.watch());
+        let is_ready = wait([Some(self.watch_jobs(wants_job)), copying], wait_ms)?.contains(&true);
+        let ends_at = timeout.now + wait_ms;
+        timeout.now = clock::instant();
+        timeout.is_signalled = !is_ready && timeout.now < ends_at;
+        Ok(())
+    }
+
+    /// The consumer's watch, ended early by whatever the window or the store has to do.
+    fn watch_jobs(&self, wants_job: bool) -> Watch<'_> {
+        let watch = self.intake.watch(wants_job);
+        let now = clock::instant();
+        let due_at =
+            if self.store.can_release_batch() { Some(now) } else { self.window.deadline(now, wants_job) };
+        let due_ms = due_at.map(|at| at.millis_since(now).try_into().unwrap_or(u32::MAX));
+        Watch { timeout_ms: watch.timeout_ms.into_iter().chain(due_ms).min(), ..watch }
+    }
+}

@@ -1,0 +1,143 @@
+//! Where the jobs' records lie.
+//!
+//! Each is copied out of its batch, so that one job that stays unsettled does not hold the memory of a
+//! thousand. A record for which there is no room stays in its batch.
+
+use std::sync::Arc;
+use std::vec::Vec;
+
+use bytes::BytesMut;
+
+use crate::consumer::{Arena, Batch, Bookmark};
+use crate::error::{Error, ErrorKind};
+use crate::plan::Residency;
+use crate::record::{ConsumedRecord, Prefix, RawRecord, Record, Topic};
+
+/// A job's record, shared by the store, the window and the handler.
+#[derive(Debug, Default)]
+pub(super) struct Content {
+    topic: Option<Arc<str>>,
+    partition: i32,
+    offset: i64,
+    copy: BytesMut,
+    batch: Option<(Batch, Bookmark)>,
+}
+
+impl Content {
+    pub fn topic(&self) -> &str {
+        self.topic.as_deref().unwrap_or_default()
+    }
+
+    pub fn partition(&self) -> i32 {
+        self.partition
+    }
+
+    pub fn offset(&self) -> i64 {
+        self.offset
+    }
+
+    pub fn is_in(&self, topic: &str, partition: i32) -> bool {
+        self.partition == partition && self.topic() == topic
+    }
+
+    pub fn record(&self) -> ConsumedRecord<'_> {
+        if let Some((batch, at)) = &self.batch {
+            return batch.record_at(*at).0;
+        }
+        let raw = RawRecord::first_in(&self.copy).expect("the store has encoded it");
+        ConsumedRecord {
+            offset: self.offset,
+            timestamp_ms: raw.prefix.timestamp_delta,
+            key: raw.key,
+            value: raw.value,
+            headers: raw.headers(),
+        }
+    }
+
+    /// An error that names the job.
+    pub fn error(&self, kind: ErrorKind) -> Error {
+        let topic = self.topic.clone().unwrap_or_default();
+        Error::from(kind).in_partition(&topic, self.partition).at_offset(Some(self.offset))
+    }
+}
+
+/// The store keeps a reference to every content. One with no other reference is free again.
+#[derive(Debug)]
+pub(super) struct Store {
+    space: Arena,
+    vacant: Vec<Arc<Content>>,
+    lent: Vec<Arc<Content>>,
+    max_jobs: usize,
+}
+
+impl Store {
+    /// The heap that a job takes here beside its record.
+    pub const JOB_COST_BYTES: usize = size_of::<Content>() + 4 * size_of::<usize>() + size_of::<BytesMut>();
+
+    /// Places beyond `usual_jobs` are made only for an application that keeps many settled jobs.
+    pub fn new(space_bytes: usize, usual_jobs: usize, max_jobs: usize, residency: Residency) -> Self {
+        let mut vacant = Vec::with_capacity(max_jobs);
+        vacant.resize_with(usual_jobs, Arc::default);
+        let space = Arena::new(space_bytes, max_jobs, residency);
+        Self { space, vacant, lent: Vec::with_capacity(max_jobs), max_jobs }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.lent.len() == self.max_jobs
+    }
+
+    /// Whether some job lies in its batch.
+    pub fn holds_batches(&self) -> bool {
+        self.lent.iter().any(|content| content.batch.is_some())
+    }
+
+    /// Whether [`reclaim`](Self::reclaim) would let go of a batch.
+    pub fn can_release_batch(&self) -> bool {
+        self.lent.iter().any(|content| content.batch.is_some() && Arc::strong_count(content) == 1)
+    }
+
+    /// Keeps `record`, which lies in `batch` at `at`. The caller has checked that the store is not full.
+    pub fn add(
+        &mut self,
+        topic: Option<Arc<str>>,
+        record: ConsumedRecord<'_>,
+        batch: &Batch,
+        at: Bookmark,
+    ) -> Arc<Content> {
+        let mut content =
+            Content { topic, partition: batch.partition(), offset: record.offset, ..Content::default() };
+        match self.copy(record) {
+            Some(copy) => content.copy = copy,
+            None => content.batch = Some((batch.share(), at)),
+        }
+        let mut place = self.vacant.pop().unwrap_or_default();
+        *Arc::get_mut(&mut place).expect("a vacant place has no other reference") = content;
+        self.lent.push(place.clone());
+        place
+    }
+
+    /// Takes back the memory of the jobs that are settled and dropped.
+    pub fn reclaim(&mut self) {
+        for index in (0..self.lent.len()).rev() {
+            if Arc::strong_count(&self.lent[index]) == 1
+                && let Some(content) = Arc::get_mut(&mut self.lent[index])
+            {
+                self.space.give(std::mem::take(content).copy);
+                self.vacant.push(self.lent.swap_remove(index));
+            }
+        }
+    }
+
+    /// Encodes the record as a batch does whose base timestamp is 0.
+    fn copy(&mut self, record: ConsumedRecord<'_>) -> Option<BytesMut> {
+        let ConsumedRecord { key, value, headers, timestamp_ms, .. } = record;
+        let body = Record { key, value, headers, ..Record::to(Topic { index: 0, owner: 0 }) };
+        let prefix = Prefix { timestamp_delta: timestamp_ms, offset_delta: 0 };
+        let len = prefix.record_len(body.body_len());
+        let mut copy = self.space.take(len..=len)?;
+        let mut unfilled = &mut copy[..];
+        prefix.encode(body.body_len(), &mut unfilled);
+        body.encode_body(&mut unfilled);
+        Some(copy)
+    }
+}
