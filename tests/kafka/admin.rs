@@ -1,6 +1,6 @@
 //! Inspecting a cluster.
 
-use pollka::{Admin, ErrorCode, ErrorKind};
+use pollka::{Admin, ErrorCode, ErrorKind, NewTopic};
 
 use crate::clients::*;
 use crate::data::*;
@@ -55,4 +55,18 @@ fn offsets_of_an_unknown_topic_or_partition_are_errors() {
     assert_eq!(cause(topic.name(), 2), ErrorKind::UnknownPartition { count: 2 });
     assert_eq!(cause(absent.name(), 0), ErrorKind::UnknownTopic);
     assert!(!absent.exists());
+}
+
+/// A broker takes a negative timeout for one that has passed.
+#[test]
+fn the_longest_timeout_is_one_that_the_broker_waits_for() {
+    for cluster in [Cluster::auto(), Cluster::old()] {
+        let topic = cluster.absent_topic("patient");
+        let mut admin = Admin::new(config(&topic)).unwrap();
+        admin.create_topic(&NewTopic::new(topic.name(), 1), u32::MAX).unwrap();
+        admin.grow_topic(topic.name(), 2, u32::MAX).unwrap();
+        admin.wait_for_topic(topic.name(), 2, u32::MAX).unwrap();
+        assert_eq!(admin.watermarks(topic.name(), 1, u32::MAX).unwrap().high, 0);
+        admin.delete_topic(topic.name(), u32::MAX).unwrap();
+    }
 }

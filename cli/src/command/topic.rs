@@ -1,7 +1,7 @@
 //! `pollka topic`.
 
-use anyhow::{Context, Result};
-use pollka::{Admin, NewTopic};
+use anyhow::{Context, Result, bail};
+use pollka::{Admin, ErrorKind, NewTopic};
 
 use crate::command::args::{Create, Named, Partitioned, Topic};
 use crate::command::console::Console;
@@ -18,8 +18,14 @@ pub fn run(command: &Topic) -> Result<()> {
         Topic::Create(Create { replicas, configs, partitioned }) => {
             let configs: Vec<_> = configs.iter().map(|(name, value)| (&**name, &**value)).collect();
             let mut new = NewTopic::new(topic, partitioned.partitions);
-            (new.replicas, new.configs) = (*replicas, &configs);
-            admin.create_topic(&new, timeout_ms)?;
+            new.replicas = *replicas;
+            new.configs = &configs;
+            match admin.create_topic(&new, timeout_ms) {
+                Err(error) if replicas.is_none() && matches!(error.kind(), ErrorKind::UnsupportedApi(_)) => {
+                    bail!("{error}: give --replicas COUNT")
+                }
+                created => created?,
+            }
             admin.wait_for_topic(topic, new.partitions, timeout_ms)
         }
         Topic::Grow(Partitioned { partitions, .. }) => {

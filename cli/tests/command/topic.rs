@@ -1,9 +1,9 @@
 //! `pollka topic`.
 
-use crate::commands::{against, produce};
+use crate::commands::{against, pollka, produce};
 use crate::results::rows;
 use crate::running::{Finished, run};
-use crate::support::{Cluster, Topic};
+use crate::support::{Cluster, Relay, Topic};
 
 fn change(topic: &Topic, verb: &str, args: &[&str]) -> Finished {
     run(against(topic.cluster(), &["topic", verb, "-t", topic.name()], args), "")
@@ -62,4 +62,18 @@ fn impossible_changes_are_refused_with_their_cause() {
         }
         assert_eq!((topic.leaders().len(), absent.exists()), (2, false));
     }
+}
+
+#[test]
+fn a_broker_that_has_no_default_for_replicas_is_said_to_need_the_flag() {
+    // In ApiVersions: the key of CreateTopics, then its first and last version. Kafka 2.3 stops at 3.
+    let controller = Relay::replacing(Cluster::old(), &[0, 19, 0, 0, 0, 7], &[0, 19, 0, 0, 0, 3]);
+    let port = controller.address.rsplit(':').next().unwrap().parse().unwrap();
+    let bootstrap = Relay::advertising(Cluster::old(), "127.0.0.1", port);
+    let topic = Cluster::old().absent_topic("cli-old");
+    let words = ["topic", "create", "-b", &bootstrap.address, "-t", topic.name(), "--partitions", "1"];
+    let create = |args: &[&str]| run(pollka(&[&words[..], &["-m", "30"], args].concat()), "");
+    create(&[]).fails(1, "--replicas");
+    assert!(!topic.exists());
+    create(&["--replicas", "1"]).ok();
 }

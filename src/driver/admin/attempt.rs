@@ -84,6 +84,7 @@ impl Attempt {
         let wait_ms = Some(if matches!(target, Target::Controller) { 60_000 } else { 0 });
         let (call, correlation) =
             (Call { api, version: connection.version(api)?, wait_ms }, connection.next_correlation());
+        question.check_version(call.version)?;
         if !connection.send(&mut cluster.shared, io.now, call, |w| question.write(w, leader_epoch)) {
             return Err(ErrorKind::BudgetTooSmall { needed_bytes: 8 * DEFAULT_BUDGET_BYTES }.into());
         }

@@ -53,6 +53,11 @@ pub struct Admin {
 trait Question {
     fn api(&self) -> Api;
 
+    /// Fails if the newest version that the broker speaks cannot express the question.
+    fn check_version(&self, _: u8) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// `leader_epoch` is that of the partition asked about, or -1.
     fn write(&self, w: &mut Writer<'_>, leader_epoch: i32);
 

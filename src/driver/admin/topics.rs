@@ -16,7 +16,7 @@ pub struct NewTopic<'a> {
     pub name: &'a str,
     /// How many partitions it has, which is how many members of a group can read it at once.
     pub partitions: u32,
-    /// How many brokers hold each partition, or `None` for the cluster's default.
+    /// How many brokers hold each partition, or `None` for the cluster's default, which needs Kafka 2.4.
     pub replicas: Option<u16>,
     /// Its settings, such as `retention.ms`.
     pub configs: &'a [(&'a str, &'a str)],
@@ -38,35 +38,37 @@ impl Admin {
         if topic.configs.iter().any(|(name, value)| name.len().max(value.len()) > i16::MAX as usize) {
             return Err(Error::from(ErrorKind::InvalidArgument).with_detail("a topic's setting is too long"));
         }
-        self.change_topic(Api::CreateTopics, topic.name, timeout_ms, &|w| {
+        let body = &|w: &mut Writer<'_>| {
             requests::create_topic(w, topic.name, (partitions, replicas), topic.configs, timeout_ms);
-        })
+        };
+        let change = Change { api: Api::CreateTopics, body, has_default_replicas: topic.replicas.is_none() };
+        self.change_topic(topic.name, change, timeout_ms)
     }
 
     /// Gives a topic `partitions` in all. Keys then map to other partitions than before.
     pub fn grow_topic(&mut self, name: &str, partitions: u32, timeout_ms: u32) -> Result<(), Error> {
         let total = check_count(partitions)?;
-        self.change_topic(Api::CreatePartitions, name, timeout_ms, &|w| {
-            requests::create_partitions(w, name, total, timeout_ms)
-        })
+        let body = &|w: &mut Writer<'_>| requests::create_partitions(w, name, total, timeout_ms);
+        self.change_topic(
+            name,
+            Change { api: Api::CreatePartitions, body, has_default_replicas: false },
+            timeout_ms,
+        )
     }
 
     /// Deletes a topic and all of its records.
     pub fn delete_topic(&mut self, name: &str, timeout_ms: u32) -> Result<(), Error> {
-        self.change_topic(Api::DeleteTopics, name, timeout_ms, &|w| {
-            requests::delete_topic(w, name, timeout_ms)
-        })
+        let body = &|w: &mut Writer<'_>| requests::delete_topic(w, name, timeout_ms);
+        self.change_topic(
+            name,
+            Change { api: Api::DeleteTopics, body, has_default_replicas: false },
+            timeout_ms,
+        )
     }
 
-    fn change_topic(
-        &mut self,
-        api: Api,
-        name: &str,
-        timeout_ms: u32,
-        body: &dyn Fn(&mut Writer<'_>),
-    ) -> Result<(), Error> {
+    fn change_topic(&mut self, name: &str, mut change: Change<'_>, timeout_ms: u32) -> Result<(), Error> {
         check_topic_name(name)?;
-        let asked = self.ask(Target::Controller, &mut Change { api, body }, &mut Timeout::after(timeout_ms));
+        let asked = self.ask(Target::Controller, &mut change, &mut Timeout::after(timeout_ms));
         asked.map_err(|error| error.in_topic(&name.into()))
     }
 }
@@ -80,11 +82,21 @@ fn check_count(partitions: u32) -> Result<i32, Error> {
 struct Change<'a> {
     api: Api,
     body: &'a dyn Fn(&mut Writer<'_>),
+    has_default_replicas: bool,
 }
 
 impl Question for Change<'_> {
     fn api(&self) -> Api {
         self.api
+    }
+
+    /// Before version 4 (KIP-464) the broker would only say that -1 is not a replication factor.
+    fn check_version(&self, version: u8) -> Result<(), Error> {
+        if self.has_default_replicas && version < 4 {
+            let error = Error::from(ErrorKind::UnsupportedApi("CreateTopics with default replicas"));
+            return Err(error.with_detail("before Kafka 2.4, a new topic needs its number of replicas"));
+        }
+        Ok(())
     }
 
     fn write(&self, w: &mut Writer<'_>, _: i32) {

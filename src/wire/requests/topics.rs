@@ -2,6 +2,11 @@
 
 use crate::wire::writer::Writer;
 
+/// A broker takes a negative timeout for one that has passed.
+fn timeout(timeout_ms: u32) -> i32 {
+    timeout_ms.try_into().unwrap_or(i32::MAX)
+}
+
 /// -1 stands for the cluster's default.
 pub(crate) fn create_topic(
     w: &mut Writer<'_>,
@@ -22,7 +27,7 @@ pub(crate) fn create_topic(
         w.tags();
     }
     w.tags();
-    w.int32(timeout_ms as i32);
+    w.int32(timeout(timeout_ms));
     w.int8(0); // validate only
     w.tags();
 }
@@ -33,7 +38,7 @@ pub(crate) fn create_partitions(w: &mut Writer<'_>, name: &str, total: i32, time
     w.int32(total);
     w.null_array(); // replicas placed by hand
     w.tags();
-    w.int32(timeout_ms as i32);
+    w.int32(timeout(timeout_ms));
     w.int8(0); // validate only
     w.tags();
 }
@@ -41,6 +46,6 @@ pub(crate) fn create_partitions(w: &mut Writer<'_>, name: &str, total: i32, time
 pub(crate) fn delete_topic(w: &mut Writer<'_>, name: &str, timeout_ms: u32) {
     w.length(1);
     w.string(name);
-    w.int32(timeout_ms as i32);
+    w.int32(timeout(timeout_ms));
     w.tags();
 }
