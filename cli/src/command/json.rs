@@ -9,6 +9,7 @@ use pollka::{Batch, ConsumedRecord};
 use serde_json::Value;
 
 use crate::command::header::OwnedHeader;
+use crate::command::time::LIKELY_SECONDS;
 
 const WITHOUT_J: &str = "-J reads what `consume -J` prints; without -J, each line is sent as it is";
 
@@ -59,23 +60,22 @@ pub fn parse(line: &[u8]) -> Result<Envelope> {
     };
     // A missing payload must not pass for a tombstone, which deletes its key.
     ensure!(fields.contains_key("payload"), "there is no \"payload\": {WITHOUT_J}");
+    let is_copy = fields.contains_key("tstype");
     let mut envelope = Envelope::default();
     for (name, value) in fields {
-        envelope.set(&name, value).with_context(|| format!("field {name:.40?}"))?;
+        envelope.set(&name, value, is_copy).with_context(|| format!("field {name:.40?}"))?;
     }
     Ok(envelope)
 }
 
 impl Envelope {
-    fn set(&mut self, name: &str, value: Value) -> Result<()> {
+    fn set(&mut self, name: &str, value: Value, is_copy: bool) -> Result<()> {
         match (name, value) {
             ("key", value) => self.key = bytes(value)?,
             ("payload", value) => self.payload = bytes(value)?,
             ("topic" | "partition" | "offset" | "tstype" | "broker", _) | ("headers" | "ts", Value::Null) => {
             }
-            ("ts", value) => {
-                self.timestamp_ms = Some(value.as_i64().context("expected milliseconds since 1970")?)
-            }
+            ("ts", value) => self.timestamp_ms = Some(timestamp_ms(&value, is_copy)?),
             ("headers", Value::Array(parts)) if parts.len() % 2 == 0 => {
                 let mut parts = parts.into_iter().map(bytes);
                 while let (Some(name), Some(value)) = (parts.next(), parts.next()) {
@@ -87,6 +87,26 @@ impl Envelope {
         }
         Ok(())
     }
+}
+
+/// A copy, which has a `tstype`, holds what a topic held. Any other `ts` may be in the wrong unit, and would
+/// have its record deleted as ancient, or refused or kept for ever as yet to come.
+fn timestamp_ms(value: &Value, is_copy: bool) -> Result<i64> {
+    if is_copy && let Some(exact) = value.as_i64() {
+        return Ok(exact);
+    }
+    let as_it_is = r#"for milliseconds, or add "tstype":"create" to store it as it is"#;
+    let not_whole = || anyhow!("{:.40} is not a whole number of milliseconds since 1970", value.to_string());
+    let number = value.as_f64().ok_or_else(not_whole)?;
+    let whole = number as i64;
+    ensure!(!LIKELY_SECONDS.contains(&whole), "{value} looks like seconds: multiply it by 1000 {as_it_is}");
+    ensure!(
+        whole / 1000 < LIKELY_SECONDS.end,
+        "{value} looks like microseconds or nanoseconds: divide it by 1000 or 1000000 {as_it_is}"
+    );
+    // Some writers have only floating-point numbers.
+    let integral = (whole as f64 == number).then_some(whole);
+    value.as_i64().or(integral).ok_or_else(not_whole)
 }
 
 fn bytes(value: Value) -> Result<Option<Vec<u8>>> {

@@ -1,6 +1,7 @@
 //! Times as people type and read them, and as Kafka counts them: in milliseconds since 1970.
 
 use std::fmt;
+use std::ops::Range;
 
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
@@ -12,6 +13,9 @@ pub const HELP: &str = "A TIME is one of:
   90s, 15m, 2h30m, 7d, now                        that long ago
   1772352000000                                   milliseconds since 1970";
 
+/// As milliseconds these are all before March 1973. As seconds they cover every date that is likely.
+pub const LIKELY_SECONDS: Range<i64> = 1..100_000_000_000;
+
 pub fn now_ms() -> i64 {
     Timestamp::now().as_millisecond()
 }
@@ -19,8 +23,8 @@ pub fn now_ms() -> i64 {
 pub fn parse(text: &str) -> Result<i64, String> {
     let text = text.trim();
     let time_ms = match text.parse::<i64>() {
-        // As milliseconds these are all in January 1970, which would quietly mean "everything".
-        Ok(1..100_000_000_000) => {
+        // It would quietly mean "everything".
+        Ok(number) if LIKELY_SECONDS.contains(&number) => {
             return Err("a number is milliseconds since 1970, and this one is too small: \
                         add 000 to seconds, or write a date as 2026-03-01 or an age as 15m"
                 .into());

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::commands::{consume, produce};
 use crate::results::contents;
-use crate::support::{Cluster, Message, java, kcat};
+use crate::support::{Cluster, Message, Topic, java, kcat};
 
 fn objects(text: &str) -> Vec<Value> {
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
@@ -77,11 +77,48 @@ fn a_bad_line_is_named_after_those_before_it_are_stored() {
         (r#"{"payload":{"a":1}}"#, r#"field "payload": expected a string"#),
         (r#"{"payload":{"base64":"!"}}"#, r#"field "payload": the base64 is malformed"#),
         (r#"{"payload":"a","headers":["n"]}"#, r#"field "headers": expected names and values"#),
-        (r#"{"payload":"a","ts":-5}"#, "the timestamp is negative"),
+        (
+            r#"{"payload":"a","ts":1772352000}"#,
+            r#"field "ts": 1772352000 looks like seconds: multiply it by"#,
+        ),
+        (r#"{"payload":"a","ts":1772352000.25}"#, r#"field "ts": 1772352000.25 looks like seconds"#),
+        (
+            r#"{"payload":"a","ts":1772352000000000}"#,
+            r#"field "ts": 1772352000000000 looks like microseconds"#,
+        ),
+        (r#"{"payload":"a","ts":"noon"}"#, r#"field "ts": "noon" is not a whole number of milliseconds"#),
     ];
     for (line, cause) in cases {
         produce(&topic, &["-J"], format!("{{\"payload\":\"good\"}}\n\n{line}"))
             .fails(1, &format!("line 3: {cause}"));
     }
     assert_eq!(contents(&topic), cases.map(|_| Message::new("good")));
+}
+
+/// Envelopes as `consume -J` prints them.
+fn printed(timestamps: &[i64]) -> String {
+    let line =
+        |ts| format!(r#"{{"topic":"t","partition":0,"offset":0,"tstype":"create","ts":{ts},"payload":"a"}}"#);
+    timestamps.iter().map(|ts| line(ts) + "\n").collect()
+}
+
+fn lasting_topic() -> Topic {
+    Cluster::auto().topic_with("cli-json-times", 1, 1, &[("retention.ms", "-1")])
+}
+
+#[test]
+fn a_copy_keeps_timestamps_near_1970_and_warns_once() {
+    let topic = lasting_topic();
+    let warnings = produce(&topic, &["-J"], printed(&[1_772_352_000_000, 0, 93_000, 1_772_352_000]))
+        .fails(0, "warning: line 2: the timestamp 0 is 1970-01-01T00:00:00.000Z");
+    assert_eq!(warnings.lines().count(), 1, "{warnings}");
+    assert_eq!(consume(&topic, &["-f", "%T "]).text(), "1772352000000 0 93000 1772352000 ");
+}
+
+#[test]
+fn a_copy_keeps_timestamps_before_1970() {
+    let [topic, copy] = [lasting_topic(), lasting_topic()];
+    produce(&topic, &["-J"], printed(&[-86_400_000, -1, -5, 1_772_352_000_000])).ok();
+    produce(&copy, &["-J"], consume(&topic, &["-J"]).ok()).ok();
+    assert_eq!(consume(&copy, &["-f", "%T "]).text(), "-86400000 -1 -5 1772352000000 ");
 }

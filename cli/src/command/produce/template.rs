@@ -6,7 +6,7 @@ use pollka::{Header, Record};
 
 use crate::command::console::Console;
 use crate::command::header::OwnedHeader;
-use crate::command::{args, json};
+use crate::command::{args, json, time};
 use crate::input::{BYTE_ORDER_MARK, has_utf16_mark};
 
 const UTF16: &str = "the input looks like UTF-16: convert it with `iconv -f UTF-16 -t UTF-8`";
@@ -20,6 +20,7 @@ pub struct Template<'a> {
     is_text: bool,
     /// Whether the first line is yet to be checked for what an editor added. A `-D` says that the user knows.
     is_check_due: bool,
+    has_warned_of_age: bool,
 }
 
 impl<'a> Template<'a> {
@@ -37,6 +38,7 @@ impl<'a> Template<'a> {
             key_delimiter: key_delimiter.map(Finder::new),
             is_text: args.text || args.json,
             is_check_due: args.delimiter.is_none() && !args.whole,
+            has_warned_of_age: false,
         })
     }
 
@@ -80,7 +82,7 @@ impl<'a> Template<'a> {
 
     #[inline(never)]
     fn apply_json<T>(
-        &self,
+        &mut self,
         line: &[u8],
         number: u64,
         take: impl FnOnce(Record<'_>) -> T,
@@ -89,6 +91,9 @@ impl<'a> Template<'a> {
             return Ok(None);
         }
         let envelope = json::parse(line)?;
+        if let Some(timestamp_ms) = envelope.timestamp_ms {
+            self.check_age(timestamp_ms, number);
+        }
         let headers: Vec<_> =
             envelope.headers.iter().chain(&self.args.headers).map(OwnedHeader::borrowed).collect();
         let mut record = self.blank.token(number).headers(&headers[..]);
@@ -96,6 +101,19 @@ impl<'a> Template<'a> {
         record.value = envelope.payload.as_deref();
         record.timestamp_ms = envelope.timestamp_ms;
         Ok(Some(take(record)))
+    }
+
+    /// A copy keeps the time of a board that had no clock, but not in silence.
+    fn check_age(&mut self, timestamp_ms: i64, number: u64) {
+        if self.has_warned_of_age || !(0..time::LIKELY_SECONDS.end).contains(&timestamp_ms) {
+            return;
+        }
+        self.has_warned_of_age = true;
+        Console::new(&self.args.client).warn(format_args!(
+            "line {number}: the timestamp {timestamp_ms} is {}, and is stored as it is: unless the topic has \
+             retention.ms=-1, such records may be deleted within minutes; remove \"ts\" to give them the present time",
+            time::Utc(timestamp_ms)
+        ));
     }
 
     /// The bytes may be meant, so they are kept, but not in silence.
