@@ -7,6 +7,7 @@ use std::os::unix::fs::FileTypeExt;
 
 use anyhow::Result;
 use rustix::fs::{OFlags, fcntl_getfl};
+use rustix::io::Errno;
 
 const BUFFER_BYTES: usize = 64 << 10;
 
@@ -16,6 +17,12 @@ pub type Output = BufWriter<File>;
 #[derive(Debug, thiserror::Error)]
 #[error("cannot write to standard output")]
 pub struct WriteError(#[from] pub io::Error);
+
+impl From<Errno> for WriteError {
+    fn from(errno: Errno) -> Self {
+        Self(errno.into())
+    }
+}
 
 pub fn open() -> Result<Output, WriteError> {
     Ok(BufWriter::with_capacity(BUFFER_BYTES, io::stdout().as_fd().try_clone_to_owned()?.into()))

@@ -41,7 +41,7 @@ impl Progress {
     /// Draws the count and its rate if that is due, followed by `more`.
     pub fn show(&mut self, records: u64, verb: &str, more: impl FnOnce() -> String) {
         let Some(line) = self.line.filter(|_| self.drawn_at.elapsed() >= INTERVAL) else { return };
-        let rate = (records - self.drawn_records) as f64 / self.drawn_at.elapsed().as_secs_f64();
+        let rate = records.saturating_sub(self.drawn_records) as f64 / self.drawn_at.elapsed().as_secs_f64();
         let noun = if records == 1 { "record" } else { "records" };
         let (count, rate) = (HumanCount(records), HumanCount(rate.round() as u64));
         line.set_message(format!("{count} {noun} {verb}, {rate}/s{}", more()));

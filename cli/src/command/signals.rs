@@ -19,7 +19,7 @@ use crate::output;
 const ECHO: Duration = Duration::from_millis(200);
 
 /// The longest sleep after a signal, so that no loop needs to know whether it has seen it yet.
-const RECHECK_MS: u32 = 50;
+pub const RECHECK_MS: u32 = 50;
 
 static CAUGHT: OnceLock<Caught> = OnceLock::new();
 

@@ -82,12 +82,12 @@ fn a_row_that_the_broker_refuses_fails_the_producer() {
 }
 
 #[test]
-fn a_message_beyond_the_budget_fails_the_consumer_until_that_is_raised() {
+fn a_message_beyond_a_named_budget_fails_the_consumer_and_the_default_budget_reads_it() {
     let topic = Cluster::auto().topic_with("adb-large", 1, 1, &[("max.message.bytes", "9000000")]);
     let group = Group::of(&topic);
     kcat::write(&topic, &[Message::new("x".repeat(6_000_000))], &[("message.max.bytes", "9000000")]);
-    consume(&group, "").fails(1, "raise memory.budget.bytes");
-    assert_eq!(consume(&group, "-X memory.budget.bytes=32000000").ok().len(), 6_000_001);
+    consume(&group, "-X memory.budget.bytes=8388608").fails(1, "memory.budget.bytes");
+    assert_eq!(consume(&group, "").ok().len(), 6_000_001);
 }
 
 #[test]

@@ -46,9 +46,9 @@ fn one_segment_reads_once_all_the_partitions_that_the_default_budget_has_room_fo
 #[test]
 fn more_partitions_are_refused_until_the_budget_has_4_kib_for_each() {
     let (topic, budget) = (Wide::new(4_096), "-X memory.budget.bytes=16777216");
-    for program in [PRODUCER, CONSUMER] {
-        topic.run(program, 0, "", "").fails(1, "memory.max.partitions");
-    }
+    topic.run(PRODUCER, 0, "", "").fails(1, "memory.max.partitions");
+    topic.run(CONSUMER, 0, "-X memory.budget.bytes=8388608", "").fails(1, "memory.max.partitions");
     topic.fill(5_000, budget);
     assert!(topic.query(1, budget).into_iter().eq(0..5_000));
+    assert!(topic.query(2, "-consumer-group with-default-budget").into_iter().eq(0..5_000));
 }

@@ -7,6 +7,7 @@ mod consume;
 mod group;
 mod help;
 mod json;
+mod large;
 mod member;
 mod metadata;
 mod produce;
@@ -18,6 +19,7 @@ mod round_trip;
 mod running;
 mod signals;
 mod slow_links;
+mod slow_reader;
 mod spool;
 #[path = "../../../tests/support/mod.rs"]
 mod support;

@@ -1,6 +1,7 @@
 //! `pollka consume -G`.
 
 use std::fs::{self, File};
+use std::process::Stdio;
 use std::time::Duration;
 use std::{io, thread};
 
@@ -73,7 +74,9 @@ fn a_pipe_that_closes_in_mid_stream_leaves_the_rest_for_the_next_run() {
 fn a_second_member_takes_a_share_and_no_record_repeats() {
     Group::of_each_kind(|group| {
         let topic = group.topic(2, 2);
-        let first = Running::start(group.member(&topic, &["-c", "5", "-v", "-X", "client.id=first"]));
+        let mut first = Running::start(group.member(&topic, &["-c", "5", "-v", "-X", "client.id=first"]));
+        let first_output = first.0.stdout.take().unwrap();
+        let first_output = thread::spawn(|| io::read_to_string(first_output).unwrap());
         let count =
             |text: &str, cells| rows(text, topic.name()).iter().filter(|row| row.contains(cells)).count();
         eventually("the first has committed", || shows(&group, |text| count(text, " 2 2 0 first-") == 2));
@@ -90,7 +93,7 @@ fn a_second_member_takes_a_share_and_no_record_repeats() {
         for line in [format!("assigned: {topic} [0], {topic} [1]\n"), format!("revoked: {topic} [")] {
             assert!(first.stderr.contains(&line), "{}", first.stderr);
         }
-        let all = second + str::from_utf8(&first.stdout).unwrap();
+        let all = second + &first_output.join().unwrap();
         assert_eq!(sorted(&all), ["0-0", "0-1", "0-2", "1-0", "1-1", "1-2"]);
         assert_eq!(group.rows(&topic), ["0 3 3 0 -", "1 3 3 0 -"]);
     });
@@ -101,7 +104,9 @@ fn a_member_that_is_given_nothing_is_shown_says_why_and_ends() {
     Group::of_each_kind(|group| {
         let topic = group.topic(1, 1);
         // The range assignor favours the first id, and the broker's own keeps what is assigned.
-        let _owner = Running::start(group.member(&topic, &["-X", "client.id=a"]));
+        let mut owner = group.member(&topic, &["-X", "client.id=a"]);
+        owner.stdout(Stdio::null());
+        let _owner = Running::start(owner);
         eventually("the owner has committed", || {
             shows(&group, |text| rows(text, topic.name()).concat().starts_with("0 1 1 0 a-"))
         });

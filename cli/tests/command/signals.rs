@@ -150,7 +150,8 @@ fn a_member_that_is_blocked_on_its_reader_commits_exactly_what_it_printed_and_le
         let finished = stop(running, INT);
         let printed = String::from_utf8(finished.stdout).unwrap();
         let count = printed.lines().count();
-        assert!(count < 50_000 && printed.ends_with(&format!("\n0-{}\n", count - 1)), "{count}");
+        assert!(count < 50_000, "{count}");
+        assert_eq!(printed, (0..count).map(|offset| format!("0-{offset}\n")).collect::<String>());
         assert_eq!(group.rows(&topic), [format!("0 {count} 50000 {} -", 50_000 - count)]);
         assert_eq!(finished.stderr, "");
     });

@@ -1,7 +1,7 @@
 //! `adb-kafka-consumer`: one segment's share of a query, as rows on standard output.
 //!
-//! `segment` reads as a member of the group, `rows` turns messages into rows, `pipe` knows what the reader
-//! has taken, and `marks` keeps where the query started, for `rewind`.
+//! `segment` reads as a member of the group, `rows` turns messages into rows, `pipe` waits for the reader
+//! to take them, and `marks` keeps where the query started, for `rewind`.
 
 mod marks;
 mod pipe;

@@ -11,10 +11,11 @@ use pollka::{Admin, Batch, Consumer, ErrorKind, Event, Offset, Rebalance, Rebala
 
 use super::Source;
 use super::marks::{self, Mark, Marks, Query, Standing};
-use super::pipe::Pipe;
+use super::pipe;
 use super::rows::Rows;
 use crate::adb::log::Log;
-use crate::{output, properties};
+use crate::pipe::Pipe;
+use crate::{budget, output, properties};
 
 /// How long an exit waits for requests that do not change its status.
 const PARTING_MS: u32 = 3_000;
@@ -22,7 +23,7 @@ const PARTING_MS: u32 = 3_000;
 const TICK_MS: u32 = 100;
 
 pub fn run(source: &Source<'_>, rows: Rows<'_>, wait: Duration, log: &mut Log) -> Result<()> {
-    let mut consumer = Consumer::new(source.config.clone())?;
+    let mut consumer = Consumer::new(budget::for_consumer(source.config.clone()))?;
     // A misspelt topic must not make the other members rebalance.
     consumer.partition_count(source.topic, source.broker_timeout_ms)?;
     let mut admin = Admin::new(source.config.clone())?;
@@ -115,11 +116,11 @@ impl Segment<'_> {
             if self.is_finished()? {
                 return self.hand_back();
             }
-            if !self.pipe.pending.is_empty() {
-                self.pipe.flush(&mut self.consumer)?;
+            if self.pipe.has_unwritten() {
+                pipe::flush(&mut self.pipe, &mut self.consumer)?;
                 self.moved_at = Instant::now();
             }
-            self.pipe.wait(self.consumer.watch(), TICK_MS)?;
+            self.pipe.wait(self.consumer.watch(), None, TICK_MS)?;
             self.consumer.poll_io(0)?;
         }
     }
@@ -190,9 +191,9 @@ impl Segment<'_> {
                 self.consumer.pause(topic, partition)?;
                 break;
             }
-            self.rows.put(batch, &record, &mut self.pipe.pending, self.log)?;
+            self.rows.put(batch, &record, self.pipe.buffer(), self.log)?;
             if self.pipe.is_full() {
-                self.pipe.flush(&mut self.consumer)?;
+                pipe::flush(&mut self.pipe, &mut self.consumer)?;
             }
         }
         Ok(())
@@ -248,7 +249,7 @@ impl Segment<'_> {
 
     /// The only way for an offset to advance, so that the reader has always taken the rows before it.
     fn hand_back(&mut self) -> Result<()> {
-        self.pipe.drain(&mut self.consumer)?;
+        pipe::drain(&mut self.pipe, &mut self.consumer)?;
         // A partition without a mark has given no rows, and an offset there would hide an older mark.
         for (&partition, _) in self.owned.iter().filter(|(_, owned)| owned.marked_at.is_some()) {
             let position = self.consumer.position(self.source.topic, partition);

@@ -1,14 +1,17 @@
 //! `pollka consume` without `-G`: reading chosen partitions, and committing nothing.
 
 use std::collections::BTreeSet;
+use std::io::{BufWriter, Write};
 
 use anyhow::Result;
-use pollka::{Batch, Consumer, Offset};
+use pollka::{Batch, Consumer, Offset, Watch};
 
 use super::printer::Printer;
+use super::sink::Sink;
 use crate::command::console::Console;
 use crate::command::startup::{FirstContact, chosen_partition};
 use crate::command::{args, signals, time};
+use crate::output::{self, WriteError};
 
 pub fn run(args: &args::Consume, mut consumer: Consumer, start: Offset, until_ms: Option<i64>) -> Result<()> {
     let topic = &args.topics[0];
@@ -21,12 +24,24 @@ pub fn run(args: &args::Consume, mut consumer: Consumer, start: Offset, until_ms
         consumer.assign(topic, partition, start)?;
     }
     signals::catch()?;
-    let (console, printer) = (Console::new(&args.client), Printer::open(args, until_ms)?);
+    let output = output::open()?;
     let stop = match until_ms {
         Some(until_ms) if !args.exit => Stop::AtEndsAfter { until_ms },
         _ => Stop::AtEnds,
     };
-    Download { args, console, consumer, topic, stop, unfinished, printer }.run()
+    let download = Download {
+        args,
+        console: Console::new(&args.client),
+        consumer,
+        topic,
+        stop,
+        until_ms,
+        unfinished,
+        printer: Printer::new(args)?,
+        is_pipe: output::is_pipe(&output),
+        output: BufWriter::with_capacity(output.capacity(), Sink::new(output.into_parts().0)),
+    };
+    download.run()
 }
 
 struct Download<'a> {
@@ -35,8 +50,11 @@ struct Download<'a> {
     consumer: Consumer,
     topic: &'a str,
     stop: Stop,
+    until_ms: Option<i64>,
     unfinished: BTreeSet<i32>,
     printer: Printer,
+    is_pipe: bool,
+    output: BufWriter<Sink>,
 }
 
 /// Whether a partition's end finishes it. Ends are announced only with `-e` or `--until`.
@@ -49,7 +67,8 @@ enum Stop {
 impl Download<'_> {
     fn run(mut self) -> Result<()> {
         // What came before an error is still printed.
-        let (received, flushed) = (self.print_all(), self.printer.flush());
+        let received = self.print_all();
+        let flushed = self.output.flush().map_err(WriteError);
         received?;
         flushed?;
         self.console.detail(format_args!("records printed: {}", self.printer.printed()));
@@ -69,20 +88,38 @@ impl Download<'_> {
                 contact.made();
                 self.print(&batch)?;
             } else {
-                self.printer.flush()?;
+                self.output.flush().map_err(WriteError)?;
                 let wait_ms = contact.check_consumer(&self.consumer)?;
-                self.printer.wait(&self.consumer, wait_ms.min(self.time_left_ms()))?;
+                let wait_ms = wait_ms.min(self.time_left_ms()).min(self.printer.wait_ms());
+                // Without this, `| head` on a quiet topic would hang until the next record.
+                let pipe = self.is_pipe.then(|| Watch::readable(self.output.get_ref()));
+                let has_reader_left = signals::wait(pipe, self.consumer.watch(), wait_ms)?;
+                if has_reader_left {
+                    break;
+                }
             }
         }
         Ok(())
     }
 
     fn print(&mut self, batch: &Batch) -> Result<()> {
-        let too_late = self.printer.print(batch)?.filter(|_| !self.printer.is_done());
+        let too_late = self.print_records(batch)?.filter(|_| !self.printer.is_done());
         let end = (batch.is_end() && self.stop == Stop::AtEnds).then(|| batch.next_offset());
         let Some(offset) = too_late.or(end) else { return Ok(()) };
         self.unfinished.remove(&batch.partition());
         super::finish(&mut self.consumer, batch, offset, self.console)
+    }
+
+    /// Returns the offset of the first record that it has not printed, because it is done or that is too late.
+    fn print_records(&mut self, batch: &Batch) -> Result<Option<i64>, WriteError> {
+        for record in batch {
+            if self.printer.is_done() || self.until_ms.is_some_and(|until_ms| record.timestamp_ms >= until_ms)
+            {
+                return Ok(Some(record.offset));
+            }
+            self.printer.print(&mut self.output, batch, &record)?;
+        }
+        Ok(None)
     }
 
     /// How long it is until ends begin to count.

@@ -1,21 +1,29 @@
-//! `pollka consume -G`: reading as a member of a group, and committing only what has been flushed.
+//! `pollka consume -G`: reading as a member of a group, and committing only what the reader has taken.
+//!
+//! No write blocks. Every wait is followed by a `turn`, which sends heartbeats and commits, and follows
+//! the group's rebalances.
 
-use std::collections::BTreeMap;
+use std::io;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use pollka::{Batch, Consumer, ErrorKind, Event, GroupError, Rebalance, RebalanceKind, core};
+use anyhow::{Context, Result, ensure};
+use pollka::{Batch, Consumer, Error, ErrorKind, Event, GroupError, Rebalance, RebalanceKind};
 
+use super::outbox::{Offsets, Outbox, Partition};
+use super::owned::Owned;
 use super::printer::Printer;
+use super::sink::{PATIENCE, STALLED};
 use crate::command::console::Console;
 use crate::command::startup::FirstContact;
 use crate::command::{args, signals};
-use crate::{deadline, output};
+use crate::deadline;
+use crate::output::{self, WriteError};
 
-/// How long a printed record waits for its commit. A crash repeats about this much.
+/// How long a record that the reader has taken waits for its commit. A crash repeats about this much.
 const COMMIT_DELAY: Duration = Duration::from_millis(250);
 
-pub fn run(args: &args::Consume, mut consumer: Consumer) -> Result<()> {
+/// A revoke waits for the reader for at most `revoke_wait`.
+pub fn run(args: &args::Consume, mut consumer: Consumer, revoke_wait: Duration) -> Result<()> {
     // A misspelt topic must not make the other members rebalance.
     for topic in &args.topics {
         consumer.partition_count(topic, args.client.timeout_ms)?;
@@ -23,13 +31,30 @@ pub fn run(args: &args::Consume, mut consumer: Consumer) -> Result<()> {
     consumer.subscribe(&args.topics)?;
     signals::catch()?;
 
-    let (console, printer) = (Console::new(&args.client), Printer::open(args, None)?);
-    let mut member = Member { args, console, printer, owned: BTreeMap::new(), commit_at: None };
-    let read = member.print_all(&mut consumer);
-    // What came before an error is still printed and committed.
-    let committed = member.commit(&mut consumer);
-    console.detail(format_args!("records printed: {}", member.printer.printed()));
-    let closed = consumer
+    let mut member = Member {
+        consumer,
+        console: Console::new(&args.client),
+        printer: Printer::new(args)?,
+        outbox: Outbox::open()?,
+        owned: Owned::new(&args.topics),
+        contact: FirstContact::new(args.client.timeout()),
+        exits_at_ends: args.exit,
+        is_stopping: false,
+        next_in_batch: None,
+        commit_at: None,
+        revoke_wait,
+        revoke_by: None,
+        signalled_at: None,
+    };
+    let read = member.print_all();
+    if read.as_ref().is_err_and(|error| !error.is::<WriteError>()) {
+        // What came before the error is still printed. A second error would only hide the first.
+        _ = member.print_rest();
+    }
+    let committed = member.commit();
+    member.console.detail(format_args!("records printed: {}", member.printer.printed()));
+    let closed = member
+        .consumer
         .close(args.client.timeout_ms)
         .context("cannot commit and leave the group, so the last records may be read again");
     match read.and(committed) {
@@ -39,92 +64,220 @@ pub fn run(args: &args::Consume, mut consumer: Consumer) -> Result<()> {
 }
 
 struct Member<'a> {
-    args: &'a args::Consume,
+    consumer: Consumer,
     console: Console,
     printer: Printer,
-    /// By topic and partition.
-    owned: BTreeMap<String, BTreeMap<i32, Owned>>,
+    outbox: Outbox,
+    owned: Owned<'a>,
+    contact: FirstContact,
+    exits_at_ends: bool,
+    /// It takes no more batches, and ends once the reader has the rest.
+    is_stopping: bool,
+    /// The record at which a batch waits for room in the outbox.
+    next_in_batch: Option<(Partition, i64)>,
     commit_at: Option<Instant>,
-}
-
-/// One partition that this member owns.
-#[derive(Default)]
-struct Owned {
-    /// The offset to commit after the next flush.
-    uncommitted: Option<i64>,
-    /// Ends are announced only with `-e`.
-    has_ended: bool,
+    revoke_wait: Duration,
+    /// When the revoke under way stops waiting for the reader.
+    revoke_by: Option<Instant>,
+    signalled_at: Option<Instant>,
 }
 
 impl Member<'_> {
-    fn print_all(&mut self, consumer: &mut Consumer) -> Result<()> {
-        let mut contact = FirstContact::new(self.args.client.timeout());
-        while !self.printer.is_done() {
-            let batch = self.poll(consumer)?;
-            let has_nothing = self.take_events(consumer)?;
-            if has_nothing || batch.is_some() {
-                contact.made();
+    fn print_all(&mut self) -> Result<()> {
+        loop {
+            self.turn()?;
+            let has_printed = self.print_received()?;
+            if self.has_finished() && self.outbox.len() == 0 {
+                return Ok(());
             }
-            if let Some(batch) = &batch {
-                self.print(consumer, batch)?;
+            if self.has_reader_stalled() {
+                ensure!(!self.outbox.has_unwritten(), WriteError(io::Error::other(STALLED)));
+                self.warn_of_repeats("a signal came");
+                return Ok(());
             }
-            self.printer.show_progress(consumer);
-            if self.args.exit && (has_nothing || self.has_ended()) {
+            if !has_printed {
+                self.wait()?;
+            }
+        }
+    }
+
+    fn print_rest(&mut self) -> Result<()> {
+        self.is_stopping = true;
+        self.owned.rewind(&mut self.consumer, self.next_in_batch.into_iter().collect())?;
+        self.next_in_batch = None;
+        self.print_all()
+    }
+
+    fn has_finished(&self) -> bool {
+        self.is_stopping || self.printer.is_done() || (self.exits_at_ends && self.owned.have_ended())
+    }
+
+    /// Taking a batch would let a revoke go ahead.
+    fn wants_batch(&self) -> bool {
+        self.revoke_by.is_none() && self.next_in_batch.is_none() && !self.has_finished()
+    }
+
+    fn has_reader_stalled(&self) -> bool {
+        self.signalled_at.is_some_and(|at| at.max(self.outbox.moved_at()).elapsed() >= PATIENCE)
+    }
+
+    /// Prints batches until there is none or a turn is due. False if there was none.
+    fn print_received(&mut self) -> Result<bool> {
+        let mut has_printed = false;
+        while self.wants_batch() {
+            let Some(batch) = self.next_batch()? else { break };
+            self.contact.made();
+            has_printed = true;
+            if !self.print(&batch)? || self.consumer.watch_io().timeout_ms == Some(0) {
                 break;
             }
-            if self.commit_at.is_some_and(|due| due <= Instant::now()) {
-                self.commit(consumer)?;
+        }
+        if !has_printed {
+            self.outbox.write()?;
+        }
+        Ok(has_printed)
+    }
+
+    fn next_batch(&mut self) -> Result<Option<Batch>, Error> {
+        self.consumer.next_batch().inspect_err(|error| {
+            if matches!(error.kind(), ErrorKind::TopicRecreated | ErrorKind::Truncated { .. }) {
+                // The positions now belong to records that have not been printed.
+                self.owned.remove_topic(error.topic().unwrap_or_default());
             }
-            if batch.is_none() {
-                self.printer.flush()?;
-                let wait_ms = contact.check_consumer(consumer)?;
-                self.printer
-                    .wait(consumer, wait_ms.min(self.commit_at.map_or(u32::MAX, deadline::wait_ms)))?;
+        })
+    }
+
+    /// False if it stopped before the batch's end.
+    fn print(&mut self, batch: &Batch) -> Result<bool> {
+        let partition = self.owned.partition(batch.topic(), batch.partition());
+        for record in batch {
+            if self.printer.is_done() {
+                self.owned.rewind(&mut self.consumer, [(partition, record.offset)].into())?;
+                return Ok(false);
             }
+            if self.outbox.is_full() && !self.make_room(partition, record.offset)? {
+                return Ok(false);
+            }
+            self.outbox.add(partition, record.offset, |buffer| self.printer.print(buffer, batch, &record))?;
+        }
+        if batch.is_end() {
+            self.owned.end(partition);
+            super::finish(&mut self.consumer, batch, batch.next_offset(), self.console)?;
+        }
+        Ok(true)
+    }
+
+    /// Waits until the outbox can take the record at `offset`. False if that was taken back meanwhile.
+    #[inline(never)]
+    fn make_room(&mut self, partition: Partition, offset: i64) -> Result<bool> {
+        self.next_in_batch = Some((partition, offset));
+        self.outbox.write()?;
+        while self.outbox.is_full() && self.next_in_batch.is_some() {
+            self.wait()?;
+            self.turn()?;
+            self.outbox.write()?;
+        }
+        Ok(self.next_in_batch.take().is_some())
+    }
+
+    /// Does the consumer's I/O, and whatever that or a timer calls for.
+    fn turn(&mut self) -> Result<()> {
+        self.consumer.poll_io(0)?;
+        let now = Instant::now();
+        while let Some(change) = self.consumer.next_rebalance() {
+            self.rebalance(&change)?;
+        }
+        if signals::has_come() && self.signalled_at.is_none() {
+            self.signalled_at = Some(now);
+            self.take_back()?;
+        }
+        self.follow_revoke(now)?;
+        // Any turn may have moved the reader or a position.
+        if now >= *self.commit_at.get_or_insert(now + COMMIT_DELAY) {
+            self.commit()?;
+        }
+        self.printer.show_progress(&self.consumer);
+        self.take_events()
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        let mut wait_ms = self.contact.check_consumer(&self.consumer)?.min(self.printer.wait_ms());
+        wait_ms = wait_ms.min(self.commit_at.map_or(u32::MAX, deadline::wait_ms));
+        if self.outbox.has_unwritten() || !self.wants_batch() {
+            wait_ms = wait_ms.min(self.outbox.recheck_ms());
+        }
+        let client = if self.wants_batch() { self.consumer.watch() } else { self.consumer.watch_io() };
+        Ok(self.outbox.wait(client, wait_ms)?)
+    }
+
+    fn rebalance(&mut self, change: &Rebalance) -> Result<()> {
+        let mut names = Vec::new();
+        for (topic, index) in change.partitions() {
+            let partition = self.owned.partition(topic, index);
+            match change.kind() {
+                RebalanceKind::Assigned => self.owned.add(partition),
+                RebalanceKind::Revoked => self.owned.revoke(partition),
+                RebalanceKind::Lost => self.owned.remove(&partition),
+            }
+            names.push(format!("{topic} [{index}]"));
+        }
+        let verb = match change.kind() {
+            RebalanceKind::Assigned => "assigned",
+            RebalanceKind::Revoked => "revoked",
+            RebalanceKind::Lost => "lost",
+        };
+        let names = if names.is_empty() { "nothing".into() } else { names.join(", ") };
+        self.console.detail(format_args!("{verb}: {names}"));
+        if change.kind() == RebalanceKind::Revoked {
+            self.revoke_by = Some(Instant::now() + self.revoke_wait);
+        }
+        if change.kind() != RebalanceKind::Assigned {
+            self.take_back()?;
+            self.outbox.disown(|partition| !self.owned.contains(partition));
         }
         Ok(())
     }
 
-    fn poll(&mut self, consumer: &mut Consumer) -> Result<Option<Batch>> {
-        let mut failure = None;
-        let polled = consumer.poll_with(0, |core, change| {
-            if let Err(error) = self.rebalance(core, change) {
-                failure.get_or_insert(error);
+    /// Returns to the consumer every record of which nothing is written.
+    fn take_back(&mut self) -> Result<()> {
+        let count = self.outbox.len();
+        let offsets = self.outbox.take_back();
+        let offsets = self.with_next_in_batch(offsets);
+        self.next_in_batch = None;
+        self.printer.uncount(count - self.outbox.len());
+        self.owned.rewind(&mut self.consumer, offsets)
+    }
+
+    /// Commits and gives up revoked partitions once the reader has their records, or has had its time.
+    fn follow_revoke(&mut self, now: Instant) -> Result<()> {
+        if let Some(revoke_by) = self.revoke_by {
+            self.outbox.look()?;
+            if self.outbox.has_any_of(|partition| self.owned.is_revoked(partition)) {
+                if now < revoke_by {
+                    return Ok(());
+                }
+                self.warn_of_repeats("the group cannot wait any longer");
             }
-        });
-        if let Err(error) = &polled
-            && matches!(error.kind(), ErrorKind::TopicRecreated | ErrorKind::Truncated { .. })
-        {
-            // Those offsets now belong to records that have not been printed.
-            self.owned.remove(error.topic().unwrap_or_default());
+            self.commit()?;
+            self.owned.remove_revoked();
+            self.outbox.disown(|partition| !self.owned.contains(partition));
+            self.revoke_by = None;
         }
-        failure.map_or(Ok(polled?), Err)
+        Ok(self.consumer.finish_rebalance()?)
     }
 
-    fn rebalance(&mut self, consumer: &mut core::Consumer, change: &Rebalance) -> Result<()> {
-        let (verb, committed) = match change.kind() {
-            RebalanceKind::Assigned => ("assigned", Ok(())),
-            RebalanceKind::Revoked => ("revoked", self.commit(consumer)),
-            RebalanceKind::Lost => ("lost", Ok(())),
-        };
-        let mut names = Vec::new();
-        for (topic, partition) in change.partitions() {
-            let partitions = self.owned.entry(topic.into()).or_default();
-            match change.kind() {
-                RebalanceKind::Assigned => partitions.insert(partition, Owned::default()),
-                _ => partitions.remove(&partition),
-            };
-            names.push(format!("{topic} [{partition}]"));
-        }
-        let names = if names.is_empty() { "nothing".into() } else { names.join(", ") };
-        self.console.detail(format_args!("{verb}: {names}"));
-        committed
+    fn warn_of_repeats(&self, cause: &str) {
+        self.console.warn(format_args!(
+            "{cause}, so the records that the reader has yet to take ({}) are not committed, \
+             and may be printed again",
+            self.outbox.len()
+        ));
     }
 
-    /// Prints the events, and returns whether one says that the group has nothing for this member.
-    fn take_events(&self, consumer: &mut Consumer) -> Result<bool> {
+    /// Prints the events, and notes whether one says that the group has nothing for this member.
+    fn take_events(&mut self) -> Result<()> {
         // Lost partitions are only a warning: their next owner reads the records again.
-        let failure = consumer.take_commit_error();
+        let failure = self.consumer.take_commit_error();
         if let Some(error) =
             failure.filter(|error| error.kind() != ErrorKind::Group(GroupError::PartitionsLost))
         {
@@ -132,46 +285,31 @@ impl Member<'_> {
         }
         let mut has_nothing = false;
         self.console.events(|| {
-            consumer.next_event().inspect(|event| {
+            self.consumer.next_event().inspect(|event| {
                 has_nothing |= matches!(event, Event::Error(error)
                     if matches!(error.kind(), ErrorKind::Group(GroupError::NoPartitionsLeft { .. })));
             })
         });
-        Ok(has_nothing)
-    }
-
-    fn print(&mut self, consumer: &mut Consumer, batch: &Batch) -> Result<()> {
-        let next_offset = self.printer.print(batch)?.unwrap_or(batch.next_offset());
-        if let Some(owned) = self.owned.get_mut(batch.topic()).and_then(|all| all.get_mut(&batch.partition()))
-        {
-            owned.uncommitted = Some(next_offset);
-            owned.has_ended |= batch.is_end();
-            self.commit_at.get_or_insert_with(|| Instant::now() + COMMIT_DELAY);
-        }
-        if batch.is_end() {
-            super::finish(consumer, batch, batch.next_offset(), self.console)
-        } else {
-            Ok(())
-        }
-    }
-
-    /// Having no partitions is not an end: a classic rebalance takes them all for a moment.
-    fn has_ended(&self) -> bool {
-        let mut all = self.owned.values().flat_map(BTreeMap::values).peekable();
-        all.peek().is_some() && all.all(|owned| owned.has_ended)
-    }
-
-    /// The only way to a commit, so that a flush always comes first.
-    fn commit(&mut self, consumer: &mut core::Consumer) -> Result<()> {
-        self.printer.flush()?;
-        self.commit_at = None;
-        for (topic, partitions) in &mut self.owned {
-            for (&partition, owned) in partitions {
-                if let Some(offset) = owned.uncommitted.take() {
-                    consumer.request_commit_of(topic, partition, offset)?;
-                }
-            }
+        if has_nothing {
+            self.contact.made();
+            self.is_stopping |= self.exits_at_ends;
         }
         Ok(())
+    }
+
+    /// The only way to a commit, so that none passes a record that the reader has yet to take.
+    fn commit(&mut self) -> Result<()> {
+        self.outbox.look()?;
+        self.commit_at = (self.outbox.len() > 0).then(|| Instant::now() + COMMIT_DELAY);
+        let limits = self.with_next_in_batch(self.outbox.first_offsets());
+        self.owned.commit(&mut self.consumer, &limits)
+    }
+
+    /// Adds the waiting batch's next record to the outbox's `offsets`, which come before it.
+    fn with_next_in_batch(&self, mut offsets: Offsets) -> Offsets {
+        if let Some((partition, offset)) = self.next_in_batch {
+            offsets.entry(partition).or_insert(offset);
+        }
+        offsets
     }
 }

@@ -1,21 +1,27 @@
 //! `pollka consume`.
 //!
-//! The loop of `assigned`, or with `-G` that of `member`, gives each batch to the `printer`, which writes its
-//! records in their `format` to the `sink`.
+//! The `printer` writes records in their `format`. The loop of `assigned` has it write to the `sink`, which
+//! blocks. With `-G`, the loop of `member` has it write to the `outbox`, which follows the reader's `pace`
+//! and says how far the `owned` partitions may be committed.
 
 mod assigned;
 mod format;
 mod member;
+mod outbox;
+mod owned;
+mod pace;
 mod printer;
 mod sink;
 
+use std::time::Duration;
+
 use anyhow::{Result, ensure};
-use pollka::{Batch, Consumer};
+use pollka::{Batch, Config, Consumer};
 
 pub use self::format::Format;
 use crate::command::console::Console;
 use crate::command::{args, settings, signals};
-use crate::properties;
+use crate::{budget, properties};
 
 pub fn run(args: &args::Consume) -> Result<()> {
     signals::pass_on(consume(args))
@@ -24,7 +30,7 @@ pub fn run(args: &args::Consume) -> Result<()> {
 fn consume(args: &args::Consume) -> Result<()> {
     let (start, until_ms) = args.range()?;
     ensure!(args.group.is_some() || args.topics.len() == 1, "-t can repeat only with -G");
-    let mut config = settings::config(&args.client)?;
+    let mut config = budget::for_consumer(settings::config(&args.client)?);
     if let Some(group) = &args.group {
         ensure!(
             properties::value(&config, "enable.auto.commit") != "false",
@@ -32,13 +38,20 @@ fn consume(args: &args::Consume) -> Result<()> {
         );
         config.set("group.id", group)?;
     }
-    // The library's commits cannot know what has been flushed, and a property file may name a group.
+    let revoke_wait = revoke_wait(&config)?;
+    // The library's commits cannot know what the reader has taken, and a property file may name a group.
     let consumer = Consumer::new(config.auto_commit(false).partition_eof(args.exit || until_ms.is_some()))?;
     Console::new(&args.client).detail(consumer.plan());
     match args.group {
-        Some(_) => member::run(args, consumer),
+        Some(_) => member::run(args, consumer, revoke_wait),
         None => assigned::run(args, consumer, start, until_ms),
     }
+}
+
+/// As the library waits for batches: the other half of the group's patience is left for the commit.
+fn revoke_wait(config: &Config) -> Result<Duration> {
+    let duration = |name| properties::value(config, name).parse().map(Duration::from_millis);
+    Ok(duration("group.revoke.wait.ms")?.min(duration("max.poll.interval.ms")? / 2))
 }
 
 /// Stops reading a partition that has reached its end.

@@ -3,13 +3,16 @@
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::command::signals;
 
 /// How long the reader may take nothing, once a signal has come.
-const PATIENCE: Timespec = Timespec { tv_sec: 2, tv_nsec: 0 };
+pub const PATIENCE: Duration = Duration::from_secs(2);
+
+pub const STALLED: &str = "a signal came and the reader takes nothing, so the last record may be cut off";
 
 /// What a pipe that is writable takes without blocking, on every Unix.
 const SURE_BYTES: usize = 512;
@@ -33,6 +36,7 @@ impl Sink {
     ///
     /// A signal restarts a write that has written nothing, and cuts short one that has begun.
     fn room(&mut self) -> io::Result<usize> {
+        let patience = Timespec::try_from(PATIENCE).map_err(io::Error::other)?;
         while !self.has_stalled {
             let output = PollFd::new(&self.file, PollFlags::OUT);
             match signals::alarm() {
@@ -42,11 +46,11 @@ impl Sink {
                         return Ok(usize::MAX);
                     }
                 }
-                None if poll(&mut [output], Some(&PATIENCE))? > 0 => return Ok(SURE_BYTES),
+                None if poll(&mut [output], Some(&patience))? > 0 => return Ok(SURE_BYTES),
                 None => self.has_stalled = true,
             }
         }
-        Err(io::Error::other("a signal came and the reader takes nothing, so the last record may be cut off"))
+        Err(io::Error::other(STALLED))
     }
 }
 
