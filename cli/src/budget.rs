@@ -15,8 +15,8 @@ const MAX_BYTES: usize = 672 << 20;
 const STRICT_BYTES: usize = 42 << 20;
 /// Below this the library's default is as good.
 const MIN_BYTES: usize = 16 << 20;
-/// More than this received ahead makes a consumer no faster, and would fill the budget behind a slow reader.
-const QUEUE_BYTES: u32 = 2 << 20;
+/// What is received ahead of a slow reader becomes resident. The socket's buffer holds more.
+const QUEUE_BYTES: u32 = 512 << 10;
 /// About what the library's default budget asks for. A broker sends a larger batch whole all the same.
 const FETCH_BYTES: u32 = 7 << 20;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use anyhow::Result;
-use pollka::{Admin, ErrorCode, Metadata, PartitionInfo, TopicInfo};
+use pollka::{ErrorCode, Metadata, PartitionInfo, TopicInfo};
 use serde_json::{Value, json};
 
 use crate::command::console::Console;
@@ -16,7 +16,7 @@ use crate::output::{self, Output};
 const HEALTHY: &str = "ok";
 
 pub fn run(args: &args::Metadata) -> Result<()> {
-    let mut admin = Admin::new(settings::config(&args.client)?)?;
+    let mut admin = settings::admin(&args.client)?;
     let wanted = args.topic.as_deref().map(|name| [name]);
     let metadata = admin.metadata(wanted.as_ref().map(|names| &names[..]), args.client.timeout_ms)?;
     if args.topic.is_some() {

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
-use pollka::Config;
+use pollka::{Admin, Config};
 
 use crate::command::args::Client;
 use crate::output::Output;
@@ -21,6 +21,12 @@ pub fn config(client: &Client) -> Result<Config> {
     let brokers = properties::value(&config, "bootstrap.servers");
     ensure!(brokers.split(',').any(|broker| !broker.trim().is_empty()), "no brokers: give -b HOST:PORT");
     Ok(config)
+}
+
+pub fn admin(client: &Client) -> Result<Admin> {
+    let mut admin = Admin::new(config(client)?)?;
+    admin.set_patient(!client.has_own_timeout());
+    Ok(admin)
 }
 
 pub fn list(output: &mut Output) -> io::Result<()> {

@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 use pollka::{Consumer, Error, ErrorCode, ErrorKind, TopicInfo};
 
+use crate::command::args::Client;
+
 /// How often a late start is looked at again.
 const RECHECK_MS: u32 = 250;
 
@@ -22,6 +24,24 @@ pub fn chosen_partition(topic: &str, partition: i32, count: u32) -> Result<Optio
     let Ok(index) = u32::try_from(partition) else { return Ok(None) };
     ensure!(index < count, "topic {topic} partition {partition}: {}", ErrorKind::UnknownPartition { count });
     Ok(Some(partition))
+}
+
+/// Runs `wait` with the timeout of `-m`. Unless the user gave that, it runs it again for as long as nothing
+/// has failed and bytes are arriving, since a slow link is no outage.
+pub fn patiently<T>(
+    client: &Client,
+    consumer: &mut Consumer,
+    mut wait: impl FnMut(&mut Consumer, u32) -> Result<T, Error>,
+) -> Result<T, Error> {
+    loop {
+        let received_bytes = consumer.stats().bytes_received;
+        let result = wait(consumer, client.timeout_ms);
+        let is_slow = result.as_ref().is_err_and(|error| error.kind() == ErrorKind::NoAnswer)
+            && consumer.stats().bytes_received > received_bytes;
+        if !is_slow || client.has_own_timeout() {
+            return result;
+        }
+    }
 }
 
 /// Limits the wait for a first answer from a partition's leader. The bootstrap broker may answer

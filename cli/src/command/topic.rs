@@ -1,7 +1,7 @@
 //! `pollka topic`.
 
 use anyhow::{Context, Result, bail};
-use pollka::{Admin, ErrorKind, NewTopic};
+use pollka::{ErrorKind, NewTopic};
 
 use crate::command::args::{Create, Named, Partitioned, Topic};
 use crate::command::console::Console;
@@ -12,7 +12,7 @@ pub fn run(command: &Topic) -> Result<()> {
     | Topic::Grow(Partitioned { named, .. })
     | Topic::Delete(named)) = command;
     let Named { topic, client } = named;
-    let (mut admin, timeout_ms) = (Admin::new(settings::config(client)?)?, client.timeout_ms);
+    let (mut admin, timeout_ms) = (settings::admin(client)?, client.timeout_ms);
     // Each waits for every broker, so that the next command of a script finds the change.
     let spread = match command {
         Topic::Create(Create { replicas, configs, partitioned }) => {

@@ -19,6 +19,7 @@ mod round_trip;
 mod running;
 mod signals;
 mod slow_links;
+mod slow_link;
 mod slow_reader;
 mod spool;
 #[path = "../../../tests/support/mod.rs"]

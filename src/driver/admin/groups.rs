@@ -79,7 +79,7 @@ impl Admin {
     /// Lists the groups of every live broker, by id.
     pub fn groups(&mut self, timeout_ms: u32) -> Result<Vec<GroupListing>, Error> {
         let (mut timeout, mut groups) = (Timeout::after(timeout_ms), Vec::new());
-        for broker in self.metadata(Some(&[]), timeout_ms)?.brokers {
+        for broker in self.describe(Some(&[]), &mut timeout)?.brokers {
             let mut question = List { coordinator: broker.id, groups: Vec::new() };
             self.ask(Target::Broker(broker.id), &mut question, &mut timeout)?;
             groups.append(&mut question.groups);

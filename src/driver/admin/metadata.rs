@@ -69,9 +69,17 @@ pub struct PartitionInfo {
 impl Admin {
     /// Describes the brokers, and the named topics or else all of them. It creates no topic.
     pub fn metadata(&mut self, topics: Option<&[&str]>, timeout_ms: u32) -> Result<Metadata, Error> {
+        self.describe(topics, &mut Timeout::after(timeout_ms))
+    }
+
+    pub(super) fn describe(
+        &mut self,
+        topics: Option<&[&str]>,
+        timeout: &mut Timeout,
+    ) -> Result<Metadata, Error> {
         topics.into_iter().flatten().try_for_each(|name| check_topic_name(name))?;
         let mut question = Describe { topics, ..Describe::default() };
-        self.ask(Target::Any, &mut question, &mut Timeout::after(timeout_ms))?;
+        self.ask(Target::Any, &mut question, timeout)?;
         let mut metadata = question.answer;
         metadata.brokers.sort_unstable_by_key(|broker| broker.id);
         metadata.topics.sort_unstable_by(|a, b| a.name.cmp(&b.name));

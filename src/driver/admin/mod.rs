@@ -22,7 +22,7 @@ use crate::config::Config;
 use crate::error::{Error, ErrorKind};
 use crate::network::{Address, Io};
 use crate::plan::Plan;
-use crate::status::Event;
+use crate::status::{Event, Stats};
 use crate::time::{Backoff, Instant};
 use crate::wire::Api;
 use crate::wire::parser::Fields;
@@ -47,6 +47,7 @@ pub struct Admin {
     driver: Driver,
     answer_bytes: usize,
     backoff: Backoff,
+    is_patient: bool,
 }
 
 /// One request, and what its reply is gathered into.
@@ -101,7 +102,19 @@ impl Admin {
             driver: Driver::new(&config, plan.sockets())?,
             answer_bytes: plan.left_bytes(),
             backoff: config.settings.retry_backoff(),
+            is_patient: false,
         })
+    }
+
+    /// Has timeouts leave out each wait that ends with bytes from a broker. A call then takes as long as a
+    /// slow link needs, and still gives up on silence or on refusals.
+    pub fn set_patient(&mut self, is_patient: bool) {
+        self.is_patient = is_patient;
+    }
+
+    /// Counters since it was made.
+    pub fn stats(&self) -> Stats {
+        self.cluster.stats()
     }
 
     /// Adds to the bootstrap list, and returns how many addresses `list` has.
@@ -141,9 +154,14 @@ impl Admin {
         let mut attempt = Attempt::default();
         self.cluster.shared.wake_by(Instant::PAST);
         loop {
+            let slept_at = timeout.now;
+            let received_bytes = self.stats().bytes_received;
             self.driver.sleep(self.cluster.deadline(), timeout)?;
             let io = &mut Io { network: &mut self.driver.sockets, now: timeout.now };
             let outcome = attempt.receive(&mut self.cluster, io, target, question, self.answer_bytes);
+            if self.is_patient && self.cluster.stats().bytes_received > received_bytes {
+                timeout.until = timeout.until + timeout.now.millis_since(slept_at) as u32;
+            }
             match outcome {
                 Some(Err(error)) if is_passing(&error) => {
                     let wait_ms =

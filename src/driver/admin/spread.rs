@@ -33,7 +33,7 @@ impl Admin {
     fn wait_for_brokers(&mut self, name: &str, timeout_ms: u32, judge: Judge<'_>) -> Result<(), Error> {
         check_topic_name(name)?;
         let (mut timeout, names) = (Timeout::after(timeout_ms), [name]);
-        for broker in self.metadata(Some(&[]), timeout_ms)?.brokers {
+        for broker in self.describe(Some(&[]), &mut timeout)?.brokers {
             let describe = Describe { topics: Some(&names), ..Describe::default() };
             self.ask(Target::Broker(broker.id), &mut Look { describe, judge }, &mut timeout)
                 .map_err(|error| error.in_topic(&name.into()).at_broker(&broker.address))?;

@@ -23,7 +23,7 @@ pub struct Consume {
     #[arg(short, long = "topic", value_name = "TOPIC", required = true)]
     pub topics: Vec<String>,
 
-    /// Share the partitions with this group's other members, and commit what has been printed
+    /// Share the partitions with this group's other members, and commit what the reader has taken
     #[arg(short = 'G', long, conflicts_with_all = ["partition", "offsets", "since", "until"])]
     pub group: Option<String>,
 

@@ -14,7 +14,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use clap::{Args, Parser, ValueEnum};
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Args, FromArgMatches, Parser, ValueEnum};
 use pollka::Offset;
 
 pub use self::consume::*;
@@ -105,7 +106,12 @@ pub struct Client {
     #[arg(short = 'X', long = "set", value_name = "NAME=VALUE", value_parser = property)]
     pub properties: Vec<(String, String)>,
 
-    /// How long to wait for the cluster: at the start, at the end, and for each question or change
+    // Before `timeout_ms`, which takes its value out of the matches.
+    #[command(flatten)]
+    timeout_source: TimeoutSource,
+
+    /// How long to wait for the cluster: at the start, at the end, and for each question or change. Unless
+    /// this is given, a slow link gets longer
     #[arg(short = 'm', long = "timeout", value_name = "SECONDS", default_value = "5", value_parser = timeout_ms)]
     pub timeout_ms: u32,
 
@@ -121,6 +127,35 @@ pub struct Client {
 impl Client {
     pub fn timeout(&self) -> Duration {
         Duration::from_millis(self.timeout_ms.into())
+    }
+
+    /// Whether `-m` was given. The default limits only silence.
+    pub fn has_own_timeout(&self) -> bool {
+        self.timeout_source.0 == Some(ValueSource::CommandLine)
+    }
+}
+
+/// Where the value of `-m` came from. It is no flag of its own.
+struct TimeoutSource(Option<ValueSource>);
+
+impl FromArgMatches for TimeoutSource {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        Ok(Self(matches.value_source("timeout_ms")))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        *self = Self::from_arg_matches(matches)?;
+        Ok(())
+    }
+}
+
+impl Args for TimeoutSource {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        command
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        command
     }
 }
 

@@ -5,12 +5,11 @@ mod probe;
 use std::fmt::Display;
 use std::io::Write;
 use std::thread;
-use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use pollka::{Address, Admin, BrokerInfo, Config, Metadata};
 
-use self::probe::{Failure, Probe, Step};
+use self::probe::{Failure, Probe, Step, Timeout};
 use crate::command::args::Client;
 use crate::command::settings;
 use crate::command::table::printable;
@@ -23,8 +22,13 @@ pub fn run(client: &Client) -> Result<()> {
     let config = settings::config(client)?;
     // Bad settings are no address's fault.
     Admin::new(config.clone())?;
-    let mut check =
-        Check { config, timeout: client.timeout(), is_quiet: client.quiet, failure: None, printed: Ok(()) };
+    let mut check = Check {
+        config,
+        timeout: Timeout { duration: client.timeout(), is_for_silence: !client.has_own_timeout() },
+        is_quiet: client.quiet,
+        failure: None,
+        printed: Ok(()),
+    };
     if let Some(cluster) = check.bootstrap()? {
         check.advertised(&cluster);
     }
@@ -34,7 +38,7 @@ pub fn run(client: &Client) -> Result<()> {
 
 struct Check {
     config: Config,
-    timeout: Duration,
+    timeout: Timeout,
     is_quiet: bool,
     /// The first one.
     failure: Option<String>,

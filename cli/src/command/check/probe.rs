@@ -35,6 +35,13 @@ impl fmt::Display for Step {
     }
 }
 
+#[derive(Clone, Copy)]
+pub struct Timeout {
+    pub duration: Duration,
+    /// Whether it starts again when the broker sends something.
+    pub is_for_silence: bool,
+}
+
 pub struct Failure {
     pub step: Step,
     /// What happened, and what to do about it.
@@ -48,10 +55,10 @@ pub struct Probe {
 }
 
 impl Probe {
-    /// Tries `address` and no other, and returns within `timeout`.
-    pub fn run(config: &Config, address: &Address, timeout: Duration) -> Self {
+    /// Tries `address` and no other.
+    pub fn run(config: &Config, address: &Address, timeout: Timeout) -> Self {
         let mut passed = Vec::new();
-        let outcome = walk(config, address, Instant::now() + timeout, &mut passed);
+        let outcome = walk(config, address, timeout, &mut passed);
         Self { passed, outcome }
     }
 }
@@ -59,9 +66,10 @@ impl Probe {
 fn walk(
     config: &Config,
     address: &Address,
-    deadline: Instant,
+    timeout: Timeout,
     passed: &mut Vec<(Step, Option<String>)>,
 ) -> Result<Metadata, Failure> {
+    let deadline = Instant::now() + timeout.duration;
     let sockets = look_up(address, deadline).map_err(|cause| Failure { step: Step::Lookup, cause })?;
     let ips: Vec<_> = sockets.iter().map(|socket| socket.ip().to_string()).collect();
     passed.push((Step::Lookup, address.host().parse::<IpAddr>().is_err().then(|| ips.join(", "))));
@@ -72,7 +80,7 @@ fn walk(
 
     let security = Security::of(config);
     let mut is_up = false;
-    let answer = ask(config, address, socket, deadline, &mut is_up);
+    let answer = ask(config, address, socket, deadline, timeout, &mut is_up);
     let (reached, failed) = match &answer {
         Ok(_) => (Step::Metadata, Step::Metadata),
         Err(error) => security.place(error.kind(), is_up),
@@ -118,7 +126,8 @@ fn ask(
     config: &Config,
     address: &Address,
     socket: SocketAddr,
-    deadline: Instant,
+    mut deadline: Instant,
+    timeout: Timeout,
     is_up: &mut bool,
 ) -> Result<Metadata, Error> {
     // Otherwise another broker might answer in this one's place.
@@ -127,6 +136,7 @@ fn ask(
     loop {
         // A timeout abandons the request, so its wait goes by how slow the link has been.
         let wait = if *is_up { 4 * start.elapsed() } else { SHORT_WAIT };
+        let received_bytes = admin.stats().bytes_received;
         let error = match admin.metadata(Some(&[]), wait.min(left(deadline)).as_millis() as u32) {
             Err(error) if error.timed_out() => error,
             ended => {
@@ -140,6 +150,9 @@ fn ask(
                 Event::LinkDown(error) if error.broker() == Some(address) => return Err(error),
                 _ => {}
             }
+        }
+        if timeout.is_for_silence && admin.stats().bytes_received > received_bytes {
+            deadline = Instant::now() + timeout.duration;
         }
         if left(deadline).as_millis() == 0 || error.kind() == ErrorKind::Login(LoginError::NoToken) {
             return Err(error);

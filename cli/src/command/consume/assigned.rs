@@ -9,13 +9,14 @@ use pollka::{Batch, Consumer, Offset, Watch};
 use super::printer::Printer;
 use super::sink::Sink;
 use crate::command::console::Console;
-use crate::command::startup::{FirstContact, chosen_partition};
+use crate::command::startup::{FirstContact, chosen_partition, patiently};
 use crate::command::{args, signals, time};
 use crate::output::{self, WriteError};
 
 pub fn run(args: &args::Consume, mut consumer: Consumer, start: Offset, until_ms: Option<i64>) -> Result<()> {
     let topic = &args.topics[0];
-    let count = consumer.partition_count(topic, args.client.timeout_ms)?;
+    let count =
+        patiently(&args.client, &mut consumer, |consumer, wait_ms| consumer.partition_count(topic, wait_ms))?;
     let unfinished: BTreeSet<i32> = match chosen_partition(topic, args.partition, count)? {
         Some(partition) => [partition].into(),
         None => (0..count as i32).collect(),

@@ -14,7 +14,7 @@ use super::owned::Owned;
 use super::printer::Printer;
 use super::sink::{PATIENCE, STALLED};
 use crate::command::console::Console;
-use crate::command::startup::FirstContact;
+use crate::command::startup::{FirstContact, patiently};
 use crate::command::{args, signals};
 use crate::deadline;
 use crate::output::{self, WriteError};
@@ -26,7 +26,7 @@ const COMMIT_DELAY: Duration = Duration::from_millis(250);
 pub fn run(args: &args::Consume, mut consumer: Consumer, revoke_wait: Duration) -> Result<()> {
     // A misspelt topic must not make the other members rebalance.
     for topic in &args.topics {
-        consumer.partition_count(topic, args.client.timeout_ms)?;
+        patiently(&args.client, &mut consumer, |consumer, wait_ms| consumer.partition_count(topic, wait_ms))?;
     }
     consumer.subscribe(&args.topics)?;
     signals::catch()?;
@@ -53,14 +53,35 @@ pub fn run(args: &args::Consume, mut consumer: Consumer, revoke_wait: Duration) 
     }
     let committed = member.commit();
     member.console.detail(format_args!("records printed: {}", member.printer.printed()));
-    let closed = member
-        .consumer
-        .close(args.client.timeout_ms)
-        .context("cannot commit and leave the group, so the last records may be read again");
+    let closed = leave(member.consumer, &args.client);
     match read.and(committed) {
         Err(error) if !output::is_closed(&error) => Err(error),
         _ => closed,
     }
+}
+
+fn leave(mut consumer: Consumer, client: &args::Client) -> Result<()> {
+    // Records that are fetched now would only stand in the way of the coordinator's answers.
+    let assigned: Vec<_> = consumer.assignment().map(|(topic, index)| (topic.to_owned(), index)).collect();
+    for (topic, index) in assigned {
+        consumer.pause(&topic, index)?;
+    }
+    let start = Instant::now();
+    let committed = patiently(client, &mut consumer, Consumer::wait_for_commits);
+    let wait_ms = match &committed {
+        // A coordinator that has not answered the commit would not answer now either.
+        Err(error) if error.timed_out() => 0,
+        _ if client.has_own_timeout() => client.timeout_ms,
+        // The commit has shown how slow the link is.
+        _ => client.timeout_ms.saturating_add(2 * start.elapsed().as_millis() as u32),
+    };
+    let left = consumer.close(wait_ms);
+    committed.context("cannot commit, so the last records may be read again")?;
+    if let Err(error) = left {
+        Console::new(client)
+            .warn(format_args!("the group may count this member until its session ends: {error}"));
+    }
+    Ok(())
 }
 
 struct Member<'a> {
@@ -123,12 +144,13 @@ impl Member<'_> {
 
     /// Prints batches until there is none or a turn is due. False if there was none.
     fn print_received(&mut self) -> Result<bool> {
+        let turn_at = Instant::now() + COMMIT_DELAY;
         let mut has_printed = false;
         while self.wants_batch() {
             let Some(batch) = self.next_batch()? else { break };
             self.contact.made();
             has_printed = true;
-            if !self.print(&batch)? || self.consumer.watch_io().timeout_ms == Some(0) {
+            if !self.print(&batch)? || Instant::now() >= turn_at {
                 break;
             }
         }

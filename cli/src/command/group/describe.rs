@@ -30,7 +30,7 @@ impl Row<'_> {
 type Rows<'a> = BTreeMap<(String, i32), Row<'a>>;
 
 pub fn run(args::Describe { group, json, client }: &args::Describe) -> Result<()> {
-    let (mut admin, console) = (Admin::new(settings::config(client)?)?, Console::new(client));
+    let (mut admin, console) = (settings::admin(client)?, Console::new(client));
     let info = admin.describe_group(group, client.timeout_ms)?;
     let info = info
         .with_context(|| format!("group {group} does not exist: `pollka group list` names those that do"))?;

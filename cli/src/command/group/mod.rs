@@ -6,7 +6,6 @@ mod reset;
 use std::io::Write;
 
 use anyhow::Result;
-use pollka::Admin;
 use serde_json::{Value, json};
 
 use crate::command::args::{Group, List};
@@ -23,7 +22,7 @@ pub fn run(command: &Group) -> Result<()> {
 }
 
 fn list(List { json, client }: &List) -> Result<()> {
-    let mut admin = Admin::new(settings::config(client)?)?;
+    let mut admin = settings::admin(client)?;
     let groups = admin.groups(client.timeout_ms)?;
     Console::new(client).events(|| admin.next_event());
     output::print(|output| {

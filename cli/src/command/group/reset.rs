@@ -11,7 +11,7 @@ use crate::output;
 
 pub fn run(args: &args::Reset) -> Result<()> {
     let args::Reset { group, topic, client, .. } = args;
-    let (mut admin, timeout_ms) = (Admin::new(settings::config(client)?)?, client.timeout_ms);
+    let (mut admin, timeout_ms) = (settings::admin(client)?, client.timeout_ms);
     match admin.describe_group(group, timeout_ms)? {
         Some(info) => ensure!(info.members.is_empty(), "group {group}: {}", GroupError::HasMembers),
         // A broker would create a misspelt group, and the real one would stay where it was.
