@@ -159,3 +159,13 @@ fn a_long_job_keeps_its_partition_through_a_rebalance() {
     busy.acknowledge(&mut job).unwrap();
     assert_commit_rests_at(&mut busy, &group, 1);
 }
+
+#[test]
+fn a_budget_that_is_too_small_names_one_that_works() {
+    for window in [1, 256, 10_000] {
+        let config = pollka::Config::new("127.0.0.1:1").group_id("workers").queue_window(window);
+        let error = WorkQueue::new(config.clone().memory(1_000), &["jobs"]).unwrap_err();
+        let ErrorKind::BudgetTooSmall { needed_bytes } = error.kind() else { panic!("{error}") };
+        WorkQueue::new(config.memory(needed_bytes), &["jobs"]).unwrap();
+    }
+}

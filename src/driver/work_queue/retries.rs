@@ -159,7 +159,7 @@ impl Retries {
         }
         let produced = self.producer.produce(record.headers(&headers));
         // Collecting in place keeps the memory, and ends the borrow of the record.
-        self.headers = headers.into_iter().filter_map(|_| None).collect();
+        self.headers = headers.into_iter().map_while(|_| None).collect();
         self.headers.shrink_to(USUAL_HEADERS);
         entry.state = match produced {
             Ok(()) => State::CopyQueued(target),

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use pollka::{Batch, Consumer, Error, ErrorKind, Event, GroupError, Rebalance, RebalanceKind};
 
+use super::leave::leave;
 use super::outbox::{Offsets, Outbox, Partition};
 use super::owned::Owned;
 use super::printer::Printer;
@@ -58,30 +59,6 @@ pub fn run(args: &args::Consume, mut consumer: Consumer, revoke_wait: Duration) 
         Err(error) if !output::is_closed(&error) => Err(error),
         _ => closed,
     }
-}
-
-fn leave(mut consumer: Consumer, client: &args::Client) -> Result<()> {
-    // Records that are fetched now would only stand in the way of the coordinator's answers.
-    let assigned: Vec<_> = consumer.assignment().map(|(topic, index)| (topic.to_owned(), index)).collect();
-    for (topic, index) in assigned {
-        consumer.pause(&topic, index)?;
-    }
-    let start = Instant::now();
-    let committed = patiently(client, &mut consumer, Consumer::wait_for_commits);
-    let wait_ms = match &committed {
-        // A coordinator that has not answered the commit would not answer now either.
-        Err(error) if error.timed_out() => 0,
-        _ if client.has_own_timeout() => client.timeout_ms,
-        // The commit has shown how slow the link is.
-        _ => client.timeout_ms.saturating_add(2 * start.elapsed().as_millis() as u32),
-    };
-    let left = consumer.close(wait_ms);
-    committed.context("cannot commit, so the last records may be read again")?;
-    if let Err(error) = left {
-        Console::new(client)
-            .warn(format_args!("the group may count this member until its session ends: {error}"));
-    }
-    Ok(())
 }
 
 struct Member<'a> {

@@ -6,6 +6,7 @@
 
 mod assigned;
 mod format;
+mod leave;
 mod member;
 mod outbox;
 mod owned;
