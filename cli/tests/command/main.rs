@@ -4,6 +4,7 @@ mod bad_input;
 mod check;
 mod commands;
 mod consume;
+mod default_timeout;
 mod group;
 mod help;
 mod json;
@@ -19,7 +20,6 @@ mod round_trip;
 mod running;
 mod signals;
 mod slow_links;
-mod slow_link;
 mod slow_reader;
 mod spool;
 #[path = "../../../tests/support/mod.rs"]
