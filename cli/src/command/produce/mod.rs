@@ -29,6 +29,8 @@ fn produce(args: &args::Produce) -> Result<()> {
         config.set("compression.type", codec)?;
     }
     let mut producer = Producer::new(config)?;
+    // Only -J gives timestamps, and a copy must keep whatever its topic held.
+    producer.allow_negative_timestamps();
     let topic = producer.topic(&args.topic)?;
     let mut blank = Record::to(topic);
     blank.partition = Some(args.partition).filter(|&partition| partition >= 0);
