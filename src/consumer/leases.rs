@@ -7,6 +7,10 @@ use core::task::Waker;
 
 use super::lease::{Batch, Lease};
 use super::progress::Progress;
+use crate::plan::Residency;
+
+/// As many as the default budget has. A larger lazy one makes the rest when the application holds that many.
+const READY_WHEN_LAZY: usize = 256;
 
 #[derive(Debug)]
 struct Release {
@@ -39,6 +43,7 @@ struct Loan {
 /// The consumer keeps a reference to every lease. One with no other reference is free again.
 #[derive(Debug)]
 pub(super) struct Leases {
+    count: usize,
     vacant: Vec<Arc<Lease>>,
     lent: Vec<Loan>,
     commits_automatically: bool,
@@ -49,9 +54,13 @@ impl Leases {
     /// The heap that one lease takes.
     pub const COST_BYTES: usize = size_of::<Lease>() + size_of::<Loan>() + 3 * size_of::<usize>();
 
-    pub fn new(count: usize, commits_automatically: bool) -> Self {
+    pub fn new(count: usize, residency: Residency, commits_automatically: bool) -> Self {
+        let ready = if residency == Residency::Lazy { count.min(READY_WHEN_LAZY) } else { count };
+        let mut vacant = Vec::with_capacity(count);
+        vacant.resize_with(ready, || Arc::new(Lease::empty()));
         Self {
-            vacant: (0..count).map(|_| Arc::new(Lease::empty())).collect(),
+            count,
+            vacant,
             lent: Vec::with_capacity(count),
             commits_automatically,
             release: Arc::new(Release { is_awaited: AtomicBool::new(false), waker: Waker::noop().clone() }),
@@ -63,7 +72,7 @@ impl Leases {
     }
 
     pub fn has_vacancy(&self) -> bool {
-        !self.vacant.is_empty()
+        self.lent.len() < self.count
     }
 
     /// The caller has checked for a vacancy.
@@ -72,7 +81,7 @@ impl Leases {
         if is_watched {
             lease.progress = Progress::watched();
         }
-        let mut slot = self.vacant.pop()?;
+        let mut slot = self.vacant.pop().unwrap_or_else(|| Arc::new(Lease::empty()));
         *Arc::get_mut(&mut slot)? = lease;
         self.lent.push(Loan { lease: slot.clone(), is_watched, has_outlived_poll: false });
         Some(Batch::new(slot, ReleaseNotice(self.release.clone())))

@@ -133,7 +133,11 @@ impl Consumer {
             expansion_space: Arena::new(expansion_bytes, layout.regions, residency),
             undelivered: None,
             pace: Pace::new(settings),
-            leases: Leases::new(layout.leases, settings.group_id.is_some() && settings.auto_commit()),
+            leases: Leases::new(
+                layout.leases,
+                residency,
+                settings.group_id.is_some() && settings.auto_commit(),
+            ),
             #[cfg(feature = "groups")]
             has_unreported_gap: false,
             is_stalled: false,
