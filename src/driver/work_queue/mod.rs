@@ -61,6 +61,8 @@ impl WorkQueue {
         let settings = &config.settings;
         settings.check()?;
         let Parts { mut consumer, producer, store } = layout::divide(&config)?;
+        // Every `receive` does I/O, however many jobs of a batch are left.
+        consumer.deliver_whole_batches();
         consumer.subscribe(topics)?;
         Ok(Self {
             intake: Intake::new(consumer, settings.auto_commit_interval_ms()),

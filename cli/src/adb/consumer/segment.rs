@@ -28,6 +28,8 @@ pub fn run(source: &Source<'_>, rows: Rows<'_>, wait: Duration, log: &mut Log) -
     consumer.partition_count(source.topic, source.broker_timeout_ms)?;
     let mut admin = Admin::new(source.config.clone())?;
     let query_id = marks::own_query_id(&mut admin, source)?;
+    // It does I/O whenever a batch has to wait for the database.
+    consumer.deliver_whole_batches();
     consumer.subscribe(&[source.topic])?;
     let mut segment = Segment {
         source,

@@ -29,6 +29,8 @@ pub fn run(args: &args::Consume, mut consumer: Consumer, revoke_wait: Duration) 
     for topic in &args.topics {
         patiently(&args.client, &mut consumer, |consumer, wait_ms| consumer.partition_count(topic, wait_ms))?;
     }
+    // It does I/O whenever a batch has to wait for the reader.
+    consumer.deliver_whole_batches();
     consumer.subscribe(&args.topics)?;
     signals::catch()?;
 
