@@ -170,10 +170,6 @@ impl Batch {
         Self { lease: self.lease.clone(), _notice: self._notice.clone() }
     }
 
-    pub(crate) fn is_same(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.lease, &other.lease)
-    }
-
     pub(super) fn tenure(&self) -> u32 {
         self.lease.tenure
     }

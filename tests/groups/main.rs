@@ -24,3 +24,4 @@ mod mixed;
 mod slow_handlers;
 mod slow_links;
 mod work_queue;
+mod work_queue_faults;

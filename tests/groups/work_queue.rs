@@ -6,17 +6,17 @@ use crate::mock::Mock;
 use crate::setup::*;
 use crate::support::{Cluster, Group, Properties, kcat};
 
-fn join(group: &Group<'_>, settings: &[Properties]) -> WorkQueue {
+pub fn join(group: &Group<'_>, settings: &[Properties]) -> WorkQueue {
     WorkQueue::new(config(group, settings), &[group.topic.name()]).unwrap()
 }
 
-fn receive<const COUNT: usize>(queue: &mut WorkQueue) -> [Job; COUNT] {
+pub fn receive<const COUNT: usize>(queue: &mut WorkQueue) -> [Job; COUNT] {
     [(); COUNT].map(|()| queue.receive(TIMEOUT_MS).unwrap().expect("a job should come"))
 }
 
 /// The commit must reach `offset`, and stay there through several automatic ones.
 #[track_caller]
-fn assert_commit_rests_at(queue: &mut WorkQueue, group: &Group<'_>, offset: i64) {
+pub fn assert_commit_rests_at(queue: &mut WorkQueue, group: &Group<'_>, offset: i64) {
     until("the commit is stored", || {
         queue.keep_alive(50).unwrap();
         group.committed(0) >= offset
@@ -158,4 +158,14 @@ fn a_long_job_keeps_its_partition_through_a_rebalance() {
     }
     busy.acknowledge(&mut job).unwrap();
     assert_commit_rests_at(&mut busy, &group, 1);
+}
+
+#[test]
+fn a_budget_that_is_too_small_names_one_that_works() {
+    for window in [1, 256, 10_000] {
+        let config = pollka::Config::new("127.0.0.1:1").group_id("workers").queue_window(window);
+        let error = WorkQueue::new(config.clone().memory(1_000), &["jobs"]).unwrap_err();
+        let ErrorKind::BudgetTooSmall { needed_bytes } = error.kind() else { panic!("{error}") };
+        WorkQueue::new(config.memory(needed_bytes), &["jobs"]).unwrap();
+    }
 }

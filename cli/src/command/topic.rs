@@ -1,7 +1,7 @@
 //! `pollka topic`.
 
-use anyhow::{Context, Result};
-use pollka::{Admin, NewTopic};
+use anyhow::{Context, Result, bail};
+use pollka::{ErrorKind, NewTopic};
 
 use crate::command::args::{Create, Named, Partitioned, Topic};
 use crate::command::console::Console;
@@ -12,14 +12,20 @@ pub fn run(command: &Topic) -> Result<()> {
     | Topic::Grow(Partitioned { named, .. })
     | Topic::Delete(named)) = command;
     let Named { topic, client } = named;
-    let (mut admin, timeout_ms) = (Admin::new(settings::config(client)?)?, client.timeout_ms);
+    let (mut admin, timeout_ms) = (settings::admin(client)?, client.timeout_ms);
     // Each waits for every broker, so that the next command of a script finds the change.
     let spread = match command {
         Topic::Create(Create { replicas, configs, partitioned }) => {
             let configs: Vec<_> = configs.iter().map(|(name, value)| (&**name, &**value)).collect();
             let mut new = NewTopic::new(topic, partitioned.partitions);
-            (new.replicas, new.configs) = (*replicas, &configs);
-            admin.create_topic(&new, timeout_ms)?;
+            new.replicas = *replicas;
+            new.configs = &configs;
+            match admin.create_topic(&new, timeout_ms) {
+                Err(error) if replicas.is_none() && matches!(error.kind(), ErrorKind::UnsupportedApi(_)) => {
+                    bail!("{error}: give --replicas COUNT")
+                }
+                created => created?,
+            }
             admin.wait_for_topic(topic, new.partitions, timeout_ms)
         }
         Topic::Grow(Partitioned { partitions, .. }) => {
