@@ -2,6 +2,8 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 
 current_kafka=4.4.0
+# scripts/old-kafka chooses this one.
+ancient_kafka=${POLLKA_OLD_KAFKA:-2.1.1}
 
 # To add a cluster, add a row with an unused slot. "quick" turns the optimizing compiler off, which
 # saves CPU and memory at start-up and would slow a benchmark's broker.
@@ -12,6 +14,7 @@ auto      2     $current_kafka  1        kraft      true         full
 old       3     3.9.2           1        zookeeper  false        quick
 old-auto  4     3.9.2           1        zookeeper  true         quick
 secure    5     $current_kafka  1        kraft      false        full
+ancient   6     $ancient_kafka  2        zookeeper  false        quick
 faults    9     $current_kafka  3        kraft      false        quick
 "
 
