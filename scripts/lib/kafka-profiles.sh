@@ -85,6 +85,8 @@ log.segment.delete.delay.ms=1000
 log.initial.task.delay.ms=0
 END
   [[ $name != auto ]] || delayed_listener_properties "$id"
+  # An election would end the fault that the test of a reassignment sets up.
+  [[ $name != ancient ]] || echo auto.leader.rebalance.enable=false
   [[ $name != faults ]] || failover_properties
   [[ $name != secure ]] || security_properties "$id"
 }
