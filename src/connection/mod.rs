@@ -8,6 +8,8 @@ mod inbox;
 #[cfg(feature = "sasl")]
 mod login;
 mod outbox;
+#[cfg(feature = "groups")]
+mod pieces;
 mod receive;
 
 use alloc::string::String;
@@ -302,7 +304,7 @@ impl Connection {
     }
 
     /// Writes what the socket takes of the current request, whose batches lie in `records`.
-    /// Returns whether that completed it.
+    /// Returns whether that completed it, or a piece of it.
     pub fn flush(&mut self, shared: &mut Shared, io: &mut Io<'_>, records: &Pool) -> bool {
         let mut total = 0;
         while !self.outbox.is_empty() && io.network.is_writable(self.socket) {
@@ -329,6 +331,9 @@ impl Connection {
             }
             if self.outbox.is_written() {
                 self.outbox.clear(&mut shared.control);
+                if self.outbox.owed_bytes() > 0 {
+                    return true;
+                }
                 let Some(request) = self.requests.back_mut() else { break };
                 request.written = true;
                 self.has_work |= request.call.wait_ms.is_none();

@@ -38,6 +38,11 @@ impl Outbox {
         self.unwritten.is_at_end()
     }
 
+    /// How much of the last request that was loaded is still to be encoded.
+    pub fn owed_bytes(&self) -> u32 {
+        self.request.owed_bytes
+    }
+
     pub fn load(&mut self, request: Encoded) {
         *self = Self { request, unwritten: Cursor { rest: request, ..Cursor::default() } };
     }
