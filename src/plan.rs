@@ -22,6 +22,8 @@ pub struct Plan {
     pub(crate) brokers: usize,
     pub(crate) topics: usize,
     pub(crate) partitions: usize,
+    /// Routes beyond `partitions`, for the partitions that a group's other members read.
+    pub(crate) spare_routes: usize,
     pub(crate) sockets: usize,
     pub(crate) login_bytes: usize,
     pub(crate) max_batch_bytes: usize,
@@ -77,6 +79,7 @@ impl Plan {
             brokers: limit(settings.max_brokers, (budget_bytes / 40_000).clamp(6, 100)),
             topics: limit(settings.max_topics, (budget_bytes / 16_384).clamp(4, 256).max(budget_bytes >> 16)),
             partitions: limit(settings.max_partitions, partitions.min(65_536)),
+            spare_routes: 0,
             sockets: 0,
             login_bytes: settings.login_bytes(),
             max_batch_bytes: 0,

@@ -90,12 +90,6 @@ impl Cluster {
         self.shared.wake_by(Instant::PAST);
     }
 
-    /// Whether the answer to [`want_metadata_now`](Self::want_metadata_now) has yet to come.
-    #[cfg(feature = "groups")]
-    pub fn awaits_urgent_metadata(&self) -> bool {
-        self.refresh.is_urgent || self.refresh.asked.is_some()
-    }
-
     /// Asks for metadata if it has grown old. Only a busy client calls this, so an idle one sleeps.
     pub fn keep_metadata_fresh(&mut self, now: Instant) {
         if self.refresh.asked.is_none() && now >= self.refresh.finished_at + self.refresh.max_age_ms {

@@ -99,7 +99,7 @@ impl Topics {
     pub(super) fn new(plan: &Plan) -> Self {
         Self {
             table: Table(plan.residency.table(plan.topics)),
-            routes: Table(plan.residency.table(plan.partitions)),
+            routes: Table(plan.residency.table(plan.partitions + plan.spare_routes)),
         }
     }
 

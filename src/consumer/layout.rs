@@ -49,7 +49,12 @@ impl Layout {
         let group_bytes = settings.group_id.as_ref().map_or(0, |_| {
             // The group's share comes out of the tables, so that the space for batches stays the same.
             plan.brokers = 1 + settings.max_brokers.map_or(plan.brokers.min(64), |_| plan.brokers);
-            plan.topics = settings.max_topics.map_or(plan.topics.min((budget >> 16).max(4)), |_| plan.topics);
+            plan.topics = settings.max_topics.map_or(plan.topics.min((budget >> 15).max(4)), |_| plan.topics);
+            // A member reads only its share of the partitions, and the others cost it no more than a route.
+            if settings.max_partitions.is_none() {
+                plan.partitions = plan.partitions.min((budget / 4096).max(2048));
+            }
+            plan.spare_routes = (budget / 1024).saturating_sub(plan.partitions);
             super::group::Group::plan(&mut plan)
         });
         #[cfg(not(feature = "groups"))]

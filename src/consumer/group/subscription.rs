@@ -49,6 +49,7 @@ impl Consumer {
             ids.dedup();
             if ids != group.topics {
                 group.topics = ids;
+                group.withdrawal.forget_pauses();
                 match &mut group.protocol {
                     Some(Protocol::Classic(classic)) => classic.wants_join = true,
                     Some(Protocol::Modern(modern)) => modern.is_out_of_step = true,

@@ -9,7 +9,7 @@ use crate::config::GroupProtocol;
 use crate::consumer::check_commit_metadata;
 use crate::error::{Error, ErrorCode, ErrorKind, GroupError};
 use crate::wire::Api;
-use crate::wire::consumer_protocol::decode_assignment;
+use crate::wire::consumer_protocol::{Decoder, Item};
 use crate::wire::parser::Fields;
 use crate::wire::requests::{self, Member, Query};
 use crate::wire::schema::{Field, Part};
@@ -212,14 +212,14 @@ struct Describe<'a> {
 impl Describe<'_> {
     fn end_member(&mut self) {
         let Some((bytes, member)) = self.assignment.take().zip(self.info.members.last_mut()) else { return };
+        let mut decoder = Decoder::assignment();
+        decoder.feed(&bytes, |item| match item {
+            Item::Topic(name) => self.topic = name.into(),
+            Item::Partition(number) => member.partitions.push((self.topic.clone(), number)),
+            Item::Subscribed(_) => {}
+        });
         // Groups of other kinds, such as Kafka Connect's, have assignments that are not partitions.
-        let topics = decode_assignment(&bytes)
-            .unwrap_or_default()
-            .topics()
-            .filter(|(name, _)| check_topic_name(name).is_ok());
-        member
-            .partitions
-            .extend(topics.flat_map(|(name, numbers)| numbers.map(move |number| (name.into(), number))));
+        member.partitions.retain(|(name, _)| decoder.is_complete() && check_topic_name(name).is_ok());
     }
 }
 
