@@ -27,8 +27,8 @@ pub enum GroupError {
     /// Only its members may commit for a group that has some.
     #[error("the group has members, and only they can change its offsets: stop them first")]
     HasMembers,
-    /// The group's members and their subscriptions do not fit the budget.
-    #[error("the group is too large for this member to lead: raise memory.budget.bytes")]
+    /// The group's members, topics and partitions, or this member's own requests, do not fit the budget.
+    #[error("the group is too large for this member's budget: raise memory.budget.bytes")]
     TooLarge,
     /// A batch that was kept past a `poll` was dropped before its last record had been processed.
     #[error("a batch was dropped before it was finished, so the commit stays at this offset: seek there")]

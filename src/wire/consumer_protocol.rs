@@ -1,134 +1,239 @@
 //! What the members of a classic group tell each other, inside the bytes that the broker passes on.
+//!
+//! A subscription or an assignment can be larger than a small budget, so neither is ever held whole.
 
-use alloc::vec::Vec;
-
-use byteorder::{BigEndian, ByteOrder};
+use super::varint::Sink;
 
 /// Version 2 adds the generation. Every client reads a newer version as far as it knows it.
 const VERSION: i16 = 2;
 
-/// Partitions grouped by topic, still encoded. They have been checked.
-#[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Partitions<'a>(&'a [u8]);
-
-impl<'a> Partitions<'a> {
-    fn take(input: &mut &'a [u8]) -> Option<Self> {
-        take_list(input, |input| take_topic(input).map(drop)).map(Self)
-    }
-
-    pub fn topics(mut self) -> impl Iterator<Item = (&'a str, impl Iterator<Item = i32> + 'a)> {
-        let numbers = |bytes: &'a [u8]| bytes.chunks(4).map(BigEndian::read_i32);
-        core::iter::from_fn(move || take_topic(&mut self.0)).map(move |(name, bytes)| (name, numbers(bytes)))
-    }
+/// What a [`Decoder`] has found. A name that is too long, or not UTF-8, reads as empty.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Item<'a> {
+    /// A topic that the member reads.
+    Subscribed(&'a str),
+    /// The topic of the partitions that follow.
+    Topic(&'a str),
+    /// A partition that the member still has, or that it is given.
+    Partition(i32),
 }
 
-/// One member's topics, and the partitions that it still has.
-#[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Subscription<'a> {
-    topics: &'a [u8],
-    pub owned: Partitions<'a>,
-    /// The generation in which it got them.
-    pub generation: i32,
+/// The field being read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Field {
+    SubscriptionVersion,
+    SubscribedCount,
+    SubscribedLength,
+    SubscribedName,
+    UserDataLength,
+    UserData,
+    AssignmentVersion,
+    TopicCount,
+    TopicLength,
+    TopicName,
+    PartitionCount,
+    Partition,
+    Generation,
+    End,
 }
 
-impl<'a> Subscription<'a> {
-    pub fn decode(mut input: &'a [u8]) -> Option<Self> {
-        let version = take_int(&mut input, 2)?;
-        let topics = take_list(&mut input, |input| take_name(input).map(drop))?;
-        let user_data = take_sized(&mut input, 4, 1)?;
-        let owned = if version >= 1 { Partitions::take(&mut input)? } else { Partitions::default() };
-        // Before version 2, both Java's sticky assignor and librdkafka's end their own data with it.
-        let fallback = user_data.last_chunk().map_or(-1, |bytes| i32::from_be_bytes(*bytes));
-        Some(Self {
-            topics,
-            owned,
-            generation: if version >= 2 { take_int(&mut input, 4)? } else { fallback },
-        })
+/// Reads one subscription or assignment from pieces of any size.
+#[derive(Debug)]
+pub(crate) struct Decoder {
+    field: Field,
+    left_bytes: u32,
+    /// The field's last four bytes so far.
+    number: i32,
+    name: heapless::Vec<u8, 255, u8>,
+    /// The subscription's version, or 0 in an assignment.
+    version: i16,
+    topics_left: i32,
+    partitions_left: i32,
+    generation: i32,
+}
+
+impl Decoder {
+    pub fn subscription() -> Self {
+        Self::starting_at(Field::SubscriptionVersion)
     }
 
-    pub fn topics(mut self) -> impl Iterator<Item = &'a str> {
-        core::iter::from_fn(move || take_name(&mut self.topics))
+    pub fn assignment() -> Self {
+        Self::starting_at(Field::AssignmentVersion)
     }
 
-    pub fn encode<'t>(
-        topics: impl ExactSizeIterator<Item = &'t str>,
-        owned: impl Iterator<Item = (&'t str, i32)>,
-        generation: i32,
-    ) -> Vec<u8> {
-        let mut output = Vec::from(VERSION.to_be_bytes());
-        output.extend((topics.len() as u32).to_be_bytes());
-        topics.for_each(|name| put_name(&mut output, name));
-        // An older Java leader looks for the generation here.
-        output.extend([4, generation].map(i32::to_be_bytes).as_flattened());
-        put_partitions(&mut output, owned);
-        output.extend(generation.to_be_bytes());
-        output
-    }
-}
-
-/// A leader that gives a member nothing may send no bytes at all.
-pub(crate) fn decode_assignment(mut input: &[u8]) -> Option<Partitions<'_>> {
-    if input.is_empty() {
-        return Some(Partitions::default());
-    }
-    take_int(&mut input, 2)?;
-    Partitions::take(&mut input)
-}
-
-pub(crate) fn encode_assignment<'t>(partitions: impl Iterator<Item = (&'t str, i32)>) -> Vec<u8> {
-    let mut output = Vec::from(0_i16.to_be_bytes());
-    put_partitions(&mut output, partitions);
-    output.extend((-1_i32).to_be_bytes()); // user data
-    output
-}
-
-fn put_name(output: &mut Vec<u8>, name: &str) {
-    output.extend((name.len() as u16).to_be_bytes());
-    output.extend(name.as_bytes());
-}
-
-/// `partitions` come in order of topic.
-fn put_partitions<'t>(output: &mut Vec<u8>, partitions: impl Iterator<Item = (&'t str, i32)>) {
-    let count_up = |output: &mut Vec<u8>, at: usize| {
-        let count = BigEndian::read_u32(&output[at..]) + 1;
-        BigEndian::write_u32(&mut output[at..], count);
-    };
-    let (topics_at, mut count_at, mut last) = (output.len(), 0, None);
-    output.extend([0; 4]);
-    for (name, partition) in partitions {
-        if last.replace(name) != Some(name) {
-            count_up(output, topics_at);
-            put_name(output, name);
-            count_at = output.len();
-            output.extend([0; 4]);
+    fn starting_at(field: Field) -> Self {
+        Self {
+            field,
+            left_bytes: 2,
+            number: 0,
+            name: heapless::Vec::new(),
+            version: 0,
+            topics_left: 0,
+            partitions_left: 0,
+            generation: -1,
         }
-        count_up(output, count_at);
-        output.extend(partition.to_be_bytes());
+    }
+
+    pub fn feed(&mut self, bytes: &[u8], mut found: impl FnMut(Item<'_>)) {
+        for &byte in bytes {
+            if self.field == Field::End {
+                return;
+            }
+            self.number = self.number << 8 | i32::from(byte);
+            if matches!(self.field, Field::SubscribedName | Field::TopicName) {
+                _ = self.name.push(byte);
+            }
+            self.left_bytes -= 1;
+            while self.left_bytes == 0 && self.field != Field::End {
+                self.end_field(&mut found);
+            }
+        }
+    }
+
+    /// Whether nothing is missing. A leader that gives a member nothing may send no bytes at all.
+    pub fn is_complete(&self) -> bool {
+        self.field == Field::End || (self.field == Field::AssignmentVersion && self.left_bytes == 2)
+    }
+
+    /// The generation in which a subscription's member got its partitions, or -1. It comes last.
+    pub fn generation(&self) -> i32 {
+        self.generation
+    }
+
+    fn end_field(&mut self, found: &mut impl FnMut(Item<'_>)) {
+        let number = core::mem::take(&mut self.number);
+        // Null counts as empty.
+        let name_bytes = (number as i16).max(0) as u32;
+        match self.field {
+            Field::SubscriptionVersion => {
+                self.version = number as i16;
+                self.expect(Field::SubscribedCount, 4);
+            }
+            Field::SubscribedCount => {
+                self.topics_left = number;
+                self.next_subscribed();
+            }
+            Field::SubscribedLength => self.expect(Field::SubscribedName, name_bytes),
+            Field::SubscribedName => {
+                found(Item::Subscribed(self.name()));
+                self.next_subscribed();
+            }
+            Field::UserDataLength if number >= 4 => self.expect(Field::UserData, number as u32),
+            Field::UserDataLength => {
+                self.expect(Field::UserData, number.max(0) as u32);
+                // Too short to hold a generation, so its bytes must leave the number negative.
+                self.number = -1;
+            }
+            Field::UserData => {
+                // Before version 2, both Java's sticky assignor and librdkafka's end their own data with it.
+                self.generation = number.max(-1);
+                self.expect(if self.version >= 1 { Field::TopicCount } else { Field::End }, 4);
+            }
+            Field::AssignmentVersion => self.expect(Field::TopicCount, 4),
+            Field::TopicCount => {
+                self.topics_left = number;
+                self.next_topic();
+            }
+            Field::TopicLength => self.expect(Field::TopicName, name_bytes),
+            Field::TopicName => {
+                found(Item::Topic(self.name()));
+                self.expect(Field::PartitionCount, 4);
+            }
+            Field::PartitionCount => {
+                self.partitions_left = number;
+                self.next_partition();
+            }
+            Field::Partition => {
+                found(Item::Partition(number));
+                self.next_partition();
+            }
+            Field::Generation => {
+                self.generation = number;
+                self.expect(Field::End, 0);
+            }
+            Field::End => {}
+        }
+    }
+
+    fn next_subscribed(&mut self) {
+        if self.topics_left <= 0 {
+            return self.expect(Field::UserDataLength, 4);
+        }
+        self.topics_left -= 1;
+        self.expect(Field::SubscribedLength, 2);
+    }
+
+    fn next_topic(&mut self) {
+        if self.topics_left <= 0 {
+            return self.expect(if self.version >= 2 { Field::Generation } else { Field::End }, 4);
+        }
+        self.topics_left -= 1;
+        self.expect(Field::TopicLength, 2);
+    }
+
+    fn next_partition(&mut self) {
+        if self.partitions_left <= 0 {
+            return self.next_topic();
+        }
+        self.partitions_left -= 1;
+        self.expect(Field::Partition, 4);
+    }
+
+    fn expect(&mut self, field: Field, size_bytes: u32) {
+        self.field = field;
+        self.left_bytes = size_bytes;
+        self.name.clear();
+    }
+
+    fn name(&self) -> &str {
+        if self.name.is_full() { "" } else { str::from_utf8(&self.name).unwrap_or_default() }
     }
 }
 
-fn take_int(input: &mut &[u8], bytes: usize) -> Option<i32> {
-    input.split_off(..bytes).map(|field| BigEndian::read_int(field, bytes) as i32)
+pub(crate) fn encode_subscription<'t>(
+    output: &mut dyn Sink,
+    topics: impl ExactSizeIterator<Item = &'t str>,
+    owned: impl Iterator<Item = (&'t str, impl Iterator<Item = i32> + Clone)> + Clone,
+    generation: i32,
+) {
+    output.put(&VERSION.to_be_bytes());
+    put_int(output, topics.len() as i32);
+    topics.for_each(|name| put_name(output, name));
+    // An older Java leader looks for the generation in the user data.
+    put_int(output, 4);
+    put_int(output, generation);
+    put_partitions(output, owned);
+    put_int(output, generation);
 }
 
-/// A count of `count_bytes`, then that many items of `item_bytes`. Null counts as empty.
-fn take_sized<'a>(input: &mut &'a [u8], count_bytes: usize, item_bytes: usize) -> Option<&'a [u8]> {
-    let len = (take_int(input, count_bytes)?.max(0) as usize).checked_mul(item_bytes)?;
-    input.split_off(..len)
+pub(crate) fn encode_assignment<'t>(
+    output: &mut dyn Sink,
+    topics: impl Iterator<Item = (&'t str, impl Iterator<Item = i32> + Clone)> + Clone,
+) {
+    output.put(&0_i16.to_be_bytes());
+    put_partitions(output, topics);
+    put_int(output, -1); // user data
 }
 
-fn take_name<'a>(input: &mut &'a [u8]) -> Option<&'a str> {
-    str::from_utf8(take_sized(input, 2, 1)?).ok()
+/// A topic with no partitions is left out.
+fn put_partitions<'t>(
+    output: &mut dyn Sink,
+    topics: impl Iterator<Item = (&'t str, impl Iterator<Item = i32> + Clone)> + Clone,
+) {
+    let topics = topics.filter(|(_, partitions)| partitions.clone().next().is_some());
+    put_int(output, topics.clone().count() as i32);
+    for (name, partitions) in topics {
+        put_name(output, name);
+        put_int(output, partitions.clone().count() as i32);
+        partitions.for_each(|partition| put_int(output, partition));
+    }
 }
 
-fn take_topic<'a>(input: &mut &'a [u8]) -> Option<(&'a str, &'a [u8])> {
-    Some((take_name(input)?, take_sized(input, 4, 4)?))
+fn put_name(output: &mut dyn Sink, name: &str) {
+    output.put(&(name.len() as u16).to_be_bytes());
+    output.put(name.as_bytes());
 }
 
-/// Checks a list, and returns the bytes of its items.
-fn take_list<'a>(input: &mut &'a [u8], item: impl Fn(&mut &'a [u8]) -> Option<()>) -> Option<&'a [u8]> {
-    let count = take_int(input, 4)?;
-    let start = *input;
-    (0..count).try_for_each(|_| item(input))?;
-    Some(&start[..start.len() - input.len()])
+fn put_int(output: &mut dyn Sink, value: i32) {
+    output.put(&value.to_be_bytes());
 }

@@ -13,6 +13,8 @@ pub(crate) struct Encoded {
     pub framing: Chain,
     /// For each batch: the framing bytes since the last one, and a cursor into the send pool.
     pub splices: Chain,
+    /// How much of the request is still to be encoded, in later pieces.
+    pub owed_bytes: u32,
 }
 
 impl Encoded {
@@ -42,22 +44,15 @@ pub(crate) struct Writer<'a> {
     encoded: Encoded,
     spliced_at: usize,
     attached_bytes: usize,
+    /// The length that the framing will have with all its later pieces, or 0 if there are none.
+    promised_bytes: usize,
     overflowed: bool,
 }
 
 impl<'a> Writer<'a> {
     /// Starts a request with its header.
     pub fn new(pool: &'a mut Pool, api: Api, version: u8, correlation: i32, client_id: &str) -> Self {
-        let encoded = Encoded::default();
-        let mut writer = Self {
-            version,
-            flexible: false,
-            pool,
-            encoded,
-            spliced_at: 0,
-            attached_bytes: 0,
-            overflowed: false,
-        };
+        let mut writer = Self::empty(pool, version);
         writer.int32(0);
         writer.int16(api.spec().key);
         writer.int16(version.into());
@@ -69,14 +64,48 @@ impl<'a> Writer<'a> {
         writer
     }
 
+    /// Starts a later piece of a request that still owes so many bytes.
+    #[cfg(feature = "groups")]
+    pub fn resume(pool: &'a mut Pool, api: Api, version: u8, owed_bytes: u32) -> Self {
+        let flexible = version >= api.spec().flexible_since;
+        Self { flexible, promised_bytes: owed_bytes as usize, ..Self::empty(pool, version) }
+    }
+
+    fn empty(pool: &'a mut Pool, version: u8) -> Self {
+        Self {
+            version,
+            flexible: false,
+            pool,
+            encoded: Encoded::default(),
+            spliced_at: 0,
+            attached_bytes: 0,
+            promised_bytes: 0,
+            overflowed: false,
+        }
+    }
+
+    /// Says that the request ends `len` bytes from here. What is not written now follows in later pieces.
+    #[cfg(feature = "groups")]
+    pub fn promise(&mut self, len: usize) {
+        self.promised_bytes = self.encoded.framing.len() + len;
+    }
+
     /// Fills in the length. `None` if the pool ran out, in which case it is left as it was.
     pub fn finish(mut self) -> Option<Encoded> {
+        let encoded = self.finish_piece()?;
+        let len =
+            encoded.framing.len() + encoded.owed_bytes as usize + self.attached_bytes - size_of::<i32>();
+        self.pool.overwrite(encoded.framing, &(len as u32).to_be_bytes());
+        Some(encoded)
+    }
+
+    /// The same for a later piece, which has no length of its own.
+    pub fn finish_piece(&mut self) -> Option<Encoded> {
         if self.overflowed {
             self.encoded.free(self.pool);
             return None;
         }
-        let len = self.encoded.framing.len() + self.attached_bytes - size_of::<i32>();
-        self.pool.overwrite(self.encoded.framing, &(len as u32).to_be_bytes());
+        self.encoded.owed_bytes = self.promised_bytes.saturating_sub(self.encoded.framing.len()) as u32;
         Some(self.encoded)
     }
 
@@ -116,7 +145,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    #[cfg(any(feature = "groups", feature = "sasl", test))]
+    #[cfg(feature = "sasl")]
     pub fn bytes(&mut self, bytes: &[u8]) {
         self.length(bytes.len());
         self.put(bytes);
@@ -125,6 +154,18 @@ impl<'a> Writer<'a> {
     /// The length of an array or of bytes.
     pub fn length(&mut self, len: usize) {
         if self.flexible { self.put_unsigned(len as u64 + 1) } else { self.int32(len as i32) }
+    }
+
+    /// What a string or bytes of `len` take, where the length has `fixed_bytes` unless it is compact.
+    #[cfg(feature = "groups")]
+    pub fn sized_bytes(&self, len: usize, fixed_bytes: usize) -> usize {
+        len + if self.flexible { (len + 1).ilog2() as usize / 7 + 1 } else { fixed_bytes }
+    }
+
+    /// What [`tags`](Self::tags) writes.
+    #[cfg(feature = "groups")]
+    pub fn tags_bytes(&self) -> usize {
+        self.flexible.into()
     }
 
     pub fn null_array(&mut self) {

@@ -14,6 +14,8 @@ mod churn;
 mod commits;
 mod coordinator_faults;
 mod example;
+mod leading;
 mod membership;
 mod mixed;
+mod withdrawal;
 mod work_queue;

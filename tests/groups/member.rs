@@ -41,6 +41,17 @@ impl Member {
         until("the records are read", || self.poll().read.len() >= total);
     }
 
+    /// Polls until `poll` fails.
+    #[track_caller]
+    pub fn next_error(&mut self) -> pollka::Error {
+        let mut error = None;
+        until("an error comes", || {
+            error = self.consumer.poll(10).err();
+            error.is_some()
+        });
+        error.unwrap()
+    }
+
     /// Polls both until each has `count` partitions.
     #[track_caller]
     pub fn share_with(&mut self, other: &mut Self, count: usize) {

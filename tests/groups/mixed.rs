@@ -62,10 +62,8 @@ struct Mix<'a> {
 
 impl Mix<'_> {
     fn add(&mut self, client: Client, java: &Java) {
-        let strategy = self.assignor.map(|name| match (client, name) {
-            (Client::Java, "range") => "org.apache.kafka.clients.consumer.RangeAssignor",
-            (Client::Java, "roundrobin") => "org.apache.kafka.clients.consumer.RoundRobinAssignor",
-            (Client::Java, _) => "org.apache.kafka.clients.consumer.CooperativeStickyAssignor",
+        let strategy = self.assignor.map(|name| match client {
+            Client::Java => members::java_assignor(name),
             _ => name,
         });
         let mut settings = match strategy {
@@ -86,7 +84,8 @@ impl Mix<'_> {
 
     fn views(&mut self) -> Vec<View> {
         let ours = self.ours.iter_mut().map(Member::poll);
-        let ours = ours.map(|member| View { owned: member.owned(), read: member.read.clone() });
+        let ours =
+            ours.map(|member| View { owned: member.owned(), read: member.read.clone(), ..View::default() });
         ours.chain(self.others.iter().map(|view| view.lock().unwrap().clone())).collect()
     }
 

@@ -6,6 +6,7 @@
 mod budgets;
 mod groups;
 mod heap;
+mod leader;
 mod plans;
 mod process;
 mod residency;
@@ -49,6 +50,8 @@ const TESTS: &[(&str, fn())] = tests![
     groups::a_work_queue_allocates_nothing,
     groups::rebalances_stay_within_a_small_budget,
     groups::the_default_member_reads_mebibyte_batches_and_javas_zstd,
+    leader::leading_200_members_on_200_topics_stays_within_the_plan,
+    leader::the_default_member_has_room_for_a_large_group_beside_its_batches,
 ];
 
 fn main() -> ExitCode {

@@ -38,8 +38,9 @@ import org.apache.kafka.common.serialization.ByteArraySerializer;
  * TIMESTAMP} for each record since the last one. {@code begin}, {@code commit} and {@code abort} are the
  * steps of a transaction. Every command but {@code send} ends its answer with "done".
  *
- * <p>{@code members BROKERS} starts a group member for each line of input, {@code NAME BROKERS TOPIC
- * [name=value...]}. Each prints {@code NAME assigned|revoked PARTITION} and {@code NAME read PARTITION OFFSET}.
+ * <p>{@code members BROKERS} starts a group member for each line of input, {@code NAME BROKERS TOPIC,...
+ * [name=value...]}. Each prints {@code NAME assigned|revoked PARTITION TOPIC} and {@code NAME read PARTITION
+ * OFFSET}.
  */
 public final class Peer {
     private static final Duration READ_TIMEOUT = Duration.ofSeconds(90);
@@ -151,17 +152,17 @@ public final class Peer {
         }
     }
 
-    private static void member(String name, String topic, Properties properties) {
+    private static void member(String name, String topics, Properties properties) {
         try (var consumer = new KafkaConsumer<>(properties, new ByteArrayDeserializer(), new ByteArrayDeserializer())) {
-            consumer.subscribe(List.of(topic), new ConsumerRebalanceListener() {
+            consumer.subscribe(List.of(topics.split(",")), new ConsumerRebalanceListener() {
                 @Override
                 public void onPartitionsAssigned(Collection<TopicPartition> partitions) {
-                    partitions.forEach(given -> System.out.println(name + " assigned " + given.partition()));
+                    partitions.forEach(given -> printChange(name, "assigned", given));
                 }
 
                 @Override
                 public void onPartitionsRevoked(Collection<TopicPartition> partitions) {
-                    partitions.forEach(taken -> System.out.println(name + " revoked " + taken.partition()));
+                    partitions.forEach(taken -> printChange(name, "revoked", taken));
                 }
             });
             while (true) {
@@ -170,6 +171,10 @@ public final class Peer {
                 }
             }
         }
+    }
+
+    private static void printChange(String name, String change, TopicPartition partition) {
+        System.out.println(name + " " + change + " " + partition.partition() + " " + partition.topic());
     }
 
     private static void print(ConsumerRecord<byte[], byte[]> record) {

@@ -4,7 +4,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestTopic;
-use kafka_protocol::messages::{FindCoordinatorRequest, GroupId, OffsetFetchRequest, TopicName};
+use kafka_protocol::messages::{
+    DescribeGroupsRequest, FindCoordinatorRequest, GroupId, OffsetFetchRequest, TopicName,
+};
 use kafka_protocol::protocol::StrBytes;
 
 use super::wire::{TIMEOUT_MS, call};
@@ -40,6 +42,16 @@ impl<'a> Group<'a> {
             let found = &response.topics[0].partitions[0];
             (found.error_code == 0).then_some(found.committed_offset)
         })
+    }
+
+    /// How many members a classic group has, or 0 during a rebalance.
+    pub fn stable_members(&self) -> usize {
+        let request = DescribeGroupsRequest::default()
+            .with_groups(vec![GroupId(StrBytes::from_string(self.id.clone()))]);
+        let group = self.ask(|address| {
+            call(address, 2, &request).ok()?.groups.pop().filter(|group| group.error_code == 0)
+        });
+        if &*group.group_state == "Stable" { group.members.len() } else { 0 }
     }
 
     /// Tries every broker until one answers, since the offsets' topic is made on first use.

@@ -13,8 +13,22 @@ use super::{Cluster, Group, Properties};
 #[derive(Debug, Clone, Default)]
 pub struct View {
     pub owned: BTreeSet<i32>,
+    /// The same with their topics, for a member that reads several.
+    pub held: BTreeSet<(String, i32)>,
     /// Partitions and offsets.
     pub read: Vec<(i32, i64)>,
+}
+
+impl View {
+    fn set_owned(&mut self, topic: &str, partition: i32, is_owned: bool) {
+        if is_owned {
+            self.owned.insert(partition);
+            self.held.insert((topic.to_owned(), partition));
+        } else {
+            self.owned.remove(&partition);
+            self.held.remove(&(topic.to_owned(), partition));
+        }
+    }
 }
 
 pub type SharedView = Arc<Mutex<View>>;
@@ -36,8 +50,8 @@ impl Java {
             let view = all.lock().unwrap()[words[0].parse::<usize>().unwrap()].clone();
             let (mut view, partition) = (view.lock().unwrap(), words[2].parse().unwrap());
             match words[1] {
-                "assigned" => _ = view.owned.insert(partition),
-                "revoked" => _ = view.owned.remove(&partition),
+                "assigned" => view.set_owned(words[3], partition, true),
+                "revoked" => view.set_owned(words[3], partition, false),
                 _ => view.read.push((partition, words[3].parse().unwrap())),
             }
         });
@@ -45,18 +59,37 @@ impl Java {
     }
 
     pub fn join(&self, group: &Group<'_>, properties: Properties) -> SharedView {
+        self.join_on(group, &[group.topic.name()], properties)
+    }
+
+    /// Joins with other topics than the group's own.
+    pub fn join_on(&self, group: &Group<'_>, topics: &[&str], properties: Properties) -> SharedView {
         let (view, mut views) = (SharedView::default(), self.views.lock().unwrap());
         let (name, brokers) = (views.len(), group.topic.cluster().bootstrap());
         views.push(view.clone());
-        let mut line = format!("{name} {brokers} {} group.id={}", group.topic, group.id);
+        let mut line = format!("{name} {brokers} {} group.id={}", topics.join(","), group.id);
         line.extend(properties.iter().map(|(name, value)| format!(" {name}={value}")));
         writeln!(self.process.lock().unwrap().0.stdin.as_mut().unwrap(), "{line}").unwrap();
         view
     }
 }
 
+/// The class of Java's assignor that has this name in the protocol.
+pub fn java_assignor(name: &str) -> &'static str {
+    match name {
+        "range" => "org.apache.kafka.clients.consumer.RangeAssignor",
+        "roundrobin" => "org.apache.kafka.clients.consumer.RoundRobinAssignor",
+        _ => "org.apache.kafka.clients.consumer.CooperativeStickyAssignor",
+    }
+}
+
 /// Starts a librdkafka member, which runs until its process is dropped.
 pub fn kcat(group: &Group<'_>, properties: Properties) -> (Process, SharedView) {
+    kcat_on(group, &[group.topic.name()], properties)
+}
+
+/// The same with other topics than the group's own.
+pub fn kcat_on(group: &Group<'_>, topics: &[&str], properties: Properties) -> (Process, SharedView) {
     let mut command = Command::new("kcat");
     command.args([
         "-F",
@@ -72,7 +105,7 @@ pub fn kcat(group: &Group<'_>, properties: Properties) -> (Process, SharedView) 
     for (name, value) in properties {
         command.arg("-X").arg(format!("{name}={value}"));
     }
-    command.args(["-G", &group.id, group.topic.name()]).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command.args(["-G", &group.id]).args(topics).stdout(Stdio::piped()).stderr(Stdio::piped());
     let (mut child, view) = (command.spawn().unwrap(), SharedView::default());
     let (reading, owning) = (view.clone(), view.clone());
     follow(child.stdout.take().unwrap(), move |line| {
@@ -82,9 +115,13 @@ pub fn kcat(group: &Group<'_>, properties: Properties) -> (Process, SharedView) 
     // "% Group G rebalanced ...: assigned: T [0], T [1]", in other words when it is incremental.
     follow(child.stderr.take().unwrap(), move |line| {
         if line.contains(" rebalanced") {
-            let owned = &mut owning.lock().unwrap().owned;
-            for partition in line.split('[').filter_map(|rest| rest.split_once(']')?.0.parse().ok()) {
-                _ = if line.contains("revoke") { owned.remove(&partition) } else { owned.insert(partition) };
+            let (mut view, is_owned) = (owning.lock().unwrap(), !line.contains("revoke"));
+            for (before, partition) in line.split(']').filter_map(|item| item.rsplit_once(" [")) {
+                let topic = before.rsplit(' ').next().unwrap();
+                partition
+                    .parse()
+                    .into_iter()
+                    .for_each(|partition| view.set_owned(topic, partition, is_owned));
             }
         }
     });

@@ -7,6 +7,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod cluster;
+mod crowd;
 mod group;
 pub mod java;
 pub mod kcat;
@@ -22,6 +23,7 @@ mod wire;
 pub mod zookeeper;
 
 pub use cluster::Cluster;
+pub use crowd::Crowd;
 pub use group::Group;
 pub use message::Message;
 pub use process::{repo_root, run};

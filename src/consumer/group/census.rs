@@ -1,7 +1,6 @@
 //! Why a member has no partition. Its own replies cannot tell a handover that is slow from a group that
 //! is too large, so it asks the coordinator who holds what.
 
-use super::assignor::Roster;
 use super::{Group, Protocol};
 use crate::cluster::{ConnectionId, Update};
 use crate::consumer::Consumer;
@@ -9,7 +8,7 @@ use crate::error::GroupError;
 use crate::network::Io;
 use crate::status::Event;
 use crate::time::Instant;
-use crate::wire::consumer_protocol::decode_assignment;
+use crate::wire::consumer_protocol::{Decoder, Item};
 use crate::wire::schema::Part;
 use crate::wire::{Api, requests};
 
@@ -19,17 +18,20 @@ pub(super) struct Census {
     is_stable: bool,
     /// Partitions of the topics that this member reads. Others may read more.
     held: usize,
-    /// The classic assignment of the member being read.
-    assignment: Roster,
+    /// The classic assignment being read. It is `None` while a subscription goes by.
+    assignment: Option<Decoder>,
+    /// Whether this member reads the topic whose partitions that assignment is listing.
+    is_topic_read: bool,
 }
 
 impl Census {
-    fn end_member(&mut self, is_read: impl Fn(&str) -> bool) {
-        let assignment = core::mem::take(&mut self.assignment);
-        if let Some(assignment) = decode_assignment(assignment.bytes()) {
-            let topics = assignment.topics().filter(|(name, _)| is_read(name));
-            self.held += topics.map(|(_, partitions)| partitions.count()).sum::<usize>();
-        }
+    fn add_bytes(&mut self, bytes: &[u8], is_read: impl Fn(&str) -> bool) {
+        let Some(assignment) = &mut self.assignment else { return };
+        assignment.feed(bytes, |item| match item {
+            Item::Topic(name) => self.is_topic_read = is_read(name),
+            Item::Partition(_) => self.held += usize::from(self.is_topic_read),
+            Item::Subscribed(_) => {}
+        });
     }
 }
 
@@ -68,18 +70,16 @@ impl Group {
         let is_read = |name: &str| c.cluster.topics.find(name).is_some_and(|id| self.topics.contains(&id));
         match update {
             Update::Part(_, Part::State) => census.is_stable = c.cluster.fields(id).text() == "Stable",
-            Update::Part(_, Part::Member) => census.end_member(is_read),
-            Update::Part(_, Part::Head) => census.assignment = Roster::default(),
+            Update::Part(_, Part::Member) => census.assignment = None,
+            Update::Part(_, Part::Head) => census.assignment = Some(Decoder::assignment()),
             Update::Part(_, Part::Partition) => {
                 census.held += usize::from(is_read(c.cluster.fields(id).text()))
             }
             Update::Part(_, Part::Bytes) => {
-                let max_bytes = Self::roster_bytes(c.plan.budget_bytes());
-                let take = |bytes: &[u8]| census.assignment.add_bytes(bytes, max_bytes);
+                let take = |bytes: &[u8]| census.add_bytes(bytes, is_read);
                 return c.cluster.connections[id.0].pass_raw(&mut c.cluster.shared, io, take);
             }
             Update::Done(_) => {
-                census.end_member(is_read);
                 let partitions = self.topics.iter().map(|&topic| c.cluster.topics[topic].live_count()).sum();
                 // A cooperative group is stable between its two rounds, while nobody holds what is to move.
                 let is_crowded = census.is_stable && partitions > 0 && census.held >= partitions as usize;

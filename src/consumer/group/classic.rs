@@ -4,17 +4,21 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::Group;
-use super::assignor::Roster;
+use super::leader::{Leader, MemberList};
+use super::target::TargetReader;
 use crate::cluster::{ConnectionId, TopicId, Update};
 use crate::config::Assignor;
 use crate::consumer::Consumer;
 use crate::consumer::assignment::Key;
-use crate::error::{Error, ErrorCode, ErrorKind, GroupError, LinkError};
+use crate::error::{ErrorCode, ErrorKind, LinkError};
 use crate::network::Io;
 use crate::time::Instant;
-use crate::wire::consumer_protocol::{Subscription, decode_assignment};
+use crate::wire::consumer_protocol::encode_subscription;
 use crate::wire::schema::{Field, Part};
 use crate::wire::{Api, requests};
+
+/// Each refused assignment starts another rebalance, so a leader gives up after this many in a row.
+const MAX_REFUSED_SYNCS: u8 = 3;
 
 pub(super) struct Classic {
     assignors: Vec<Assignor>,
@@ -25,34 +29,44 @@ pub(super) struct Classic {
     round: Option<Round>,
     /// The generation of the last sync, which is when the partitions that are held were given.
     owned_since: i32,
-    /// As the leader: the partition counts that the assignment was made for.
-    counts: Vec<(TopicId, u32)>,
+    /// From a join that makes this member the leader until the next.
+    leader: Option<Leader>,
+    leader_bytes: usize,
+    refused_syncs: u8,
     /// The reply being read.
-    incoming: Round,
-    roster_bytes: usize,
+    joined: JoinReply,
+    synced: TargetReader,
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy)]
 struct Round {
-    assignor: Option<Assignor>,
-    leader: String,
-    roster: Roster,
-    /// A static leader that has come back finds the assignment made.
+    assignor: Assignor,
+    /// A static leader that has come back finds the assignment made (KIP-814).
     keeps_assignment: bool,
 }
 
+#[derive(Default)]
+struct JoinReply {
+    assignor: Option<Assignor>,
+    leader_id: String,
+    keeps_assignment: bool,
+    /// Only the leader is sent one.
+    members: Option<MemberList>,
+}
+
 impl Classic {
-    pub fn new(assignors: Vec<Assignor>, roster_bytes: usize) -> Self {
-        let (round, counts, incoming) = Default::default();
+    pub fn new(assignors: Vec<Assignor>, leader_bytes: usize) -> Self {
         Self {
             assignors,
             wants_join: true,
             is_joining: false,
-            round,
+            round: None,
             owned_since: -1,
-            counts,
-            incoming,
-            roster_bytes,
+            leader: None,
+            leader_bytes,
+            refused_syncs: 0,
+            joined: JoinReply::default(),
+            synced: TargetReader::default(),
         }
     }
 
@@ -60,26 +74,37 @@ impl Classic {
         self.assignors == [Assignor::CooperativeSticky]
     }
 
-    /// A leader starts a new round when a topic has grown, appeared or gone.
-    pub fn check_counts(&mut self, c: &Consumer) {
-        self.wants_join |=
-            self.counts.iter().any(|&(topic, count)| c.cluster.topics[topic].live_count() != count);
+    /// Hears that the client has new metadata.
+    pub fn compare_counts(&mut self, c: &Consumer) {
+        if let Some(leader) = &mut self.leader {
+            leader.compare_counts(c);
+        }
+    }
+
+    /// Goes on writing a leader's SyncGroup request, if one is unfinished.
+    pub fn continue_sync(&mut self, c: &mut Consumer, io: &mut Io<'_>) {
+        if let Some(leader) = &mut self.leader {
+            leader.continue_sync(c, io);
+        }
     }
 
     pub fn send(&mut self, group: &mut Group, c: &mut Consumer, io: &mut Io<'_>) {
         if !group.is_member() {
-            (self.wants_join, self.round) = (true, None);
+            self.wants_join = true;
+        }
+        if !group.is_member() || group.is_leaving {
+            self.round = None;
+            self.leader = None;
         }
         if group.is_leaving {
-            self.round = None;
             if core::mem::take(&mut self.is_joining) {
                 c.cluster.shared.wake_by(Instant::PAST);
             }
             if c.assignment.partitions.is_empty() {
                 return self.leave(group, c, io);
             }
-        } else if self.round.is_some() {
-            return self.sync(group, c, io);
+        } else if let Some(round) = self.round {
+            return self.sync(group, c, io, round);
         } else if self.wants_join && !group.topics.is_empty() && group.is_reconciled() {
             let keeps = |key: &Key| self.is_cooperative() && group.topics.contains(&key.topic);
             let kept: Vec<Key> =
@@ -90,11 +115,12 @@ impl Classic {
             self.is_joining = false;
             group.aim_at(c, kept);
         }
-        if group.is_member()
-            && io.now >= group.heartbeat_at
-            && let Some(call) = group.prepare(c, io, Api::Heartbeat, 0)
-        {
-            group.send(c, io, call, |w, group, _| requests::heartbeat(w, group.identity.wire()));
+        if group.is_member() && io.now >= group.heartbeat_at {
+            if let Some(call) = group.prepare(c, io, Api::Heartbeat, 0) {
+                group.send(c, io, call, |w, group, _| requests::heartbeat(w, group.identity.wire()));
+            }
+        } else if let Some(leader) = self.leader.as_mut().filter(|_| !self.wants_join) {
+            leader.ask_for_counts(group, c, io);
         }
     }
 
@@ -105,53 +131,45 @@ impl Classic {
         };
         let is_sent = group.send(c, io, call, |w, group, view| {
             let name = |topic: TopicId| &*view.topics[topic].name;
-            let owned = view
-                .assignment
-                .partitions
-                .iter()
-                .map(|assigned| (name(assigned.key.topic), assigned.key.partition));
+            let topics = group.topics.iter().map(|&topic| name(topic));
+            let by_topic = view.assignment.partitions.chunk_by(|one, next| one.key.topic == next.key.topic);
+            let owned = by_topic
+                .map(|run| (name(run[0].key.topic), run.iter().map(|assigned| assigned.key.partition)));
             let generation = if group.is_member() { self.owned_since } else { -1 };
-            let subscription =
-                Subscription::encode(group.topics.iter().map(|&topic| name(topic)), owned, generation);
             let assignors = self.assignors.iter().map(|assignor| assignor.name());
-            requests::join_group(
-                w,
-                group.identity.wire(),
-                [group.session_ms, group.rebalance_ms],
-                assignors,
-                &subscription,
-            );
+            let timeouts = [group.session_ms, group.rebalance_ms];
+            requests::join_group(w, group.identity.wire(), timeouts, assignors, |output| {
+                encode_subscription(output, topics.clone(), owned.clone(), generation);
+            });
         });
         if is_sent {
-            (self.wants_join, self.is_joining, self.incoming, group.census_at) =
-                (false, true, Round::default(), Instant::NEVER);
-            self.counts.clear();
+            self.wants_join = false;
+            self.is_joining = true;
+            self.leader = None;
+            self.joined = JoinReply::default();
+            group.census_at = Instant::NEVER;
         }
     }
 
-    fn sync(&mut self, group: &mut Group, c: &mut Consumer, io: &mut Io<'_>) {
-        let Some(Round { assignor: Some(assignor), roster, keeps_assignment, .. }) = &self.round else {
-            return;
-        };
-        if !roster.is_empty() && c.cluster.awaits_urgent_metadata() {
-            return;
+    fn sync(&mut self, group: &mut Group, c: &mut Consumer, io: &mut Io<'_>, round: Round) {
+        if let Some(leader) = self.leader.as_mut().filter(|leader| !leader.is_assigned()) {
+            return leader.ask_for_counts(group, c, io);
         }
         let Some(call) = group.prepare(c, io, Api::SyncGroup, group.rebalance_ms) else { return };
-        let mut counts = Vec::new();
-        let is_sent = group.send(c, io, call, |w, group, view| {
-            let division = roster.divide(*assignor, view.topics);
-            counts.extend(division.counts());
-            let assignments = division.assignments().take(if *keeps_assignment { 0 } else { usize::MAX });
-            requests::sync_group(w, group.identity.wire(), assignor.name(), assignments);
-        });
+        let is_sent = match &mut self.leader {
+            Some(leader) if !round.keeps_assignment => leader.begin_sync(group, c, io, call),
+            _ => group.send(c, io, call, |w, group, _| {
+                requests::sync_group(w, group.identity.wire(), round.assignor.name(), None);
+            }),
+        };
         if is_sent {
-            (self.round, self.counts, self.incoming) = (None, counts, Round::default());
+            self.round = None;
+            self.synced = TargetReader::default();
         }
     }
 
     fn leave(&mut self, group: &mut Group, c: &mut Consumer, io: &mut Io<'_>) {
-        // A static member keeps its place, so that a restart moves nothing.
-        if group.identity.member.is_empty() || group.identity.instance.is_some() {
+        if group.identity.member.is_empty() || group.keeps_place() {
             return group.finish_leaving(c);
         }
         if let Some(call) = group.prepare(c, io, Api::LeaveGroup, 0) {
@@ -168,28 +186,23 @@ impl Classic {
         update: Update,
         io: &mut Io<'_>,
     ) -> bool {
-        let (fields, incoming) = (c.cluster.fields(id), &mut self.incoming);
         match update {
-            Update::Part(_, Part::Assignor) => {
-                incoming.assignor =
-                    self.assignors.iter().copied().find(|assignor| assignor.name() == fields.text());
+            Update::Part(request, _) | Update::Done(request) if request.call.api == Api::Metadata => {
+                self.receive_counts(group, c, id, update, io.now);
             }
-            Update::Part(_, Part::Leader) => incoming.leader = fields.text().into(),
-            Update::Part(_, Part::Head)
-                if matches!(fields.error(), None | Some(ErrorCode::MEMBER_ID_REQUIRED)) =>
-            {
-                group.identity.member = fields.text().into();
-                incoming.keeps_assignment = fields.int32(Field::Low) == 1;
+            Update::Part(request, Part::Bytes) if request.call.api == Api::SyncGroup => {
+                return self.synced.read(c, id, io);
             }
-            Update::Part(_, Part::Member) => incoming.roster.add_member(fields.text(), self.roster_bytes),
-            Update::Part(_, Part::Instance) => incoming.roster.add_instance(fields.text(), self.roster_bytes),
             Update::Part(_, Part::Bytes) => {
-                let take = |bytes: &[u8]| incoming.roster.add_bytes(bytes, self.roster_bytes);
+                let take =
+                    |bytes: &[u8]| self.joined.members.iter_mut().for_each(|list| list.add_bytes(bytes));
                 return c.cluster.connections[id.0].pass_raw(&mut c.cluster.shared, io, take);
             }
+            Update::Part(_, part) => self.read_join(group, c, id, part),
             Update::Done(request) => {
-                let (error, generation) = (fields.error(), fields.int32(Field::Epoch));
-                self.finish(group, c, request.call.api, error.map_or(Ok(generation), Err), io.now);
+                let fields = c.cluster.fields(id);
+                let answer = fields.error().map_or(Ok(fields.int32(Field::Epoch)), Err);
+                self.finish(group, c, request.call.api, answer, io.now);
             }
             Update::Lost(request) => {
                 self.wants_join |= matches!(request.call.api, Api::JoinGroup | Api::SyncGroup)
@@ -197,6 +210,46 @@ impl Classic {
             _ => {}
         }
         true
+    }
+
+    fn read_join(&mut self, group: &mut Group, c: &Consumer, id: ConnectionId, part: Part) {
+        let fields = c.cluster.fields(id);
+        let reply = &mut self.joined;
+        match part {
+            Part::Assignor => {
+                reply.assignor =
+                    self.assignors.iter().copied().find(|assignor| assignor.name() == fields.text());
+            }
+            Part::Leader => reply.leader_id = fields.text().into(),
+            Part::Head if matches!(fields.error(), None | Some(ErrorCode::MEMBER_ID_REQUIRED)) => {
+                group.identity.member = fields.text().into();
+                reply.keeps_assignment = fields.int32(Field::Low) == 1;
+            }
+            Part::Member if reply.leader_id == group.identity.member => {
+                let Some(assignor) = reply.assignor else { return };
+                let count = fields.int64(Field::Count) as usize;
+                let list =
+                    reply.members.get_or_insert_with(|| MemberList::new(assignor, count, self.leader_bytes));
+                list.add_member(fields.text());
+            }
+            Part::Instance => reply.members.iter_mut().for_each(|list| list.add_instance(fields.text())),
+            _ => {}
+        }
+    }
+
+    fn receive_counts(
+        &mut self,
+        group: &mut Group,
+        c: &mut Consumer,
+        id: ConnectionId,
+        update: Update,
+        now: Instant,
+    ) {
+        let Some(leader) = &mut self.leader else { return };
+        if let Err(error) = leader.receive_counts(group, c, id, update, now) {
+            return group.withdraw_at_once(c, error, now);
+        }
+        self.wants_join |= leader.is_outdated();
     }
 
     fn finish(
@@ -207,14 +260,13 @@ impl Classic {
         answer: Result<i32, ErrorCode>,
         now: Instant,
     ) {
-        let incoming = core::mem::take(&mut self.incoming);
         self.wants_join |= answer.is_err() && matches!(api, Api::JoinGroup | Api::SyncGroup);
         match (api, answer) {
             (Api::LeaveGroup, Err(code)) if code.is_retriable() => group.handle_error(c, code, now),
             (Api::LeaveGroup, _) => group.finish_leaving(c),
-            (Api::JoinGroup, Ok(generation)) => self.begin_round(group, c, incoming, generation, now),
+            (Api::JoinGroup, Ok(generation)) => self.begin_round(group, c, generation, now),
             (Api::JoinGroup, Err(ErrorCode::MEMBER_ID_REQUIRED)) if group.failures == 0 => group.failures = 1,
-            (Api::SyncGroup, Ok(_)) => self.take_assignment(group, c, &incoming.roster, now),
+            (Api::SyncGroup, Ok(_)) => self.take_assignment(group, c, now),
             (Api::Heartbeat, Ok(_)) => group.note_contact(group.sent_at, now),
             (Api::Heartbeat, Err(ErrorCode::REBALANCE_IN_PROGRESS)) => {
                 group.note_contact(group.sent_at, now);
@@ -223,78 +275,62 @@ impl Classic {
             (_, Err(ErrorCode::REBALANCE_IN_PROGRESS | ErrorCode::MEMBER_ID_REQUIRED)) => {
                 group.back_off(c, now)
             }
+            (Api::SyncGroup, Err(code)) if self.leader.is_some() => {
+                self.take_refused_sync(group, c, code, now)
+            }
             (_, Err(code)) => group.handle_error(c, code, now),
             (_, Ok(_)) => {}
         }
     }
 
-    fn begin_round(
-        &mut self,
-        group: &mut Group,
-        c: &mut Consumer,
-        round: Round,
-        generation: i32,
-        now: Instant,
-    ) {
-        if round.assignor.is_none() || generation < 0 || round.roster.is_cut {
+    fn begin_round(&mut self, group: &mut Group, c: &mut Consumer, generation: i32, now: Instant) {
+        let reply = core::mem::take(&mut self.joined);
+        let Some(assignor) = reply.assignor.filter(|_| generation >= 0) else {
             let malformed =
                 LinkError::Malformed("a join names no generation, or an assignor that was not offered");
-            self.wants_join = true;
-            return group.refuse(
-                c,
-                if round.roster.is_cut { GroupError::TooLarge.into() } else { malformed.into() },
-                now,
-            );
+            return group.withdraw_at_once(c, malformed.into(), now);
+        };
+        match reply.members.map(Leader::new).transpose() {
+            Ok(leader) => self.leader = leader,
+            Err(error) => return group.withdraw_at_once(c, error, now),
         }
+        let role = if self.leader.is_some() { "leads" } else { "follows" };
+        log::info!("group {}: this member {role} in generation {generation}", group.identity.group);
         note_held_answer(group, now);
         group.identity.generation = generation;
-        if round.leader == group.identity.member {
-            for name in round.roster.topics() {
-                if let Err(error) = c.cluster.topic(name) {
-                    log::warn!(
-                        "group {}: another member's topic is left unassigned: {error}",
-                        group.identity.group
-                    );
-                }
-            }
-            c.cluster.want_metadata_now();
-        }
-        self.round = Some(round);
+        self.round = Some(Round { assignor, keeps_assignment: reply.keeps_assignment });
     }
 
-    fn take_assignment(&mut self, group: &mut Group, c: &mut Consumer, reply: &Roster, now: Instant) {
-        let malformed =
-            || Error::from(LinkError::Malformed("the group's leader sent an unreadable assignment"));
-        let mut read = || -> Result<Vec<Key>, Error> {
-            let mut target = Vec::new();
-            for (name, partitions) in
-                decode_assignment(reply.bytes()).filter(|_| !reply.is_cut).ok_or_else(malformed)?.topics()
-            {
-                let topic = c.cluster.topic(name)?;
-                target.extend(
-                    partitions.filter(|&partition| partition >= 0).map(|partition| Key { topic, partition }),
-                );
-            }
-            let max = c.plan.partitions as u32;
-            if target.len() as u32 > max {
-                Err(ErrorKind::TableFull { table: "partitions", max }.into())
-            } else {
-                Ok(target)
-            }
+    fn take_assignment(&mut self, group: &mut Group, c: &mut Consumer, now: Instant) {
+        if let Some(leader) = &mut self.leader {
+            leader.end_sync();
+        }
+        let target = match core::mem::take(&mut self.synced).finish() {
+            Ok(target) => target,
+            Err(error) => return group.withdraw_at_once(c, error, now),
         };
-        match read() {
-            Ok(target) => {
-                note_held_answer(group, now);
-                (self.is_joining, self.owned_since) = (false, group.identity.generation);
-                // What is taken from this member goes to its next owner in another round.
-                self.wants_join |=
-                    c.assignment.partitions.iter().any(|assigned| !target.contains(&assigned.key));
-                group.aim_at(c, target);
-            }
-            Err(error) => {
-                group.lose(c, error.clone());
-                group.refuse(c, error, now);
-            }
+        note_held_answer(group, now);
+        self.is_joining = false;
+        self.owned_since = group.identity.generation;
+        self.refused_syncs = 0;
+        group.accept(c, target, now);
+        // What is taken from this member goes to its next owner in another round.
+        let kept = group.target.as_deref().unwrap_or_default();
+        self.wants_join |=
+            c.assignment.partitions.iter().any(|assigned| kept.binary_search(&assigned.key).is_err());
+    }
+
+    fn take_refused_sync(&mut self, group: &mut Group, c: &mut Consumer, code: ErrorCode, now: Instant) {
+        group.handle_error(c, code, now);
+        // Only a refusal that needs a person is left as the last one.
+        let kind = ErrorKind::Broker(code);
+        if group.last_refusal != Some(kind) || !group.is_member() {
+            return;
+        }
+        self.refused_syncs += 1;
+        if self.refused_syncs == MAX_REFUSED_SYNCS {
+            self.refused_syncs = 0;
+            group.withdraw_at_once(c, kind.into(), now);
         }
     }
 }

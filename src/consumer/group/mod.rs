@@ -2,17 +2,20 @@
 //!
 //! `classic` and `modern` (KIP-848) each get a target from the coordinator. `rebalance` moves the
 //! assignment towards it, and `commits` keeps the offsets. One request is in flight at a time, so no
-//! answer can overtake another.
+//! answer can overtake another. A member that would hold up the others leaves, in `withdrawal`.
 
-mod assignor;
 mod census;
 mod classic;
 mod commits;
+mod leader;
 mod metadata;
 mod modern;
 mod rebalance;
 mod subscription;
+mod target;
+mod withdrawal;
 
+use alloc::boxed::Box;
 use alloc::collections::VecDeque;
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -21,15 +24,17 @@ use self::census::Census;
 use self::classic::Classic;
 use self::commits::Commits;
 pub(super) use self::commits::Tenure;
+use self::leader::Leader;
 use self::metadata::CommitMetadata;
 #[cfg(feature = "std")]
 pub(crate) use self::metadata::check_commit_metadata;
 use self::modern::Modern;
 use self::rebalance::Revocation;
 pub use self::rebalance::{Rebalance, RebalanceKind};
+use self::withdrawal::Withdrawal;
 use super::Consumer;
 use super::assignment::Key;
-use crate::cluster::{ConnectionId, TopicId, Update};
+use crate::cluster::{ConnectionId, TopicId, Topics, Update};
 use crate::config::{Config, GroupProtocol, invalid};
 use crate::connection::Call;
 use crate::error::{Error, ErrorCode, ErrorKind, GroupError};
@@ -44,7 +49,7 @@ use crate::wire::writer::Writer;
 const REFUSED_WAIT_MS: u32 = 5_000;
 
 enum Protocol {
-    Classic(Classic),
+    Classic(Box<Classic>),
     Modern(Modern),
 }
 
@@ -79,11 +84,13 @@ pub(super) struct Group {
     /// When to ask why this member has been given nothing.
     census_at: Instant,
     census: Census,
+    withdrawal: Withdrawal,
 
     heartbeat_ms: u32,
     session_ms: u32,
     rebalance_ms: u32,
     revoke_wait_ms: u32,
+    metadata_max_age_ms: u32,
 }
 
 struct Identity {
@@ -106,16 +113,13 @@ impl Identity {
 }
 
 impl Group {
-    /// What a leader may hold of the members' subscriptions.
-    fn roster_bytes(budget_bytes: usize) -> usize {
-        (budget_bytes / 128).clamp(2048, 2 << 20)
-    }
-
     /// Adds the group's shares, and returns what its requests take in the control pool.
     pub fn plan(plan: &mut Plan) -> usize {
-        // A target, a subscription, the events of a rebalance, and a leader's working space.
-        plan.add_table("group partitions", plan.partitions, size_of::<Tenure>() + 48);
-        plan.add("group members", size_of::<Self>() + 2048 + Self::roster_bytes(plan.budget_bytes()) * 3 / 2);
+        // A target, the part of it that is new, the event of a rebalance, and the routes of others' partitions.
+        let route_bytes = (plan.spare_routes * Topics::PARTITION_COST_BYTES).div_ceil(plan.partitions);
+        plan.add_table("group partitions", plan.partitions, size_of::<Tenure>() + 40 + route_bytes);
+        let state_bytes = size_of::<Self>() + size_of::<Classic>() + 1024;
+        plan.add("group members", state_bytes + Leader::share_bytes(plan.budget_bytes()));
         2048
     }
 
@@ -130,9 +134,10 @@ impl Group {
             return Err(invalid("in a group, client.id must be at most 200 bytes"));
         }
         let protocol = match (settings.group_protocol(), &settings.assignors, &settings.remote_assignor) {
-            (GroupProtocol::Classic, _, None) => {
-                Protocol::Classic(Classic::new(settings.assignors(), Self::roster_bytes(plan.budget_bytes())))
-            }
+            (GroupProtocol::Classic, _, None) => Protocol::Classic(Box::new(Classic::new(
+                settings.assignors(),
+                Leader::share_bytes(plan.budget_bytes()),
+            ))),
             (GroupProtocol::Consumer, None, assignor) => Protocol::Modern(Modern::new(assignor.clone())),
             (GroupProtocol::Classic, ..) => {
                 return Err(invalid("group.remote.assignor needs group.protocol=consumer"));
@@ -166,10 +171,12 @@ impl Group {
             heard_at: Instant::PAST,
             census_at: Instant::NEVER,
             census: Census::default(),
+            withdrawal: Withdrawal::default(),
             heartbeat_ms: settings.heartbeat_ms(),
             session_ms: settings.session_timeout_ms(),
             rebalance_ms: settings.rebalance_timeout_ms(),
             revoke_wait_ms: settings.revoke_wait_ms().min(settings.rebalance_timeout_ms() / 2),
+            metadata_max_age_ms: settings.metadata_max_age_ms(),
         }))
     }
 
@@ -188,6 +195,14 @@ impl Group {
         self.lose(c, GroupError::PartitionsLost.into());
         self.identity.member.clear();
         self.is_leaving = false;
+        if let Some(report) = self.withdrawal.take_report().filter(|_| !self.topics.is_empty()) {
+            self.error = Some(report);
+        }
+    }
+
+    /// A static member that closes keeps its place, so that a restart moves nothing.
+    fn keeps_place(&self) -> bool {
+        self.identity.instance.is_some() && !self.withdrawal.is_under_way()
     }
 
     fn rejoin_if(&mut self, is_needed: bool) {
@@ -216,6 +231,7 @@ impl Group {
                 false => c.cluster.shared.wake_by(self.heard_at + self.session_ms),
             }
         }
+        self.check_capacity(c, io.now);
         self.commits.tick(c, io.now);
         self.reconcile(c, io.now);
         self.watch_topics(c, io.now);
@@ -223,7 +239,10 @@ impl Group {
             let id = c.cluster.coordinator_id();
             c.cluster.connections[id.0].close(&mut c.cluster.shared, io);
         }
-        if self.in_flight.is_some() {
+        if let Some(Protocol::Classic(classic)) = &mut self.protocol {
+            classic.continue_sync(c, io);
+        }
+        if self.in_flight.is_some() || (self.is_in_charge() && self.stays_away(c, io.now)) {
             return;
         }
         if io.now < self.retry_at {
@@ -282,7 +301,13 @@ impl Group {
         if !c.cluster.connections[id.0].send(&mut c.cluster.shared, io.now, call, |w| body(w, self, view)) {
             // Stalled connections hold the control pool, unless the request can never fit it.
             self.back_off(c, io.now);
-            if self.failures > 10 {
+            if self.failures <= 10 {
+                return false;
+            }
+            // The others wait for a member that cannot join or sync.
+            if matches!(call.api, Api::JoinGroup | Api::SyncGroup) && self.is_member() {
+                self.withdraw_at_once(c, GroupError::TooLarge.into(), io.now);
+            } else {
                 self.refuse(c, GroupError::TooLarge.into(), io.now);
             }
             return false;
@@ -327,6 +352,7 @@ impl Group {
         match (update, &mut self.protocol) {
             (Update::CoordinatorRefused(code), _) => self.refuse(c, ErrorKind::Broker(code).into(), now),
             (Update::TopicFailed(topic, kind), _) => {
+                self.withdrawal.note_topic(topic, Some(kind));
                 let is_news =
                     self.topics.contains(&topic) && !self.reported.contains(&topic) && self.error.is_none();
                 // An assigned partition reports for itself.
@@ -335,8 +361,11 @@ impl Group {
                     self.error = Some(Error::from(kind).in_topic(&c.cluster.topics[topic].name));
                 }
             }
-            (Update::Topic { topic, .. }, _) => self.reported.retain(|&other| other != topic),
-            (Update::Metadata, Some(Protocol::Classic(classic))) => classic.check_counts(c),
+            (Update::Topic { topic, .. }, _) => {
+                self.withdrawal.note_topic(topic, None);
+                self.reported.retain(|&other| other != topic);
+            }
+            (Update::Metadata, Some(Protocol::Classic(classic))) => classic.compare_counts(c),
             (Update::Metadata, Some(Protocol::Modern(modern))) => modern.retry_unknown_topics(),
             _ => {}
         }
@@ -408,6 +437,6 @@ impl Group {
 /// What a request reads of the consumer while a connection is being written to.
 #[derive(Clone, Copy)]
 struct View<'a> {
-    topics: &'a crate::cluster::Topics,
+    topics: &'a Topics,
     assignment: &'a super::assignment::Assignment,
 }

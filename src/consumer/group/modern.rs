@@ -2,9 +2,9 @@
 
 use alloc::format;
 use alloc::string::String;
-use alloc::vec::Vec;
 
 use super::Group;
+use super::target::Target;
 use crate::cluster::{ConnectionId, Update};
 use crate::consumer::Consumer;
 use crate::consumer::assignment::Key;
@@ -33,7 +33,7 @@ pub(super) struct Modern {
     is_join_sent: bool,
     is_leave_sent: bool,
     /// The assignment and the message of the reply being read.
-    incoming: Option<Vec<Key>>,
+    incoming: Option<Target>,
     message: Option<String>,
 }
 
@@ -68,9 +68,9 @@ impl Modern {
         }
         let is_full = !leaves && (joins || self.is_out_of_step);
         let is_sent = group.send(c, io, call, |w, group, view| {
-            let generation = match (leaves, &group.identity.instance) {
-                (true, None) => LEAVE,
-                (true, Some(_)) => LEAVE_STATIC,
+            let generation = match (leaves, group.keeps_place()) {
+                (true, false) => LEAVE,
+                (true, true) => LEAVE_STATIC,
                 (false, _) => group.identity.generation.max(JOIN),
             };
             let topics = group.topics.iter().map(|&topic| &*view.topics[topic].name);
@@ -108,17 +108,13 @@ impl Modern {
         let fields = c.cluster.fields(id);
         match update {
             Update::Part(_, Part::Message) => self.message = fields.error().map(|_| fields.text().into()),
-            Update::Part(_, Part::Head) => self.incoming = Some(Vec::new()),
+            Update::Part(_, Part::Head) => self.incoming = Some(Target::default()),
             Update::Part(_, Part::Partition) => {
                 let topic =
                     c.cluster.reply_topic(id).filter(|&topic| c.cluster.topics[topic].id == fields.uuid);
                 self.has_unknown_topics |= topic.is_none();
-                let key = topic.map(|topic| Key { topic, partition: fields.int32(Field::Partition) });
-                // One too many is kept, so that the table says that it is full.
-                if let Some(incoming) =
-                    self.incoming.as_mut().filter(|incoming| incoming.len() <= c.plan.partitions)
-                {
-                    incoming.extend(key.filter(|key| key.partition >= 0));
+                if let Some((incoming, topic)) = self.incoming.as_mut().zip(topic) {
+                    incoming.add(c, Key { topic, partition: fields.int32(Field::Partition) });
                 }
             }
             Update::Done(_) => match fields.error() {
@@ -150,7 +146,7 @@ impl Modern {
         self.is_uncertain = false;
         if let Some(target) = self.incoming.take() {
             self.owes_report = true;
-            group.aim_at(c, target);
+            group.accept(c, target, now);
         }
         if self.has_unknown_topics {
             c.cluster.want_metadata();

@@ -1,6 +1,9 @@
 //! The requests of consumer groups, and of the calls that administer them.
 
+use core::ops::Range;
+
 use super::{NO_TOPIC_IDS, Query};
+use crate::wire::varint::Sink;
 use crate::wire::writer::{TopicName, Writer};
 
 const PROTOCOL_TYPE: &str = "consumer";
@@ -40,7 +43,7 @@ pub(crate) fn join_group(
     member: Member<'_>,
     [session_ms, rebalance_ms]: [u32; 2],
     assignors: impl ExactSizeIterator<Item = &'static str>,
-    subscription: &[u8],
+    subscription: impl Fn(&mut dyn Sink),
 ) {
     w.string(member.group);
     w.int32(session_ms as i32);
@@ -53,7 +56,8 @@ pub(crate) fn join_group(
     w.length(assignors.len());
     for name in assignors {
         w.string(name);
-        w.bytes(subscription);
+        w.length(measure(&subscription));
+        subscription(w);
         w.tags();
     }
     if w.version >= 8 {
@@ -62,24 +66,100 @@ pub(crate) fn join_group(
     w.tags();
 }
 
-pub(crate) fn sync_group<'a>(
+/// What a leader gives each member.
+pub(crate) trait Assignments {
+    fn member_count(&self) -> usize;
+    fn member_id(&self, member: usize) -> &str;
+    /// It must write the same bytes each time.
+    fn encode(&self, member: usize, output: &mut dyn Sink);
+}
+
+/// How far a leader's SyncGroup request has been encoded.
+#[derive(Debug, Default, Clone, Copy)]
+pub(crate) struct SyncProgress {
+    member: usize,
+    /// How much of that member's assignment.
+    done_bytes: usize,
+}
+
+/// A leader's request can be megabytes long. Its assignments follow by [`sync_group_piece`].
+pub(crate) fn sync_group(
     w: &mut Writer<'_>,
     member: Member<'_>,
     assignor: &str,
-    assignments: impl ExactSizeIterator<Item = (&'a str, impl AsRef<[u8]>)>,
+    assignments: Option<&dyn Assignments>,
 ) {
     member.write(w, 3);
     if w.version >= 5 {
         w.string(PROTOCOL_TYPE);
         w.string(assignor);
     }
-    w.length(assignments.len());
-    for (member_id, assignment) in assignments {
-        w.string(member_id);
-        w.bytes(assignment.as_ref());
-        w.tags();
+    let Some(assignments) = assignments.filter(|assignments| assignments.member_count() > 0) else {
+        w.length(0);
+        return w.tags();
+    };
+    w.length(assignments.member_count());
+    let mut rest_bytes = w.tags_bytes();
+    for member in 0..assignments.member_count() {
+        rest_bytes += w.sized_bytes(assignments.member_id(member).len(), 2);
+        rest_bytes += w.sized_bytes(measure(|output| assignments.encode(member, output)), 4);
+        rest_bytes += w.tags_bytes();
     }
-    w.tags();
+    w.promise(rest_bytes);
+}
+
+/// Writes the next `room_bytes` of the assignments, and at most one member's id beyond that.
+pub(crate) fn sync_group_piece(
+    w: &mut Writer<'_>,
+    assignments: &dyn Assignments,
+    progress: &mut SyncProgress,
+    mut room_bytes: usize,
+) {
+    while room_bytes > 0 && progress.member < assignments.member_count() {
+        let SyncProgress { member, done_bytes } = *progress;
+        let id = assignments.member_id(member);
+        let len = measure(|output| assignments.encode(member, output));
+        if done_bytes == 0 {
+            w.string(id);
+            w.length(len);
+        }
+        let wanted = done_bytes..len.min(done_bytes + room_bytes);
+        assignments.encode(member, &mut Window { output: Some(w), wanted: wanted.clone(), position: 0 });
+        if wanted.end < len {
+            progress.done_bytes = wanted.end;
+            return;
+        }
+        w.tags();
+        room_bytes = room_bytes.saturating_sub(wanted.len() + w.sized_bytes(id.len(), 2) + 8);
+        *progress = SyncProgress { member: member + 1, done_bytes: 0 };
+        if progress.member == assignments.member_count() {
+            w.tags();
+        }
+    }
+}
+
+/// Counts the bytes that it is given, and passes on those at the `wanted` positions.
+struct Window<'a> {
+    output: Option<&'a mut dyn Sink>,
+    wanted: Range<usize>,
+    position: usize,
+}
+
+impl Sink for Window<'_> {
+    fn put(&mut self, bytes: &[u8]) {
+        if let Some(output) = &mut self.output {
+            let index_of = |position: usize| position.saturating_sub(self.position).min(bytes.len());
+            output.put(&bytes[index_of(self.wanted.start)..index_of(self.wanted.end)]);
+        }
+        self.position += bytes.len();
+    }
+}
+
+/// How many bytes `encode` writes.
+fn measure(encode: impl FnOnce(&mut dyn Sink)) -> usize {
+    let mut window = Window { output: None, wanted: 0..0, position: 0 };
+    encode(&mut window);
+    window.position
 }
 
 pub(crate) fn heartbeat(w: &mut Writer<'_>, member: Member<'_>) {

@@ -6,11 +6,28 @@ use kafka_protocol::messages::*;
 
 use super::{BLOB, partitions};
 use crate::wire::Api;
-use crate::wire::requests::{self, Member, Query};
+use crate::wire::requests::{self, Assignments, Member, Query, SyncProgress};
 use crate::wire::tests::requests::Check;
 use crate::wire::tests::{OFFSET, TOPICS, Topic, text};
+use crate::wire::varint::Sink;
 
 const MEMBER: Member<'_> = Member { group: "group", id: "member", instance: Some("instance"), generation: 7 };
+
+struct ThreeBlobs;
+
+impl Assignments for ThreeBlobs {
+    fn member_count(&self) -> usize {
+        3
+    }
+
+    fn member_id(&self, _: usize) -> &str {
+        "m"
+    }
+
+    fn encode(&self, _: usize, output: &mut dyn Sink) {
+        BLOB.chunks(7).for_each(|chunk| output.put(chunk));
+    }
+}
 
 fn group() -> GroupId {
     GroupId(text("group"))
@@ -38,7 +55,9 @@ pub fn check_request(check: Check, api: Api, v: u8) {
                 protocols: vec![offer("a"), offer("b")],
             });
             check.writes(expected, |w, _| {
-                requests::join_group(w, MEMBER, [100, 200], ["a", "b"].into_iter(), &BLOB)
+                requests::join_group(w, MEMBER, [100, 200], ["a", "b"].into_iter(), |output| {
+                    output.put(&BLOB)
+                })
             });
         }
         Api::SyncGroup => {
@@ -53,10 +72,19 @@ pub fn check_request(check: Check, api: Api, v: u8) {
                 group_instance_id[3..]: instance,
                 protocol_type[5..]: Some(text("consumer")),
                 protocol_name[5..]: Some(text("range")),
-                assignments: vec![given],
+                assignments: vec![given; 3],
             });
-            check
-                .writes(expected, |w, _| requests::sync_group(w, MEMBER, "range", [("m", BLOB)].into_iter()));
+            for piece_bytes in [1, 150, 200, 1000] {
+                check.writes(expected.clone(), |w, _| {
+                    requests::sync_group(w, MEMBER, "range", Some(&ThreeBlobs));
+                    let mut progress = SyncProgress::default();
+                    while w.finish_piece().unwrap().owed_bytes > 0 {
+                        requests::sync_group_piece(w, &ThreeBlobs, &mut progress, piece_bytes);
+                    }
+                });
+            }
+            let follower = expected.with_assignments(vec![]);
+            check.writes(follower, |w, _| requests::sync_group(w, MEMBER, "range", None));
         }
         Api::Heartbeat => {
             let expected = message!(v, HeartbeatRequest { group_id: group(), generation_id: 7, member_id: member, group_instance_id[3..]: instance });
