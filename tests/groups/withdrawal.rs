@@ -79,7 +79,7 @@ fn a_member_that_is_given_more_than_it_can_hold_leaves() {
         let group = Group::of(&topic);
         let (name, value) = style[0];
         let value = if style == MODERN { value } else { members::java_assignor(value) };
-        let other = java.join(&group, &[(name, value)]);
+        let other = java.join(&group, &[(name, value), ("allow.auto.create.topics", "false")]);
         until("the other has everything", || owned(&other) == 12);
         let mut small = Member::join(&group, &[style, SHORT_SESSION, &[("memory.max.partitions", "4")]]);
         let error = small.next_error();
