@@ -119,8 +119,14 @@ const UNUSED_TOPIC: &str = "
     produce.offset.report";
 
 /// pollka's own properties that this library sets itself, or has no use for.
-const HIDDEN: [&str; 5] =
-    ["memory.lazy", "delivery.report.records", "fetch.queue.bytes", "group.revoke.wait.ms", "queue.window"];
+const HIDDEN: [&str; 6] = [
+    "memory.lazy",
+    "delivery.report.records",
+    "fetch.queue.bytes",
+    "group.revoke.wait.ms",
+    "queue.window",
+    "queue.max.attempts",
+];
 
 impl Level {
     pub fn all(self) -> impl Iterator<Item = Property> {
