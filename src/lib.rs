@@ -109,7 +109,7 @@ pub use crate::plan::Plan;
 pub use crate::producer::{CustomPartitioner, Failure, Outcome, Partitioner, Report};
 pub use crate::record::{ConsumedRecord, Header, Headers, Record, Topic};
 #[cfg(feature = "spool")]
-pub use crate::spool::SpoolStatus;
+pub use crate::spool::{RefusedRecord, SpoolStatus, SpoolTopic};
 pub use crate::status::{Event, Stats};
 
 /// The clients with no I/O and no clock of their own, for `no_std + alloc` hosts.

@@ -26,6 +26,13 @@ const TRUSTED_EPOCHS_SINCE: u8 = 9;
 #[derive(Debug)]
 pub(super) struct Refresh {
     wanted: bool,
+    /// Whether it is wanted for every topic, and whether the request in flight is.
+    wants_all: bool,
+    has_asked_all: bool,
+    /// A producer may know hundreds of topics, and asks only about those that need it.
+    asks_by_topic: bool,
+    /// The request in flight keeps to a pace of its caller's, and so adds nothing to the backoff.
+    is_paced: bool,
     /// Whether it is wanted for something new, and so need not back off.
     is_urgent: bool,
     /// The connection and correlation id of the request in flight.
@@ -46,6 +53,10 @@ impl Refresh {
     pub fn new(settings: &Settings, is_producer: bool) -> Self {
         Self {
             wanted: false,
+            wants_all: false,
+            has_asked_all: false,
+            asks_by_topic: is_producer,
+            is_paced: false,
             is_urgent: false,
             asked: None,
             witness: None,
@@ -83,15 +94,33 @@ pub(crate) fn advertised_port(fields: &Fields) -> Option<u16> {
 impl Cluster {
     /// Asks for fresh metadata, after a backoff if the last was recent.
     pub fn want_metadata(&mut self) {
-        if !self.refresh.wanted {
-            self.refresh.wanted = true;
+        self.refresh.wants_all = true;
+        self.want_refresh();
+    }
+
+    /// The same for one topic.
+    pub fn want_topic(&mut self, topic: TopicId) {
+        let state = &mut self.topics[topic];
+        state.is_wanted = true;
+        state.is_retired = false;
+        self.refresh.wants_all |= !self.refresh.asks_by_topic;
+        self.want_refresh();
+    }
+
+    /// Asks about a topic with no backoff, because it is new or its caller keeps a pace of its own.
+    pub fn want_topic_now(&mut self, topic: TopicId) {
+        self.want_topic(topic);
+        self.hurry_refresh();
+    }
+
+    fn want_refresh(&mut self) {
+        if !core::mem::replace(&mut self.refresh.wanted, true) {
             self.shared.wake_by(self.refresh.not_before);
         }
     }
 
-    /// Asks for metadata with no backoff, for something that was not asked about before.
-    pub fn want_metadata_now(&mut self) {
-        (self.refresh.wanted, self.refresh.is_urgent) = (true, true);
+    fn hurry_refresh(&mut self) {
+        self.refresh.is_urgent = true;
         self.shared.wake_by(Instant::PAST);
     }
 
@@ -104,7 +133,8 @@ impl Cluster {
             self.refresh.witness = Some(self.broker_of(id));
             // A refresh that failed is still wanted, and keeps its backoff.
             if !self.refresh.wanted {
-                self.want_metadata_now();
+                self.want_metadata();
+                self.hurry_refresh();
             }
         }
         false
@@ -114,6 +144,14 @@ impl Cluster {
     pub fn keep_metadata_fresh(&mut self, now: Instant) {
         if self.refresh.asked.is_none() && now >= self.refresh.finished_at + self.refresh.max_age_ms {
             self.want_metadata();
+        }
+    }
+
+    /// The same for one topic.
+    #[inline]
+    pub fn keep_topic_fresh(&mut self, topic: TopicId, now: Instant) {
+        if now >= self.topics[topic].refreshed_at + self.refresh.max_age_ms && self.refresh.asked.is_none() {
+            self.want_topic(topic);
         }
     }
 
@@ -130,14 +168,20 @@ impl Cluster {
         let connection = &mut self.connections[id.0];
         let Ok(version) = connection.version(Api::Metadata) else { return };
         let correlation = connection.next_correlation();
-        let names = self.topics.ids().map(|topic| &*self.topics[topic].name);
+        let wants_all = self.refresh.wants_all;
+        let names = self.topics.ids().map(|topic| &self.topics[topic]);
+        let names = names.filter(|topic| topic.is_wanted || (wants_all && !topic.is_retired));
+        let names = names.map(|topic| &*topic.name);
         let call = Call { api: Api::Metadata, version, wait_ms: Some(0) };
         let allow_creation = self.refresh.allow_creation;
         if connection
             .send(&mut self.shared, io.now, call, |w| requests::metadata(w, Some(names), allow_creation))
         {
-            self.refresh.asked = Some((id, correlation));
-            (self.refresh.wanted, self.refresh.is_urgent) = (false, false);
+            let refresh = &mut self.refresh;
+            refresh.asked = Some((id, correlation));
+            refresh.wanted = false;
+            refresh.has_asked_all = core::mem::take(&mut refresh.wants_all);
+            refresh.is_paced = core::mem::take(&mut refresh.is_urgent) && !wants_all;
             self.flush_control(id, io);
         }
     }
@@ -191,14 +235,19 @@ impl Cluster {
 
     fn finish_refresh(&mut self, now: Instant, failed: bool) {
         let refresh = &mut self.refresh;
+        refresh.asked = None;
+        if refresh.is_paced && !failed {
+            return;
+        }
         if !refresh.follows_closely(now) {
             refresh.in_a_row = 0;
         }
         let wait_ms = refresh.backoff.after_failure(&mut refresh.in_a_row, &mut self.shared.random);
         let floor_ms = if refresh.in_a_row > PATIENT_AFTER { PATIENT_INTERVAL_MS } else { 0 };
         refresh.not_before = now + wait_ms.max(floor_ms);
-        (refresh.asked, refresh.finished_at) = (None, now);
+        refresh.finished_at = now;
         refresh.wanted |= failed;
+        refresh.wants_all |= failed && refresh.has_asked_all;
     }
 
     /// Notices a cluster that was built again or failed over, in which no offset or producer id holds.
@@ -253,6 +302,8 @@ impl Cluster {
     fn apply_topic(&mut self, id: ConnectionId, topic: TopicId, now: Instant) -> Option<Update> {
         // Its partitions are ignored unless the topic itself is accepted.
         self.reply_topics[id.0] = None;
+        self.topics[topic].is_wanted = false;
+        self.topics[topic].refreshed_at = now;
         let fields = self.connections[id.0].fields();
         let (uuid, count) = (fields.uuid, fields.int64(Field::Count) as u32);
         match fields.error() {
@@ -275,7 +326,7 @@ impl Cluster {
             && self.brokers.is_listed(source)
         {
             self.refresh.witness = Some(source);
-            self.want_metadata();
+            self.want_topic(topic);
             return None;
         }
         let is_recreated = state.is_outdated || (has_ids && uuid != state.id);
@@ -322,10 +373,10 @@ impl Cluster {
         let state = &self.topics[topic];
         match state.problem {
             None if state.count > 0 => return Ok(Some(state.count)),
-            Some(problem) if problem.is_final && asked_at <= self.refresh.finished_at => {
+            Some(problem) if problem.is_final && asked_at <= state.refreshed_at => {
                 return Err(Error::from(problem.kind).in_topic(&state.name));
             }
-            _ if self.refresh.asked.is_none() => self.want_metadata(),
+            _ if self.refresh.asked.is_none() => self.want_topic(topic),
             _ => {}
         }
         Ok(None)

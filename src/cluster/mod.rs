@@ -170,7 +170,20 @@ impl Cluster {
 
     /// Finds a topic, or adds it and asks about it.
     pub fn topic(&mut self, name: &str) -> Result<TopicId, Error> {
-        self.topics.find(name).map_or_else(|| self.topics.add(name).inspect(|_| self.want_metadata_now()), Ok)
+        let id = match self.topics.find(name) {
+            Some(id) if !self.topics[id].is_retired => return Ok(id),
+            Some(id) => id,
+            None => self.topics.add(name)?,
+        };
+        self.want_topic_now(id);
+        Ok(id)
+    }
+
+    /// Lets another topic take the place of one that has nothing queued.
+    #[cfg(feature = "spool")]
+    pub fn retire(&mut self, topic: TopicId) {
+        self.topics.retire(topic);
+        self.reply_topics.iter_mut().for_each(|listed| _ = listed.take_if(|listed| *listed == topic));
     }
 
     pub fn stats(&self) -> Stats {
@@ -292,7 +305,7 @@ impl Cluster {
         let by_id = matches!(request.call.api, Api::Produce | Api::Fetch);
         match by_id && request.call.version >= requests::TOPIC_IDS_SINCE {
             true => self.topics.find_by_id(&self.fields(id).uuid),
-            false => self.topics.find(self.fields(id).text()),
+            false => self.topics.find(self.fields(id).text()).filter(|&topic| !self.topics[topic].is_retired),
         }
     }
 

@@ -50,6 +50,12 @@ pub(crate) struct TopicState {
     /// The number of partitions, or 0 until it is known.
     pub count: u32,
     pub(super) problem: Option<Problem>,
+    /// The next metadata request must name it, even if that is not for every topic.
+    pub(super) is_wanted: bool,
+    /// When a reply last named it.
+    pub(super) refreshed_at: Instant,
+    /// It has given up its partitions, and another topic may take its place.
+    pub is_retired: bool,
 }
 
 /// What the last metadata said was wrong with a topic.
@@ -62,6 +68,28 @@ pub(super) struct Problem {
 }
 
 impl TopicState {
+    fn new(name: Arc<str>) -> Self {
+        Self {
+            name,
+            id: Uuid::default(),
+            previous_id: Uuid::default(),
+            id_source: BrokerId::BOOTSTRAP,
+            is_outdated: false,
+            slots: Vec::new(),
+            count: 0,
+            problem: None,
+            is_wanted: false,
+            refreshed_at: Instant::PAST,
+            is_retired: false,
+        }
+    }
+
+    /// What the last metadata said was wrong with it.
+    #[cfg(feature = "spool")]
+    pub fn problem(&self) -> Option<ErrorKind> {
+        self.problem.map(|problem| problem.kind)
+    }
+
     pub fn wire_name(&self) -> TopicName<'_> {
         TopicName { name: &self.name, id: self.id }
     }
@@ -90,6 +118,9 @@ impl TopicState {
 pub(crate) struct Topics {
     table: Table<TopicState>,
     routes: Table<Route>,
+    /// How many routes retired topics have left, and the first. Each one's epoch is the place of the next.
+    free_routes: usize,
+    first_free_route: u32,
 }
 
 impl Topics {
@@ -102,6 +133,8 @@ impl Topics {
         Self {
             table: Table(plan.residency.table(plan.topics)),
             routes: Table(plan.residency.table(plan.partitions + plan.spare_routes)),
+            free_routes: 0,
+            first_free_route: 0,
         }
     }
 
@@ -119,21 +152,25 @@ impl Topics {
 
     pub(super) fn add(&mut self, name: &str) -> Result<TopicId, Error> {
         check_topic_name(name)?;
-        if self.table.len() == self.table.capacity() {
-            return Err(ErrorKind::TableFull { table: "topics", max: self.table.len() as u32 }.into());
+        if self.table.len() < self.table.capacity() {
+            self.table.push(TopicState::new(name.into()));
+            return Ok(TopicId(self.table.len() as u16 - 1));
         }
-        let (id, previous_id) = Default::default();
-        self.table.push(TopicState {
-            name: name.into(),
-            id,
-            previous_id,
-            id_source: BrokerId::BOOTSTRAP,
-            is_outdated: false,
-            slots: Vec::new(),
-            count: 0,
-            problem: None,
-        });
-        Ok(TopicId(self.table.len() as u16 - 1))
+        let full = ErrorKind::TableFull { table: "topics", max: self.table.len() as u32 };
+        let id = self.ids().find(|&id| self[id].is_retired).ok_or(full)?;
+        self[id] = TopicState::new(name.into());
+        Ok(id)
+    }
+
+    /// Forgets all of a topic but its name, and frees its partitions' places.
+    #[cfg(feature = "spool")]
+    pub(super) fn retire(&mut self, topic: TopicId) {
+        let retired = TopicState { is_retired: true, ..TopicState::new(self[topic].name.clone()) };
+        for slot in core::mem::replace(&mut self[topic], retired).slots {
+            self.routes[slot as usize] = Route { leader: None, epoch: self.first_free_route as i32 };
+            self.first_free_route = slot;
+            self.free_routes += 1;
+        }
     }
 
     pub fn route(&self, topic: TopicId, partition: i32) -> Route {
@@ -154,13 +191,21 @@ impl Topics {
     pub(super) fn set_count(&mut self, topic: TopicId, count: u32) -> Result<(), ErrorKind> {
         let state = &mut self.table[topic.index()];
         let added = (count as usize).saturating_sub(state.slots.len());
-        if added > self.routes.capacity() - self.routes.len() {
+        if added > self.routes.capacity() - self.routes.len() + self.free_routes {
             return Err(ErrorKind::TableFull { table: "partitions", max: self.routes.capacity() as u32 });
         }
         state.slots.reserve_exact(added);
-        state.slots.extend((self.routes.len() as u32..).take(added));
+        let reused = added.min(self.free_routes);
+        for _ in 0..reused {
+            let slot = self.first_free_route;
+            state.slots.push(slot);
+            self.first_free_route =
+                core::mem::replace(&mut self.routes[slot as usize], Route::NONE).epoch as u32;
+        }
+        self.free_routes -= reused;
+        state.slots.extend((self.routes.len() as u32..).take(added - reused));
         state.count = count;
-        self.routes.extend(core::iter::repeat_n(Route::NONE, added));
+        self.routes.extend(core::iter::repeat_n(Route::NONE, added - reused));
         Ok(())
     }
 

@@ -56,6 +56,18 @@ impl Decoder {
         }
     }
 
+    /// The allowance that `codec` needs if the output always has room for a whole stream.
+    #[cfg(feature = "spool")]
+    pub(crate) fn least_bytes(codec: Compression) -> usize {
+        match codec {
+            #[cfg(feature = "gzip")]
+            Compression::Gzip => super::gzip::INFLATE_BYTES,
+            #[cfg(feature = "zstd")]
+            Compression::Zstd => super::zstd::DCTX_BYTES,
+            _ => 0,
+        }
+    }
+
     /// Begins a batch, abandoning any unfinished one.
     pub(crate) fn start(&mut self, codec: Compression) {
         (self.codec, self.failure, self.copied) = (codec, None, 0);

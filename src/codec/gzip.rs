@@ -12,7 +12,7 @@ use super::sink::Sink;
 
 const MAX_WINDOW_LOG: u32 = 15;
 /// zlib-rs allocates a 32 KiB window and its code tables, whatever the stream declares.
-const INFLATE_BYTES: usize = 48 * 1024;
+pub(super) const INFLATE_BYTES: usize = 48 * 1024;
 /// The hash table, whose size is fixed, and the rest of the deflate state.
 const DEFLATE_FIXED_BYTES: usize = (128 + 8) * 1024;
 

@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 
 use super::clock::{self, RecordClock};
-use super::{Driver, Timeout, Waker, Watch, seed, with_crypto};
+use super::{Driver, Timeout, Waker, Watch, with_crypto};
 use crate::config::Config;
 use crate::error::{Error, ErrorKind, ProduceError};
 use crate::producer::{self, Report};
@@ -31,9 +31,9 @@ use crate::time::Instant;
 /// Dropping it sends nothing, never blocks, and discards queued records without reports: see
 /// [`close`](Self::close).
 pub struct Producer {
-    core: producer::Producer,
+    pub(super) core: producer::Producer,
     driver: Driver,
-    clock: RecordClock,
+    pub(super) clock: RecordClock,
     #[cfg(feature = "spool")]
     pub(super) spool: Option<std::boxed::Box<Spool>>,
 }
@@ -43,15 +43,15 @@ impl Producer {
     /// the spool, and `poll` then sends what earlier runs left there.
     pub fn new(config: Config) -> Result<Self, Error> {
         let config = with_crypto(config);
-        let has_spool = cfg!(feature = "spool") && config.settings.spool_directory.is_some();
-        let make = if has_spool { producer::Producer::build } else { producer::Producer::new };
-        #[cfg_attr(not(feature = "spool"), expect(unused_mut))]
-        let mut core = make(&config, seed())?;
+        #[cfg(feature = "spool")]
+        let (core, spool) = super::spooling::open(&config)?;
+        #[cfg(not(feature = "spool"))]
+        let core = producer::Producer::new(&config, super::seed())?;
         Ok(Self {
             driver: Driver::new(&config, core.plan().sockets())?,
             clock: RecordClock::default(),
             #[cfg(feature = "spool")]
-            spool: Spool::open(&config.settings, &mut core)?.map(Into::into),
+            spool,
             core,
         })
     }
@@ -73,20 +73,20 @@ impl Producer {
     /// Takes the next report, and frees its record's place in the queue.
     #[inline]
     pub fn next_report(&mut self) -> Option<Report<'_>> {
-        let report = self.core.next_report()?;
         #[cfg(feature = "spool")]
         if let Some(spool) = &mut self.spool {
-            return Some(spool.settle(report));
+            return spool.next_report(&mut self.core);
         }
-        Some(report)
+        self.core.next_report()
     }
 
-    /// Gives every report to `on_report`, and returns how many there were. It does no I/O.
+    /// Gives every report to `on_report`, and returns how many there were. It does no I/O, except that a
+    /// spool writes down a record that was refused.
     #[inline]
     pub fn take_reports(&mut self, mut on_report: impl FnMut(Report<'_>)) -> usize {
         #[cfg(feature = "spool")]
         if let Some(spool) = &mut self.spool {
-            return self.core.take_reports(|report| on_report(spool.settle(report)));
+            return std::iter::from_fn(|| spool.next_report(&mut self.core).map(&mut on_report)).count();
         }
         self.core.take_reports(&mut on_report)
     }
@@ -94,10 +94,20 @@ impl Producer {
     /// How many accepted records have not yet been reported, counting all that a spool holds.
     pub fn queued_records(&self) -> u64 {
         #[cfg(feature = "spool")]
-        if let Some(status) = self.spool() {
-            return status.waiting_records;
+        if let Some(spool) = &self.spool {
+            return spool.waiting_records().max(self.core.queued_records());
         }
         self.core.queued_records()
+    }
+
+    /// What the oldest record whose fate is unknown is waiting for. With a spool, a topic that is held up
+    /// comes first.
+    pub fn obstacle(&self) -> Option<Error> {
+        #[cfg(feature = "spool")]
+        if let Some(spool) = &self.spool {
+            return spool.obstacle(&self.core);
+        }
+        self.core.obstacle()
     }
 
     /// Does I/O until there are reports, and gives each to `on_report`. Returns how many there were.
@@ -141,7 +151,7 @@ impl Producer {
             self.take_reports(&mut on_report);
             if self.has_unfinished() {
                 timeout.now = clock::instant();
-                self.driver.check(timeout, || self.core.obstacle().unwrap_or(ErrorKind::NoAnswer.into()))?;
+                self.driver.check(timeout, || self.obstacle().unwrap_or(ErrorKind::NoAnswer.into()))?;
             }
         }
         Ok(())
@@ -154,8 +164,7 @@ impl Producer {
         self.core.purge(&mut self.driver.sockets, clock::instant());
         #[cfg(feature = "spool")]
         if let Some(spool) = &mut self.spool {
-            self.core.forget_purged();
-            spool.rewind();
+            spool.withdraw_purged(&mut self.core);
         }
     }
 
@@ -224,7 +233,15 @@ impl Producer {
 
     /// Counters, and the state of the queue.
     pub fn stats(&self) -> Stats {
-        Stats { queued_records: self.queued_records(), ..self.core.stats(clock::instant()) }
+        let stats = Stats { queued_records: self.queued_records(), ..self.core.stats(clock::instant()) };
+        #[cfg(feature = "spool")]
+        if let Some(spool) = &self.spool {
+            return Stats {
+                oldest_age_ms: spool.oldest_age_ms(RecordClock::default().now()).max(stats.oldest_age_ms),
+                ..stats
+            };
+        }
+        stats
     }
 
     /// With `acks=0` a record is reported once TLS has it, which may be before the kernel does.
@@ -250,10 +267,8 @@ impl Producer {
 
     fn next_deadline(&self) -> Option<Instant> {
         #[cfg(feature = "spool")]
-        if let Some(due) =
-            self.spool.as_ref().map(|spool| spool.deadline(&self.core)).filter(|&due| due != Instant::NEVER)
-        {
-            return Some(self.core.deadline().map_or(due, |deadline| deadline.min(due)));
+        if let Some(spool) = &self.spool {
+            return spool.deadline(&self.core);
         }
         self.core.deadline()
     }

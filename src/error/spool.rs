@@ -15,7 +15,7 @@ pub enum SpoolError {
         /// The version in its state file.
         version: u32,
     },
-    /// The disk has no room. New records are refused until it has.
+    /// The disk has no room. Until it has, new records are taken only while a broker can be reached.
     #[error("the spool's disk is full")]
     DiskFull,
     /// A file could not be opened, read or written. It is tried again.
@@ -26,12 +26,15 @@ pub enum SpoolError {
     Broken,
     /// An earlier run spooled a record that this one's budget cannot hold. Nothing is lost.
     #[error(
-        "a spooled record takes {size_bytes} bytes: raise memory.budget.bytes and message.max.bytes to send it"
+        "spooled records take {size_bytes} bytes in one piece: raise memory.budget.bytes and message.max.bytes to send them"
     )]
     RecordTooLarge {
         /// Its size in the spool.
         size_bytes: u64,
     },
+    /// A broker has refused a record, and the spool has no room to keep it aside. It stays in its place.
+    #[error("the spool has no room to keep a refused record aside: discard some, or raise spool.max.bytes")]
+    NoRoomAside,
     /// Part of the files is unreadable. The records after it are delivered.
     #[error("the spool is damaged: {records} records in {bytes} bytes are lost")]
     Damaged {

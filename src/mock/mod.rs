@@ -29,10 +29,14 @@
 
 mod api;
 mod connection;
+#[cfg(feature = "spool")]
+mod disk;
 mod group;
 mod log;
 mod network;
 mod server;
+#[cfg(feature = "spool")]
+mod spooled;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::RangeInclusive;
@@ -44,10 +48,14 @@ use uuid::Uuid;
 pub use self::api::Api;
 use self::connection::Connection;
 pub use self::connection::ConnectionId;
+#[cfg(feature = "spool")]
+pub use self::disk::{Disk, Files};
 pub use self::group::Group;
 pub use self::log::{LogRecord, Partition};
 pub use self::network::MemoryNetwork;
 pub use self::server::Server;
+#[cfg(feature = "spool")]
+pub use self::spooled::SpooledProducer;
 use crate::error::ErrorCode;
 
 /// What the cluster does with one request, instead of answering as it should.
@@ -99,6 +107,10 @@ pub struct Topic {
     pub needs_keys: bool,
     /// The timestamps that it takes, beside -1 for none.
     pub timestamps_ms: RangeInclusive<i64>,
+    /// The error that every write to it gets, as when an ACL denies that.
+    pub refusal: Option<ErrorCode>,
+    /// Whether clients may not even describe it.
+    pub is_hidden: bool,
     /// Its partitions.
     pub partitions: Vec<Partition>,
     id: Uuid,
@@ -222,6 +234,8 @@ impl Cluster {
         let topic = self.topics.entry(name.into()).or_insert_with(|| Topic {
             max_message_bytes: 1_048_588,
             needs_keys: false,
+            refusal: None,
+            is_hidden: false,
             timestamps_ms: i64::MIN..=i64::MAX,
             partitions: Vec::new(),
             id: Uuid::from_u64_pair(0x706f_6c6c, id.into()),

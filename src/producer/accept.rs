@@ -166,6 +166,8 @@ impl Producer {
         token: u64,
     ) -> Option<i32> {
         let state = &self.cluster.topics[topic];
+        #[cfg(feature = "spool")]
+        let token = self.own_tokens.get(token as usize).copied().unwrap_or(token);
         wanted.or_else(|| self.partitioner.partition(&state.name, key, state.count, token))
     }
 
@@ -181,7 +183,7 @@ impl Producer {
         let partition = partition.unwrap_or_else(|| self.sticky_partition(topic, entry, now));
         self.lane_of(topic, partition).ok_or_else(|| {
             // The topic may have grown.
-            self.cluster.want_metadata();
+            self.cluster.want_topic(topic);
             ProduceError::UnknownPartition { partition, count: self.cluster.topics[topic].count }
         })
     }

@@ -1,15 +1,15 @@
 //! What an answer, a lost request or a timeout means for a batch.
 
-use super::Producer;
 use super::batch::{Batch, BatchId, Doubt, Fate, InOrder, Probe, State};
 use super::lane::{LaneId, Restart};
 use super::refusal::Refusal;
 use super::report::Failure;
+use super::{HOLD_BACKOFF, Producer};
 use crate::cluster::{BrokerId, ConnectionId, Role};
 use crate::connection::Request;
 use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::network::Io;
-use crate::time::Instant;
+use crate::time::{Backoff, Instant};
 use crate::wire::schema::Field;
 
 /// From this version of Produce on, a reply lists the records at fault (KIP-467).
@@ -154,9 +154,13 @@ impl Producer {
         if self.queue.batches[id as usize].attempts > self.retries {
             return self.fail_sent(id, kind);
         }
+        // A spool has no timeout to end a refusal that lasts, and each attempt costs the link a batch.
+        let is_lasting =
+            self.has_spool && lane.failures >= STUCK_FAILURES && matches!(kind, ErrorKind::Broker(_));
+        let backoff =
+            if is_lasting { Backoff { max_ms: HOLD_BACKOFF.max_ms, ..self.backoff } } else { self.backoff };
         if lane.retry_at <= now {
-            lane.retry_at =
-                now + self.backoff.after_failure(&mut lane.failures, &mut self.cluster.shared.random);
+            lane.retry_at = now + backoff.after_failure(&mut lane.failures, &mut self.cluster.shared.random);
         }
         self.queue.wake(lane_id);
     }

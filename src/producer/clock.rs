@@ -10,7 +10,7 @@ use crate::time::{Instant, Now};
 /// The start of 2026. pollka did not exist before, so an earlier reading is from a clock that is not set.
 const EARLIEST_MS: i64 = 1_767_225_600_000;
 /// The wall clock has been stepped if it has moved by this much against the monotonic one.
-const STEP_MS: u64 = 1_000;
+pub(crate) const STEP_MS: u64 = 1_000;
 /// Once a topic has refused a stamp, those of the next five minutes are not offered to it.
 const REFUSED_FOR_MS: i64 = 300_000;
 /// Kafka takes this on any topic, and retention then goes by the time of the write.
@@ -71,7 +71,7 @@ fn millis(instant: Instant) -> i64 {
     instant.millis_since(Instant::PAST) as i64
 }
 
-pub(super) fn is_possible(timestamp_ms: i64) -> bool {
+pub(crate) fn is_possible(timestamp_ms: i64) -> bool {
     timestamp_ms >= EARLIEST_MS
 }
 

@@ -69,6 +69,11 @@ impl Lane {
         }
     }
 
+    /// Makes an empty lane another partition's. It keeps its place in a list.
+    pub fn reassign(&mut self, topic: TopicId, partition: i32) {
+        *self = Self { is_listed: self.is_listed, next: self.next, ..Self::new(topic, partition) };
+    }
+
     pub fn restart(&mut self, reason: Restart) {
         self.restart = self.restart.max(reason);
     }

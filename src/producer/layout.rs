@@ -21,6 +21,9 @@ pub(super) const BATCH_FRAMING_BYTES: usize = HEADER_BYTES + 24;
 /// The most blocks that moving one record to another batch can take beyond those that it frees.
 pub(super) const MOVE_BLOCKS: usize = 5;
 
+/// What a spool takes of a plan, beside its two buffers.
+pub(crate) type SpoolBytes<'a> = &'a dyn Fn(&Plan) -> usize;
+
 #[derive(Debug)]
 pub(super) struct Layout {
     pub plan: Plan,
@@ -37,9 +40,10 @@ pub(super) struct Layout {
 
 impl Layout {
     #[inline(never)] // for size
-    pub fn new(config: &Config) -> Result<Self, Error> {
+    pub fn new(config: &Config, spool_bytes: SpoolBytes<'_>) -> Result<Self, Error> {
         let settings = &config.settings;
-        Plan::make(config, DEFAULT_BUDGET_BYTES, |plan| {
+        Plan::make(config, DEFAULT_BUDGET_BYTES, |mut plan| {
+            plan.add("spool tables", spool_bytes(&plan));
             let batch_bytes = settings.batch_bytes() as usize;
             let wanted_bytes = settings.max_record_bytes.map(|set| set as usize);
             // A codec's state grows with the batch size, whose default gives way to the largest record.
@@ -48,6 +52,15 @@ impl Layout {
                 let record_bytes = wanted_bytes.or(Some(DEFAULT_MAX_RECORD_BYTES));
                 let layout = Self::divide(settings, plan.clone(), batch_bytes >> halvings, record_bytes)?;
                 if layout.is_some() {
+                    return Ok(layout);
+                }
+            }
+            // Beside a spool's buffers, it must also leave room for records of a useful size.
+            let has_spool = settings.spool_directory.is_some();
+            for halvings in (0..=2 * max_halvings).filter(|_| has_spool) {
+                let layout = Self::divide(settings, plan.clone(), batch_bytes >> halvings, wanted_bytes)?;
+                let least_bytes = wanted_bytes.unwrap_or(plan.budget_bytes() / 32);
+                if layout.as_ref().is_some_and(|layout| layout.plan.max_batch_bytes >= least_bytes) {
                     return Ok(layout);
                 }
             }
@@ -75,8 +88,6 @@ impl Layout {
 
         // A spool has a buffer of one record for writing, and another for reading.
         let spool_buffers = if settings.spool_directory.is_some() { 2 } else { 0 };
-        #[cfg(feature = "spool")]
-        plan.add("spool tables", spool_buffers / 2 * crate::spool::Spool::table_bytes(settings, budget));
 
         // A broker's work goes by batches, so three large ones in the pool are faster than five small ones.
         // A codec's state and output need their share too.

@@ -9,6 +9,8 @@
 mod accept;
 mod acknowledge;
 mod batch;
+#[cfg(feature = "spool")]
+mod borrowed;
 mod clock;
 mod lane;
 mod layout;
@@ -29,14 +31,16 @@ use alloc::vec::Vec;
 use core::fmt;
 
 use self::batch::{BatchId, InFlight};
-#[cfg(feature = "spool")]
-pub(crate) use self::clock::Origin;
 use self::clock::{NO_TIMESTAMP, RefusedStamps};
+#[cfg(feature = "spool")]
+pub(crate) use self::clock::{Origin, STEP_MS, is_possible};
 use self::lane::{Lane, LaneId, LaneList, Restart};
-use self::layout::{BATCH_FRAMING_BYTES, DEFAULT_MAX_RECORD_BYTES, Layout, MOVE_BLOCKS};
+use self::layout::{BATCH_FRAMING_BYTES, DEFAULT_MAX_RECORD_BYTES, Layout, MOVE_BLOCKS, SpoolBytes};
 use self::pace::{Cutoff, Pace};
 pub use self::partitioner::{CustomPartitioner, Partitioner};
 use self::queue::{Queue, Reserve};
+#[cfg(feature = "spool")]
+pub(crate) use self::replay::{Codec, Readiness};
 pub use self::report::{Failure, Outcome, Report};
 use self::run::Run;
 use self::send::TOPIC_FRAMING_BYTES;
@@ -57,6 +61,8 @@ use crate::wire::schema::Part;
 const MAX_WINDOW: usize = 5;
 /// A produce request's header and fixed fields, beside the client id.
 const REQUEST_HEAD_BYTES: usize = 32;
+/// How often a refusal that somebody must mend is tried again, behind a spool.
+pub(crate) const HOLD_BACKOFF: Backoff = Backoff { first_ms: 500, max_ms: 60_000 };
 
 /// A producer that does no I/O of its own and reads no clock.
 ///
@@ -69,7 +75,10 @@ pub struct Producer {
     last_lane: LaneId,
     topics: Table<TopicQueue>,
     leaders: Table<Leader>,
-    patience: Patience,
+    has_spool: bool,
+    /// Behind a spool a record's token is a place in this table, if a custom partitioner needs its own.
+    #[cfg(feature = "spool")]
+    pub(crate) own_tokens: Vec<u64>,
     cutoff: Option<Cutoff>,
     /// Lanes that wait for a leader or for their retry.
     parked: LaneList,
@@ -114,19 +123,14 @@ pub struct Producer {
     open_ms: u64,
 }
 
-/// Which lasting refusals are waited out rather than reported. Behind a spool, one mistaken ACL would
-/// otherwise fail the whole backlog.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd)]
-enum Patience {
-    None,
-    /// Those that concern every topic.
-    WithCluster,
-    /// Also a missing topic, or a missing ACL on one.
-    Endless,
-}
-
 #[derive(Debug)]
 struct TopicQueue {
+    /// What its handle must have. It changes when another topic takes this place.
+    owner: u32,
+    /// Only a spool has asked for the topic, and may give its place back.
+    is_borrowed: bool,
+    /// A fatal error that is being waited out, until the spool has heard of it.
+    refusal: Option<ErrorKind>,
     /// The partition that keyless records go to, or -1.
     sticky: i32,
     sticky_until: Instant,
@@ -151,7 +155,9 @@ struct Leader {
 impl Producer {
     /// Divides the budget and allocates it. `seed` should differ between devices and between clients.
     pub fn new(config: &Config, seed: u64) -> Result<Self, Error> {
-        let Some(name) = config.settings.first_set(Scope::Spool) else { return Self::build(config, seed) };
+        let Some(name) = config.settings.first_set(Scope::Spool) else {
+            return Self::build(config, seed, &|_| 0);
+        };
         Err(match config.settings.spool_directory {
             None => invalid(format_args!("{name} needs spool.directory")),
             Some(_) => invalid("a spool needs pollka::Producer, and pollka's Cargo feature `spool`"),
@@ -160,10 +166,10 @@ impl Producer {
 
     /// The caller sees to the spool, if there is one.
     #[inline(never)] // for size
-    pub(crate) fn build(config: &Config, seed: u64) -> Result<Self, Error> {
+    pub(crate) fn build(config: &Config, seed: u64, spool_bytes: SpoolBytes<'_>) -> Result<Self, Error> {
         let settings = &config.settings;
         let has_spool = settings.spool_directory.is_some();
-        let layout = Layout::new(config)?;
+        let layout = Layout::new(config, spool_bytes)?;
         let is_idempotent = settings.is_idempotent()?;
         let mut cluster = Cluster::new(config, &layout.plan, layout.cluster, true, seed)?;
         let max_requests = (settings.max_in_flight() as usize).min(MAX_WINDOW);
@@ -179,7 +185,9 @@ impl Producer {
             topics: Table(layout.plan.residency.table(layout.plan.topics)),
             leaders: Table((0..=layout.plan.brokers).map(|_| Leader::default()).collect()),
             cutoff: None,
-            patience: if has_spool { Patience::Endless } else { Patience::None },
+            has_spool,
+            #[cfg(feature = "spool")]
+            own_tokens: Vec::new(),
             parked: LaneList::default(),
             parked_until: Instant::NEVER,
             short_of_room: LaneList::default(),
@@ -227,18 +235,35 @@ impl Producer {
 
     /// A handle to the topic called `name`, the same each time. The topic need not exist yet.
     pub fn topic(&mut self, name: &str) -> Result<Topic, Error> {
+        #[cfg(feature = "spool")]
+        self.make_room_for_topic(name);
+        let topic = self.add_topic(name)?;
+        self.topics[usize::from(topic.index)].is_borrowed = false;
+        Ok(topic)
+    }
+
+    fn add_topic(&mut self, name: &str) -> Result<Topic, Error> {
+        let is_new = self.cluster.topics.find(name).is_none();
         let id = self.cluster.topic(name)?;
-        if id.index() == self.topics.len() {
-            let queue = self.topic_queue(id);
-            self.topics.push(queue);
+        let queue = TopicQueue { is_borrowed: true, ..self.topic_queue(id) };
+        match self.topics.get_mut(id.index()) {
+            Some(retired) if is_new => {
+                *retired = TopicQueue { owner: retired.owner.wrapping_add(1), ..queue }
+            }
+            Some(_) => {}
+            None => self.topics.push(queue),
         }
-        Ok(Topic { index: id.0, owner: self.owner })
+        Ok(Topic { index: id.0, owner: self.topics[id.index()].owner })
     }
 
     /// What is assumed of a topic that has refused nothing yet.
     fn topic_queue(&self, topic: TopicId) -> TopicQueue {
         let framing_bytes = self.cluster.topics[topic].name.len() + TOPIC_FRAMING_BYTES + BATCH_FRAMING_BYTES;
+        let known = self.topics.get(topic.index());
         TopicQueue {
+            owner: known.map_or(self.owner, |known| known.owner),
+            is_borrowed: known.is_some_and(|known| known.is_borrowed),
+            refusal: None,
             sticky: -1,
             sticky_until: Instant::PAST,
             batch_bytes: self
@@ -300,7 +325,7 @@ impl Producer {
     /// cannot have answered by then, as its records would be left in doubt. A later call replaces this one.
     pub fn finish_within(&mut self, timeout_ms: u32, now: Instant) {
         // A spool sends a record in doubt again in its next run, so here a cut is worth planning for.
-        let spare_ms = if self.patience == Patience::None { 0 } else { timeout_ms / 5 };
+        let spare_ms = if self.has_spool { timeout_ms / 5 } else { 0 };
         self.cutoff = Some(Cutoff { at: now + timeout_ms, spare_ms });
         self.cluster.shared.wake_by(Instant::PAST);
     }
@@ -311,12 +336,18 @@ impl Producer {
         self.receive(io);
         self.cluster.close_all(io);
         self.receive(io);
-        self.purge_waiting();
+        self.fail_waiting();
     }
 
-    /// Fails every record in the queue that is not in flight. Their reports follow. What a spool has yet
-    /// to put in the queue stays.
+    /// Fails every record in the queue that is not in flight. Their reports follow. A spool gives up no
+    /// record, so with one this does nothing.
     pub fn purge_waiting(&mut self) {
+        if !self.has_spool {
+            self.fail_waiting();
+        }
+    }
+
+    fn fail_waiting(&mut self) {
         self.end_run();
         self.queue.fail_all(ErrorKind::Purged, |_, _| true);
     }
@@ -392,7 +423,8 @@ impl Producer {
 
     #[inline(always)]
     pub(crate) fn topic_id(&self, topic: Topic) -> Result<TopicId, ProduceError> {
-        let is_ours = topic.owner == self.owner && usize::from(topic.index) < self.topics.len();
+        let is_ours =
+            self.topics.get(usize::from(topic.index)).is_some_and(|known| known.owner == topic.owner);
         is_ours.then_some(TopicId(topic.index)).ok_or(ProduceError::ForeignTopic)
     }
 
@@ -428,7 +460,7 @@ impl Producer {
             Update::Done(_) => self.receive_identity(connection, false, now),
             Update::Lost(_) => self.receive_identity(connection, true, now),
             Update::Topic { topic, is_recreated } => self.update_lanes(topic, is_recreated),
-            Update::TopicFailed(..) if self.patience == Patience::Endless => {}
+            Update::TopicFailed(..) if self.has_spool => {}
             Update::TopicFailed(topic, kind) => self.queue.fail_all(kind, |lane, _| lane.topic == topic),
             Update::Metadata => {
                 self.queue.is_shared = self.cluster.topics.has_several_leaders();
@@ -445,6 +477,9 @@ impl Producer {
         let state = &self.cluster.topics[topic];
         for (partition, &slot) in state.all_slots().iter().enumerate() {
             match self.queue.lanes.get_mut(self.plan.topics + slot as usize) {
+                Some(lane) if (lane.topic, lane.partition) != (topic, partition as i32) => {
+                    lane.reassign(topic, partition as i32)
+                }
                 Some(lane) if is_recreated => {
                     lane.restart(Restart::Recreated);
                     lane.is_plain = false;

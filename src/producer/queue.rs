@@ -67,10 +67,10 @@ pub(super) struct Queue {
     pub is_shared: bool,
     pub clock: Clock,
     pub codec: Compression,
-    encoder: Encoder,
+    pub encoder: Encoder,
     shares: Table<Share>,
     unused: InOrder,
-    free_batches: usize,
+    pub free_batches: usize,
     pub max_batch_records: u32,
     reports_records: bool,
 }

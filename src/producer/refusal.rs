@@ -1,12 +1,14 @@
 //! What a broker's error code means for a batch: retry it, split it, mend it or fail it.
 
 use super::batch::{Batch, BatchId, Doubt, InOrder, Probe, State};
-use super::clock::Origin;
+use super::clock::{NO_TIMESTAMP, Origin, is_possible};
 use super::lane::{LaneId, Restart};
-use super::{Patience, Producer};
+use super::{HOLD_BACKOFF, Producer};
 use crate::error::{ErrorCode, ErrorKind};
 use crate::record::{HEADER_BYTES, RawRecord};
 use crate::time::Instant;
+
+const YEAR_MS: i64 = 365 * 86_400_000;
 
 /// One partition's error in a produce reply.
 #[derive(Debug, Clone, Copy)]
@@ -63,51 +65,71 @@ impl Producer {
         }
         match code {
             ErrorCode::MESSAGE_TOO_LARGE | ErrorCode::RECORD_LIST_TOO_LARGE => {
-                self.refuse_content(lane_id, id, Refusal { code, culprits: None })
+                self.refuse_content(lane_id, id, Refusal { code, culprits: None }, now)
             }
             ErrorCode::INVALID_RECORD | ErrorCode::INVALID_TIMESTAMP => {
-                self.refuse_content(lane_id, id, refusal)
+                self.refuse_content(lane_id, id, refusal, now)
             }
             // Before INVALID_RECORD existed, a compacted topic refused a record with no key in this way.
             ErrorCode::CORRUPT_MESSAGE if culprits.is_none() => match self.count_keyless(id) {
                 0 => self.retry(lane_id, id, ErrorKind::Broker(code), now),
                 keyless => {
                     let refusal = Refusal { code: ErrorCode::INVALID_RECORD, culprits: Some(keyless) };
-                    self.refuse_content(lane_id, id, refusal);
+                    self.refuse_content(lane_id, id, refusal, now);
                 }
             },
             // A topic in a message format from before Kafka 0.11 has no place for a producer id.
             ErrorCode::UNSUPPORTED_FOR_MESSAGE_FORMAT if is_numbered => {
                 self.refuse_sequences(lane_id, id, code, now)
             }
-            _ if self.is_waited_out(code) => {
-                let is_about_route = !matches!(
-                    code,
-                    ErrorCode::CORRUPT_MESSAGE | ErrorCode::NOT_ENOUGH_REPLICAS | ErrorCode::POLICY_VIOLATION
-                );
-                if is_about_route {
-                    self.cluster.want_metadata();
-                }
+            // Azure Event Hubs throttles with POLICY_VIOLATION. Apache Kafka never answers a produce request so.
+            ErrorCode::CORRUPT_MESSAGE | ErrorCode::NOT_ENOUGH_REPLICAS | ErrorCode::POLICY_VIOLATION => {
+                self.retry(lane_id, id, ErrorKind::Broker(code), now)
+            }
+            _ if code.is_retriable() => {
+                self.cluster.want_topic(self.queue.lanes[lane_id as usize].topic);
                 self.retry(lane_id, id, ErrorKind::Broker(code), now);
             }
-            _ => self.fail_sent(id, ErrorKind::Broker(code)),
+            _ => self.fail_or_hold(lane_id, id, ErrorKind::Broker(code), now),
         }
     }
 
-    fn is_waited_out(&self, code: ErrorCode) -> bool {
-        match code {
-            // Azure Event Hubs throttles with it. Apache Kafka never answers a produce request so.
-            ErrorCode::POLICY_VIOLATION => true,
-            ErrorCode::TOPIC_AUTHORIZATION_FAILED => self.patience == Patience::Endless,
-            ErrorCode::CLUSTER_AUTHORIZATION_FAILED
-            | ErrorCode::INVALID_REQUIRED_ACKS
-            | ErrorCode::UNKNOWN_SERVER_ERROR => self.patience >= Patience::WithCluster,
-            _ => code.is_retriable(),
+    /// Acts on a fatal error that is not the records' fault. Behind a spool it is waited out, because
+    /// somebody may mend it, and one mistaken ACL would otherwise fail the whole backlog.
+    pub(super) fn fail_or_hold(&mut self, lane_id: LaneId, id: BatchId, kind: ErrorKind, now: Instant) {
+        match self.has_spool {
+            true => self.hold(lane_id, kind, now),
+            false => self.fail_sent(id, kind),
         }
+    }
+
+    pub(super) fn hold(&mut self, lane_id: LaneId, kind: ErrorKind, now: Instant) {
+        let lane = &mut self.queue.lanes[lane_id as usize];
+        self.topics[lane.topic.index()].refusal = Some(kind);
+        lane.is_confirmed = false;
+        if lane.retry_at <= now {
+            lane.retry_at =
+                now + HOLD_BACKOFF.after_failure(&mut lane.failures, &mut self.cluster.shared.random);
+        }
+        self.queue.wake(lane_id);
+    }
+
+    /// Whether a topic that refuses these timestamps may well have the wrong limits. Nobody would mend a
+    /// topic for a timestamp that is years from the truth.
+    fn are_stamps_likely(&self, id: BatchId, now: Instant) -> bool {
+        let (batch, now_ms) = (&self.queue.batches[id as usize], self.queue.clock.at(now));
+        let likely = now_ms.saturating_sub(10 * YEAR_MS)..now_ms.saturating_add(YEAR_MS);
+        [batch.base_timestamp_ms, batch.max_timestamp_ms].into_iter().any(|stamp_ms| {
+            likely.contains(&stamp_ms)
+                || stamp_ms == NO_TIMESTAMP
+                || (!is_possible(now_ms) && is_possible(stamp_ms))
+        })
     }
 
     /// The broker will never take the batch as it is, because of some of its records.
-    fn refuse_content(&mut self, lane_id: LaneId, id: BatchId, Refusal { code, culprits }: Refusal) {
+    fn refuse_content(&mut self, lane_id: LaneId, id: BatchId, refusal: Refusal, now: Instant) {
+        let Refusal { code, culprits } = refusal;
+        let is_mendable = code == ErrorCode::INVALID_TIMESTAMP && self.are_stamps_likely(id, now);
         self.mark_successor(id, true);
         let lane = &mut self.queue.lanes[lane_id as usize];
         let (batch, topic) = (&mut self.queue.batches[id as usize], &mut self.topics[lane.topic.index()]);
@@ -115,6 +137,11 @@ impl Producer {
             batch.count > 1 && culprits.is_none_or(|culprits| (1..batch.count).contains(&culprits));
         let may_be_ours = code == ErrorCode::INVALID_TIMESTAMP && batch.origins.has_ours();
         if batch.is_overtaken || !(has_innocents || may_be_ours) {
+            if self.has_spool && is_mendable && !batch.is_overtaken {
+                // The batch is offered again, so no gap stays behind it.
+                self.mark_successor(id, false);
+                return self.hold(lane_id, ErrorKind::Broker(code), now);
+            }
             // No other piece can safely ask the broker now. The refusal is taken as proof that the earlier
             // attempts met it too, which is so unless the topic's limits have just been tightened.
             if batch.probe == Probe::Spoiled {
@@ -168,10 +195,7 @@ impl Producer {
         if self.go_without_idempotence(lane_id, kind) {
             return self.queue.wake(lane_id);
         }
-        match self.patience {
-            Patience::None => self.fail_sent(id, kind),
-            _ => self.retry(lane_id, id, kind, now),
-        }
+        self.fail_or_hold(lane_id, id, kind, now);
     }
 
     fn take_sequence_error(&mut self, lane_id: LaneId, id: BatchId, code: ErrorCode, now: Instant) {
@@ -204,7 +228,12 @@ impl Producer {
                 batch.probe = Probe::Spoiled;
             }
             self.mark_successor(id, false);
-            return self.fail_sent(id, ErrorKind::Broker(code));
+            if !self.has_spool {
+                return self.fail_sent(id, ErrorKind::Broker(code));
+            }
+            // A spool promises at least once, so these go again under new sequences.
+            self.queue.lanes[lane_id as usize].restart(Restart::Fenced);
+            return self.retry(lane_id, id, ErrorKind::Broker(code), now);
         }
         batch.probe = Probe::No;
         self.retry(lane_id, id, ErrorKind::Broker(code), now);

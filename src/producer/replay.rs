@@ -1,14 +1,39 @@
 //! What a disk spool needs of the producer behind it.
 
-use super::batch::{Fate, InOrder, State};
-use super::clock::{Origin, is_possible};
-use super::{Failure, Partitioner, Patience, Producer};
-use crate::error::{ErrorKind, ProduceError};
-use crate::record::Record;
-use crate::time::Now;
+use alloc::sync::Arc;
+
+use super::Producer;
+use super::batch::{BatchId, Fate, InOrder, State};
+use super::clock::Origin;
+use super::lane::LaneId;
+use super::report::Failure;
+use crate::cluster::TopicId;
+use crate::codec::{Compression, Encoder};
+use crate::error::{Error, ErrorKind, ProduceError};
+use crate::record::{Record, Topic};
+use crate::time::{Instant, Now};
+
+/// A lane that has failed this often in a row is in more than passing trouble.
+const TROUBLED_FAILURES: u8 = 3;
+
+/// The producer's codec and scratch space, on loan for one call.
+pub(crate) struct Codec<'a> {
+    pub compression: Compression,
+    pub encoder: &'a mut Encoder,
+    pub scratch: &'a mut [u8],
+}
+
+/// What the metadata says of a topic.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Readiness {
+    Unknown,
+    Ready,
+    Refused(ErrorKind),
+}
 
 impl Producer {
     /// Refuses what `produce` would, room aside, and returns the record's timestamp.
+    #[inline]
     pub(crate) fn vet(&mut self, record: &Record<'_>, now: Now) -> Result<i64, ProduceError> {
         self.check_timestamp(record)?;
         let (topic, entry) = self.entry_for(record, Origin::of(record), now)?;
@@ -27,26 +52,32 @@ impl Producer {
         self.queue.clock.offset_ms
     }
 
+    pub(crate) fn codec(&mut self) -> Codec<'_> {
+        Codec {
+            compression: self.queue.codec,
+            encoder: &mut self.queue.encoder,
+            scratch: &mut self.queue.scratch,
+        }
+    }
+
+    /// Whether the application has set a time after which it gives records up.
+    pub(crate) fn has_timeout(&self) -> bool {
+        self.delivery_timeout_ms.is_some()
+    }
+
     /// Queues a record that was accepted long ago. A partition that does not exist gets it a report.
-    ///
-    /// If this boot's clock stamped it, `offset_ms` is that clock's offset at the time.
+    #[inline]
     pub(crate) fn replay(
         &mut self,
-        record: Record<'_>,
+        record: &Record<'_>,
         origin: Origin,
-        offset_ms: i64,
         now: Now,
     ) -> Result<(), ProduceError> {
-        let (topic, mut entry) = self.entry_for(&record, origin, now)?;
-        if origin == Origin::Clock {
-            let corrected_ms =
-                entry.timestamp_ms.wrapping_add(self.clock_offset_ms().wrapping_sub(offset_ms));
-            // A clock that has lost its time since corrects nothing.
-            match is_possible(corrected_ms) || !is_possible(entry.timestamp_ms) {
-                true => entry.timestamp_ms = corrected_ms,
-                false => entry.origin = Origin::EarlierBoot,
-            }
-        } else {
+        if origin != Origin::EarlierBoot && self.continue_run(record, origin, now).is_some() {
+            return Ok(());
+        }
+        let (topic, mut entry) = self.entry_for(record, origin, now)?;
+        if origin == Origin::EarlierBoot {
             self.drop_wrong_stamp(topic, &mut entry);
         }
         let record = record.timestamp_ms(entry.timestamp_ms);
@@ -58,32 +89,146 @@ impl Producer {
                 entry.wanted_partition = Some(if partition < 0 { i32::MAX } else { partition });
                 self.enqueue(topic.0.into(), topic, &record, &entry, now.instant)
             }
+            // A refusal moves keyless records on to another partition, which may have room.
+            Err(ProduceError::QueueFull) => self.accept(&record, entry.origin, now),
             produced => produced,
         }
     }
 
-    /// Says whether a missing topic or ACL is to be waited out. The cluster's own refusals always are.
-    pub(crate) fn set_patience(&mut self, is_patient_with_topics: bool) {
-        self.patience = if is_patient_with_topics { Patience::Endless } else { Patience::WithCluster };
+    /// Whether more than a sixteenth of the queue is free, which is kept for topics with little to send.
+    #[inline]
+    pub(crate) fn has_spare_room(&self) -> bool {
+        let (pool, batches) = (&self.queue.pool, self.queue.batches.capacity());
+        self.queue.has_room(pool.blocks() / 16, batches / 16, self.reserve)
+            && self.queue.records < self.max_queued_records - self.max_queued_records / 16
     }
 
-    pub(crate) fn partitioner_mut(&mut self) -> &mut Partitioner {
-        &mut self.partitioner
+    pub(crate) fn free_bytes(&self) -> usize {
+        self.queue.pool.free_blocks().saturating_sub(self.reserve.blocks) * self.queue.pool.block_bytes()
+    }
+
+    /// The spool has more than it may queue. With nothing on its way out, no room would come of lingering.
+    pub(crate) fn make_room(&mut self) {
+        if self.batches_in_flight == 0 {
+            self.end_linger();
+        }
+    }
+
+    pub(crate) fn readiness(&self, topic: Topic) -> Readiness {
+        let state = &self.cluster.topics[TopicId(topic.index)];
+        match state.problem() {
+            Some(kind) => Readiness::Refused(kind),
+            None if state.count > 0 => Readiness::Ready,
+            None => Readiness::Unknown,
+        }
+    }
+
+    /// The name of one of this producer's topics.
+    pub(crate) fn shared_name(&self, topic: Topic) -> Arc<str> {
+        self.cluster.topics[TopicId(topic.index)].name.clone()
+    }
+
+    pub(crate) fn obstacle_to(&self, topic: Topic) -> Error {
+        self.cluster.obstacle_to(TopicId(topic.index), None)
+    }
+
+    pub(crate) fn ask_about(&mut self, topic: Topic) {
+        self.cluster.want_topic_now(TopicId(topic.index));
+    }
+
+    /// The fatal error that the topic has met since the last call.
+    pub(crate) fn take_held_error(&mut self, topic: Topic) -> Option<ErrorKind> {
+        self.topics[usize::from(topic.index)].refusal.take()
+    }
+
+    /// What keeps some of a topic's queued records back, if it is more than a slow answer.
+    pub(crate) fn trouble(&self, topic: Topic) -> Option<Error> {
+        let waiting =
+            self.lanes_of(topic).filter(|&id| self.queue.lanes[id as usize].batches.first().is_some());
+        waiting.map(|id| (id, self.lane_obstacle(id))).find_map(|(id, error)| match error.kind() {
+            ErrorKind::NoAnswer => None,
+            ErrorKind::Broker(_) if self.queue.lanes[id as usize].failures < TROUBLED_FAILURES => None,
+            _ => Some(error),
+        })
+    }
+
+    /// Takes out of the queue, with no reports, all of a topic's records that can be queued again later
+    /// without a repeat or a change of order. `on_record` gets their tokens.
+    pub(crate) fn withdraw(&mut self, topic: Topic, on_record: &mut dyn FnMut(u64)) {
+        self.end_run();
+        for index in 0..self.cluster.topics[TopicId(topic.index)].all_slots().len() {
+            let id =
+                self.plan.topics as LaneId + self.cluster.topics[TopicId(topic.index)].all_slots()[index];
+            let (lane, batches) = (&self.queue.lanes[id as usize], &self.queue.batches);
+            let is_settled = lane.batches.iter(batches).map(|id| &batches[id as usize]).all(|batch| {
+                batch.is_waiting() && !batch.is_in_doubt() && !batch.is_overtaken && !batch.is_in_former_log
+            });
+            while let Some(last) = self.queue.lanes[id as usize].batches.last()
+                && let batch = &self.queue.batches[last as usize]
+                && (is_settled || (batch.is_waiting() && batch.sequence.is_none() && batch.attempts == 0))
+            {
+                self.empty_batch(last, on_record);
+                self.queue.fail(last, ErrorKind::Purged);
+            }
+            if is_settled {
+                self.queue.lanes[id as usize].retry_at = Instant::PAST;
+            }
+        }
     }
 
     /// Takes back the reports of a purge, because the spool still has those records.
-    pub(crate) fn forget_purged(&mut self) {
+    pub(crate) fn withdraw_purged(&mut self, on_record: &mut dyn FnMut(u64)) {
         let mut next = self.queue.reports.first();
         while let Some(id) = next {
             next = InOrder::after(&self.queue.batches, id);
-            let batch = &mut self.queue.batches[id as usize];
-            if let State::Done(Fate::Failed(Failure { kind: ErrorKind::Purged, .. })) = batch.state {
-                self.queue.pool.clear(&mut batch.records);
-                self.queue.pool.clear(&mut batch.tokens.irregular);
-                self.queue.pool.clear(&mut batch.origins.mixed);
-                self.queue.records -= u64::from(batch.count);
+            if self.failure_of(id).is_some_and(|failure| failure.kind == ErrorKind::Purged) {
+                self.empty_batch(id, on_record);
                 self.queue.free(id);
             }
         }
+    }
+
+    /// If the next report is a failure: its token, its cause, and its record's size if that was kept.
+    #[inline]
+    pub(crate) fn next_failure(&mut self) -> Option<(u64, Failure, Option<usize>)> {
+        let id = self.queue.reports.first()?;
+        let failure = self.failure_of(id)?;
+        let token = self.queue.batches[id as usize].tokens.peek(&self.queue.pool);
+        Some((token, failure, self.queue.copy_first_record(id)))
+    }
+
+    /// Takes back the reports of the batch that is next.
+    pub(crate) fn withdraw_next_reports(&mut self, on_record: &mut dyn FnMut(u64)) {
+        if let Some(id) = self.queue.reports.first() {
+            self.empty_batch(id, on_record);
+            self.queue.free(id);
+        }
+    }
+
+    #[inline]
+    fn failure_of(&self, id: BatchId) -> Option<Failure> {
+        match self.queue.batches[id as usize].state {
+            State::Done(Fate::Failed(failure)) => Some(failure),
+            _ => None,
+        }
+    }
+
+    fn empty_batch(&mut self, id: BatchId, on_record: &mut dyn FnMut(u64)) {
+        let (batch, pool) = (&mut self.queue.batches[id as usize], &mut self.queue.pool);
+        self.queue.records -= u64::from(batch.count);
+        for _ in 0..core::mem::take(&mut batch.count) {
+            on_record(batch.tokens.pop(pool));
+        }
+        pool.clear(&mut batch.records);
+        pool.clear(&mut batch.origins.mixed);
+        batch.packed_bytes = 0;
+        self.cluster.shared.wake_by(Instant::PAST);
+    }
+
+    /// The lane of the records that wait for a partition, and then each partition's.
+    fn lanes_of(&self, topic: Topic) -> impl Iterator<Item = LaneId> {
+        let slots = self.cluster.topics[TopicId(topic.index)].all_slots();
+        let partitions = slots.iter().map(|&slot| self.plan.topics as LaneId + slot);
+        core::iter::once(topic.index.into()).chain(partitions)
     }
 }

@@ -99,7 +99,8 @@ impl Producer {
         while let Some(id) = self.queue.reports.first() {
             let batch = &mut self.queue.batches[id as usize];
             let lane = &self.queue.lanes[batch.lane as usize];
-            let (topic, partition) = (Topic { index: lane.topic.0, owner: self.owner }, lane.partition);
+            let (topic, partition) =
+                (Topic { index: lane.topic.0, owner: self.topics[lane.topic.index()].owner }, lane.partition);
             // All but a stored batch's last report need nothing but counting.
             if let (State::Done(Fate::Stored(next)), true) = (&mut batch.state, batch.records.is_empty()) {
                 while batch.count > 1 {
@@ -126,7 +127,8 @@ impl Producer {
         let id = self.queue.reports.first()?;
         let batch = &mut self.queue.batches[id as usize];
         let lane = &self.queue.lanes[batch.lane as usize];
-        let (topic, partition) = (Topic { index: lane.topic.0, owner: self.owner }, lane.partition);
+        let (topic, partition) =
+            (Topic { index: lane.topic.0, owner: self.topics[lane.topic.index()].owner }, lane.partition);
         let token = batch.tokens.pop(&mut self.queue.pool);
         let outcome = match &mut batch.state {
             State::Done(Fate::Stored(next)) => Outcome::Stored { partition, offset: take_offset(next) },

@@ -1,9 +1,9 @@
 //! From lanes to requests: routing, choosing each lane's next batch, numbering it and sending it.
 
+use super::Producer;
 use super::batch::{Batch, BatchId, State};
 use super::lane::{LaneId, LaneList};
 use super::layout::BATCH_FRAMING_BYTES;
-use super::{Patience, Producer};
 use crate::cluster::{BrokerId, CONTROL_BLOCK_BYTES, ConnectionId, Role};
 use crate::codec::Compression;
 use crate::config::Acks;
@@ -11,7 +11,6 @@ use crate::connection::Call;
 use crate::error::{ErrorCode, ErrorKind};
 use crate::network::Io;
 use crate::record::{BatchHeader, HEADER_BYTES, ProducerStamp};
-use crate::status::Event;
 use crate::time::Instant;
 use crate::wire::{Api, requests};
 
@@ -55,7 +54,7 @@ impl Producer {
                     self.queue.fail_all(ErrorKind::UnknownPartition { count }, |_, batch| batch.lane == id);
                 }
                 None => {
-                    self.cluster.want_metadata();
+                    self.cluster.want_topic(topic);
                     self.parked.push(&mut self.queue.lanes, id);
                 }
             }
@@ -83,7 +82,6 @@ impl Producer {
     /// Sends `leader` as many requests as its window and its socket take.
     pub(super) fn send_to(&mut self, leader: BrokerId, io: &mut Io<'_>) {
         while !self.leaders[leader.index()].ready.is_empty() && self.has_window(leader) {
-            self.cluster.keep_metadata_fresh(io.now);
             let Some(connection) = self.cluster.connection_to(leader, Role::Control, io) else { return };
             let version = self.cluster.data_version(connection, Api::Produce).and_then(|version| {
                 let is_too_old = self.queue.codec == Compression::Zstd && version < ZSTD_SINCE;
@@ -98,8 +96,7 @@ impl Producer {
                     self.send_chosen(connection, version, io)
                 }
                 Ok(_) => return,
-                Err(kind) if self.patience == Patience::None => self.fail_ready(leader, kind),
-                Err(kind) => return self.cluster.shared.status.raise(Event::Error(kind.into())),
+                Err(kind) => self.refuse_ready(leader, kind, io.now),
             }
         }
     }
@@ -112,10 +109,12 @@ impl Producer {
                 && (pace.has_room() || self.acks == Acks::None))
     }
 
-    fn fail_ready(&mut self, leader: BrokerId, kind: ErrorKind) {
+    fn refuse_ready(&mut self, leader: BrokerId, kind: ErrorKind, now: Instant) {
         let mut ready: LaneList = core::mem::take(&mut self.leaders[leader.index()].ready);
         while let Some(lane) = ready.pop(&mut self.queue.lanes) {
-            self.next_batch(lane).into_iter().for_each(|batch| self.fail_sent(batch, kind));
+            if let Some(batch) = self.next_batch(lane) {
+                self.fail_or_hold(lane, batch, kind, now);
+            }
         }
     }
 
@@ -145,6 +144,7 @@ impl Producer {
             if lane.in_flight > 0 && lane.sent_to != leader {
                 continue;
             }
+            self.cluster.keep_topic_fresh(topic, now);
             self.restart_sequence(id);
             let Some(batch) = self.next_batch(id) else { continue };
             if !self.has_identity(id, connection, version) {

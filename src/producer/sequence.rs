@@ -4,9 +4,9 @@
 //! of the other's. So a lane starts only with an id that came on the connection that it is about to use,
 //! and takes it to another connection only once that is known to lead to the same topic.
 
+use super::Producer;
 use super::batch::{BatchId, Doubt, InOrder, Probe};
 use super::lane::{LaneId, Restart};
-use super::{Patience, Producer};
 use crate::cluster::{BrokerId, ConnectionId};
 use crate::connection::Call;
 use crate::error::{Error, ErrorCode, ErrorKind};
@@ -32,6 +32,12 @@ impl Identity {
     /// Why the broker has not given an id.
     pub fn refusal(&self) -> Option<ErrorKind> {
         self.refusal
+    }
+
+    /// Has the next lane that starts ask for a new id.
+    #[cfg(feature = "spool")]
+    pub fn forget(&mut self) {
+        self.known = None;
     }
 
     fn given_on(&self, connection: u64) -> Option<ProducerStamp> {
@@ -111,7 +117,7 @@ impl Producer {
     fn do_without_identity(&mut self, leader: BrokerId, kind: ErrorKind, now: Instant) {
         self.delay_identity(leader, now);
         let is_news = self.leaders[leader.index()].identity.refusal.replace(kind) != Some(kind);
-        if is_news && !self.is_idempotence_optional {
+        if is_news && !self.is_idempotence_optional && !self.has_spool {
             self.cluster.shared.status.raise(Event::Error(kind.into()));
         }
         let mut ready = core::mem::take(&mut self.leaders[leader.index()].ready);
@@ -119,11 +125,10 @@ impl Producer {
             let lane = &self.queue.lanes[id as usize];
             if lane.stamp != ProducerStamp::NONE || lane.is_plain || self.go_without_idempotence(id, kind) {
                 self.queue.wake(id);
-            } else if self.patience == Patience::None {
-                self.queue.fail_all(kind, |_, batch| batch.lane == id);
+            } else if self.has_spool {
+                self.hold(id, kind, now);
             } else {
-                self.queue.lanes[id as usize].retry_at = self.leaders[leader.index()].identity.retry_at;
-                self.queue.wake(id);
+                self.queue.fail_all(kind, |_, batch| batch.lane == id);
             }
         }
     }
@@ -212,8 +217,8 @@ impl Producer {
             return;
         }
         // A spool would lose a record that failed, and it promises at least once.
-        let is_renewed = batch.doubt == Doubt::UnlessDeleted || self.patience != Patience::None;
-        if reason == Restart::Recreated && batch.is_in_doubt() && is_renewed {
+        let is_deleted = reason == Restart::Recreated && batch.doubt == Doubt::UnlessDeleted;
+        if is_deleted || (self.has_spool && batch.is_in_doubt()) {
             batch.doubt = Doubt::None;
             batch.is_in_former_log = true;
         }

@@ -1,170 +1,251 @@
-//! From the spool into the producer's queue, and from its reports back to the spool's head.
+//! From the backlogs into the producer's queue, topic by topic in turn.
 
-use super::log::Found;
-use super::state::{Mark, WINDOW_RECORDS};
-use super::{Spool, disk_error};
-use crate::error::{Error, ErrorKind, ProduceError, SpoolError};
-use crate::producer::{Producer, Report};
-use crate::record::Record;
-use crate::status::Event;
-use crate::time::Now;
+use super::Spool;
+use super::read::{Item, Next};
+use super::route::Hold;
+use super::tickets::Ticket;
+use crate::error::{Error, ProduceError, SpoolError};
+use crate::producer::{Producer, Readiness};
+use crate::record::Topic;
+use crate::time::Instant;
 
-/// The most that one turn reads.
-const TURN_BYTES: u64 = 1 << 20;
+/// The most that one call reads, and one topic's turn.
+const CALL_BYTES: usize = 1 << 20;
+const TURN_BYTES: usize = 128 << 10;
+/// What a record, or a step through damage, counts as beside its size.
+const RECORD_COST_BYTES: usize = 16;
+const DAMAGE_COST_BYTES: usize = 4096;
+/// A topic with no more than this to send may use the room that busy ones must leave.
+const FEW_RECORDS: u32 = 16;
+/// How often queued records are checked for being stuck.
+const REVIEW_MS: u32 = 500;
 
-/// A record that has gone into the queue, where its token is its place among the tickets.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Ticket {
-    pub mark: Mark,
-    token: u64,
-    pub is_reported: bool,
+/// How many records a topic may have in the queue.
+#[derive(Clone, Copy)]
+struct Quota {
+    most: u32,
+    /// It may have this many even when the queue is nearly full.
+    assured: u32,
 }
 
 impl Spool {
-    /// Whether [`feed`](Self::feed) has something to do now.
-    pub(super) fn can_feed(&self, queued_records: u64) -> bool {
-        let span = self.tickets.front().map_or(0, |oldest| self.next.number - oldest.mark.number);
-        let has_place = self.tickets.len() < self.tickets.capacity() && span < WINDOW_RECORDS as u64;
-        let has_work = if self.is_rewinding { queued_records == 0 } else { !self.is_all_read() };
-        has_work && (has_place || self.is_rewinding) && !self.is_refused
-    }
-
-    pub(super) fn is_all_read(&self) -> bool {
-        self.next.position >= self.log.end.position && self.next.number >= self.log.end.number
-    }
-
-    /// Moves records into the queue until it is full.
-    pub(super) fn feed(&mut self, producer: &mut Producer, now: Now) -> Result<(), Error> {
-        self.is_refused = false;
-        if self.is_rewinding && producer.queued_records() == 0 {
-            self.note_progress();
-            self.state.dropped_records += self.doomed_records();
-            self.tickets.clear();
-            self.damage_from = None;
-            (self.next, self.is_rewinding) = (self.state.head, false);
+    pub(super) fn feed(&mut self, producer: &mut Producer) {
+        let now = self.now.instant;
+        self.feed_at = Instant::NEVER;
+        let is_review = now >= self.review_at;
+        if is_review {
+            self.review_at = now + REVIEW_MS;
         }
-        let until = self.next.position + TURN_BYTES;
-        while !self.is_rewinding && self.can_feed(0) && self.next.position < until {
-            self.feed_one(producer, now).inspect_err(|_| self.is_refused = true)?;
+        if is_review || core::mem::take(&mut self.has_freed_room) {
+            self.routes.iter_mut().for_each(|route| route.is_refused = false);
         }
-        // A missing topic or ACL may be mended. It is final only when it holds up another topic.
-        producer.set_patience(self.head().number >= self.state.one_topic_since);
-        Ok(())
-    }
-
-    fn feed_one(&mut self, producer: &mut Producer, now: Now) -> Result<(), Error> {
-        let (position, numbers) = (self.next.position, self.next.number..self.log.end.number);
-        if position >= self.log.end.position {
-            // The state counts records for which it has no bytes. They would wait for ever.
-            self.pass_damage(producer, 0);
-            return Ok(());
+        self.watch_link(producer);
+        self.lacks_topics = false;
+        let mut stuck_records = 0;
+        for index in self.store.topics() {
+            self.watch(index, producer, is_review);
+            let route = *self.route(index, producer);
+            stuck_records += if route.is_stuck { self.store.backlogs[index].queued as usize } else { 0 };
         }
-        let (frame, len) = match self.log.find(position).map_err(disk_error)? {
-            Found::Frame { frame, len } if numbers.contains(&frame.number) => (frame, len),
-            Found::TooLarge { len } => return Err(SpoolError::RecordTooLarge { size_bytes: len }.into()),
-            Found::Frame { len, .. } | Found::Damage { len } => {
-                self.pass_damage(producer, len);
-                return Ok(());
-            }
-        };
-        let mark = Mark { position, number: frame.number };
-        if !self.state.is_reported(frame.number) {
-            let topic = match self.last_topic.filter(|&topic| producer.topic_name(topic) == Some(frame.topic))
-            {
-                Some(topic) => topic,
-                None => match producer.topic(frame.topic) {
-                    Err(error) if error.kind() == ErrorKind::InvalidArgument => {
-                        self.pass_damage(producer, len);
-                        return Ok(());
-                    }
-                    topic => *self.last_topic.insert(topic?),
-                },
-            };
-            let record =
-                Record { topic, token: self.first_ticket + self.tickets.len() as u64, ..frame.record };
-            if let Some(own_tokens) = &self.own_tokens {
-                own_tokens.note(record.token, frame.record.token);
-            }
-            // A refusal moves keyless records on to another partition, which may have room.
-            match producer
-                .replay(record, crate::producer::Origin::Caller, 0, now)
-                .or_else(|_| producer.replay(record, crate::producer::Origin::Caller, 0, now))
-            {
-                Ok(()) => {
-                    self.tickets.push_back(Ticket { mark, token: frame.record.token, is_reported: false })
+        let is_jammed = 2 * stuck_records >= self.tickets.used();
+        let was_starved = core::mem::take(&mut self.is_starved);
+        let (mut left_bytes, topics) = (CALL_BYTES, self.store.topics());
+        loop {
+            let first = self.next_turn.clamp(topics.start, topics.end);
+            let (mut is_cramped, mut has_more) = (false, false);
+            for index in (first..topics.end).chain(topics.start..first) {
+                let Some((topic, quota)) = self.admit(index, producer, is_jammed, was_starved) else {
+                    continue;
+                };
+                let fed_bytes = self.take_turn(index, topic, quota, producer);
+                let backlog = &self.store.backlogs[index];
+                is_cramped |=
+                    backlog.cursor.number < backlog.tail && !self.routes[index].is_stuck && quota.most > 1;
+                has_more |= fed_bytes >= TURN_BYTES;
+                if fed_bytes > 0 {
+                    self.next_turn = index + 1;
+                    self.fed_bytes += fed_bytes as u64;
+                    left_bytes = left_bytes.saturating_sub(fed_bytes);
                 }
-                Err(ProduceError::QueueFull) => {
-                    self.is_refused = true;
-                    return Ok(());
+                if left_bytes == 0 {
+                    return self.feed_at = Instant::PAST;
                 }
-                Err(_) => return Err(SpoolError::RecordTooLarge { size_bytes: len }.into()),
+            }
+            self.is_cramped = is_cramped;
+            if !has_more {
+                break;
             }
         }
-        self.end_damage(producer, mark);
-        self.next = Mark { position: position + len, number: mark.number + 1 };
-        Ok(())
-    }
-
-    fn pass_damage(&mut self, producer: &mut Producer, len: u64) {
-        self.damage_from.get_or_insert(self.next.position);
-        self.next.position += len;
-        if self.next.position >= self.log.end.position {
-            self.end_damage(producer, self.log.end);
-            self.next = self.log.end;
+        if self.is_cramped || self.lacks_topics {
+            producer.make_room();
+            self.feed_at = self.feed_at.min(self.review_at);
         }
     }
 
-    /// Counts and reports what lay between the start of the damage and the sound record at `mark`.
-    fn end_damage(&mut self, producer: &mut Producer, mark: Mark) {
-        let Some(from) = self.damage_from.take().filter(|&from| from >= self.state.counted_until) else {
-            return;
+    /// A backlog's topic and quota, if it has records to queue and may do so.
+    #[inline]
+    fn admit(
+        &mut self,
+        index: usize,
+        producer: &Producer,
+        is_jammed: bool,
+        is_starved: bool,
+    ) -> Option<(Topic, Quota)> {
+        let (backlog, route) = (&self.store.backlogs[index], &self.routes[index]);
+        let is_patient = !producer.has_timeout();
+        if backlog.is_empty() {
+            return None;
+        }
+        if self.now.instant < route.retry_at {
+            self.feed_at = self.feed_at.min(route.retry_at);
+            (!is_patient && route.hold != Hold::Reading).then_some(())?;
+        }
+        let topic = route.topic.filter(|_| backlog.cursor.number < backlog.tail)?;
+        let must_yield = self.lacks_topics && route.has_had_turn && producer.is_borrowed(topic);
+        if must_yield || (is_patient && producer.readiness(topic) != Readiness::Ready) {
+            return None;
+        }
+        let has_few = backlog.tail - backlog.cursor.number <= FEW_RECORDS.into();
+        let assured = if backlog.queued == 0 && (has_few || is_jammed) { FEW_RECORDS } else { 0 };
+        let is_probe = is_patient && (route.hold == Hold::Refusal || (route.is_stuck && self.is_cramped));
+        let most = match is_probe {
+            true => 1,
+            // Room is being gathered for another topic's large record.
+            false if is_starved => FEW_RECORDS,
+            false => u32::MAX,
         };
-        let records =
-            mark.number - self.next.number - self.state.count_reported(self.next.number..mark.number);
-        self.state.lost_records += records;
-        self.state.counted_until = mark.position;
-        let error = Error::from(SpoolError::Damaged { records, bytes: mark.position - from });
-        let status = &mut producer.cluster().shared.status;
-        status.raise(Event::Error(error.with_detail(format_args!("from record {} on", self.next.number))));
-        status.needs_attention = true;
+        Some((topic, Quota { most, assured }))
     }
 
-    /// Gives a report its record's own token, and lets the spool forget the record.
-    pub fn settle<'a>(&mut self, mut report: Report<'a>) -> Report<'a> {
-        let Some(ticket) = self.tickets.get_mut(report.token.wrapping_sub(self.first_ticket) as usize) else {
-            return report;
+    /// Queues one topic's records until its turn is over. Returns what that counts as, in bytes.
+    fn take_turn(&mut self, index: usize, topic: Topic, quota: Quota, producer: &mut Producer) -> usize {
+        let mut fed_bytes = 0;
+        while fed_bytes < TURN_BYTES
+            && !self.routes[index].is_refused
+            && self.has_room(index, quota, producer)
+        {
+            match self.feed_one(index, topic, producer) {
+                Ok(Some(cost_bytes)) => fed_bytes += cost_bytes,
+                Ok(None) => break,
+                Err(error) => {
+                    self.hold(index, Hold::Reading, error, producer);
+                    self.feed_at = self.feed_at.min(self.routes[index].retry_at);
+                    break;
+                }
+            }
+        }
+        fed_bytes
+    }
+
+    /// A topic may hold seven times what is still free, so there is always something left for another.
+    #[inline]
+    fn has_room(&self, index: usize, quota: Quota, producer: &Producer) -> bool {
+        let (backlog, tickets) = (&self.store.backlogs[index], &self.tickets);
+        let is_spare = || {
+            backlog.queued as usize <= 7 * tickets.left()
+                && tickets.left() > tickets.capacity() / 16
+                && producer.has_spare_room()
         };
-        (ticket.is_reported, report.token) = (true, ticket.token);
-        report.record.iter_mut().for_each(|record| record.token = ticket.token);
-        while self.tickets.pop_front_if(|oldest| oldest.is_reported).is_some() {
-            self.first_ticket += 1;
+        backlog.cursor.number < backlog.tail
+            && backlog.cursor.number.saturating_sub(backlog.head) < tickets.capacity() as u64
+            && backlog.queued < quota.most
+            && tickets.left() > 0
+            && (backlog.queued < quota.assured || is_spare())
+    }
+
+    /// Moves a backlog's cursor on by a step, and returns its cost. `None` if it must wait.
+    #[inline]
+    fn feed_one(
+        &mut self,
+        index: usize,
+        topic: Topic,
+        producer: &mut Producer,
+    ) -> Result<Option<usize>, Error> {
+        let backlog = &mut self.store.backlogs[index];
+        backlog.cursor.number = backlog.cursor.number.max(backlog.head);
+        let (mut cursor, head, tail) = (backlog.cursor, backlog.head, backlog.tail);
+        if cursor.number >= tail {
+            return Ok(None);
         }
-        (self.is_refused, self.has_reports_to_sync) = (false, true);
-        report
-    }
-
-    /// Has everything that was in the queue read again, once the queue is empty.
-    pub fn rewind(&mut self) {
-        (self.is_rewinding, self.is_refused) = (true, false);
-    }
-
-    /// In front of the oldest record that the files must keep.
-    pub(super) fn head(&self) -> Mark {
-        let floor = self.state.head.position;
-        let first_kept = self.tickets.partition_point(|ticket| ticket.mark.position < floor);
-        let oldest =
-            self.tickets.range(first_kept..).find(|ticket| !ticket.is_reported).map(|ticket| ticket.mark);
-        oldest.unwrap_or(Mark {
-            position: self.damage_from.unwrap_or(self.next.position).max(floor),
-            ..self.next
-        })
-    }
-
-    /// Brings the state's head and its bitmap up to date.
-    pub(super) fn note_progress(&mut self) {
-        self.state.advance_head(self.head());
-        for ticket in self.tickets.iter().filter(|ticket| ticket.is_reported) {
-            self.state.mark_reported(ticket.mark.number);
+        match self.store.progress.is_free(index, cursor.number, head) {
+            Some(true) => {}
+            Some(false) => {
+                backlog.cursor.number += 1;
+                return Ok(Some(1));
+            }
+            None => return Ok(None),
         }
+        let next = self.store.read(index, &mut cursor, &mut producer.codec());
+        self.store.backlogs[index].cursor = cursor;
+        let until = match next? {
+            Next::Record(item) if item.number == cursor.number => {
+                match self.queue(index, topic, &item, producer)? {
+                    Queued::Yes => return Ok(Some(RECORD_COST_BYTES + item.body.len())),
+                    Queued::NoRoom => return Ok(None),
+                    Queued::Malformed => item.number + 1,
+                }
+            }
+            Next::Record(item) => item.number,
+            Next::Damage => return Ok(Some(DAMAGE_COST_BYTES)),
+            Next::End => tail,
+        };
+        // A loss is counted as the head passes it, so that it is counted once.
+        if head < cursor.number {
+            return Ok(None);
+        }
+        let records = self.store.skip_to(index, until);
+        let bytes = core::mem::take(&mut self.store.backlogs[index].cursor.damaged_bytes);
+        self.store.note_damage(records, bytes);
+        Ok(Some(DAMAGE_COST_BYTES))
     }
+
+    #[inline]
+    fn queue(
+        &mut self,
+        index: usize,
+        topic: Topic,
+        item: &Item,
+        producer: &mut Producer,
+    ) -> Result<Queued, Error> {
+        let (entry, place) = (&item.entry, self.tickets.next());
+        let Some(record) = entry.record(topic, self.store.era, self.store.body(item)) else {
+            return Ok(Queued::Malformed);
+        };
+        if let Some(own_token) = producer.own_tokens.get_mut(place) {
+            *own_token = entry.token;
+        }
+        match producer.replay(&record.token(place as u64), entry.origin(), self.now) {
+            Ok(()) => {}
+            Err(ProduceError::QueueFull) => {
+                let is_starved =
+                    self.store.backlogs[index].queued == 0 && producer.free_bytes() / 2 < entry.body_len;
+                self.is_starved |= is_starved && !self.routes[index].is_stuck;
+                self.routes[index].is_refused = !is_starved;
+                return Ok(Queued::NoRoom);
+            }
+            Err(_) => return Err(SpoolError::RecordTooLarge { size_bytes: entry.body_len as u64 }.into()),
+        }
+        self.tickets.add(Ticket {
+            token: entry.token,
+            number: item.number as u32,
+            backlog: index as u16,
+            has_partition: entry.partition.is_some(),
+            has_timestamp: entry.timestamp_ms.is_some(),
+        });
+        self.store.progress.set_queued(index, item.number, true);
+        let backlog = &mut self.store.backlogs[index];
+        backlog.queued += 1;
+        backlog.cursor.number += 1;
+        self.routes[index].has_had_turn = true;
+        if self.routes[index].hold == Hold::Reading {
+            self.clear_hold(index);
+        }
+        Ok(Queued::Yes)
+    }
+}
+
+enum Queued {
+    Yes,
+    NoRoom,
+    Malformed,
 }

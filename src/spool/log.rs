@@ -1,154 +1,226 @@
-//! The spool as one stream of frames, cut into files of a fixed size. Its newest bytes are in memory.
+//! A stream of chunks that grows at one end and is deleted from the other, cut into segments.
 
-use std::boxed::Box;
-use std::io;
-use std::ops::Range;
-use std::vec::Vec;
+use super::chunk::{CRC_BYTES, Chunk, MARKER, MAX_HEAD_BYTES};
+use super::storage::{Name, Storage, read_stream};
+use crate::error::Error;
+use crate::record::crc_append;
 
-use super::disk::{Disk, Name};
-use super::frame::{Frame, HEAD_BYTES, MARKER};
-use super::state::Mark;
+/// The piece in which a body of any size is copied.
+pub(super) const COPY_BYTES: usize = 4096;
 
-pub(super) const SEGMENT_BYTES: u64 = 1 << 20;
-/// How much is given up on when a disk cannot read a place.
-const SECTOR_BYTES: usize = 4096;
-
+/// Positions count bytes from the first that the log ever held.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Log {
-    pub disk: Box<dyn Disk>,
-    /// After the last frame.
-    pub end: Mark,
-    /// The bytes just before `end` that no file has yet.
-    unwritten: Vec<u8>,
-    unwritten_len: usize,
-    cache: Vec<u8>,
-    cached: Range<u64>,
+    pub id: u64,
+    /// No segment before this position exists.
+    pub start: u64,
+    /// The first chunk that is still needed.
+    pub head: u64,
+    /// Everything before it is durable.
+    pub synced: u64,
+    pub tail: u64,
+}
+
+/// A chunk with a valid head.
+#[derive(Debug, Clone)]
+pub(super) struct Found {
+    pub chunk: Chunk,
+    /// The positions of its head, of its body, and after it.
+    pub start: u64,
+    pub body: u64,
+    pub end: u64,
 }
 
 /// What lies at a position.
-pub(super) enum Found<'a> {
-    Frame {
-        frame: Frame<'a>,
-        len: u64,
-    },
-    /// A sound frame that a larger budget wrote.
-    TooLarge {
-        len: u64,
-    },
-    /// No frame starts in this many bytes.
+#[expect(clippy::large_enum_variant, reason = "it is never stored")]
+pub(super) enum Place {
+    Chunk(Found),
+    /// No chunk starts before this position.
     Damage {
-        len: u64,
+        until: u64,
     },
 }
 
 impl Log {
-    /// Each buffer holds the largest frame.
-    pub fn new(disk: Box<dyn Disk>, unwritten: Vec<u8>, cache: Vec<u8>) -> Self {
-        Self { disk, end: Mark::default(), unwritten, unwritten_len: 0, cache, cached: 0..0 }
+    /// One that holds what lies between two positions, all of it durable.
+    pub fn between(id: u64, head: u64, tail: u64, segment_bytes: u64) -> Self {
+        Self { id, start: head - head % segment_bytes, head, synced: tail, tail }
     }
 
-    pub fn buffer_bytes(&self) -> usize {
-        self.unwritten.len()
+    /// The bytes that its segments take.
+    pub fn size_bytes(&self) -> u64 {
+        self.tail - self.start
     }
 
-    pub fn unwritten_bytes(&self) -> usize {
-        self.unwritten_len
+    pub fn is_empty(&self) -> bool {
+        self.head == self.tail
     }
 
-    /// The position up to which the files have the stream.
-    pub fn written(&self) -> u64 {
-        self.end.position - self.unwritten_len as u64
+    pub fn has_segment(&self, index: u64, segment_bytes: u64) -> bool {
+        (self.start / segment_bytes..self.tail.div_ceil(segment_bytes)).contains(&index)
     }
 
-    /// Adds a frame of `len` bytes, for which there is room.
-    pub fn append(&mut self, frame: &Frame<'_>, len: usize) {
-        frame.encode(self.end.position, &mut self.unwritten[self.unwritten_len..][..len]);
-        self.unwritten_len += len;
-        self.end = Mark { position: self.end.position + len as u64, number: self.end.number + 1 };
+    fn name(&self, index: u64) -> Name {
+        Name::Segment { log: self.id, index }
     }
 
-    /// Takes back everything after `mark`, none of which has been written.
-    pub fn retract(&mut self, mark: Mark) {
-        (self.end, self.unwritten_len, self.cached) = (mark, 0, 0..0);
+    pub fn read(&self, storage: &mut dyn Storage, position: u64, buffer: &mut [u8]) -> Result<bool, Error> {
+        let segment_bytes = storage.segment_bytes();
+        read_stream(storage, |index| self.name(index), segment_bytes, position, buffer)
     }
 
-    /// Writes all that is in memory. After a failure it can be tried again.
-    pub fn write(&mut self) -> io::Result<()> {
-        let (mut position, mut rest) = (self.written(), &self.unwritten[..self.unwritten_len]);
-        while !rest.is_empty() {
-            let (name, offset) = (Name::Segment(position / SEGMENT_BYTES), position % SEGMENT_BYTES);
-            let (piece, after) = rest.split_at(rest.len().min((SEGMENT_BYTES - offset) as usize));
-            self.disk.write(name, offset, piece)?;
-            (position, rest) = (position + piece.len() as u64, after);
+    /// Looks at `position`, which is before the tail.
+    pub fn find(&self, storage: &mut dyn Storage, position: u64) -> Result<Place, Error> {
+        let mut bytes = [0; MAX_HEAD_BYTES];
+        let bytes = &mut bytes[..(self.tail - position).min(MAX_HEAD_BYTES as u64) as usize];
+        if !self.read(storage, position, bytes)? {
+            return Ok(Place::Damage {
+                until: (position + 1).next_multiple_of(storage.segment_bytes()).min(self.tail),
+            });
         }
-        self.unwritten_len = 0;
+        if let Some((chunk, len)) = Chunk::decode(self.id, position, bytes) {
+            let body = position + len as u64;
+            let end = body + (chunk.stored_len + CRC_BYTES) as u64;
+            if end <= self.tail {
+                return Ok(Place::Chunk(Found { chunk, start: position, body, end }));
+            }
+        }
+        let is_marker = |at: &usize| MARKER.starts_with(&bytes[*at..bytes.len().min(at + MARKER.len())]);
+        Ok(Place::Damage { until: position + (1..bytes.len()).find(is_marker).unwrap_or(bytes.len()) as u64 })
+    }
+
+    /// The first chunk from `position` on.
+    pub fn next(&self, storage: &mut dyn Storage, mut position: u64) -> Result<Option<Found>, Error> {
+        while position < self.tail {
+            match self.find(storage, position)? {
+                Place::Chunk(found) => return Ok(Some(found)),
+                Place::Damage { until } => position = until,
+            }
+        }
+        Ok(None)
+    }
+
+    /// Reads a chunk's body to the front of `buffer`, which has room for its checksum too. False if that
+    /// does not match.
+    pub fn read_body(
+        &self,
+        storage: &mut dyn Storage,
+        found: &Found,
+        buffer: &mut [u8],
+    ) -> Result<bool, Error> {
+        let bytes = &mut buffer[..found.chunk.stored_len + CRC_BYTES];
+        self.read(storage, found.body, bytes)?;
+        let (body, crc) = bytes.split_at(found.chunk.stored_len);
+        Ok(crc_append(0, body).to_le_bytes() == crc)
+    }
+
+    /// Adds a chunk whose body lies in `buffer` from [`MAX_HEAD_BYTES`] on, with room behind for a checksum.
+    /// After a failure, the caller must [`cut`](Self::cut) the log.
+    pub fn append(
+        &mut self,
+        storage: &mut dyn Storage,
+        chunk: &Chunk,
+        buffer: &mut [u8],
+    ) -> Result<(), Error> {
+        let (mut head, end) = ([0; MAX_HEAD_BYTES], MAX_HEAD_BYTES + chunk.stored_len);
+        let len = chunk.encode(self.id, self.tail, &mut head);
+        buffer[MAX_HEAD_BYTES - len..MAX_HEAD_BYTES].copy_from_slice(&head[..len]);
+        let crc = crc_append(0, &buffer[MAX_HEAD_BYTES..end]);
+        buffer[end..][..CRC_BYTES].copy_from_slice(&crc.to_le_bytes());
+        self.write(storage, &buffer[MAX_HEAD_BYTES - len..end + CRC_BYTES])
+    }
+
+    /// Adds a chunk of any size, whole or not at all. `fill` gives its body from an offset, piece by piece.
+    /// Returns the body's checksum.
+    pub fn append_from(
+        &mut self,
+        storage: &mut dyn Storage,
+        chunk: &Chunk,
+        mut fill: impl FnMut(&mut dyn Storage, u64, &mut [u8]) -> Result<(), Error>,
+    ) -> Result<u32, Error> {
+        let before = self.tail;
+        let mut write = || {
+            let (mut head, mut piece, mut crc) = ([0; MAX_HEAD_BYTES], [0; COPY_BYTES], 0);
+            let len = chunk.encode(self.id, self.tail, &mut head);
+            self.write(storage, &head[..len])?;
+            for offset in (0..chunk.stored_len).step_by(COPY_BYTES) {
+                let piece = &mut piece[..COPY_BYTES.min(chunk.stored_len - offset)];
+                fill(storage, offset as u64, piece)?;
+                crc = crc_append(crc, piece);
+                self.write(storage, piece)?;
+            }
+            self.write(storage, &crc.to_le_bytes()).map(|()| crc)
+        };
+        write().inspect_err(|_| self.cut(storage, before))
+    }
+
+    /// Adds the body of a chunk in `source` under a new head. False, with nothing added, if it is damaged.
+    pub fn copy(
+        &mut self,
+        storage: &mut dyn Storage,
+        source: Self,
+        found: &Found,
+        head: &Chunk,
+    ) -> Result<bool, Error> {
+        let (before, mut expected) = (self.tail, [0; CRC_BYTES]);
+        source.read(storage, found.end - CRC_BYTES as u64, &mut expected)?;
+        let crc = self.append_from(storage, head, |storage, offset, piece| {
+            source.read(storage, found.body + offset, piece).map(drop)
+        })?;
+        if crc.to_le_bytes() != expected {
+            self.cut(storage, before);
+        }
+        Ok(self.tail > before)
+    }
+
+    fn write(&mut self, storage: &mut dyn Storage, mut bytes: &[u8]) -> Result<(), Error> {
+        let segment_bytes = storage.segment_bytes();
+        while !bytes.is_empty() {
+            let (index, offset) = (self.tail / segment_bytes, self.tail % segment_bytes);
+            let (piece, rest) = bytes.split_at(bytes.len().min((segment_bytes - offset) as usize));
+            // The tail moves first, so that a cut finds what a failed write has left.
+            self.tail += piece.len() as u64;
+            storage.write(self.name(index), offset, piece)?;
+            bytes = rest;
+        }
         Ok(())
     }
 
-    /// Makes what was written after `from` durable.
-    pub fn sync(&mut self, from: u64) -> io::Result<()> {
-        let segments = from / SEGMENT_BYTES..self.written().div_ceil(SEGMENT_BYTES);
-        segments
-            .filter(|_| from < self.end.position)
-            .try_for_each(|index| self.disk.sync(Name::Segment(index)))
+    /// Takes back everything after `position`. Whatever stays on a failing disk is written over later.
+    pub fn cut(&mut self, storage: &mut dyn Storage, position: u64) {
+        let segment_bytes = storage.segment_bytes();
+        for index in position.div_ceil(segment_bytes)..self.tail.div_ceil(segment_bytes) {
+            _ = storage.remove(self.name(index));
+        }
+        if !position.is_multiple_of(segment_bytes) {
+            _ = storage.truncate(self.name(position / segment_bytes), position % segment_bytes);
+        }
+        self.tail = position;
     }
 
-    /// Looks at `position`, which is before the end.
-    pub fn find(&mut self, position: u64) -> io::Result<Found<'_>> {
-        let left = self.end.position - position;
-        let len = Frame::checked_len(position, self.bytes(position, HEAD_BYTES)?).filter(|&len| len <= left);
-        if let Some(len) = len.filter(|&len| len > self.cache.len() as u64) {
-            return Ok(Found::TooLarge { len });
-        }
-        let bytes = self.bytes(position, len.map_or(1, |len| len as usize))?;
-        let whole = len.map(|len| &bytes[..len as usize]).filter(|whole| Frame::is_intact(whole));
-        Ok(match whole.and_then(Frame::decode).zip(len) {
-            Some((frame, len)) => Found::Frame { frame, len },
-            // A torn frame's length is not trusted: its rest may never have been written.
-            None => Found::Damage {
-                len: 1 + bytes[1..].iter().take_while(|&&byte| byte != MARKER[0]).count() as u64,
-            },
-        })
+    /// Gives up every chunk. The next starts a segment, so that the present ones can all be deleted.
+    pub fn clear(&mut self, segment_bytes: u64) {
+        self.tail = self.tail.next_multiple_of(segment_bytes);
+        self.head = self.tail;
     }
 
-    /// The stream from `position` on: at least `len` bytes of it, unless it ends first.
-    fn bytes(&mut self, position: u64, len: usize) -> io::Result<&[u8]> {
-        let written = self.written();
-        if position >= written {
-            return Ok(&self.unwritten[(position - written) as usize..self.unwritten_len]);
+    pub fn sync(&mut self, storage: &mut dyn Storage) -> Result<(), Error> {
+        let (segment_bytes, from) = (storage.segment_bytes(), self.synced.max(self.head));
+        if from < self.tail {
+            (from / segment_bytes..self.tail.div_ceil(segment_bytes))
+                .try_for_each(|index| storage.sync(self.name(index)))?;
         }
-        if !self.cached.contains(&position)
-            || self.cached.end < (position + len as u64).min(self.end.position)
-        {
-            self.cached = 0..0;
-            let len = (self.end.position - position).min(self.cache.len() as u64) as usize;
-            let on_disk = (written - position).min(len as u64) as usize;
-            read_stream(&mut *self.disk, position, &mut self.cache[..on_disk])?;
-            self.cache[on_disk..len].copy_from_slice(&self.unwritten[..len - on_disk]);
-            self.cached = position..position + len as u64;
-        }
-        Ok(&self.cache
-            [(position - self.cached.start) as usize..(self.cached.end - self.cached.start) as usize])
+        self.synced = self.tail;
+        Ok(())
     }
-}
 
-/// What the files lack, or the disk cannot read, comes out as zeros, which no frame starts with.
-fn read_stream(disk: &mut dyn Disk, mut position: u64, mut buffer: &mut [u8]) -> io::Result<()> {
-    let is_bad_sector =
-        |error: &io::Error| error.raw_os_error() == Some(rustix::io::Errno::IO.raw_os_error());
-    let mut max_len = SEGMENT_BYTES;
-    while !buffer.is_empty() {
-        let (name, offset) = (Name::Segment(position / SEGMENT_BYTES), position % SEGMENT_BYTES);
-        let len = buffer.len().min((max_len - offset % max_len) as usize);
-        let filled = match disk.read(name, offset, &mut buffer[..len]) {
-            Err(error) if is_bad_sector(&error) && max_len > SECTOR_BYTES as u64 => {
-                max_len = SECTOR_BYTES as u64;
-                continue;
-            }
-            Err(error) if is_bad_sector(&error) => 0,
-            read => read?,
-        };
-        buffer[filled..len].fill(0);
-        (position, buffer) = (position + len as u64, &mut buffer[len..]);
+    /// Deletes the segments before the head, which a durable state must no longer name.
+    pub fn trim(&mut self, storage: &mut dyn Storage) -> Result<(), Error> {
+        let segment_bytes = storage.segment_bytes();
+        while self.start + segment_bytes <= self.head {
+            storage.remove(self.name(self.start / segment_bytes))?;
+            self.start += segment_bytes;
+        }
+        Ok(())
     }
-    Ok(())
 }

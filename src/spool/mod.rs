@@ -1,247 +1,298 @@
-//! The disk spool: a log in front of the producer's queue, which outlives outages and power cuts.
+//! The disk spool: a backlog for each topic in front of the producer's queue, which outlives outages and
+//! power cuts. A durable record leaves it only when Kafka has stored it, or when the application says so.
 //!
-//! `produce` appends a `frame` to the `log`. `persist` writes and syncs it by policy, `feed` reads it
-//! back into the queue, and a report moves the head in the `state`. `recover` opens what an earlier
-//! run left.
+//! The `store` holds the records. `admit` puts one in its `buffer`, `persist` decides when to `write` that
+//! to a `log` and the `state`, and `recover` opens what an earlier run left. `feed` has the store `read`
+//! records into the queue as far as each topic's `route` allows, and `settle` acts on their reports.
 
-mod disk;
+mod admit;
+mod backlog;
+mod buffer;
+mod chunk;
+mod entry;
 mod feed;
-mod frame;
+mod folder;
+mod format1;
 mod log;
-mod partitioner;
+mod moment;
+mod overflow;
+mod pages;
 mod persist;
+mod progress;
+mod read;
 mod recover;
+mod refused;
+mod route;
+mod settle;
 mod state;
-#[cfg(test)]
-mod tests;
+mod status;
+mod storage;
+mod store;
+mod tickets;
+mod write;
 
-use std::boxed::Box;
-use std::collections::VecDeque;
-use std::io;
-use std::path::Path;
+use alloc::boxed::Box;
+use alloc::vec::Vec;
 
-use self::disk::{Disk, Folder};
-use self::feed::Ticket;
-use self::frame::{Frame, OVERHEAD_BYTES};
-use self::log::{Log, SEGMENT_BYTES};
-use self::partitioner::OwnTokens;
-use self::persist::Health;
-use self::state::{Mark, State, WINDOW_RECORDS};
-use crate::config::{Settings, SpoolOverflow, invalid};
-use crate::error::{Error, ProduceError, SpoolError};
-use crate::producer::Producer;
-use crate::record::{Record, Topic};
+use self::admit::Limits;
+use self::backlog::Backlog;
+#[cfg(feature = "mock")]
+pub(crate) use self::folder::SEGMENT_BYTES;
+pub(crate) use self::folder::{Folder, boot_id};
+use self::format1::Format1;
+use self::moment::Era;
+use self::persist::{Health, Wanted};
+use self::progress::Word;
+use self::recover::{Source, Survey};
+pub use self::refused::RefusedRecord;
+pub(crate) use self::refused::Verdict;
+use self::route::Route;
+use self::state::{MAX_BACKLOGS, Summary};
+pub(crate) use self::status::Snapshot;
+pub use self::status::{SpoolStatus, SpoolTopic};
+#[cfg(feature = "mock")]
+pub(crate) use self::storage::Name;
+pub(crate) use self::storage::Storage;
+use self::store::{CHUNK_SLACK_BYTES, Sizes, Store};
+use self::tickets::{Ticket, Tickets};
+use crate::cluster::MAX_TOPIC_BYTES;
+use crate::codec::{Compression, Decoder};
+use crate::config::{Config, Settings, SpoolOverflow, invalid};
+use crate::error::{Error, ErrorKind, SpoolError};
+use crate::plan::Plan;
+use crate::producer::{Partitioner, Producer};
+use crate::record::Topic;
 use crate::status::Event;
-use crate::time::{Instant, Now};
+use crate::time::{Instant, Now, Random};
 
-/// What a spool holds.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct SpoolStatus {
-    /// Records that await their reports, from this run and earlier ones.
-    pub waiting_records: u64,
-    /// The bytes that they take on disk.
-    pub waiting_bytes: u64,
-    /// How many of the records accepted last may not be durable yet.
-    pub unsynced_records: u64,
-    /// The token of the last record of this run that, with all before it, is durable or reported.
-    pub durable_token: Option<u64>,
-    /// Records ever given up to make room.
-    pub dropped_records: u64,
-    /// Records ever lost to damaged files.
-    pub lost_records: u64,
-}
-
-impl SpoolStatus {
-    /// Reads a spool's folder without changing or locking it. For one in use, this is as of its last sync.
-    pub fn read(directory: impl AsRef<Path>) -> Result<Self, Error> {
-        let directory = directory.as_ref();
-        let failed = |error: &dyn std::fmt::Display| {
-            Error::from(SpoolError::Disk).with_detail(format_args!("{}: {error}", directory.display()))
-        };
-        let mut folder = Folder::inspect(directory).map_err(|error| failed(&error))?;
-        let state = State::load(&mut folder).map_err(|error| failed(&error))??;
-        let state = state.ok_or_else(|| {
-            failed(&"it has no sound state file; if it is a spool, draining it repairs that")
-        })?;
-        Ok(state.status(state.head, state.tail, 0))
-    }
-}
+/// For the folder's path.
+const PATH_BYTES: usize = 4096;
 
 pub(crate) struct Spool {
-    log: Log,
-    /// Its tail is as last synced. The rest may be ahead of the file.
-    state: State,
-    /// The first record that has not been written to a file.
-    buffer_start: Mark,
-    /// The next record for the queue.
-    next: Mark,
-    /// Where the unreadable bytes began, while `next` is passing over them.
-    damage_from: Option<u64>,
-    /// The records in the queue, from the oldest that has no report.
-    tickets: VecDeque<Ticket>,
-    /// The token that the first of them has there.
-    first_ticket: u64,
-    own_tokens: Option<OwnTokens>,
-    last_topic: Option<Topic>,
-    /// The queue has no room, or the next record cannot be read. A report or a new turn tries again.
-    is_refused: bool,
-    /// The queue was purged. Once it is empty, reading starts again at the head.
-    is_rewinding: bool,
-    /// `produce` has found no room in the buffer, or none until a file is deleted.
-    needs_buffer: bool,
-    has_reports_to_sync: bool,
-    dirty_since: Option<Instant>,
+    store: Store,
+    /// The time of the present or last turn.
+    now: Now,
+
+    /// One for each backlog, in the same place.
+    routes: Vec<Route>,
+    tickets: Tickets,
+    /// The backlog that `produce` used last.
+    last_backlog: Option<(Topic, usize)>,
+    /// The backlog whose turn it is to fill the queue.
+    next_turn: usize,
+    feed_at: Instant,
+    review_at: Instant,
+    /// A topic that could be sent has records that the queue has no room for; and has none queued at all.
+    is_cramped: bool,
+    is_starved: bool,
+    has_freed_room: bool,
+    /// A backlog waits for a place in the table of topics.
+    lacks_topics: bool,
+
     health: Health,
+    /// The disk refuses, and the buffer is full.
+    is_jammed: bool,
+    /// A failure of the disk that `drive` has yet to return, and the last that it did.
+    failure: Option<Error>,
+    told: Option<ErrorKind>,
+    wanted: Option<Wanted>,
+    dirty_since: Option<Instant>,
+    /// What has been accepted, and queued, since the last sync.
+    accepted_bytes: u64,
+    fed_bytes: u64,
+    /// The last record of this run that was accepted; that is in a log but not synced; and that is durable.
     last_token: Option<u64>,
+    logged_token: Option<u64>,
     durable_token: Option<u64>,
 
-    max_bytes: u64,
+    limits: Limits,
     sync_bytes: u64,
     sync_ms: u32,
     drops_oldest: bool,
 }
 
-impl Spool {
-    /// The part of the budget that a spool takes beside its two buffers of one record each.
-    pub fn table_bytes(settings: &Settings, budget_bytes: usize) -> usize {
-        let ticket_bytes = size_of::<Ticket>() + OwnTokens::cost_bytes(&settings.partitioner());
-        // The last term is for the folder's path.
-        ticket_count(budget_bytes) * ticket_bytes + 2 * OVERHEAD_BYTES + size_of::<Self>() + 8192
-    }
+/// The most records that the queue holds at once.
+fn window(plan: &Plan) -> usize {
+    (plan.budget_bytes() / 500).clamp(64, 16_384)
+}
 
-    pub fn open(settings: &Settings, producer: &mut Producer) -> Result<Option<Self>, Error> {
-        let Some(directory) = &settings.spool_directory else { return Ok(None) };
-        if settings.spool_max_bytes.is_none() {
-            return Err(invalid("spool.directory needs spool.max.bytes"));
+impl Sizes {
+    /// The tables hold every topic that the files have, and as many more as this run can name.
+    fn new(plan: &Plan, settings: &Settings, stored: &Summary) -> Self {
+        let backlogs = (plan.topics + stored.backlogs.max(plan.topics / 4 + 2)).min(MAX_BACKLOGS);
+        let stored_codecs = (0..8).filter(|id| stored.codecs >> id & 1 == 1).filter_map(Compression::from_id);
+        let foreign_codecs = stored_codecs.filter(|&codec| codec != settings.compression());
+        Self {
+            backlogs,
+            words: (window(plan) / 32 + backlogs).max(stored.words) + backlogs,
+            record_bytes: plan.max_batch_bytes,
+            decoder_bytes: foreign_codecs
+                .map(Decoder::least_bytes)
+                .max()
+                .unwrap_or(0)
+                .min(plan.budget_bytes() / 2),
+            residency: plan.residency,
         }
-        let folder = Folder::lock(directory.as_ref()).map_err(|error| match error.kind() {
-            io::ErrorKind::WouldBlock => Error::from(SpoolError::Locked).with_detail(directory),
-            _ => Error::from(SpoolError::Disk).with_detail(format_args!("{directory}: {error}")),
-        })?;
-        Self::on(Box::new(folder), settings, producer).map(Some)
     }
 
-    fn on(disk: Box<dyn Disk>, settings: &Settings, producer: &mut Producer) -> Result<Self, Error> {
-        let plan = producer.plan();
-        let (max_bytes, buffer_bytes) =
-            (settings.spool_max_bytes.unwrap_or(0), plan.max_batch_bytes + OVERHEAD_BYTES);
-        let needed_bytes = 2 * (SEGMENT_BYTES + buffer_bytes as u64);
+    /// The part of the budget that a spool takes beside its two buffers of one record each.
+    fn table_bytes(&self, tickets: usize, has_own_tokens: bool) -> usize {
+        let name_bytes = MAX_TOPIC_BYTES + 3 * size_of::<usize>();
+        self.backlogs * (size_of::<Backlog>() + size_of::<Route>() + name_bytes)
+            + self.words * size_of::<Word>()
+            + tickets * (size_of::<Ticket>() + usize::from(has_own_tokens) * size_of::<u64>())
+            + self.decoder_bytes
+            + (size_of::<Spool>() + size_of::<Format1>() + CHUNK_SLACK_BYTES + PATH_BYTES)
+    }
+}
+
+impl Spool {
+    /// Opens the spool in `storage`, and makes the producer that stands behind it. `boot` differs for each
+    /// start of the clock that `now` is read from.
+    pub fn open(
+        mut storage: Box<dyn Storage>,
+        config: &Config,
+        seed: u64,
+        boot: u64,
+        now: Now,
+    ) -> Result<(Self, Producer), Error> {
+        let (settings, survey) = (&config.settings, Survey::new(&mut *storage)?);
+        let has_own_tokens = matches!(settings.partitioner(), Partitioner::Custom(_));
+        let table_bytes = |plan: &Plan| {
+            Sizes::new(plan, settings, &survey.summary).table_bytes(window(plan), has_own_tokens)
+        };
+        let mut producer = Producer::build(config, seed, &table_bytes)?;
+        producer.note_time(now);
+        let plan = producer.plan().clone();
+        let (max_bytes, buffer_bytes) = (settings.spool_max_bytes.unwrap_or(0), plan.max_batch_bytes as u64);
+        let needed_bytes = 2 * ((1 << 20) + buffer_bytes);
         if max_bytes < needed_bytes {
             return Err(invalid(format_args!(
                 "spool.max.bytes must be at least {needed_bytes} for records of this size"
             )));
         }
-        let mut log =
-            Log::new(disk, plan.residency.zeroed(buffer_bytes), plan.residency.zeroed(buffer_bytes));
-        let tickets = VecDeque::from(plan.residency.table(ticket_count(plan.budget_bytes())));
-        let (state, was_rebuilt) = recover::open(&mut log)?;
-        if was_rebuilt {
+        if has_own_tokens {
+            producer.own_tokens = plan.residency.zeroed(window(&plan));
+        }
+        let sizes = Sizes::new(&plan, settings, &survey.summary);
+        let era = Era { boot, offset_ms: producer.clock_offset_ms() };
+        let mut random = Random(!seed);
+        let id = u64::from(random.below(u32::MAX)) << 32 | u64::from(random.below(u32::MAX));
+        let mut store = Store::new(storage, sizes, era, id);
+        let is_new = survey.source == Source::Nothing;
+        if survey.source == Source::Files {
             producer.cluster().shared.status.raise(Event::Error(SpoolError::StateLost.into()));
         }
-        Ok(Self {
-            buffer_start: log.end,
-            next: state.head,
-            damage_from: None,
-            own_tokens: OwnTokens::install(producer, tickets.capacity()),
-            tickets,
-            first_ticket: 0,
-            last_topic: None,
-            is_refused: false,
-            is_rewinding: false,
-            needs_buffer: false,
-            has_reports_to_sync: false,
+        store.recover(survey, &mut producer.codec())?;
+        let mut spool = Self {
+            feed_at: if store.waiting_records > 0 { Instant::PAST } else { Instant::NEVER },
+            store,
+            now,
+            routes: plan.residency.table(sizes.backlogs),
+            tickets: Tickets::new(plan.residency.table(window(&plan))),
+            last_backlog: None,
+            next_turn: 0,
+            review_at: Instant::PAST,
+            is_cramped: false,
+            is_starved: false,
+            has_freed_room: false,
+            lacks_topics: false,
+            health: Health::Good,
+            is_jammed: false,
+            failure: None,
+            told: None,
+            wanted: None,
             dirty_since: None,
-            health: Health::Sound,
+            accepted_bytes: 0,
+            fed_bytes: 0,
             last_token: None,
+            logged_token: None,
             durable_token: None,
-            max_bytes,
+            limits: Limits::new(max_bytes, buffer_bytes),
             sync_bytes: settings.spool_sync_bytes().into(),
             sync_ms: settings.spool_sync_ms(),
             drops_oldest: settings.spool_overflow() == SpoolOverflow::DropOldest,
-            log,
-            state,
-        })
-    }
-
-    /// Copies `record` into the buffer, whole or not at all. It does no I/O.
-    #[inline(never)]
-    pub fn append(
-        &mut self,
-        producer: &mut Producer,
-        record: &Record<'_>,
-        now: Now,
-    ) -> Result<(), ProduceError> {
-        let record = record.timestamp_ms(producer.vet(record, now)?);
-        let topic = producer.topic_name(record.topic).unwrap_or_default();
-        let frame = Frame { number: self.log.end.number, topic, record };
-        let len = frame.len();
-        let fits = |oldest_segment: u64| {
-            self.log.end.position + len as u64 <= oldest_segment * SEGMENT_BYTES + self.max_bytes
         };
-        if self.health != Health::Sound
-            || !(self.drops_oldest
-                || fits(self.state.oldest_segment)
-                || fits(self.head().position / SEGMENT_BYTES))
-        {
-            return Err(ProduceError::SpoolFull);
+        spool.continue_import(&mut producer);
+        spool.announce_damage(&mut producer);
+        // A full disk does not stop a producer whose link is good.
+        match spool.sync(&mut producer) {
+            Err(error) if error.kind() == ErrorKind::Spool(SpoolError::DiskFull) => {
+                // A new spool's state can wait until there is something to say.
+                spool.store.has_news &= !is_new;
+                spool.note_refusing(error);
+            }
+            synced => synced?,
         }
-        // One poll makes room, by writing the buffer or by deleting a segment.
-        if !fits(self.state.oldest_segment) || self.log.unwritten_bytes() + len > self.log.buffer_bytes() {
-            self.needs_buffer = true;
-            return Err(ProduceError::QueueFull);
-        }
-        self.state.note_topic(topic, frame.number);
-        self.log.append(&frame, len);
-        self.last_token = Some(record.token);
-        self.dirty_since.get_or_insert(now.instant);
-        Ok(())
+        Ok((spool, producer))
     }
 
-    /// The spool's part of a turn of the loop.
+    /// The spool's part of a turn of the loop. A failing disk is told of once, and then tried quietly.
     pub fn drive(&mut self, producer: &mut Producer, now: Now) -> Result<(), Error> {
-        let fed = self.feed(producer, now);
-        let has_news = self.persist(now.instant)?;
+        self.note_time(producer, now);
+        self.feed(producer);
+        let has_news = self.persist(producer);
         producer.cluster().shared.status.needs_attention |= has_news;
-        fed
+        self.announce_damage(producer);
+        self.announce_failure(producer)
     }
 
-    /// When [`drive`](Self::drive) next has something to do.
-    pub fn deadline(&self, producer: &Producer) -> Instant {
-        let is_unnoticed =
-            self.has_reports_to_sync && self.dirty_since.is_none() && self.health == Health::Sound;
-        if is_unnoticed || self.can_feed(producer.queued_records()) {
-            Instant::PAST
-        } else {
-            self.persist_at()
-        }
+    pub fn note_time(&mut self, producer: &Producer, now: Now) {
+        self.now = now;
+        self.store.era.offset_ms = producer.clock_offset_ms();
+    }
+
+    /// When the spool or its producer next has something to do.
+    pub fn deadline(&self, producer: &Producer) -> Option<Instant> {
+        let own = if self.failure.is_some() { Instant::PAST } else { self.feed_at.min(self.persist_at()) };
+        Some(own.min(producer.deadline().unwrap_or(Instant::NEVER))).filter(|&at| at != Instant::NEVER)
     }
 
     /// Whether every record has been reported.
     pub fn is_empty(&self) -> bool {
-        self.tickets.is_empty() && self.is_all_read()
+        self.tickets.used() == 0 && self.waiting_records() == 0
     }
 
-    pub fn status(&self) -> SpoolStatus {
-        let (head, end) = (self.head(), self.log.end);
-        let reported =
-            self.tickets.iter().filter(|ticket| ticket.is_reported && ticket.mark.number >= head.number);
-        let reported = reported.filter(|ticket| !self.state.is_reported(ticket.mark.number)).count() as u64;
-        let status = self.state.status(head, end, reported);
-        SpoolStatus {
-            waiting_records: status.waiting_records + self.doomed_records(),
-            unsynced_records: end.number - self.state.tail.number.max(head.number).min(end.number),
-            durable_token: if self.is_empty() { self.last_token } else { self.durable_token },
-            ..status
+    /// Carries out `verdict` on the refused records that `is_chosen` picks, syncs, and returns how many.
+    pub fn sift(
+        &mut self,
+        producer: &mut Producer,
+        verdict: Verdict,
+        is_chosen: &mut dyn FnMut(&RefusedRecord<'_>) -> bool,
+    ) -> Result<u64, Error> {
+        let sifted = self.store.sift(&mut producer.codec(), verdict, is_chosen);
+        if sifted == Ok(0) {
+            return sifted;
+        }
+        self.feed_at = Instant::PAST;
+        self.routes.iter_mut().for_each(|route| route.retry_at = Instant::PAST);
+        if let Err(error) = &sifted
+            && error.kind() == ErrorKind::Spool(SpoolError::Broken)
+        {
+            self.health = Health::Broken;
+        }
+        let synced = self.sync(producer);
+        sifted.and_then(|count| synced.map(|()| count))
+    }
+
+    /// Gives up every record that waits for one topic, and syncs. Returns how many there were.
+    pub fn discard_topic(&mut self, producer: &mut Producer, name: &str) -> Result<u64, Error> {
+        let mut count = 0;
+        for index in self.store.topics() {
+            if *self.store.backlogs[index].name == *name {
+                self.withdraw(index, producer);
+                count += self.store.drop_until(index, u64::MAX);
+            }
+        }
+        self.feed_at = Instant::PAST;
+        self.sync(producer).map(|()| count)
+    }
+
+    fn announce_damage(&mut self, producer: &mut Producer) {
+        if let Some((records, bytes)) = self.store.damage.take() {
+            let status = &mut producer.cluster().shared.status;
+            status.raise(Event::Error(SpoolError::Damaged { records, bytes }.into()));
+            status.needs_attention = true;
         }
     }
-}
-
-fn ticket_count(budget_bytes: usize) -> usize {
-    (budget_bytes / 400).clamp(64, WINDOW_RECORDS)
-}
-
-fn disk_error(error: io::Error) -> Error {
-    let is_full = matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded);
-    Error::from(if is_full { SpoolError::DiskFull } else { SpoolError::Disk }).with_detail(error)
 }

@@ -1,21 +1,18 @@
-//! When the spool writes, syncs and deletes, and how it makes room.
+//! When the spool writes and syncs, and how it makes room.
 
-use std::io;
-
-use super::disk::Name;
-use super::log::{Found, SEGMENT_BYTES};
-use super::state::{Bitmap, Mark};
-use super::{Spool, disk_error};
-use crate::error::{Error, SpoolError};
+use super::Spool;
+use crate::error::{Error, ErrorKind, SpoolError};
+use crate::producer::Producer;
+use crate::status::Event;
 use crate::time::Instant;
 
 /// How often a disk that refused a write is tried again.
 const RETRY_MS: u32 = 1_000;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Health {
-    Sound,
-    /// A write failed, as on a full disk. Nothing new is accepted until it has worked.
+    Good,
+    /// A write failed, as on a full disk. Records are still sent from the buffer.
     Refusing {
         retry_at: Instant,
     },
@@ -23,162 +20,207 @@ pub(super) enum Health {
     Broken,
 }
 
-impl Spool {
-    /// Bytes of the files that count against the limit.
-    fn used_bytes(&self) -> u64 {
-        self.log.end.position - self.state.oldest_segment * SEGMENT_BYTES
+impl Health {
+    pub fn is_good(self) -> bool {
+        self == Self::Good
     }
+}
 
-    fn is_dirty(&self) -> bool {
-        self.log.end != self.state.tail || self.has_reports_to_sync || self.head() != self.state.head
+/// What `produce` has found no room for.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Wanted {
+    pub body_len: usize,
+    /// What the logs may take with it.
+    pub max_bytes: u64,
+    /// The files must shrink, and not only the buffer.
+    pub is_on_disk: bool,
+}
+
+impl Spool {
+    fn has_unsynced(&self) -> bool {
+        self.store.backlogs.iter().any(|backlog| backlog.has_unsynced())
     }
 
     /// When [`persist`](Self::persist) next has something to do.
     pub(super) fn persist_at(&self) -> Instant {
-        let (head, synced) = (self.head().position, &self.state);
-        let is_cramped = self.used_bytes() + self.log.buffer_bytes() as u64 > self.max_bytes;
-        let is_due = (self.log.end.position - synced.tail.position)
-            .max(head.saturating_sub(synced.head.position))
-            >= self.sync_bytes
-            || (is_cramped && (self.drops_oldest || head / SEGMENT_BYTES > synced.oldest_segment));
         match self.health {
             Health::Broken => Instant::NEVER,
+            _ if self.wanted.is_some() => Instant::PAST,
             Health::Refusing { retry_at } => retry_at,
-            Health::Sound if is_due || self.needs_buffer => Instant::PAST,
-            Health::Sound => self.dirty_since.map_or(Instant::NEVER, |since| since + self.sync_ms),
+            Health::Good if self.accepted_bytes.max(self.fed_bytes) >= self.sync_bytes => Instant::PAST,
+            Health::Good => self.dirty_since.map_or(Instant::NEVER, |since| since + self.sync_ms),
         }
     }
 
     /// Does what is due. True if the application may now do more: produce again, or count on more records.
-    pub(super) fn persist(&mut self, now: Instant) -> Result<bool, Error> {
-        let (wanted_room, was_sound) = (self.needs_buffer, self.health == Health::Sound);
-        self.retract_delivered();
-        self.dirty_since = self.is_dirty().then(|| self.dirty_since.unwrap_or(now));
-        if core::mem::take(&mut self.needs_buffer) && self.health == Health::Sound {
-            self.write(now)?;
+    pub(super) fn persist(&mut self, producer: &mut Producer) -> bool {
+        let (now, wanted) = (self.now.instant, self.wanted.take());
+        if wanted.is_some() || (self.store.buffer.len() > 0 && !self.store.has_buffered()) {
+            self.store.compact();
         }
-        if now < self.persist_at() {
-            return Ok(wanted_room);
+        self.continue_import(producer);
+        let has_unsynced = self.has_unsynced();
+        // While the link is good, records are delivered before their sync, and nothing is written at all.
+        if !has_unsynced {
+            self.note_durable();
         }
-        let was_unsynced = self.log.end != self.state.tail;
-        match self.sync(now) {
-            // The first refusal has been returned, and `produce` goes on saying so.
-            Err(_) if !was_sound && self.health != Health::Broken => Ok(false),
-            synced => synced.map(|()| wanted_room || was_unsynced),
+        let is_dirty = has_unsynced || self.store.has_news;
+        self.dirty_since = is_dirty.then(|| self.dirty_since.unwrap_or(now));
+        if !is_dirty {
+            self.fed_bytes = 0;
         }
+        let may_write = self.health.is_good() || now >= self.persist_at();
+        if let Some(wanted) = wanted.filter(|_| may_write) {
+            let made = self.make_room(wanted, producer);
+            self.note(made);
+        }
+        if now >= self.persist_at() {
+            let synced = self.sync(producer);
+            self.note(synced);
+            self.continue_import(producer);
+        }
+        let has_room = wanted.is_some_and(|wanted| self.store.buffer.has_room(wanted.body_len));
+        self.is_jammed = !self.health.is_good() && wanted.map_or(self.is_jammed, |_| !has_room);
+        let is_answered = wanted.is_some_and(|wanted| {
+            wanted.is_on_disk || self.store.size_with(wanted.body_len) <= wanted.max_bytes
+        });
+        (has_room && is_answered) || (has_unsynced && !self.has_unsynced())
     }
 
-    /// Forgets records that were reported before they ever reached a file. While the link is good,
-    /// nothing is written at all.
-    fn retract_delivered(&mut self) {
-        let (end, mark) = (self.log.end, self.buffer_start);
-        if self.log.unwritten_bytes() == 0
-            || self.head() != end
-            || !self.tickets.is_empty()
-            || self.is_rewinding
-        {
-            return;
-        }
-        // Neither the state nor half a write may name a place that is about to be used again.
-        if self.health == Health::Sound
-            && self.state.head.position <= mark.position
-            && self.state.reported.is_clear()
-        {
-            self.log.retract(mark);
-            (self.next, self.durable_token) = (mark, self.last_token);
-            self.state.one_topic_since = self.state.one_topic_since.min(mark.number);
-            self.has_reports_to_sync &= self.state.head != mark;
-        }
+    fn note_durable(&mut self) {
+        self.durable_token = self.last_token;
+        self.logged_token = None;
+        self.accepted_bytes = 0;
     }
 
-    fn write(&mut self, now: Instant) -> Result<(), Error> {
-        let written = self.log.write();
-        self.health =
-            if written.is_ok() { Health::Sound } else { Health::Refusing { retry_at: now + RETRY_MS } };
-        if written.is_ok() {
-            self.buffer_start = self.log.end;
+    fn make_room(&mut self, wanted: Wanted, producer: &mut Producer) -> Result<(), Error> {
+        let buffer = &self.store.buffer;
+        let is_full = buffer.len() > buffer.capacity() / 2 || !buffer.has_room(wanted.body_len);
+        if wanted.is_on_disk || (is_full && self.store.size_with(wanted.body_len) <= wanted.max_bytes) {
+            self.spill(producer)?;
         }
-        written.map_err(disk_error)
+        if wanted.is_on_disk {
+            if self.drops_oldest {
+                self.drop_oldest(wanted.body_len, producer)?;
+            }
+            self.sync(producer)?;
+        }
+        Ok(())
+    }
+
+    fn spill(&mut self, producer: &mut Producer) -> Result<(), Error> {
+        if self.store.has_buffered() {
+            self.store.spill(&mut producer.codec())?;
+            self.logged_token = self.last_token;
+        }
+        Ok(())
+    }
+
+    /// Gives up whole segments until a record fits, and some more behind it.
+    fn drop_oldest(&mut self, body_len: usize, producer: &mut Producer) -> Result<(), Error> {
+        let spare_bytes =
+            self.store.size_with(body_len) - self.store.logged_bytes + self.store.storage.segment_bytes();
+        // What has been delivered goes first.
+        self.store.commit(&mut producer.codec())?;
+        while let Some(index) = self.store.victim(self.limits.common_bytes.saturating_sub(spare_bytes)) {
+            self.withdraw(index, producer);
+            let number = self.store.skip_segment(index)?;
+            self.store.drop_until(index, number);
+            _ = self.store.advance(index, &mut producer.codec());
+        }
+        Ok(())
     }
 
     /// Makes every accepted record durable, and the fate of every reported one.
-    pub fn sync(&mut self, now: Instant) -> Result<(), Error> {
+    pub fn sync(&mut self, producer: &mut Producer) -> Result<(), Error> {
         if self.health == Health::Broken {
             return Err(SpoolError::Broken.into());
         }
-        self.retract_delivered();
-        if self.drops_oldest {
-            self.drop_oldest()?;
+        let mut synced = Ok(());
+        let has_unsynced = self.has_unsynced();
+        if has_unsynced || self.store.has_news {
+            let codec = &mut producer.codec();
+            let written = self.store.write(self.limits.journal_bytes, codec);
+            // Deliveries are recorded even if the disk is full, because that is what frees it.
+            synced = if written.is_ok() || self.store.has_news { self.store.commit(codec) } else { Ok(()) };
+            if synced.is_ok() {
+                self.durable_token = self.logged_token.take().or(self.durable_token);
+            }
+            synced = synced.and(written);
+            self.told.take_if(|_| has_unsynced && synced.is_ok());
         }
-        // Deliveries are recorded even if the disk is full, because that is what frees it.
-        let written = self.write(now);
-        if self.is_dirty() || self.state.oldest_segment < self.state.head.position / SEGMENT_BYTES {
-            self.commit().map_err(|error| {
-                self.health = Health::Broken;
-                Error::from(SpoolError::Broken).with_detail(error)
-            })?;
+        match &synced {
+            Ok(()) => {
+                self.note_durable();
+                self.health = Health::Good;
+                self.dirty_since = None;
+                self.fed_bytes = 0;
+            }
+            Err(error) => self.fall_ill(error.kind()),
         }
-        written?;
-        (self.dirty_since, self.durable_token) = (None, self.last_token);
-        Ok(())
+        synced
     }
 
-    /// The order is what a power cut relies on: records, then the state that names them, then deletions.
-    fn commit(&mut self) -> io::Result<()> {
-        self.log.sync(self.state.tail.position)?;
-        self.note_progress();
-        self.state.tail = self.buffer_start;
-        let mut stored = self.state.clone();
-        // On a full disk, records may have been delivered that no file has.
-        if stored.head.position > stored.tail.position {
-            (stored.head, stored.reported) = (stored.tail, Bitmap::default());
-        }
-        // Dropped records that are in the queue may yet be delivered, but not by a later run.
-        stored.dropped_records += self.doomed_records();
-        stored.forget_beyond_tail();
-        stored.store(&mut *self.log.disk)?;
-        let delivered = stored.oldest_segment..stored.head.position / SEGMENT_BYTES;
-        delivered.clone().try_for_each(|index| self.log.disk.remove(Name::Segment(index)).map(drop))?;
-        (self.state.generation, self.state.oldest_segment) = (stored.generation, delivered.end);
-        self.has_reports_to_sync = false;
-        Ok(())
-    }
-
-    /// Records in the queue whose bytes the files no longer have.
-    pub(super) fn doomed_records(&self) -> u64 {
-        let dropped =
-            self.tickets.iter().take_while(|ticket| ticket.mark.position < self.state.head.position);
-        dropped.filter(|ticket| !ticket.is_reported).count() as u64
-    }
-
-    /// Gives up whole segments until a full buffer of new records fits.
-    fn drop_oldest(&mut self) -> Result<(), Error> {
-        let excess = (self.log.end.position + self.log.buffer_bytes() as u64).saturating_sub(self.max_bytes);
-        let floor = excess.next_multiple_of(SEGMENT_BYTES).min(self.buffer_start.position);
-        self.note_progress();
-        if self.state.head.position >= floor {
-            return Ok(());
-        }
-        let mut mark = Mark { position: floor, number: self.log.end.number };
-        let numbers = self.state.head.number..mark.number;
-        while mark.position < self.log.end.position {
-            match self.log.find(mark.position).map_err(disk_error)? {
-                Found::Frame { frame, .. } if numbers.contains(&frame.number) => {
-                    mark.number = frame.number;
-                    break;
-                }
-                Found::Frame { len, .. } | Found::Damage { len } | Found::TooLarge { len } => {
-                    mark.position += len
-                }
+    /// Takes over as much of a spool of format 1 as the disk has room for.
+    pub(super) fn continue_import(&mut self, producer: &mut Producer) {
+        while self.store.format1.is_some() && self.health != Health::Broken {
+            let may_write = self.health.is_good();
+            // On a full disk, old records are read only as those before them are delivered.
+            if !may_write && self.store.has_buffered() {
+                return;
+            }
+            match self.import_step(may_write, producer) {
+                Ok(true) => self.feed_at = Instant::PAST,
+                Ok(false) => return,
+                Err(error) => return self.note_refusing(error),
             }
         }
-        if self.next.position < mark.position {
-            let unread = self.next.number..mark.number.max(self.next.number);
-            self.state.dropped_records += unread.end - unread.start - self.state.count_reported(unread);
-            (self.next, self.damage_from) = (mark, None);
+    }
+
+    fn import_step(&mut self, may_write: bool, producer: &mut Producer) -> Result<bool, Error> {
+        let codec = &mut producer.codec();
+        if may_write && self.store.has_buffered() {
+            self.store.spill(codec)?;
         }
-        self.state.advance_head(mark);
-        self.has_reports_to_sync = true;
+        self.store.release_format1();
+        if self.store.format1.as_ref().is_some_and(|old| old.has_spent_file()) {
+            self.store.commit(codec)?;
+        }
+        let was_read = self.store.format1.as_ref().is_none_or(|old| old.is_read());
+        Ok(!was_read
+            && (self.store.import(codec)? || self.store.format1.as_ref().is_some_and(|old| old.is_read())))
+    }
+
+    fn note(&mut self, result: Result<(), Error>) {
+        if let Err(error) = result {
+            self.note_refusing(error);
+        }
+    }
+
+    pub(super) fn note_refusing(&mut self, error: Error) {
+        self.fall_ill(error.kind());
+        if self.told.replace(error.kind()) != Some(error.kind()) {
+            self.failure = Some(error);
+        }
+    }
+
+    /// Tells of the first of a run of failures. While records still get through, it is only an event, so
+    /// that an application which stops at an error goes on.
+    pub(super) fn announce_failure(&mut self, producer: &mut Producer) -> Result<(), Error> {
+        let Some(error) = self.failure.take() else { return Ok(()) };
+        if self.health == Health::Broken || producer.cluster().stats().is_offline {
+            return Err(error);
+        }
+        let status = &mut producer.cluster().shared.status;
+        status.raise(Event::Error(error));
+        status.needs_attention = true;
         Ok(())
+    }
+
+    fn fall_ill(&mut self, kind: ErrorKind) {
+        self.health = match kind == ErrorKind::Spool(SpoolError::Broken) || self.health == Health::Broken {
+            true => Health::Broken,
+            false => Health::Refusing { retry_at: self.now.instant + RETRY_MS },
+        };
     }
 }

@@ -1,223 +1,178 @@
-//! The state file: where the spool begins and ends. docs/spool.md gives the format.
+//! What the file `state` says: where each backlog begins and ends. docs/spool.md gives the format.
 
-use std::io;
-use std::ops::Range;
+use alloc::boxed::Box;
+use core::ops::Range;
 
-use byteorder::{ByteOrder, LittleEndian};
-
-use super::SpoolStatus;
-use super::disk::{Disk, Name};
-use super::log::SEGMENT_BYTES;
+use super::backlog::{Backlog, REFUSED_ID};
+use super::chunk::{MAX_NUMBER, Text, put_text, text};
+use super::format1::Format1;
+use super::moment::{Era, Moment};
+use super::pages::Slot;
+use super::storage::{Name, Storage};
+use super::store::Store;
 use crate::config::MAX_SPOOL_BYTES;
-use crate::error::SpoolError;
+use crate::error::Error;
+use crate::wire::varint::Sink;
 
-/// The file has two slots, written in turn, so a power cut can tear only the newer.
-const SLOT_BYTES: usize = 4096;
-const MAGIC: &[u8; 12] = b"pollka spool";
-const VERSION: u32 = 1;
-const FIELDS_AT: usize = 16;
-const REPORTED_AT: usize = 128;
-const CRC_AT: usize = SLOT_BYTES - 4;
-/// The furthest that a record in flight can be from the oldest unreported one.
-pub(super) const WINDOW_RECORDS: usize = 16_384;
+/// A table's place must fit sixteen bits.
+pub(super) const MAX_BACKLOGS: usize = 1 << 16;
+const MAX_JOURNAL_BYTES: u64 = 1 << 31;
 
-/// A place between two records.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Mark {
-    /// Bytes from the first that the spool ever held.
-    pub position: u64,
-    /// The number of the record that follows.
-    pub number: u64,
-}
-
-/// One bit for each record of a window.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Bitmap([u64; WINDOW_RECORDS / 64]);
-
-impl Default for Bitmap {
-    fn default() -> Self {
-        Self([0; _])
-    }
-}
-
-impl Bitmap {
-    pub fn is_clear(&self) -> bool {
-        self.0.iter().all(|&word| word == 0)
-    }
-
-    fn has(&self, index: usize) -> bool {
-        self.0[index / 64] >> (index % 64) & 1 == 1
-    }
-
-    fn set(&mut self, index: usize) {
-        self.0[index / 64] |= 1 << (index % 64);
-    }
-
-    fn clear(&mut self, index: usize) {
-        self.0[index / 64] &= !(1 << (index % 64));
-    }
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(super) struct State {
+/// Which slot is written next. A power cut can tear only that one, as the other is durable.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Slots {
     pub generation: u64,
-    /// Everything before it has been reported or dropped.
-    pub head: Mark,
-    /// Everything before it is durable.
-    pub tail: Mark,
-    /// No segment before this one exists.
-    pub oldest_segment: u64,
+    pub next: u64,
+}
+
+impl Default for Slots {
+    /// The second slot comes first, so that a torn first write leaves zeros at the start of the file.
+    fn default() -> Self {
+        Self { generation: 0, next: 1 }
+    }
+}
+
+/// All of a state but its backlogs.
+#[derive(Default)]
+pub(super) struct Summary {
+    pub generation: u64,
+    pub id: u64,
+    pub next_backlog_id: u64,
     pub dropped_records: u64,
     pub lost_records: u64,
-    /// Damage before this position has been counted.
-    pub counted_until: u64,
-    /// Every record from this number on is for one topic.
-    pub one_topic_since: u64,
-    /// The checksum of that topic's name.
-    pub last_topic: u64,
-    /// Bit `n` is set if record `head.number + n` has been reported, ahead of an older one.
-    pub reported: Bitmap,
+    pub codecs: u8,
+    pub journal: Range<u64>,
+    pub link_error: Text,
+    pub format1: Option<Box<Format1>>,
+    pub backlogs: usize,
+    pub words: usize,
 }
 
-impl State {
-    /// In the order of the file.
-    fn fields(&mut self) -> [&mut u64; 11] {
-        [
-            &mut self.generation,
-            &mut self.head.position,
-            &mut self.head.number,
-            &mut self.tail.position,
-            &mut self.tail.number,
-            &mut self.oldest_segment,
-            &mut self.dropped_records,
-            &mut self.lost_records,
-            &mut self.counted_until,
-            &mut self.one_topic_since,
-            &mut self.last_topic,
-        ]
-    }
+/// One backlog of a state.
+pub(super) struct Row {
+    pub id: u64,
+    pub name: Text,
+    pub numbers: Range<u64>,
+    pub logged: u64,
+    pub log: Range<u64>,
+    pub waiting_bytes: u64,
+    pub oldest: Moment,
+    pub obstacle: Text,
+}
 
-    fn index_of(&self, number: u64) -> Option<usize> {
-        number
-            .checked_sub(self.head.number)
-            .filter(|&index| index < WINDOW_RECORDS as u64)
-            .map(|index| index as usize)
-    }
+pub(super) enum Part<'a> {
+    Row(&'a Row),
+    /// Of the last row: the first of 64 records, and a bit for each that is done.
+    Done(u64, u64),
+}
 
-    pub fn is_reported(&self, number: u64) -> bool {
-        self.index_of(number).is_some_and(|index| self.reported.has(index))
-    }
+pub(super) fn put_range(sink: &mut impl Sink, range: Range<u64>) {
+    sink.put_unsigned(range.start);
+    sink.put_unsigned(range.end - range.start);
+}
 
-    /// How many of these records the bitmap has. None of them is before the head.
-    pub fn count_reported(&self, numbers: Range<u64>) -> u64 {
-        if self.reported.is_clear() {
-            return 0;
-        }
-        numbers.take(WINDOW_RECORDS).filter(|&number| self.is_reported(number)).count() as u64
-    }
+pub(super) fn take_range(slot: &mut Slot<'_>, max_len: u64) -> Option<Range<u64>> {
+    let start = slot.below(MAX_NUMBER / 2)?;
+    Some(start..start + slot.below(max_len + 1)?)
+}
 
-    /// Moves the head forward, and the bitmap with it.
-    pub fn advance_head(&mut self, head: Mark) {
-        let mut reported = Bitmap::default();
-        for index in (0..WINDOW_RECORDS).filter(|&index| self.is_reported(head.number + index as u64)) {
-            reported.set(index);
-        }
-        (self.head, self.reported) = (head, reported);
-    }
+/// Reads a slot, with its moments as `era` sees them. `None` if it is not whole, whatever `visit` has had.
+pub(super) fn read(
+    storage: &mut dyn Storage,
+    slot: u64,
+    era: Era,
+    visit: &mut dyn FnMut(Part<'_>),
+) -> Result<Option<Summary>, Error> {
+    let mut slot = Slot::to_read(storage, slot);
+    let summary = parse(&mut slot, era, visit);
+    slot.result().map(|()| summary)
+}
 
-    pub fn mark_reported(&mut self, number: u64) {
-        if let Some(index) = self.index_of(number) {
-            self.reported.set(index);
-        }
-    }
-
-    /// Clears the bits of records that no file has. A later run gives their numbers to other records.
-    pub fn forget_beyond_tail(&mut self) {
-        for index in self.index_of(self.tail.number).unwrap_or(WINDOW_RECORDS)..WINDOW_RECORDS {
-            self.reported.clear(index);
-        }
-    }
-
-    pub fn note_topic(&mut self, name: &str, number: u64) {
-        let checksum = crc32c::crc32c(name.as_bytes()).into();
-        if core::mem::replace(&mut self.last_topic, checksum) != checksum {
-            self.one_topic_since = number;
-        }
-    }
-
-    /// What waits between two marks, given that `reported` records there are not in the bitmap yet.
-    pub fn status(&self, head: Mark, end: Mark, reported: u64) -> SpoolStatus {
-        let earlier = self.count_reported(head.number..end.number);
-        SpoolStatus {
-            waiting_records: (end.number - head.number).saturating_sub(earlier + reported),
-            waiting_bytes: end.position - head.position,
-            dropped_records: self.dropped_records,
-            lost_records: self.lost_records,
-            ..SpoolStatus::default()
+fn parse(slot: &mut Slot<'_>, era: Era, visit: &mut dyn FnMut(Part<'_>)) -> Option<Summary> {
+    let then = Era { boot: slot.unsigned()?, offset_ms: slot.signed()? };
+    let mut summary = Summary {
+        generation: Some(slot.generation).filter(|&generation| generation < 1 << 62)?,
+        id: slot.unsigned()?,
+        next_backlog_id: slot.below(1 << 39)?.max(REFUSED_ID + 1),
+        dropped_records: slot.below(1 << 62)?,
+        lost_records: slot.below(1 << 62)?,
+        codecs: slot.below(256)? as u8,
+        journal: take_range(slot, MAX_JOURNAL_BYTES)?,
+        link_error: slot.text()?,
+        format1: if slot.below(2)? == 1 { Some(Format1::take(slot)?) } else { None },
+        backlogs: slot.below(MAX_BACKLOGS as u64)? as usize,
+        words: 0,
+    };
+    for index in 0..summary.backlogs {
+        let row = Row {
+            id: slot.below(summary.next_backlog_id)?,
+            name: slot.text()?,
+            numbers: take_range(slot, MAX_SPOOL_BYTES)?,
+            logged: slot.below(MAX_NUMBER)?,
+            log: take_range(slot, 2 * MAX_SPOOL_BYTES)?,
+            waiting_bytes: slot.below(4 * MAX_SPOOL_BYTES)?,
+            oldest: era.adopt(Moment { ms: slot.signed()?, is_since_boot: slot.below(2)? == 1 }, then),
+            obstacle: slot.text()?,
+        };
+        let is_in_place = row.id >= REFUSED_ID && (row.id == REFUSED_ID) == (index == 0);
+        (is_in_place && row.logged <= row.numbers.end).then_some(())?;
+        visit(Part::Row(&row));
+        while let done @ 1.. = slot.unsigned()? {
+            visit(Part::Done(slot.below(MAX_NUMBER)?, done));
+            summary.words += 1;
         }
     }
+    (summary.backlogs > 0).then_some(summary)
+}
 
-    /// The newer sound slot, if there is one.
-    pub fn load(disk: &mut dyn Disk) -> io::Result<Result<Option<Self>, SpoolError>> {
-        let mut newest: Option<Self> = None;
-        for offset in [0, SLOT_BYTES as u64] {
-            let mut slot = [0; SLOT_BYTES];
-            disk.read(Name::State, offset, &mut slot)?;
-            if !slot.starts_with(MAGIC)
-                || LittleEndian::read_u32(&slot[CRC_AT..]) != crc32c::crc32c(&slot[..CRC_AT])
-            {
-                continue;
-            }
-            let version = LittleEndian::read_u32(&slot[MAGIC.len()..]);
-            if version != VERSION {
-                return Ok(Err(SpoolError::NewerFormat { version }));
-            }
-            let mut state = Self::default();
-            for (field, bytes) in state.fields().into_iter().zip(slot[FIELDS_AT..].chunks(8)) {
-                *field = LittleEndian::read_u64(bytes);
-            }
-            LittleEndian::read_u64_into(&slot[REPORTED_AT..][..WINDOW_RECORDS / 8], &mut state.reported.0);
-            if state.is_possible() && newest.as_ref().is_none_or(|other| other.generation < state.generation)
-            {
-                newest = Some(state);
-            }
-        }
-        Ok(Ok(newest))
-    }
-
-    /// Whether the file has neither a spool's start nor its length, one of which damage would leave.
-    /// A first write that was cut short leaves zeros at the start.
-    pub fn is_foreign(disk: &mut dyn Disk) -> io::Result<bool> {
-        let mut start = [0; MAGIC.len()];
-        disk.read(Name::State, 0, &mut start)?;
-        let is_whole = disk.read(Name::State, 2 * SLOT_BYTES as u64 - 1, &mut [0; 2])? == 1;
-        Ok(start != *MAGIC && start != [0; MAGIC.len()] && !is_whole)
-    }
-
-    fn is_possible(&mut self) -> bool {
-        let span = |from: u64, to: u64, max: u64| to.checked_sub(from).is_some_and(|span| span <= max);
-        self.fields().iter().all(|field| **field < 1 << 62)
-            && span(self.head.position, self.tail.position, MAX_SPOOL_BYTES)
-            && span(self.head.number, self.tail.number, MAX_SPOOL_BYTES)
-            && span(self.oldest_segment, self.head.position / SEGMENT_BYTES, MAX_SPOOL_BYTES / SEGMENT_BYTES)
-    }
-
+impl Store {
     /// Writes and syncs the next generation.
-    pub fn store(&mut self, disk: &mut dyn Disk) -> io::Result<()> {
-        self.generation += 1;
-        let mut slot = [0; SLOT_BYTES];
-        slot[..MAGIC.len()].copy_from_slice(MAGIC);
-        LittleEndian::write_u32(&mut slot[MAGIC.len()..], VERSION);
-        for (field, bytes) in self.fields().into_iter().zip(slot[FIELDS_AT..].chunks_mut(8)) {
-            LittleEndian::write_u64(bytes, *field);
+    pub fn store_state(&mut self) -> Result<(), Error> {
+        let Slots { generation, next } = self.slots;
+        self.write_slot(next, generation + 1)?;
+        self.storage.sync(Name::State)?;
+        self.slots = Slots { generation: generation + 1, next: 1 - next };
+        // A copy, against damage. It is not synced, so a busy spool writes over it before the disk has it.
+        _ = self.write_slot(1 - next, generation + 1);
+        Ok(())
+    }
+
+    fn write_slot(&mut self, slot: u64, generation: u64) -> Result<(), Error> {
+        let sink = &mut Slot::to_write(&mut *self.storage, slot, generation);
+        self.era.encode(sink);
+        for number in
+            [self.id, self.next_backlog_id, self.dropped_records, self.lost_records, self.codecs.into()]
+        {
+            sink.put_unsigned(number);
         }
-        LittleEndian::write_u64_into(&self.reported.0, &mut slot[REPORTED_AT..][..WINDOW_RECORDS / 8]);
-        let crc = crc32c::crc32c(&slot[..CRC_AT]);
-        LittleEndian::write_u32(&mut slot[CRC_AT..], crc);
-        let stored = disk
-            .write(Name::State, self.generation % 2 * SLOT_BYTES as u64, &slot)
-            .and_then(|()| disk.sync(Name::State));
-        // A retry must go to the same slot, and leave the sound one alone.
-        stored.inspect_err(|_| self.generation -= 1)
+        put_range(sink, self.journal.head..self.journal.tail);
+        put_text(sink, &self.link_error.as_ref().map(text).unwrap_or_default());
+        let format1 = self.format1.as_ref().filter(|old| !old.is_finished());
+        sink.put_unsigned(format1.is_some().into());
+        if let Some(old) = format1 {
+            old.encode(sink);
+        }
+        let is_stored =
+            |(_, backlog): &(usize, &Backlog)| backlog.head < backlog.written || backlog.log.id == REFUSED_ID;
+        let stored = self.backlogs.iter().enumerate().filter(is_stored);
+        sink.put_unsigned(stored.clone().count() as u64);
+        for (index, backlog) in stored {
+            let numbers = backlog.head..backlog.written;
+            sink.put_unsigned(backlog.log.id);
+            put_text(sink, &backlog.name);
+            put_range(sink, numbers.clone());
+            sink.put_unsigned(backlog.logged);
+            put_range(sink, backlog.log.head..backlog.log.tail);
+            sink.put_unsigned(backlog.waiting_bytes());
+            sink.put_signed(backlog.oldest.ms);
+            sink.put_unsigned(backlog.oldest.is_since_boot.into());
+            put_text(sink, &backlog.obstacle.map(text).unwrap_or_default());
+            for (first, done) in self.progress.done(index, numbers) {
+                sink.put_unsigned(done);
+                sink.put_unsigned(first);
+            }
+            sink.put_unsigned(0);
+        }
+        sink.finish()
     }
 }

@@ -17,6 +17,7 @@ mod profile;
 mod random;
 mod reader;
 mod runs;
+mod spool;
 mod world;
 mod writer;
 
@@ -48,8 +49,11 @@ impl log::Log for Trace {
 }
 
 /// Every fourth seed runs two consumer groups, and the rest a producer and a consumer. Every eighth
-/// also runs two gateways.
+/// also runs two gateways, and another eighth a spool.
 fn run(seed: u64) -> Tally {
+    if seed % 8 == 3 {
+        spool::run(seed);
+    }
     if seed % 8 == 1 {
         gateway::run(seed);
     }

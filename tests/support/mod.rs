@@ -29,7 +29,7 @@ pub use crowd::Crowd;
 pub use group::Group;
 pub use message::Message;
 pub use own::OwnCluster;
-pub use process::{repo_root, run};
+pub use process::{repo_root, run, script};
 pub use proxy::{Link, Proxy};
 pub use quota::Quota;
 pub use relay::{DeadPort, Relay};

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use pollka::{Batch, ConsumedRecord};
+use pollka::{Batch, ConsumedRecord, Headers, RefusedRecord};
 use serde_json::Value;
 
 use crate::command::header::OwnedHeader;
@@ -20,10 +20,31 @@ pub fn write(output: &mut impl Write, batch: &Batch, record: &ConsumedRecord<'_>
     write!(output, r#","partition":{},"offset":{}"#, batch.partition(), record.offset)?;
     let kind = if batch.has_append_time() { "logappend" } else { "create" };
     write!(output, r#","tstype":"{kind}","ts":{}"#, record.timestamp_ms)?;
-    if !record.headers.is_empty() {
+    write_content(output, record.headers, record.key, record.value)
+}
+
+/// A record that a spool keeps aside, which `produce -J` can read.
+pub fn write_refused(output: &mut impl Write, record: &RefusedRecord<'_>) -> io::Result<()> {
+    output.write_all(br#"{"topic":"#)?;
+    write_bytes(output, Some(record.topic.as_bytes()))?;
+    write!(output, r#","partition":{},"token":{},"reason":"#, record.partition.unwrap_or(-1), record.token)?;
+    write_bytes(output, Some(record.reason.as_bytes()))?;
+    write!(output, r#","tstype":"create","ts":{}"#, record.timestamp_ms)?;
+    write_content(output, record.headers, record.key, record.value)
+}
+
+/// The end of an envelope.
+#[inline]
+fn write_content(
+    output: &mut impl Write,
+    headers: Headers<'_>,
+    key: Option<&[u8]>,
+    value: Option<&[u8]>,
+) -> io::Result<()> {
+    if !headers.is_empty() {
         // Names and values alternate, because names may repeat.
         let mut opening: &[u8] = br#","headers":["#;
-        for part in record.headers.iter().flat_map(|header| [Some(header.name), header.value]) {
+        for part in headers.iter().flat_map(|header| [Some(header.name), header.value]) {
             output.write_all(opening)?;
             write_bytes(output, part)?;
             opening = b",";
@@ -31,9 +52,9 @@ pub fn write(output: &mut impl Write, batch: &Batch, record: &ConsumedRecord<'_>
         output.write_all(b"]")?;
     }
     output.write_all(br#","key":"#)?;
-    write_bytes(output, record.key)?;
+    write_bytes(output, key)?;
     output.write_all(br#","payload":"#)?;
-    write_bytes(output, record.value)?;
+    write_bytes(output, value)?;
     output.write_all(b"}")
 }
 
@@ -73,8 +94,8 @@ impl Envelope {
         match (name, value) {
             ("key", value) => self.key = bytes(value)?,
             ("payload", value) => self.payload = bytes(value)?,
-            ("topic" | "partition" | "offset" | "tstype" | "broker", _) | ("headers" | "ts", Value::Null) => {
-            }
+            ("topic" | "partition" | "offset" | "tstype" | "broker" | "token" | "reason", _)
+            | ("headers" | "ts", Value::Null) => {}
             ("ts", value) => self.timestamp_ms = Some(timestamp_ms(&value, is_copy)?),
             ("headers", Value::Array(parts)) if parts.len() % 2 == 0 => {
                 let mut parts = parts.into_iter().map(bytes);

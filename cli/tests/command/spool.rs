@@ -3,10 +3,11 @@
 use std::fs;
 use std::process::Command;
 
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::commands::pollka;
-use crate::running::{Finished, Running, eventually, run};
+use crate::running::{Finished, Running, eventually, piped, run};
 use crate::support::{Cluster, DeadPort, Topic, kcat};
 
 struct Spool {
@@ -78,7 +79,10 @@ fn lines_spooled_with_no_broker_are_drained_in_order() {
     assert!(ends(stuck, 1, "3 records wait in the spool").starts_with("pollka: timed out"));
 
     ends(spool.drain(&topic), 0, "0 records wait in the spool, 3 delivered");
-    assert_eq!(spool.status(), "waiting records: 0\nwaiting bytes: 0\ndropped records: 0\nlost records: 0\n");
+    assert_eq!(
+        spool.status(),
+        "waiting records: 0\nwaiting bytes: 0\ndropped records: 0\nlost records: 0\nrefused records: 0\n"
+    );
     ends(
         spool.online(&topic, &["-X", "linger.ms=140000"], "d\n"),
         0,
@@ -145,7 +149,7 @@ fn dropping_the_oldest_keeps_the_newest_and_counts_the_rest() {
 fn damage_fails_the_drain_and_the_rest_is_delivered() {
     let (spool, topic) = (Spool::new(), Cluster::auto().topic("cli-damage", 1));
     ends(spool.offline(&topic, &[], "one\nspoilt\nthree\n"), 0, "3 records wait in the spool");
-    let path = spool.folder.path().join("000000000000.spool");
+    let path = spool.folder.path().join("0-0.spool");
     let mut bytes = fs::read(&path).unwrap();
     let at = memchr::memmem::find(&bytes, b"spoilt").unwrap();
     bytes[at] ^= 1;
@@ -171,4 +175,70 @@ fn a_folder_with_no_spool_is_an_error_and_is_left_alone() {
     run(pollka(&["spool", "status"]), "").fails(1, "give -X spool.directory");
     let dead = spool.dead.address().to_string();
     run(pollka(&["produce", "-b", &dead, "-t", "a", "--wait", "1"]), "").fails(1, "--wait needs a spool");
+}
+
+#[test]
+fn refused_records_are_listed_retried_and_discarded() {
+    let topic = Cluster::auto().topic_with("cli-aside", 1, 1, &[("max.message.bytes", "2000")]);
+    let (spool, large) = (Spool::new(), format!("\"{}", "x".repeat(5000)));
+    let said =
+        ends(spool.online(&topic, &["-H", "unit=bar"], &format!("a\n{large}\n")), 1, "1 delivered, 1 failed");
+    assert!(
+        said.contains("pollka spool refused") && spool.status().ends_with("refused records: 1\n"),
+        "{said}"
+    );
+
+    let listed = run(spool.command(&["spool", "refused"]), "").text();
+    let envelope: Value = serde_json::from_str(&listed).unwrap();
+    assert_eq!((&envelope["topic"], &envelope["payload"]), (&json!(topic.name()), &json!(large)));
+    assert!(
+        envelope["headers"] == json!(["unit", "bar"])
+            && envelope["reason"].to_string().contains("MESSAGE_TOO_LARGE")
+    );
+    assert_eq!(run(spool.command(&["spool", "refused", "-t", "other"]), "").text(), "");
+    let roomy = Cluster::auto().topic("cli-roomy", 1);
+    run(pollka(&["produce", "-J", "-b", roomy.cluster().bootstrap(), "-t", roomy.name()]), &listed).text();
+    assert_eq!(stored(&roomy), format!("{large}\n"));
+
+    ends(run(spool.command(&["spool", "retry"]), ""), 0, "1 record waits in the spool again");
+    ends(spool.drain(&topic), 1, "0 records wait in the spool, 1 failed");
+    ends(run(spool.command(&["spool", "discard", "-t", "other"]), ""), 0, "0 records were discarded");
+    ends(run(spool.command(&["spool", "discard"]), ""), 0, "1 record was discarded");
+    assert!(spool.status().ends_with("refused records: 0\n"));
+}
+
+#[test]
+fn status_shows_each_topics_age_and_obstacle_and_a_mistyped_topic_can_be_discarded() {
+    let (spool, typo) = (Spool::new(), Cluster::main().absent_topic("cli-typo"));
+    let topic = Cluster::main().topic("cli-meant", 1);
+    ends(spool.offline(&typo, &[], "a\nb\n"), 0, "2 records wait in the spool");
+    let mut running = Running::start(spool.producer(topic.cluster().bootstrap(), &topic, &[]));
+    running.feed("c\n");
+    eventually("the obstacle is stored", || spool.status().contains("the topic does not exist"));
+    eventually("the other topic is stored", || stored(&topic) == "c\n");
+    drop(running);
+
+    let status: Value =
+        serde_json::from_str(&run(spool.command(&["spool", "status", "-J"]), "").text()).unwrap();
+    let row = status["topics"].as_array().unwrap().iter().find(|row| row["topic"] == typo.name()).unwrap();
+    assert!(row["waiting_records"] == 2 && row["oldest_age_ms"].as_u64().unwrap() > 1_000, "{status}");
+    let discarded = run(spool.command(&["spool", "discard", "--waiting", "-t", typo.name()]), "");
+    ends(discarded, 0, "2 records were discarded");
+    assert!(!spool.status().contains(typo.name()));
+}
+
+#[test]
+fn a_disk_that_fills_with_no_broker_names_the_first_line_that_is_not_durable() {
+    let (spool, topic) = (Spool::new(), Cluster::auto().topic("cli-disk", 1));
+    let producer =
+        spool.producer(&spool.dead.address().to_string(), &topic, &["-q", "-m", "0.2", "--wait", "0"]);
+    // No file may pass 200 KiB, which fails a write as a full disk does.
+    let mut limited = piped("bash");
+    limited.args(["-c", r#"trap '' XFSZ; ulimit -f 200; exec "$@""#, "bash"]);
+    limited.arg(producer.get_program()).args(producer.get_args());
+    let said = run(limited, &lines(1000)).fails(1, "and those after it were not taken");
+    let line: usize = said.split(' ').nth(2).unwrap().parse().unwrap();
+    assert!(line > 50, "{said}");
+    ends(spool.drain(&topic), 0, &format!("0 records wait in the spool, {} delivered", line - 1));
+    assert!(stored(&topic) == lines(line - 1));
 }

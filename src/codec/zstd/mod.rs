@@ -12,4 +12,4 @@ pub(super) use self::encoder::Encoder;
 
 const MAX_BLOCK_BYTES: usize = 128 * 1024;
 /// A decompression context with no stream buffers.
-const DCTX_BYTES: usize = 96 * 1024;
+pub(super) const DCTX_BYTES: usize = 96 * 1024;

@@ -35,7 +35,11 @@ pub(super) fn handle(
     }
     let mut describe = |name: TopicName| {
         let found = known.iter().find(|topic| topic.name.as_ref() == Some(&name));
-        call.attempt(|| found.cloned().ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)).unwrap_or_else(|code| {
+        let found = match cluster.topic(&name).is_some_and(|topic| topic.is_hidden) {
+            true => Err(ErrorCode::TOPIC_AUTHORIZATION_FAILED),
+            false => found.cloned().ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION),
+        };
+        call.attempt(|| found).unwrap_or_else(|code| {
             // As in Kafka, the request that creates a topic is told that there is none yet.
             if let Some(partitions) = cluster.options.auto_create_partitions
                 && request.allow_auto_topic_creation

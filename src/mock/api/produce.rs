@@ -43,7 +43,7 @@ pub(super) fn handle(cluster: &mut Cluster, call: Call, request: ProduceRequest)
     }
 }
 
-/// Makes Kafka's checks in Kafka's order: leadership, size, records, and only then the sequence.
+/// Makes Kafka's checks in Kafka's order: permission, leadership, size, records, and only then the sequence.
 fn append(
     cluster: &mut Cluster,
     call: Call,
@@ -51,6 +51,7 @@ fn append(
     data: &PartitionProduceData,
     culprits: &mut Vec<i32>,
 ) -> Result<i64, ErrorCode> {
+    cluster.topic(name).and_then(|topic| topic.refusal).map_or(Ok(()), Err)?;
     cluster.led_by(call.broker, name, data.index, -1)?;
     let (topic, bytes) = (&cluster.topics[name], data.records.clone().unwrap_or_default());
     if bytes.len() > topic.max_message_bytes {

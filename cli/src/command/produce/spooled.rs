@@ -30,11 +30,15 @@ impl Spooled<'_> {
         let taken = self.take_all(wait);
         let is_stuck =
             taken.as_ref().is_err_and(|error| error.downcast_ref() == Some(&ProduceError::SpoolFull));
-        let taken =
-            taken.with_context(|| format!("{} and those after it were not taken", self.source.next_name()));
         let deadline = Instant::now() + if is_stuck { Duration::ZERO } else { wait };
         let drained = self.sender.drain(|_| deadline);
-        self.sender.finish(taken.and(drained))
+        // A full disk may have refused lines that were read before the one at which the reading stopped.
+        let line = self.sender.first_unsafe_line();
+        let taken =
+            if line <= self.source.lines() { taken.and(Err(ProduceError::SpoolFull.into())) } else { taken };
+        let name = self.source.numbering.name(line);
+        self.sender
+            .finish(taken.with_context(|| format!("{name} and those after it were not taken")).and(drained))
     }
 
     /// Spools the input. A full spool ends it once nothing has left for as long as `wait`.

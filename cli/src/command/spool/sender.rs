@@ -71,7 +71,11 @@ impl Sender {
         });
         match polled {
             // Deliveries may yet make room.
-            Err(error) if error.kind() == ErrorKind::Spool(SpoolError::DiskFull) => self.console.warn(error),
+            Err(error)
+                if matches!(error.kind(), ErrorKind::Spool(SpoolError::DiskFull | SpoolError::Disk)) =>
+            {
+                self.console.warn(error)
+            }
             polled => polled?,
         }
         Ok(is_readable)
@@ -101,6 +105,14 @@ impl Sender {
         Ok(self.producer.flush(deadline::wait_ms(cutoff.unwrap_or(due(self))), |_| {})?)
     }
 
+    /// The first line that is neither durable nor delivered, after a sync.
+    pub fn first_unsafe_line(&mut self) -> u64 {
+        // `finish` reports a failure.
+        _ = self.producer.sync();
+        let durable = self.producer.spool().and_then(|status| status.durable_token);
+        durable.map_or(0, |token| token - self.base_token) + 1
+    }
+
     /// Why the records that wait have not left.
     pub fn obstacle(&self) -> Error {
         self.producer.obstacle().unwrap_or(ErrorKind::NoAnswer.into()).after_timeout()
@@ -115,8 +127,7 @@ impl Sender {
         let status = self.producer.spool().unwrap_or_default();
         let lost = status.lost_records - self.at_start.lost_records;
 
-        let verb = if status.waiting_records == 1 { "record waits" } else { "records wait" };
-        let mut summary = format!("{} {verb} in the spool", status.waiting_records);
+        let mut summary = format!("{} in the spool", super::records(status.waiting_records, "waits", "wait"));
         let counts = [
             (status.unsynced_records, "of them not durable"),
             (self.delivered, "delivered"),
@@ -131,6 +142,8 @@ impl Sender {
             result.err(),
             synced.err().map(Into::into),
             self.first_failure.map(|failure| anyhow!(failure)),
+            (self.failed > 0 && status.refused_records > 0)
+                .then(|| anyhow!("refused records are kept aside: see `pollka spool refused`")),
             (lost > 0).then(|| anyhow!("the spool was damaged")),
         ];
         let causes: String = causes.iter().flatten().map(|cause| format!("{cause:#}\n")).collect();
