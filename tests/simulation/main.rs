@@ -63,8 +63,8 @@ fn run(seed: u64) -> Tally {
     if seed.is_multiple_of(4) { group::run(seed) } else { world::run(seed) }
 }
 
-fn chosen_seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("SEEDS") else { return CI_SEEDS };
+fn chosen_seeds_or(usual: Range<u64>) -> Range<u64> {
+    let Ok(text) = std::env::var("SEEDS") else { return usual };
     let number = |text: &str| text.trim().parse::<u64>().expect("SEEDS is N or FROM..TO");
     let Some((from, to)) = text.split_once("..") else {
         log::set_logger(&Trace).unwrap();
@@ -76,7 +76,7 @@ fn chosen_seeds() -> Range<u64> {
 
 #[test]
 fn nothing_is_lost_repeated_or_reordered() {
-    let seeds = chosen_seeds();
+    let seeds = chosen_seeds_or(CI_SEEDS);
     let (next, total, failures) =
         (AtomicU64::new(seeds.start), Mutex::new(Tally::default()), Mutex::new(Vec::new()));
     let work = || {

@@ -12,7 +12,7 @@ mod topics;
 use std::collections::{BTreeMap, BTreeSet};
 
 use pollka::mock::{Api, Fault};
-use pollka::{Compression, Config, ErrorCode, Outcome, ProduceError, Record};
+use pollka::{Compression, Config, ErrorCode, ErrorKind, Outcome, ProduceError, Record, SpoolError};
 
 use self::rig::{MAX_BYTES, Rig, config, token_of, value};
 use crate::random::Random;
@@ -213,6 +213,10 @@ impl Run {
         TOPICS.into_iter().for_each(|name| self.mend(name));
         self.rig.set_online(true);
         self.rig.cluster().clear_faults();
+        // A run removes stray files before its first write.
+        let name = TOPICS.into_iter().find(|name| self.rig.producer.core.topic(name).is_ok()).unwrap();
+        self.rig.drain();
+        self.rig.fill(name, 0..1, 20);
         for _ in 0..3 {
             self.rig.producer.retry_refused(|_| true).unwrap();
             self.rig.drain();
@@ -227,10 +231,18 @@ impl Run {
             TOPICS.into_iter().flat_map(|name| (0..PARTITIONS as i32).map(move |index| (name, index)))
         {
             let mut last = 0;
+            // A refused record that cannot be set aside stays in its place, while those behind it go on.
+            let no_room = ErrorKind::Spool(SpoolError::NoRoomAside);
+            let is_ordered =
+                !self.rig.errors.iter().any(|error| (error.kind(), error.topic()) == (no_room, Some(name)));
             for token in self.rig.cluster().partition(name, partition).records().iter().map(token_of) {
                 let count = copies.entry(token).or_default();
                 *count += 1;
-                if *count == 1 && self.placed.contains(&token) && !self.ever_refused.contains(&token) {
+                if *count == 1
+                    && is_ordered
+                    && self.placed.contains(&token)
+                    && !self.ever_refused.contains(&token)
+                {
                     assert!(
                         std::mem::replace(&mut last, token) < token,
                         "{name} {partition}: {token} is out of order"
@@ -243,6 +255,13 @@ impl Run {
         assert_eq!(lost, None, "a durable record is lost");
         let repeated = copies.iter().find(|&(token, &count)| count > 1 && !self.ever_refused.contains(token));
         assert!(self.may_repeat || repeated.is_none(), "{repeated:?} is repeated");
+    }
+}
+
+#[test]
+fn the_rule_holds() {
+    for seed in crate::chosen_seeds_or(0..200) {
+        assert!(std::panic::catch_unwind(|| run(seed)).is_ok(), "seed {seed} failed");
     }
 }
 

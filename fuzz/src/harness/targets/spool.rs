@@ -1,7 +1,7 @@
 //! A spool's files with any contents, opened and drained by a producer that has no brokers.
 //!
-//! The input is which checksums to correct, where the records lie, the start of each state slot, and the
-//! records. A record that is read back fails after a millisecond, which drains it as a delivery would.
+//! The input is which checksums to correct, the start of each state slot, three logs, and a log of format 1
+//! with its place. A record that is read back fails after a millisecond, which drains it as a delivery would.
 
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use crc32c::{crc32c, crc32c_append};
-use pollka::{Config, ErrorKind, Header, Producer, Record, SpoolStatus};
+use pollka::{Compression, Config, ErrorKind, Event, Header, Producer, Record, SpoolError, SpoolStatus};
 
 use super::super::heap::{self, charged};
 use super::super::input::Input;
@@ -19,7 +19,11 @@ use super::super::input::Input;
 const BUDGET_BYTES: usize = 128 << 10;
 const SEGMENT_BYTES: u64 = 1 << 20;
 const SLOT_BYTES: usize = 4096;
-const TAIL_NUMBER_AT: usize = 48;
+/// The journal, the refused records and the first topic.
+const LOGS: [u64; 3] = [0, 1, 2];
+const OLD_STATE: &[u8] = include_bytes!("../../../../tests/spool/format-1/state");
+const OLD_LOG: &[u8] = include_bytes!("../../../../tests/spool/format-1/000000000000.spool");
+const OLD_TAIL_NUMBER_AT: usize = 48;
 const HEAD_BYTES: usize = 14;
 const STARTS: [u64; 4] = [0, 0, SEGMENT_BYTES - 100, 5 * SEGMENT_BYTES];
 /// A state may claim a terabyte. Searching that for records takes many turns, and is not a hang.
@@ -29,7 +33,8 @@ const PATIENCE: Duration = Duration::from_secs(20);
 pub fn run(input: &[u8]) -> usize {
     let folder = Folder::new();
     folder.fill(&mut Input(input));
-    if let Err(error) = SpoolStatus::read(&folder.0) {
+    let read = SpoolStatus::read(&folder.0).and(SpoolStatus::read_topics(&folder.0));
+    if let Err(error) = read.and(SpoolStatus::read_refused(&folder.0, |_| {})) {
         assert!(matches!(error.kind(), ErrorKind::Spool(_)), "{error}");
     }
     heap::begin();
@@ -44,7 +49,13 @@ pub fn run(input: &[u8]) -> usize {
         }
         Ok((reports, false)) => reports,
         Err(error) => {
-            assert!(matches!(error.kind(), ErrorKind::Spool(_) | ErrorKind::TableFull { .. }), "{error}");
+            assert!(
+                matches!(
+                    error.kind(),
+                    ErrorKind::Spool(_) | ErrorKind::BudgetTooSmall { .. } | ErrorKind::Produce(_)
+                ),
+                "{error}"
+            );
             0
         }
     }
@@ -53,13 +64,26 @@ pub fn run(input: &[u8]) -> usize {
 /// Returns how many records were reported, and whether that was all.
 fn drain(mut producer: Producer) -> Result<(usize, bool), pollka::Error> {
     let (start, mut reports) = (Instant::now(), 0);
+    charged(|| producer.retry_refused(|record| record.token % 2 == 0))?;
     loop {
         let status = producer.spool().unwrap();
         if (status.waiting_bytes, status.waiting_records) == (0, 0) {
             return charged(|| producer.close(0, |_| reports += 1)).map(|()| (reports, true));
         }
         reports += charged(|| producer.poll(2, |_| {}))?;
-        if status.waiting_bytes > DRAINED_BYTES {
+        // These wait for a run with another budget, or for the application to discard them.
+        let is_held = |event| match event {
+            Event::Error(error) => !matches!(
+                error.kind(),
+                ErrorKind::Spool(SpoolError::Damaged { .. } | SpoolError::StateLost)
+                    | ErrorKind::WrongClock
+                    | ErrorKind::NoBrokers
+            ),
+            _ => false,
+        };
+        if status.waiting_bytes > DRAINED_BYTES
+            || charged(|| std::iter::from_fn(|| producer.next_event()).any(is_held))
+        {
             return Ok((reports, false));
         }
         let is_stuck = start.elapsed() > PATIENCE && producer.spool() == Some(status);
@@ -93,6 +117,15 @@ impl Folder {
         let (seals_state, seals_frames, mut position) = (input.flag(), input.flag(), input.pick(&STARTS));
         let slots = [input.bytes(), input.bytes()].map(|start| slot(start, seals_state));
         fs::write(self.0.join("state"), slots.concat()).unwrap();
+        for log in LOGS {
+            let mut stream = input.bytes().to_vec();
+            if seals_frames {
+                (0..stream.len()).rev().for_each(|at| _ = seal_chunk(&mut stream[at..], log, at as u64));
+            }
+            if !stream.is_empty() {
+                fs::write(self.0.join(format!("{log}-0.spool")), stream).unwrap();
+            }
+        }
         let mut stream = input.0.to_vec();
         if seals_frames {
             (0..stream.len()).rev().for_each(|at| _ = seal(&mut stream[at..], position + at as u64));
@@ -127,7 +160,27 @@ fn slot(start: &[u8], is_sealed: bool) -> Vec<u8> {
     slot
 }
 
-/// Corrects the checksums of the frame that starts `bytes`, if one does.
+/// Corrects the checksums of the chunk that starts `bytes`, if one does.
+fn seal_chunk(bytes: &mut [u8], log: u64, position: u64) -> Option<()> {
+    let mut rest = bytes.strip_prefix(&[0xf5, 2])?.get(1..)?;
+    let mut numbers = [0; 7];
+    for number in &mut numbers {
+        let len = rest.iter().take(10).position(|&byte| byte < 0x80)? + 1;
+        *number =
+            rest.split_off(..len)?.iter().rfold(0, |number, &byte| number << 7 | usize::from(byte & 0x7f));
+    }
+    for _ in 0..2 {
+        rest = rest.get(1 + usize::from(*rest.first()?)..)?;
+    }
+    let (head, rest) = bytes.split_at_mut(bytes.len() - rest.len());
+    let (crc, rest) = rest.split_first_chunk_mut()?;
+    *crc = crc32c(&[&log.to_le_bytes(), &position.to_le_bytes(), &*head].concat()).to_le_bytes();
+    let (body, rest) = rest.split_at_mut_checked(numbers[4])?;
+    *rest.first_chunk_mut()? = crc32c(body).to_le_bytes();
+    Some(())
+}
+
+/// Corrects the checksums of the frame of format 1 that starts `bytes`, if one does.
 fn seal(bytes: &mut [u8], position: u64) -> Option<()> {
     let (head, rest) =
         bytes.split_first_chunk_mut::<HEAD_BYTES>().filter(|(head, _)| head[..2] == [0xf5, 1])?;
@@ -138,28 +191,55 @@ fn seal(bytes: &mut [u8], position: u64) -> Option<()> {
     Some(())
 }
 
-/// A real spool's files: as they were written, and with the state lost and the records anywhere.
-pub fn seeds() -> Vec<Vec<u8>> {
+fn sized(bytes: &[u8]) -> Vec<u8> {
+    [&(bytes.len() as u16).to_be_bytes(), bytes].concat()
+}
+
+/// The start of both slots.
+fn slots(state: &[u8], len: usize) -> Vec<u8> {
+    state.chunks(SLOT_BYTES).flat_map(|slot| sized(&slot[..len])).collect()
+}
+
+/// The state and the logs of a spool with records in its journal and, by `codec`, in a topic's log.
+fn written(codec: Compression) -> (Vec<u8>, Vec<u8>) {
     let folder = Folder::new();
-    let mut producer = Producer::new(folder.config()).unwrap();
+    let config = folder.config().memory(2 << 20).max_record_bytes(1_024).compression(codec);
+    let mut producer = Producer::new(config).unwrap();
     let topics = ["readings", "alarms"].map(|name| producer.topic(name).unwrap());
     let headers = [Header { name: b"unit", value: Some(b"bar") }];
-    for token in 0..8 {
-        let record = Record::to(topics[token / 3 % 2]).value(&b"0123456789"[token..]).timestamp_ms(1_000);
-        let record = if token % 2 == 0 { record.key("pump").headers(&headers) } else { record.partition(1) };
-        producer.produce(record.token(token as u64)).unwrap();
-        if token % 4 == 3 {
-            producer.sync().unwrap();
-        }
+    for token in 0..20 {
+        let topic = topics[usize::from(token > 17)];
+        let record = Record::to(topic).value(&b"01234567890123456789"[token..]).token(token as u64);
+        let record = if token % 2 == 0 {
+            record.key("pump").headers(&headers)
+        } else {
+            record.partition(1).timestamp_ms(1)
+        };
+        // A sync that finds the journal full moves the buffer to the log, and so empties it.
+        producer.produce(record).unwrap();
+        producer.sync().unwrap();
     }
-    let (state, stream) = (fs::read(folder.0.join("state")).unwrap(), fs::read(folder.segment(0)).unwrap());
-    // Every field, and the start of the bitmap.
-    let slots: Vec<u8> =
-        state.chunks(SLOT_BYTES).flat_map(|slot| [&[0, 136], &slot[..136]].concat()).collect();
+    let logs = LOGS.map(|log| fs::read(folder.0.join(format!("{log}-0.spool"))).unwrap_or_default());
+    let journal = fs::read_dir(&folder.0)
+        .unwrap()
+        .flatten()
+        .find(|file| file.file_name().as_encoded_bytes()[0] == b'0');
+    let journal = fs::read(journal.unwrap().path()).unwrap();
+    let streams = [sized(&journal), sized(&logs[1]), sized(&logs[2])].concat();
+    (slots(&fs::read(folder.0.join("state")).unwrap(), 200), streams)
+}
+
+/// Real spools' files: as they were written, and with the state lost and the records anywhere.
+pub fn seeds() -> Vec<Vec<u8>> {
     let choices = [[1, 0, 0], [1, 1, 0], [1, 1, 1], [0, 0, 0], [0, 1, 2], [0, 1, 3]];
+    let old_logs = [&[0; 2 * LOGS.len()], OLD_LOG].concat();
     // A state that counts 65,536 more records than it has bytes for.
-    let mut inflated = slots.clone();
-    inflated.chunks_mut(2 + 136).for_each(|slot| slot[2 + TAIL_NUMBER_AT + 2] = 1);
-    let cases = choices.into_iter().map(|choices| (choices, &slots)).chain([(choices[0], &inflated)]);
-    cases.map(|(choices, slots)| [&choices[..], slots, &stream].concat()).collect()
+    let mut inflated = slots(OLD_STATE, 136);
+    inflated.chunks_mut(2 + 136).for_each(|slot| slot[2 + OLD_TAIL_NUMBER_AT + 2] = 1);
+    let mut seeds = vec![[&choices[0][..], &inflated, &old_logs].concat()];
+    seeds.extend(choices.map(|choices| [&choices[..], &slots(OLD_STATE, 136), &old_logs].concat()));
+    for (slots, logs) in [Compression::None, Compression::Lz4, Compression::Gzip].map(written) {
+        seeds.extend([[1, 0, 0], [1, 1, 0], [0, 1, 0]].map(|choices| [&choices[..], &slots, &logs].concat()));
+    }
+    seeds
 }
