@@ -126,11 +126,12 @@ impl Sizes {
             backlogs,
             words: (window(plan) / 32 + backlogs).max(stored.words) + backlogs,
             record_bytes: plan.max_batch_bytes,
+            // A topic whose codec needs more than this waits, with an error that says so.
             decoder_bytes: foreign_codecs
                 .map(Decoder::least_bytes)
+                .filter(|&bytes| bytes <= plan.budget_bytes() / 4)
                 .max()
-                .unwrap_or(0)
-                .min(plan.budget_bytes() / 2),
+                .unwrap_or(0),
             residency: plan.residency,
         }
     }

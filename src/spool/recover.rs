@@ -48,11 +48,12 @@ impl Survey {
         if let Some(best) = best {
             return Ok(best);
         }
-        // Any codec may be there.
-        let mut summary = Summary { codecs: u8::MAX, ..Summary::default() };
+        let mut summary = Summary::default();
         let mut from = 0;
         while let Some((id, _)) = next_log(storage, from)? {
             summary.backlogs += 1;
+            // Any codec may be there.
+            summary.codecs = u8::MAX;
             from = id + 1;
         }
         if summary.backlogs > 0 || old_files(storage)?.is_some() {
@@ -122,6 +123,7 @@ impl Store {
         self.dropped_records = summary.dropped_records;
         self.lost_records = summary.lost_records;
         self.format1 = summary.format1;
+        self.codecs = summary.codecs;
         if let Source::Slot(slot) | Source::Format1(slot) = source {
             self.slots = Slots { generation: summary.generation, next: 1 - slot };
         }
@@ -131,7 +133,6 @@ impl Store {
             Source::Slot(slot) => {
                 self.id = summary.id;
                 self.next_backlog_id = summary.next_backlog_id;
-                self.codecs = summary.codecs;
                 let journal = summary.journal;
                 self.journal =
                     Log::between(JOURNAL_ID, journal.start, journal.end, self.storage.segment_bytes());
@@ -204,7 +205,6 @@ impl Store {
             let mut window = Window { storage: &mut *self.storage, bytes: &mut self.chunk, held: 0..0 };
             self.format1 = Some(Format1::rebuild(&mut window, *files.start(), *files.end())?);
         }
-        self.codecs = u8::MAX;
         self.next_backlog_id = self.next_backlog_id.max(from);
         Ok(())
     }
