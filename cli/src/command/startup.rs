@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
-use pollka::{Consumer, Error, ErrorCode, ErrorKind, TopicInfo};
+use pollka::{Consumer, Error, ErrorCode, ErrorKind, Producer, TopicInfo};
 
 use crate::command::args::Client;
 
@@ -28,19 +28,36 @@ pub fn chosen_partition(topic: &str, partition: i32, count: u32) -> Result<Optio
 
 /// Runs `wait` with the timeout of `-m`. Unless the user gave that, it runs it again for as long as nothing
 /// has failed and bytes are arriving, since a slow link is no outage.
-pub fn patiently<T>(
+pub fn patiently<C: Receiver, T>(
     client: &Client,
-    consumer: &mut Consumer,
-    mut wait: impl FnMut(&mut Consumer, u32) -> Result<T, Error>,
+    receiver: &mut C,
+    mut wait: impl FnMut(&mut C, u32) -> Result<T, Error>,
 ) -> Result<T, Error> {
     loop {
-        let received_bytes = consumer.stats().bytes_received;
-        let result = wait(consumer, client.timeout_ms);
+        let received_bytes = receiver.received_bytes();
+        let result = wait(receiver, client.timeout_ms);
         let is_slow = result.as_ref().is_err_and(|error| error.kind() == ErrorKind::NoAnswer)
-            && consumer.stats().bytes_received > received_bytes;
+            && receiver.received_bytes() > received_bytes;
         if !is_slow || client.has_own_timeout() {
             return result;
         }
+    }
+}
+
+/// A client that counts what has arrived.
+pub trait Receiver {
+    fn received_bytes(&self) -> u64;
+}
+
+impl Receiver for Consumer {
+    fn received_bytes(&self) -> u64 {
+        self.stats().bytes_received
+    }
+}
+
+impl Receiver for Producer {
+    fn received_bytes(&self) -> u64 {
+        self.stats().bytes_received
     }
 }
 

@@ -57,10 +57,23 @@ fn the_default_timeout_limits_silence_and_a_given_one_the_whole_wait() {
 }
 
 #[test]
+fn produce_waits_for_its_topic_while_answers_arrive() {
+    let topic = Cluster::auto().topic("cli-slow-start", 1);
+    let slow = format!("127.0.0.1:{}", delay(topic.cluster().bootstrap()));
+    let words = ["produce", "-t", topic.name(), "-b", &slow];
+    let hasty = pollka(&[&words[..], &["-m", "4"]].concat());
+    thread::scope(|scope| {
+        scope.spawn(|| run(hasty, "hasty\n").fails(1, "answer"));
+        run(pollka(&words), "patient\n").ok();
+    });
+    assert_eq!(topic.watermarks(0), (0, 1));
+}
+
+#[test]
 fn the_default_timeout_ends_the_wait_for_a_broker_that_falls_silent() {
     let relay = Relay::without_metadata(Cluster::auto());
     thread::scope(|scope| {
-        for words in [&["metadata"][..], &["consume", "-t", "any"], &["check"]] {
+        for words in [&["metadata"][..], &["consume", "-t", "any"], &["produce", "-t", "any"], &["check"]] {
             let command = pollka(&[words, &["-b", &relay.address]].concat());
             scope.spawn(|| run(command, "").fails(1, "answer"));
         }

@@ -16,7 +16,7 @@ use pollka::{Producer, Record};
 use self::source::Source;
 use crate::command::console::Console;
 use crate::command::progress::Progress;
-use crate::command::startup::chosen_partition;
+use crate::command::startup::{chosen_partition, patiently};
 use crate::command::{args, settings, signals};
 
 pub fn run(args: &args::Produce) -> Result<()> {
@@ -45,7 +45,8 @@ fn produce(args: &args::Produce) -> Result<()> {
     ensure!(args.wait.is_none(), "--wait needs a spool: set spool.directory and spool.max.bytes");
 
     // Nothing is taken from the input until there is somewhere to send it.
-    let partitions = producer.partition_count(topic, args.client.timeout_ms)?;
+    let partitions =
+        patiently(&args.client, &mut producer, |producer, wait_ms| producer.partition_count(topic, wait_ms))?;
     chosen_partition(&args.topic, args.partition, partitions)?;
     signals::catch()?;
     direct::run(args, producer, source, progress)
