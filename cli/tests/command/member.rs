@@ -162,3 +162,12 @@ fn mistakes_are_refused_and_only_the_flag_makes_a_group() {
     assert_eq!(consume(&topic, &["-m", "30", "-X", &format!("group.id={name}")]).text(), "one\n");
     run(against(cluster, &["group", "describe", "-G", &name], &[]), "").fails(1, "does not exist");
 }
+
+#[test]
+fn reading_to_the_end_fails_for_a_member_that_cannot_hold_every_partition() {
+    Group::of_each_kind(|group| {
+        let topic = group.topic(6, 1);
+        let member = group.member(&topic, &["-e", "-X", "memory.max.partitions=4"]);
+        run(member, "").fails(1, "cannot read every partition");
+    });
+}

@@ -101,6 +101,7 @@ impl Segment<'_> {
     fn read_all(&mut self) -> Result<()> {
         loop {
             while self.mark_partitions()? {}
+            self.take_events()?;
             // No I/O may come between these and `next_batch`, which would pass over a change.
             while let Some(change) = self.consumer.next_rebalance() {
                 if change.partitions().len() == 0 {
@@ -114,7 +115,6 @@ impl Segment<'_> {
                 self.write(&batch)?;
                 continue;
             }
-            self.take_events();
             if self.is_finished()? {
                 return self.hand_back();
             }
@@ -136,7 +136,7 @@ impl Segment<'_> {
             // Their next owner would repeat the rows that this one has written.
             RebalanceKind::Lost => {
                 self.owned.clear();
-                self.take_events();
+                self.take_events()?;
                 let cause = self.trouble.take().map(|trouble| format!(": {trouble}"));
                 bail!("lost touch with group {}{}", self.source.group, cause.unwrap_or_default())
             }
@@ -269,16 +269,23 @@ impl Segment<'_> {
         committed.with_context(|| format!("cannot commit for group {}", self.source.group))
     }
 
-    fn take_events(&mut self) {
+    fn take_events(&mut self) -> Result<()> {
         while let Some(event) = self.consumer.next_event() {
             self.log.event(&event);
             match event {
                 Event::LinkDown(error) => self.trouble = Some(error),
+                // A member goes on with the partitions that fit, and the query would seem complete.
+                Event::Error(error)
+                    if matches!(error.kind(), ErrorKind::TableFull { table: "partitions", .. }) =>
+                {
+                    bail!("cannot read all of topic {}: {}", self.source.topic, error.kind());
+                }
                 Event::Error(error) => _ = self.trouble.get_or_insert(error),
                 Event::LinkUp(_) => self.trouble = None,
                 _ => {}
             }
         }
+        Ok(())
     }
 
     /// This exit rolls the query back, with the rows that other segments have committed. The marks say so

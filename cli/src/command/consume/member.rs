@@ -285,12 +285,21 @@ impl Member<'_> {
             return Err(error).context("cannot commit");
         }
         let mut has_nothing = false;
+        let mut overflow = None;
         self.console.events(|| {
             self.consumer.next_event().inspect(|event| {
-                has_nothing |= matches!(event, Event::Error(error)
-                    if matches!(error.kind(), ErrorKind::Group(GroupError::NoPartitionsLeft { .. })));
+                let Event::Error(error) = event else { return };
+                match error.kind() {
+                    ErrorKind::Group(GroupError::NoPartitionsLeft { .. }) => has_nothing = true,
+                    kind @ ErrorKind::TableFull { table: "partitions", .. } => overflow = Some(kind),
+                    _ => {}
+                }
             })
         });
+        // The ends of the partitions that fit would pass for the end of them all.
+        if let Some(overflow) = overflow.filter(|_| self.exits_at_ends) {
+            return Err(overflow).context("cannot read every partition");
+        }
         if has_nothing {
             self.contact.made();
             self.is_stopping |= self.exits_at_ends;
