@@ -110,7 +110,8 @@ fn check<T: Value>(result: &mut Result<(), Error>, name: &str, value: &Option<T>
 
 properties! {
     Memory {
-        /// The most heap that the client uses. The default is 4 MiB for a producer and 8 MiB for a consumer.
+        /// The most heap that the client uses. The default is 4 MiB for a producer and 8 MiB for a consumer,
+        /// or 8.5 MiB with a group.
         ["memory.budget.bytes"]
         memory(usize): usize;
 

@@ -22,14 +22,25 @@ pub(super) struct Aborted {
     /// Afterwards the same memory holds it by producer, whatever order the broker used.
     by_producer: Vec<Transaction>,
     horizon: i64,
+    listed: usize,
 }
 
 impl Aborted {
     pub fn new(table: Vec<Transaction>) -> Self {
-        Self { owner: None, incoming: table.into(), by_producer: Vec::new(), horizon: i64::MAX }
+        Self { owner: None, incoming: table.into(), by_producer: Vec::new(), horizon: i64::MAX, listed: 0 }
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.incoming.capacity().max(self.by_producer.capacity())
+    }
+
+    /// The length of the reply's list, whether or not it fits.
+    pub fn listed(&self) -> usize {
+        self.listed
     }
 
     pub fn add(&mut self, mut transaction: Transaction) {
+        self.listed = self.listed.saturating_add(1);
         if self.incoming.len() < self.incoming.capacity() {
             return self.incoming.push(transaction);
         }
@@ -65,7 +76,9 @@ impl Aborted {
     }
 
     pub fn release(&mut self) {
-        (self.owner, self.horizon) = (None, i64::MAX);
+        self.owner = None;
+        self.horizon = i64::MAX;
+        self.listed = 0;
         self.incoming.clear();
         if self.by_producer.capacity() > 0 {
             self.by_producer.clear();

@@ -13,8 +13,12 @@ use crate::error::{Error, ErrorKind};
 use crate::plan::Plan;
 
 const DEFAULT_BUDGET_BYTES: usize = 8 << 20;
+/// What a group adds to that, so that its tables leave as much for batches.
+const DEFAULT_GROUP_BYTES: usize = 512 << 10;
 /// The most that a partition adds to a fetch.
 const PARTITION_FRAMING_BYTES: usize = 33;
+/// The most aborted transactions that any budget tracks.
+pub(super) const MAX_ABORTED: usize = 1 << 16;
 const MIN_RECEIVE_BYTES: usize = 4096;
 const HAS_CODECS: bool = cfg!(any(feature = "gzip", feature = "lz4", feature = "snappy", feature = "zstd"));
 
@@ -24,7 +28,6 @@ pub(super) struct Layout {
     pub cluster: Sizes,
     pub leases: usize,
     pub queued_batches: usize,
-    pub aborted: usize,
     /// The most pieces that an arena can be in.
     pub regions: usize,
     pub spaces: Spaces,
@@ -32,11 +35,13 @@ pub(super) struct Layout {
 }
 
 /// The shares that decide whether a batch can be read.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Spaces {
     pub receive_bytes: usize,
     pub expansion_bytes: usize,
     pub codec_bytes: usize,
+    /// Entries in the table of aborted transactions.
+    pub aborted: usize,
 }
 
 /// What it takes to divide another budget in the same way, without keeping the settings.
@@ -78,6 +83,7 @@ impl Sizing {
                 && covers(spaces.codec_bytes, needs.codec_bytes);
             plan.budget_bytes() > self.budget_bytes
                 && covers(spaces.receive_bytes, needs.receive_bytes)
+                && spaces.aborted >= needs.aborted
                 && (expands || !HAS_CODECS)
         };
         let divide = |plan| Ok(Layout::divide(&config.settings, plan).filter(suffices));
@@ -91,7 +97,8 @@ impl Sizing {
 impl Layout {
     pub fn new(config: &Config) -> Result<Self, Error> {
         let settings = &config.settings;
-        Plan::make(config, DEFAULT_BUDGET_BYTES, |plan| Ok(Self::divide(settings, plan)))
+        let group_bytes = if settings.group_id.is_some() { DEFAULT_GROUP_BYTES } else { 0 };
+        Plan::make(config, DEFAULT_BUDGET_BYTES + group_bytes, |plan| Ok(Self::divide(settings, plan)))
     }
 
     fn divide(settings: &Settings, mut plan: Plan) -> Option<Self> {
@@ -104,13 +111,10 @@ impl Layout {
         }
         #[cfg(feature = "groups")]
         let group_bytes = settings.group_id.as_ref().map_or(0, |_| {
-            // The group's share comes out of the tables, so that the space for batches stays the same.
+            // Part of the group's share comes out of the tables, rather than the space for batches.
             plan.brokers = 1 + settings.max_brokers.map_or(plan.brokers.min(64), |_| plan.brokers);
             plan.topics = settings.max_topics.map_or(plan.topics.min((budget >> 15).max(4)), |_| plan.topics);
             // A member reads only its share of the partitions, and the others cost it no more than a route.
-            if settings.max_partitions.is_none() {
-                plan.partitions = plan.partitions.min((budget / 4096).max(2048));
-            }
             plan.spare_routes = (budget / 1024).saturating_sub(plan.partitions);
             super::group::Group::plan(&mut plan)
         });
@@ -119,7 +123,7 @@ impl Layout {
         // A rotated fetch names one topic twice.
         let request_bytes =
             plan.partitions * PARTITION_FRAMING_BYTES + TOPIC_FRAMING_BYTES + 512 + group_bytes;
-        let cluster = Sizes::plan(&mut plan, true, request_bytes, (budget / 128).clamp(1024, 32 << 10));
+        let cluster = Sizes::plan(&mut plan, true, request_bytes, (budget / 128).clamp(1024, 16 << 10));
         plan.add_table("topics", plan.topics, Topics::TOPIC_COST_BYTES);
         let partition_bytes = Topics::PARTITION_COST_BYTES + size_of::<Assigned>() + size_of::<Key>();
         plan.add_table("partitions", plan.partitions, partition_bytes);
@@ -131,12 +135,14 @@ impl Layout {
             "leases",
             lease_bytes + queued_batches * (size_of::<Received>() + 2 * size_of::<BytesMut>()),
         );
-        let aborted = (budget / 4096).clamp(64, 1 << 16);
+        let aborted = (budget / 4096).clamp(64, MAX_ABORTED);
         plan.add_table("aborted transactions", aborted, size_of::<Transaction>());
 
         // In the default budget these are: a Java producer's zstd window, one 1 MiB record, and three
         // 1 MiB batches. Beyond that, codec state grows more slowly than the rest.
-        let thousandth = if HAS_CODECS { plan.left_bytes() / 1000 } else { 0 };
+        // A group's tables shrink the receive space rather than these, which have nothing to spare in 8 MiB.
+        let divided_bytes = plan.left_bytes() + if sizing.has_group { plan.left_bytes() / 36 } else { 0 };
+        let thousandth = if HAS_CODECS { divided_bytes / 1000 } else { 0 };
         let codec_bytes = (384 * thousandth).min((4 << 20) + 150 * thousandth);
         let expansion_bytes = 155 * thousandth;
         plan.add("codec state", codec_bytes);
@@ -150,9 +156,8 @@ impl Layout {
             cluster,
             leases,
             queued_batches,
-            aborted,
             regions,
-            spaces: Spaces { receive_bytes, expansion_bytes, codec_bytes },
+            spaces: Spaces { receive_bytes, expansion_bytes, codec_bytes, aborted },
             sizing,
         })
     }

@@ -109,7 +109,7 @@ impl Consumer {
         let settings = &config.settings;
         let layout = Layout::new(config)?;
         let (plan, residency) = (&layout.plan, layout.plan.residency);
-        let Spaces { receive_bytes, expansion_bytes, codec_bytes } = layout.spaces;
+        let Spaces { receive_bytes, expansion_bytes, codec_bytes, aborted } = layout.spaces;
         let min_bytes = settings.fetch_min_bytes();
         let max_bytes = settings.fetch_max_bytes.unwrap_or((2 * receive_bytes).min(50 << 20) as u32);
         if settings.group_id.is_some() && !cfg!(feature = "groups") {
@@ -124,7 +124,7 @@ impl Consumer {
             #[cfg(feature = "groups")]
             group: Group::new(config, plan)?.map(Into::into),
             fetchers: (0..=plan.brokers).map(|_| Fetcher::default()).collect(),
-            aborted: Aborted::new(residency.table(layout.aborted)),
+            aborted: Aborted::new(residency.table(aborted)),
             receive_space: Arena::new(receive_bytes, layout.regions, residency),
             first_in_line: None,
             received: residency.table(layout.queued_batches).into(),

@@ -1,6 +1,7 @@
 //! A batch that does not fit the budget: finding out what it needs, to name a budget that reads it.
 
-use super::layout::{Sizing, Spaces};
+use super::aborted::{Aborted, Transaction};
+use super::layout::{MAX_ABORTED, Sizing, Spaces};
 use crate::codec::{CodecError, Compression, Decoder};
 use crate::error::ErrorKind;
 use crate::record::{BatchHeader, record_len};
@@ -46,16 +47,24 @@ impl Oversize<'_> {
         self.error(needed_bytes, allowed_bytes, needs)
     }
 
+    /// More transactions were open at this batch than the table of aborted ones holds.
+    pub fn untracked(self, table: &Aborted) -> ErrorKind {
+        // Room for the whole list also reads the batches that follow, where more may be open.
+        let aborted = table.listed().min(MAX_ABORTED).max(table.capacity() + 1);
+        let bytes = |count: usize| count * size_of::<Transaction>();
+        self.error(bytes(aborted), bytes(table.capacity()), Spaces { aborted, ..self.own_needs() })
+    }
+
     fn own_needs(self) -> Spaces {
-        Spaces { receive_bytes: self.len, expansion_bytes: 0, codec_bytes: 0 }
+        Spaces { receive_bytes: self.len, ..Spaces::default() }
     }
 
     fn likely_needs(self) -> Spaces {
         let expanded_bytes = self.len.saturating_mul(USUAL_RATIO);
         Spaces {
-            receive_bytes: self.len,
             expansion_bytes: expanded_bytes.max(USUAL_RECORD_BYTES),
             codec_bytes: expanded_bytes.max(USUAL_CODEC_BYTES),
+            ..self.own_needs()
         }
     }
 

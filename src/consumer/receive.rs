@@ -152,13 +152,13 @@ impl Consumer {
             return self.skip_cut_batch(broker, index, is_first, len, io.now);
         }
         if self.aborted.owner == Some(broker) && !self.aborted.covers(&header) {
-            let is_stuck = header.base_offset <= self.assignment.partitions[index].session.offset();
-            let why = "more transactions are open at once than the memory budget can track";
-            return if is_stuck {
-                self.refuse_batch(index, ErrorKind::UnreadableBatch(why))
-            } else {
-                Step::Skip
-            };
+            // A fetch that starts at this batch leaves out the transactions that ended before it.
+            if header.base_offset > self.assignment.partitions[index].session.offset() {
+                return Step::Skip;
+            }
+            log::warn!("more than {} aborted transactions were open at once", self.aborted.capacity());
+            let batch = Oversize { sizing: &self.sizing, header: &header, len };
+            return self.refuse_batch(index, batch.untracked(&self.aborted));
         }
         // Whoever was refused first is served first, or small batches would starve a large one.
         let is_next = *self.first_in_line.get_or_insert(broker) == broker;

@@ -28,6 +28,7 @@ pub enum GroupError {
     #[error("the group has members, and only they can change its offsets: stop them first")]
     HasMembers,
     /// The group's members, topics and partitions, or this member's own requests, do not fit the budget.
+    /// A leader's error names a budget that holds the group.
     #[error("the group is too large for this member's budget: raise memory.budget.bytes")]
     TooLarge,
     /// A batch that was kept past a `poll` was dropped before its last record had been processed.

@@ -67,6 +67,20 @@ impl Error {
         Self { detail: Some(detail.to_string().into()), ..self }
     }
 
+    /// Adds words after those that it has.
+    #[cfg(feature = "groups")]
+    pub(crate) fn with_more_detail(mut self, more: impl fmt::Display) -> Self {
+        match self.detail.take() {
+            Some(detail) => self.with_detail(format_args!("{detail}; {more}")),
+            None => self.with_detail(more),
+        }
+    }
+
+    #[cfg(all(feature = "groups", feature = "std"))]
+    pub(crate) fn with_kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
+    }
+
     /// Marks the error as what stood in the way when a timeout passed.
     #[must_use]
     pub fn after_timeout(self) -> Self {
@@ -259,7 +273,8 @@ pub enum ErrorKind {
         /// The first offset that differs.
         end_offset: i64,
     },
-    /// A batch, one expanded record of it, or its codec's window is larger than the consumer can hold.
+    /// A batch, one expanded record of it, its codec's window, or the list of aborted transactions that were
+    /// open at it is larger than the consumer can hold.
     #[error(
         "the batch needs {needed_bytes} bytes and the budget gives {available_bytes}: \
          {} seek to offset {next_offset} to skip it",

@@ -98,7 +98,7 @@ pub fn the_default_member_reads_mebibyte_batches_and_javas_zstd() {
         let meter = Meter::start();
         let mut consumer = member(config(&group), &topic);
         assert_eq!(consume(&mut consumer, 1, COUNT), COUNT);
-        meter.assert_within(8 << 20, &label);
+        meter.assert_within(consumer.plan().budget_bytes(), &label);
     }
 }
 

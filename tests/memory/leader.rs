@@ -58,13 +58,19 @@ pub fn leading_200_members_on_200_topics_stays_within_the_plan() {
 }
 
 pub fn the_default_member_has_room_for_a_large_group_beside_its_batches() {
-    let consumer = Consumer::new(Config::default().group_id("group")).unwrap();
-    let plan = consumer.plan();
-    println!("{plan}");
-    assert_eq!((plan.budget_bytes(), share(plan, "topics").count), (8 << 20, 256));
-    assert!(share(plan, "receive space").bytes > 3_100_000);
-    assert!(share(plan, "expansion space").bytes > 1 << 20);
-    assert!(share(plan, "codec state").bytes > 2_590_000);
+    let config = Config::default().group_id("group");
+    let (default, named) =
+        (Consumer::new(config.clone()).unwrap(), Consumer::new(config.memory(8 << 20)).unwrap());
+    assert_eq!(default.plan().budget_bytes(), 8_704 << 10);
+    assert!(share(default.plan(), "receive space").bytes >= 3 * 1_048_600);
+    for plan in [default.plan(), named.plan()] {
+        println!("{plan}");
+        assert!(share(plan, "topics").count >= 256);
+        assert_eq!(share(plan, "partitions").count, 2_560);
+        assert!(share(plan, "receive space").bytes > 2 * 1_048_600);
+        assert!(share(plan, "expansion space").bytes > 1 << 20);
+        assert!(share(plan, "codec state").bytes > 2_590_000);
+    }
 }
 
 /// Prints the brokers and the group, starts the other members after a line of input, and ends with the input.

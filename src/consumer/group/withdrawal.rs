@@ -72,7 +72,7 @@ impl Group {
     /// Leaves in good order, with the usual chance to commit, and then has `poll` return the cause.
     pub(super) fn withdraw(&mut self, c: &mut Consumer, cause: Error, now: Instant) {
         self.withdrawal.begin(cause.kind(), self.session_ms, now);
-        let error = cause.with_detail(format_args!(
+        let error = cause.with_more_detail(format_args!(
             "this member has left the group so that the others can go on, and stays away for at least {} s",
             self.withdrawal.pause_ms / 1000
         ));

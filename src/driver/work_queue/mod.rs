@@ -81,8 +81,8 @@ impl WorkQueue {
         let mut timeout = Timeout::after(timeout_ms);
         loop {
             self.turn()?;
-            self.intake.finish_rebalance()?;
-            if let Some(job) = self.next_job(timeout.now)? {
+            let job = self.intake.finish_rebalance().and_then(|()| self.next_job(timeout.now));
+            if let Some(job) = job.map_err(|error| layout::scale_budget(error, self.window.size()))? {
                 return Ok(Some(job));
             }
             let limit = self.limit();

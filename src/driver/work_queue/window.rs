@@ -74,6 +74,10 @@ impl Window {
         Self { entries: Vec::with_capacity(size), size, next_serial: 0 }
     }
 
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
     pub fn is_full(&self) -> bool {
         self.entries.len() == self.size
     }

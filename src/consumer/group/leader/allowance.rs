@@ -7,12 +7,13 @@ use alloc::vec::Vec;
 use crate::error::GroupError;
 
 pub(super) struct Allowance {
+    pub size_bytes: usize,
     left_bytes: usize,
 }
 
 impl Allowance {
     pub fn new(size_bytes: usize) -> Self {
-        Self { left_bytes: size_bytes }
+        Self { size_bytes, left_bytes: size_bytes }
     }
 
     pub fn charge(&mut self, size_bytes: usize) -> Result<(), GroupError> {

@@ -1,11 +1,12 @@
 //! Dividing the partitions among the members. Under `range` and `roundrobin` a member's partitions follow
 //! from its place among a topic's readers, so nothing is kept for each partition.
 
+use super::demand::beyond_any_budget;
 use super::member_list::{Subscriptions, Topic};
 use super::slot::Slot;
 use super::sticky;
 use crate::config::Assignor;
-use crate::error::GroupError;
+use crate::error::{Error, GroupError};
 use crate::wire::consumer_protocol::encode_assignment;
 use crate::wire::requests::Assignments;
 use crate::wire::varint::Sink;
@@ -15,15 +16,17 @@ const MAX_PARTITIONS: u64 = 1 << 22;
 
 impl Subscriptions {
     /// Decides who gets what, once the topics have their counts.
-    pub fn assign(&mut self) -> Result<(), GroupError> {
-        if self.topics.iter().map(|topic| u64::from(topic.count)).sum::<u64>() > MAX_PARTITIONS {
-            return Err(GroupError::TooLarge);
+    pub fn assign(&mut self) -> Result<(), Error> {
+        let partitions: u64 = self.topics.iter().map(|topic| u64::from(topic.count)).sum();
+        if partitions > MAX_PARTITIONS {
+            return Err(beyond_any_budget());
         }
         match self.assignor {
             Assignor::Range => {}
             Assignor::RoundRobin => self.choose_first_readers(),
             Assignor::CooperativeSticky => {
-                self.fill_slots()?;
+                self.demand.set_slots(partitions as usize);
+                self.fill_slots().map_err(|_| self.refusal())?;
                 sticky::assign(&mut self.topics, self.members.len());
             }
         }

@@ -6,16 +6,17 @@ use alloc::vec;
 use alloc::vec::Vec;
 
 use super::allowance::Allowance;
+use super::demand::Demand;
 use super::member_set::MemberSet;
 use super::slot::Slot;
 use crate::cluster::check_topic_name;
 use crate::config::Assignor;
-use crate::error::{Error, GroupError, LinkError};
+use crate::error::{Error, ErrorKind, GroupError, LinkError};
 use crate::wire::consumer_protocol::{Decoder, Item};
 
 /// What sorting and the assignors take for each member, and for each topic.
-const MEMBER_WORK_BYTES: usize = 8;
-const TOPIC_WORK_BYTES: usize = 4;
+pub(super) const MEMBER_WORK_BYTES: usize = 8;
+pub(super) const TOPIC_WORK_BYTES: usize = 4;
 /// The parser cuts a string at this length.
 const CUT_ID_BYTES: usize = 255;
 
@@ -49,6 +50,7 @@ pub(super) struct Subscriptions {
     /// In order of name.
     pub topics: Vec<Topic>,
     pub allowance: Allowance,
+    pub demand: Demand,
 }
 
 /// Takes the parts of the reply in their order.
@@ -60,14 +62,15 @@ pub(in crate::consumer::group) struct MemberList {
     /// The topic whose partitions it is claiming.
     claimed_topic: Option<usize>,
     has_challenges: bool,
-    /// Once there is one, the rest of the reply is passed over.
+    /// Once there is one, the rest of the reply is only measured.
     failure: Option<Error>,
 }
 
 impl MemberList {
     pub fn new(assignor: Assignor, member_count: usize, share_bytes: usize) -> Self {
         let allowance = Allowance::new(share_bytes);
-        let mut list = Subscriptions { assignor, members: Vec::new(), topics: Vec::new(), allowance };
+        let demand = Demand::new(member_count);
+        let mut list = Subscriptions { assignor, members: Vec::new(), topics: Vec::new(), allowance, demand };
         Self {
             failure: list.reserve_members(member_count).err().map(Error::from),
             list,
@@ -80,6 +83,7 @@ impl MemberList {
 
     pub fn add_member(&mut self, id: &str) {
         self.end_member();
+        self.list.demand.add_id(id);
         self.attempt(|this| {
             // A cut id would leave its member with nothing.
             if id.len() >= CUT_ID_BYTES {
@@ -97,6 +101,7 @@ impl MemberList {
     }
 
     pub fn add_instance(&mut self, id: &str) {
+        self.list.demand.add_id(id);
         self.attempt(|this| {
             if let Some(member) = this.list.members.last_mut() {
                 member.instance = this.list.allowance.copy(id)?;
@@ -108,18 +113,27 @@ impl MemberList {
     /// Takes the next bytes of the last member's subscription. One that is cut short counts as far as it
     /// goes, so that the other members can go on.
     pub fn add_bytes(&mut self, bytes: &[u8]) {
-        let Some(member) = self.list.members.len().checked_sub(1) else { return };
+        let member = self.list.members.len().checked_sub(1);
         let mut decoder = core::mem::replace(&mut self.decoder, Decoder::subscription());
-        decoder.feed(bytes, |item| self.attempt(|this| Ok(this.add_item(member, item)?)));
+        decoder.feed(bytes, |item| {
+            self.note_demand(&item);
+            if let Some(member) = member {
+                self.attempt(|this| Ok(this.add_item(member, item)?));
+            }
+        });
         self.decoder = decoder;
     }
 
     pub(super) fn finish(mut self) -> Result<Subscriptions, Error> {
         self.end_member();
-        if let Some(error) = self.failure {
-            return Err(error);
-        }
         let mut list = self.list;
+        match self.failure {
+            Some(error) if error.kind() == ErrorKind::Group(GroupError::TooLarge) => {
+                return Err(list.refusal());
+            }
+            Some(error) => return Err(error),
+            None => {}
+        }
         // A member can claim partitions of a topic that nobody reads any more.
         list.topics.retain(|topic| topic.readers.len() > 0);
         let topic_count = list.topics.len();
@@ -133,6 +147,16 @@ impl MemberList {
             && let Err(error) = step(self)
         {
             self.failure = Some(error);
+        }
+    }
+
+    fn note_demand(&mut self, item: &Item<'_>) {
+        match item {
+            Item::Subscribed(name) => self.list.demand.add_topic(name),
+            Item::Partition(_) if self.list.assignor == Assignor::CooperativeSticky => {
+                self.list.demand.add_claim()
+            }
+            _ => {}
         }
     }
 
@@ -188,6 +212,7 @@ impl MemberList {
     }
 
     fn end_member(&mut self) {
+        self.list.demand.end_member();
         let generation = self.decoder.generation();
         self.decoder = Decoder::subscription();
         self.claimed_topic = None;
@@ -206,6 +231,11 @@ impl Subscriptions {
     /// A topic's place, or where it would go.
     pub fn find(&self, name: &str) -> Result<usize, usize> {
         self.topics.binary_search_by_key(&name, |topic| &topic.name)
+    }
+
+    /// The error for a group that does not fit the allowance.
+    pub fn refusal(&self) -> Error {
+        self.demand.refusal(self.allowance.size_bytes)
     }
 
     /// Frees all but the topics' names and counts.

@@ -7,6 +7,7 @@
 mod allowance;
 mod assignor;
 mod counts;
+mod demand;
 mod member_list;
 mod member_set;
 mod slot;
@@ -44,9 +45,16 @@ enum Stage {
 }
 
 impl Leader {
+    const MAX_SHARE_BYTES: usize = 3 << 20;
+
     /// What a leader may hold of the members, their topics and their partitions.
     pub fn share_bytes(budget_bytes: usize) -> usize {
-        (budget_bytes / 256 * 3).clamp(3 << 10, 3 << 20)
+        (budget_bytes / 256 * 3).clamp(3 << 10, Self::MAX_SHARE_BYTES)
+    }
+
+    /// A budget that gives such a share, or the largest share that there is.
+    fn budget_for(share_bytes: usize) -> usize {
+        (share_bytes.min(Self::MAX_SHARE_BYTES).div_ceil(3) * 256).next_multiple_of(1024)
     }
 
     pub fn new(list: MemberList) -> Result<Self, Error> {

@@ -1,7 +1,7 @@
 //! The assignors, from encoded subscriptions to each partition's owner.
 
 use std::format;
-use std::string::String;
+use std::string::{String, ToString};
 use std::vec;
 use std::vec::Vec;
 
@@ -35,8 +35,17 @@ fn reader_of(topics: impl IntoIterator<Item = usize>) -> Member {
 
 /// Names have 60 bytes and ids 70. The members arrive in the reverse order of their ids.
 fn assign(assignor: Assignor, members: &[Member], counts: &[u32]) -> Result<Subscriptions, Error> {
+    assign_within(DEFAULT_BUDGET_BYTES, assignor, members, counts)
+}
+
+fn assign_within(
+    budget_bytes: usize,
+    assignor: Assignor,
+    members: &[Member],
+    counts: &[u32],
+) -> Result<Subscriptions, Error> {
     let names: Vec<String> = (0..counts.len()).map(|topic| format!("{topic:060}")).collect();
-    let mut list = MemberList::new(assignor, members.len(), Leader::share_bytes(DEFAULT_BUDGET_BYTES));
+    let mut list = MemberList::new(assignor, members.len(), Leader::share_bytes(budget_bytes));
     for (index, member) in members.iter().enumerate().rev() {
         list.add_member(&format!("{index:070}"));
         let topics = member.topics.iter().map(|&topic| &*names[topic]);
@@ -155,6 +164,33 @@ fn a_group_beyond_the_share_is_refused() {
         let error = assign(assignor, &members, &counts).err().unwrap();
         assert_eq!(error.kind(), ErrorKind::Group(GroupError::TooLarge));
     }
+}
+
+#[test]
+fn a_refusal_names_a_budget_that_leads_the_group() {
+    let owner_of =
+        |topic| Member { owned: (0..300).map(|index| (topic, index)).collect(), ..reader_of(0..300) };
+    let cases = [
+        (Assignor::Range, vec![reader_of([0]); 5_000], vec![1]),
+        (Assignor::Range, vec![reader_of(0..1_000); 100], vec![1; 1_000]),
+        (
+            Assignor::RoundRobin,
+            (0..500).map(|first| reader_of(3 * first..3 * first + 3)).collect(),
+            vec![1; 1_500],
+        ),
+        (Assignor::CooperativeSticky, vec![reader_of([0])], vec![100_000]),
+        (Assignor::CooperativeSticky, (0..300).map(owner_of).collect(), vec![300; 300]),
+    ];
+    for (assignor, members, counts) in cases {
+        for budget_bytes in [128 << 10, DEFAULT_BUDGET_BYTES] {
+            let error = assign_within(budget_bytes, assignor, &members, &counts).err().unwrap().to_string();
+            let named_bytes: usize = error.rsplit(' ').next().unwrap().parse().expect(&error);
+            assert!(assign_within(named_bytes, assignor, &members, &counts).is_ok(), "{error}");
+            assert!(assign_within(named_bytes / 3, assignor, &members, &counts).is_err(), "{error}");
+        }
+    }
+    let error = assign(Assignor::Range, &vec![reader_of([0]); 9_000], &[1]).err().unwrap();
+    assert!(error.to_string().contains("no budget leads it"), "{error}");
 }
 
 #[test]
