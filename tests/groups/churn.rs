@@ -17,6 +17,7 @@ const PARTITIONS: u32 = 6;
 const STEPS: u32 = 5;
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn churn_and_a_killed_coordinator_lose_nothing_and_clean_exits_repeat_nothing() {
     let cluster = Cluster::faults();
     let topic = cluster.topic_with("churn", PARTITIONS as i32, 3, &[("min.insync.replicas", "2")]);

@@ -7,6 +7,7 @@ use crate::setup::*;
 use crate::support::{Cluster, Group};
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_commit_before_a_revoke_reaches_the_next_owner_and_a_returned_partition_starts_afresh() {
     each(EVERY_STYLE, |style| {
         let topic = Cluster::main().topic_with("handover", 2, 1, &[]);
@@ -39,6 +40,7 @@ fn a_commit_before_a_revoke_reaches_the_next_owner_and_a_returned_partition_star
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_consumer_that_assigns_by_hand_resumes_from_its_commit() {
     each(["main", "old"], |cluster| {
         let topic = Cluster::named(cluster).topic_with("by-hand", 1, 1, &[]);
@@ -61,6 +63,7 @@ fn a_consumer_that_assigns_by_hand_resumes_from_its_commit() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn automatic_commits_stop_at_a_batch_that_is_still_held() {
     each(BOTH_PROTOCOLS, |style| {
         let topic = Cluster::main().topic_with("held", 1, 1, &[]);
@@ -82,6 +85,7 @@ fn automatic_commits_stop_at_a_batch_that_is_still_held() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn commit_metadata_is_stored_for_its_partition_even_if_the_offset_has_not_moved() {
     each(["main", "old"], |cluster| {
         let topic = Cluster::named(cluster).topic_with("metadata", 2, 1, &[]);
@@ -106,6 +110,7 @@ fn commit_metadata_is_stored_for_its_partition_even_if_the_offset_has_not_moved(
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn partitions_that_commit_all_the_time_do_not_keep_the_others_from_it() {
     let topic = Cluster::main().topic_with("turns", 8, 1, &[]);
     let (name, group) = (topic.name(), Group::of(&topic));
@@ -127,6 +132,7 @@ fn partitions_that_commit_all_the_time_do_not_keep_the_others_from_it() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_commit_is_sent_even_if_the_offset_has_not_moved() {
     let topic = Cluster::main().topic_with("unmoved", 1, 1, &[]);
     let group = Group::of(&topic);
@@ -141,6 +147,7 @@ fn a_commit_is_sent_even_if_the_offset_has_not_moved() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn an_idle_consumer_renews_its_automatic_commit() {
     let topic = Cluster::main().topic_with("renewed", 1, 1, &[]);
     let group = Group::of(&topic);
@@ -160,6 +167,7 @@ fn commit_from_elsewhere(group: &Group<'_>, offset: i64) {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_member_that_commits_at_every_poll_still_hands_partitions_over() {
     each(EVERY_STYLE, |style| {
         let topic = Cluster::main().topic_with("eager-commits", 2, 1, &[]);

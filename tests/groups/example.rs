@@ -8,6 +8,7 @@ use crate::setup::each;
 use crate::support::{Cluster, Group};
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn three_workers_each_get_some_jobs_once_and_another_group_gets_them_all() {
     each(["classic", "consumer"], |protocol| {
         let (topic, mut output) = (Cluster::main().topic("example-queue", 3), Vec::new());

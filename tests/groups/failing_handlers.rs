@@ -41,6 +41,7 @@ fn await_commit(consumer: &mut Consumer, group: &Group<'_>, offset: i64) {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_thread_that_fails_is_reported_and_holds_the_commit_until_a_seek() {
     let failures = [(Failure::Panic, 3), (Failure::EarlyReturn, 3), (Failure::PanicAfterCollecting, 0)];
     each(
@@ -76,6 +77,7 @@ fn a_thread_that_fails_is_reported_and_holds_the_commit_until_a_seek() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn closing_commits_only_what_a_failed_thread_processed() {
     let topic = Cluster::main().topic_with("failing-close", 1, 1, &[]);
     let group = Group::of(&topic);
@@ -86,6 +88,7 @@ fn closing_commits_only_what_a_failed_thread_processed() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_commit_by_hand_passes_an_unfinished_batch() {
     let topic = Cluster::main().topic_with("failing-commit", 1, 1, &[]);
     let group = Group::of(&topic);
@@ -100,6 +103,7 @@ fn a_commit_by_hand_passes_an_unfinished_batch() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn the_polling_thread_may_leave_a_batch_half_read_and_poll_again() {
     let topic = Cluster::main().topic_with("half-read", 1, 1, &[]);
     let group = Group::of(&topic);

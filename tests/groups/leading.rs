@@ -17,6 +17,7 @@ const LABEL: &str = "production.billing.invoice-line-items.changes";
 type Partitions = Vec<(String, i32)>;
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn it_leads_26_members_on_50_topics() {
     let topics: Vec<Topic> = (0..50).map(|_| Cluster::auto().topic(LABEL, 1)).collect();
     let names: Vec<&str> = topics.iter().map(Topic::name).collect();
@@ -42,6 +43,7 @@ fn it_leads_26_members_on_50_topics() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn it_leads_200_members_on_200_topics() {
     // The names are short because Kafka stores all the subscriptions in one record of at most 1 MiB.
     let topics: Vec<Topic> = (0..200).map(|_| Cluster::auto().topic("t", 1)).collect();
@@ -92,6 +94,7 @@ fn it_assigns_far_more_partitions_than_its_own_tables_hold() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn it_shares_a_topic_of_2600_partitions_and_reads_its_half() {
     let topic = Cluster::auto().topic("wide", 2_600);
     let group = Group::of(&topic);
@@ -114,6 +117,7 @@ fn it_shares_a_topic_of_2600_partitions_and_reads_its_half() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn it_assigns_topics_that_only_others_read_as_they_appear_and_grow() {
     let cluster = Cluster::main();
     let ours = cluster.topic_with("ours", 1, 1, &[]);

@@ -12,6 +12,7 @@ use crate::support::{Cluster, Group, Properties};
 const SHORT_SESSION: Properties = &[("session.timeout.ms", "6000")];
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_static_member_restarts_without_moving_a_partition() {
     each(EVERY_STYLE, |style| {
         let topic = Cluster::main().topic_with("static", 2, 1, &[]);
@@ -31,6 +32,7 @@ fn a_static_member_restarts_without_moving_a_partition() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_topic_that_is_created_later_and_then_grows_is_read_whole() {
     each(EVERY_STYLE, |style| {
         let topic = Cluster::main().absent_topic("later");
@@ -50,6 +52,7 @@ fn a_topic_that_is_created_later_and_then_grows_is_read_whole() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_member_with_nothing_to_read_is_told_why() {
     each(EVERY_STYLE, |style| {
         let topic = Cluster::main().topic_with("crowded", 1, 1, &[]);
@@ -70,6 +73,7 @@ fn a_member_with_nothing_to_read_is_told_why() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_member_that_waits_for_a_handover_is_not_told_that_the_group_is_too_large() {
     // What the first holds of another topic says nothing about this one.
     each([(COOPERATIVE, 1), (COOPERATIVE, 2), (MODERN, 1)], |(style, topic_count)| {
@@ -95,6 +99,7 @@ fn a_member_that_waits_for_a_handover_is_not_told_that_the_group_is_too_large() 
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_member_that_only_does_io_behind_a_long_fetch_outlasts_its_session() {
     each(BOTH_PROTOCOLS, |style| {
         // With one broker, the coordinator is also the one that holds the fetch.
@@ -115,6 +120,7 @@ fn a_member_that_only_does_io_behind_a_long_fetch_outlasts_its_session() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_member_that_stops_polling_is_told_of_its_loss_and_cannot_commit_over_the_new_owner() {
     each(BOTH_PROTOCOLS, |style| {
         let topic = Cluster::main().topic_with("stalled", 1, 1, &[]);

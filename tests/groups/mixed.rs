@@ -15,6 +15,7 @@ enum Client {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn every_partition_has_one_owner_whichever_client_leads_and_whatever_the_assignor() {
     // The first to join a classic group leads it.
     let orders: [&[Client]; 3] = [

@@ -22,6 +22,7 @@ fn topic_with_one_batch(codec: &'static str, count: usize) -> Topic {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_slow_handler_keeps_its_partition_and_commits_within_one_large_batch() {
     // The handler's time for each record, from an offset on.
     let cases = [
@@ -55,6 +56,7 @@ fn a_slow_handler_keeps_its_partition_and_commits_within_one_large_batch() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn max_poll_records_caps_the_batches_of_a_consumer_with_no_group() {
     each(["none", "gzip"], |codec| {
         let topic = topic_with_one_batch(codec, 1_000);

@@ -19,6 +19,7 @@ const SHORT_SESSION: Properties = &[("session.timeout.ms", "6000")];
 const LONG_SESSION: Properties = &[("session.timeout.ms", "600000")];
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_leader_whose_budget_cannot_hold_the_group_hands_over_and_comes_back_to_follow() {
     let java = Java::start(Cluster::main());
     let is_static: Properties = &[("group.instance.id", "static")];
@@ -39,6 +40,7 @@ fn a_leader_whose_budget_cannot_hold_the_group_hands_over_and_comes_back_to_foll
             }
             until("the other has everything", || leader.poll().owned().is_empty() && owned(&other) == 2);
             assert!(error.to_string().contains("left the group"), "{error}");
+            assert!(error.to_string().contains("leading it needs"), "{error}");
             assert_eq!(leader.consumer.obstacle().map(|obstacle| obstacle.kind()), Some(error.kind()));
             leader.close();
         },
@@ -46,6 +48,7 @@ fn a_leader_whose_budget_cannot_hold_the_group_hands_over_and_comes_back_to_foll
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_member_whose_topic_outgrows_its_table_leaves_and_stays_away() {
     each(EVERY_STYLE, |style| {
         let topic = Cluster::auto().topic("outgrown", 2);
@@ -72,6 +75,7 @@ fn a_member_whose_topic_outgrows_its_table_leaves_and_stays_away() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_member_that_is_given_more_than_it_can_hold_leaves() {
     let java = Java::start(Cluster::auto());
     each(EVERY_STYLE, |style| {
@@ -91,6 +95,7 @@ fn a_member_that_is_given_more_than_it_can_hold_leaves() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn members_that_start_together_share_more_than_one_could_hold() {
     each(EVERY_STYLE, |style| {
         let topic = Cluster::auto().topic("together", 12);
@@ -107,6 +112,7 @@ fn members_that_start_together_share_more_than_one_could_hold() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_member_that_cannot_read_its_assignment_leaves() {
     let topic = Cluster::auto().topic("unreadable", 1);
     let group = Group::of(&topic);
@@ -134,6 +140,7 @@ fn a_leader_whose_assignment_is_always_refused_stops_starting_rebalances() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_leader_of_a_group_that_kafka_cannot_store_leaves() {
     let topic = Cluster::auto().topic("unstorable", 1);
     let group = Group::of(&topic);

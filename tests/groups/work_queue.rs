@@ -26,6 +26,7 @@ pub fn assert_commit_rests_at(queue: &mut WorkQueue, group: &Group<'_>, offset: 
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn the_commit_never_passes_an_unsettled_job_and_settling_twice_changes_nothing() {
     each(BOTH_PROTOCOLS, |style| {
         let topic = Cluster::main().topic_with("settling", 1, 1, &[]);
@@ -45,6 +46,7 @@ fn the_commit_never_passes_an_unsettled_job_and_settling_twice_changes_nothing()
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_requeued_job_comes_again_and_a_dead_letter_goes_to_its_topic() {
     let [topic, dead] = ["rejected", "dead"].map(|label| Cluster::main().topic_with(label, 1, 1, &[]));
     let group = Group::of(&topic);
@@ -96,6 +98,7 @@ fn a_spool_in_the_settings_is_left_to_producers() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_full_window_holds_jobs_back_and_a_close_leaves_them_for_the_next_worker() {
     each(BOTH_PROTOCOLS, |style| {
         let topic = Cluster::main().topic_with("window", 1, 1, &[]);
@@ -115,6 +118,7 @@ fn a_full_window_holds_jobs_back_and_a_close_leaves_them_for_the_next_worker() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn jobs_not_handed_out_at_a_revoke_are_neither_lost_nor_repeated() {
     const JOBS: u32 = 5_000;
     each(EVERY_STYLE, |style| {
@@ -145,6 +149,7 @@ fn jobs_not_handed_out_at_a_revoke_are_neither_lost_nor_repeated() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_long_job_keeps_its_partition_through_a_rebalance() {
     const SETTINGS: Properties = &[("group.revoke.wait.ms", "100"), ("heartbeat.interval.ms", "200")];
     let topic = Cluster::main().topic_with("long-job", 1, 1, &[]);

@@ -41,6 +41,7 @@ fn await_error(queue: &mut WorkQueue, words: &str) -> Error {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn jobs_that_stay_unsettled_are_limited_by_the_window_alone() {
     let topic = topic("stragglers", &[]);
     let group = Group::of(&topic);
@@ -62,6 +63,7 @@ fn jobs_that_stay_unsettled_are_limited_by_the_window_alone() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn jobs_that_fill_the_budget_are_an_error_and_not_an_empty_queue() {
     let topic = topic("heavy-jobs", &[]);
     let group = Group::of(&topic);
@@ -81,6 +83,24 @@ fn jobs_that_fill_the_budget_are_an_error_and_not_an_empty_queue() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
+fn a_job_too_large_for_the_queue_names_a_budget_for_the_whole_queue() {
+    each([(&[("memory.budget.bytes", "1000000")][..], 700_000), (&[], 3_900_000)], |(budget, size_bytes)| {
+        let topic = topic("oversize-job", &[("max.message.bytes", "5000000")]);
+        let group = Group::of(&topic);
+        fill_with(&topic, 1, size_bytes);
+        let mut small = join(&group, &[budget]);
+        let error = small.receive(TIMEOUT_MS).unwrap_err();
+        let ErrorKind::BatchTooLarge { budget_bytes, .. } = error.kind() else { panic!("{error}") };
+        assert_eq!(error.offset(), Some(0));
+        small.close(TIMEOUT_MS).unwrap();
+        let mut large = join(&group, &[&[("memory.budget.bytes", &budget_bytes.to_string())]]);
+        assert_eq!(receive::<1>(&mut large)[0].record().value.unwrap().len(), size_bytes);
+    });
+}
+
+#[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_dead_letter_waits_for_its_topic_while_other_jobs_go_on() {
     let topic = topic("late-dead-letters", &[]);
     let dead = Cluster::main().absent_topic("late-dead");
@@ -101,6 +121,7 @@ fn a_dead_letter_waits_for_its_topic_while_other_jobs_go_on() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_dropped_job_raises_an_event_and_comes_again() {
     let topic = topic("dropped-job", &[]);
     let group = Group::of(&topic);
@@ -116,6 +137,7 @@ fn a_dropped_job_raises_an_event_and_comes_again() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_job_that_is_always_requeued_or_dropped_ends_in_the_topic_for_failed_jobs() {
     each([true, false], |is_requeued| {
         let topic = Cluster::auto().topic("hopeless", 1);
@@ -145,6 +167,7 @@ fn a_job_that_is_always_requeued_or_dropped_ends_in_the_topic_for_failed_jobs() 
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn without_a_topic_for_failed_jobs_a_job_is_neither_lost_nor_holds_the_commit_back() {
     let topic = topic("nowhere-to-go", &[]);
     let group = Group::of(&topic);
@@ -158,6 +181,7 @@ fn without_a_topic_for_failed_jobs_a_job_is_neither_lost_nor_holds_the_commit_ba
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn garbage_in_the_header_of_attempts_counts_as_a_first_attempt() {
     let topic = topic("garbage-attempts", &[]);
     let group = Group::of(&topic);
@@ -177,6 +201,7 @@ fn garbage_in_the_header_of_attempts_counts_as_a_first_attempt() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn any_job_can_be_copied_and_one_whose_copy_is_refused_comes_again() {
     let topic = topic("large-job", &[("max.message.bytes", "3000000")]);
     let narrow = self::topic("narrow", &[]);
@@ -196,6 +221,7 @@ fn any_job_can_be_copied_and_one_whose_copy_is_refused_comes_again() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_partition_that_has_halted_goes_on_after_a_seek() {
     let topic = topic("halted", &[]);
     let group = Group::of(&topic);
@@ -218,6 +244,7 @@ fn a_partition_that_has_halted_goes_on_after_a_seek() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn the_commit_passes_a_transactions_marker() {
     let topic = topic("job-marker", &[]);
     let group = Group::of(&topic);
@@ -232,6 +259,7 @@ fn the_commit_passes_a_transactions_marker() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_revoke_waits_for_a_job_while_its_worker_asks_for_more() {
     each(EVERY_STYLE, |style| {
         let topic = Cluster::main().topic_with("held-job", 2, 1, &[]);

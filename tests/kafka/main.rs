@@ -1,7 +1,5 @@
 //! pollka against real Kafka, through its public API. `scripts/test` starts the clusters.
 
-#![cfg(all(feature = "gzip", feature = "lz4", feature = "snappy", feature = "zstd"))]
-
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -1,7 +1,8 @@
 //! What the clients allocate, counted at `malloc`. This needs Linux with glibc.
 //!
 //! Each test runs in a process of its own, so that it starts with one thread and an unused heap.
-//! Arguments select tests by part of their name.
+//! Arguments select tests by part of their name. With none, those that need Kafka run only with the
+//! feature `kafka-tests`.
 
 mod budgets;
 mod groups;
@@ -39,8 +40,13 @@ const TESTS: &[(&str, fn())] = tests![
     plans::both_clients_fit_64_kibibytes,
     plans::the_default_consumer_has_room_for_what_a_default_broker_accepts,
     residency::the_default_budgets_are_lazy,
-    residency::a_lazy_gibibyte_stays_small_while_records_pass,
     residency::a_touched_budget_is_resident_from_the_start,
+    leader::leading_200_members_on_200_topics_stays_within_the_plan,
+    leader::the_default_member_has_room_for_a_large_group_beside_its_batches,
+];
+
+const KAFKA_TESTS: &[(&str, fn())] = tests![
+    residency::a_lazy_gibibyte_stays_small_while_records_pass,
     budgets::a_producer_works_in_64_kib,
     budgets::a_producer_reaches_2000_partitions_in_1_mib,
     budgets::a_consumer_reads_16_kib_batches_in_128_kib,
@@ -50,24 +56,25 @@ const TESTS: &[(&str, fn())] = tests![
     groups::a_work_queue_allocates_nothing,
     groups::rebalances_stay_within_a_small_budget,
     groups::the_default_member_reads_mebibyte_batches_and_javas_zstd,
-    leader::leading_200_members_on_200_topics_stays_within_the_plan,
-    leader::the_default_member_has_room_for_a_large_group_beside_its_batches,
 ];
 
 fn main() -> ExitCode {
     if let Ok(chosen) = env::var(CHOSEN) {
-        TESTS.iter().find(|(name, _)| *name == chosen).expect("the test should exist").1();
+        TESTS.iter().chain(KAFKA_TESTS).find(|(name, _)| *name == chosen).expect("the test should exist").1();
         return ExitCode::SUCCESS;
     }
     let (flags, filters): (Vec<_>, Vec<_>) = env::args().skip(1).partition(|arg| arg.starts_with('-'));
     let is_selected = |name: &&str| filters.is_empty() || filters.iter().any(|part| name.contains(part));
-    let names = TESTS.iter().map(|&(name, _)| name).filter(is_selected);
+    let has_kafka = cfg!(feature = "kafka-tests") || !filters.is_empty();
+    let (kafka_tests, ignored) = if has_kafka { (KAFKA_TESTS, &[][..]) } else { (&[][..], KAFKA_TESTS) };
+    let names = TESTS.iter().chain(kafka_tests).map(|&(name, _)| name).filter(is_selected);
     if flags.iter().any(|flag| flag == "--list") {
         names.for_each(|name| println!("{name}: test"));
         return ExitCode::SUCCESS;
     }
+    ignored.iter().for_each(|(name, _)| println!("test {name} ... ignored, needs scripts/test"));
     let (passed, failed): (Vec<_>, Vec<_>) = names.partition(|name| passes(name));
-    println!("{} passed, {} failed", passed.len(), failed.len());
+    println!("{} passed, {} failed, {} ignored", passed.len(), failed.len(), ignored.len());
     if failed.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 

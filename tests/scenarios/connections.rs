@@ -39,6 +39,7 @@ fn unknown_tagged_fields_are_skipped() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn connections_that_a_middlebox_dropped_in_silence_are_replaced() {
     let (topic, proxy) = (Cluster::main().topic("middlebox", 3), Proxy::default());
     let config = config(&topic).resolver(proxy.resolver()).socket_timeout_ms(500).fetch_wait_ms(200);
@@ -51,6 +52,7 @@ fn connections_that_a_middlebox_dropped_in_silence_are_replaced() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_batch_whose_answer_was_swallowed_is_stored_once() {
     let (topic, proxy) = (Cluster::auto().topic("swallowed", 1), Proxy::default());
     let config = config(&topic).resolver(proxy.resolver()).socket_timeout_ms(500).request_timeout_ms(1_000);
@@ -69,6 +71,7 @@ fn a_batch_whose_answer_was_swallowed_is_stored_once() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn names_are_looked_up_again_when_every_broker_has_moved() {
     let topic = Cluster::main().topic("moved", 3);
     let (old, new) = (Proxy::default(), Proxy::default());

@@ -40,6 +40,7 @@ fn batches_that_compaction_emptied_or_shortened_are_passed() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_log_that_kafka_compacted_is_read_as_kcat_reads_it() {
     let configs = [("cleanup.policy", "compact"), ("segment.ms", "100"), ("min.cleanable.dirty.ratio", "0")];
     let topic = Cluster::auto().topic_with("compacted", 1, 1, &configs);
@@ -69,6 +70,7 @@ fn markers_are_hidden_and_passed_at_either_isolation_level() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_fetch_may_start_on_the_abort_marker_of_deleted_records() {
     let topic = Cluster::auto().topic("marker", 1);
     let mut java = java::Producer::start(topic.cluster(), &[("transactional.id", &unique_name("id"))]);
@@ -91,6 +93,17 @@ fn an_unsorted_list_of_aborted_transactions_leaks_nothing() {
     let mock = with_log(&[first, second].concat());
     mock.server.with(|cluster| cluster.options.reverses_aborted = true);
     assert_delivers(&mock, IsolationLevel::ReadCommitted, &[4, 10]);
+}
+
+#[test]
+fn more_open_transactions_than_the_table_holds_name_a_budget_that_reads_them() {
+    let records = (1..=300).map(|producer| transactional(producer, &[b"r"]));
+    let markers = (1..=300).map(|producer| marker(producer, producer == 300));
+    let mock = with_log(&records.chain(markers).collect::<Vec<_>>());
+    let mut reader = consumer(config(&mock.topic).memory(256 << 10), &mock.topic);
+    let error = reader.poll(30_000).unwrap_err();
+    let ErrorKind::BatchTooLarge { budget_bytes, .. } = error.kind() else { panic!("{error}") };
+    assert_eq!(offsets(&read(config(&mock.topic).memory(budget_bytes as usize), &mock.topic)), [299]);
 }
 
 fn assert_every_cut_is_harmless(cuts_first_batch: bool) {
@@ -131,6 +144,7 @@ fn a_batch_that_never_comes_whole_is_reported_and_not_fetched_in_a_tight_loop() 
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn batches_that_kafka_cuts_short_are_fetched_again() {
     for cluster in [Cluster::auto(), Cluster::old()] {
         let topic = cluster.topic("cut", 2);

@@ -10,6 +10,7 @@ use crate::mock::Mock;
 use crate::support::Cluster;
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_topic_created_again_is_believed_though_its_leader_epoch_is_lower() {
     let topic = Cluster::main().topic_with("epochs", 1, 1, &[]);
     (0..2).for_each(|_| topic.move_partition(0, topic.leaders()[0] % 3 + 1));

@@ -28,6 +28,7 @@ fn broker_error(text: &str) -> String {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn kcat_lists_the_brokers_and_leaders() {
     let mock = Mock::new(3);
     let listing = kcat::attempt("-L", &mock.topic, &[]).unwrap();
@@ -38,6 +39,7 @@ fn kcat_lists_the_brokers_and_leaders() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn kcat_writes_every_codec_idempotently_and_both_clients_read_it() {
     for (_, codec) in CODECS {
         let (mock, messages) = (Mock::new(1), keyed(numbered(0..200, 500)));
@@ -57,6 +59,7 @@ fn kcat_writes_every_codec_idempotently_and_both_clients_read_it() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn kcat_reads_every_codec_that_pollka_wrote() {
     let (mock, mut written) = (Mock::new(3), Vec::new());
     for (codec, _) in CODECS {
@@ -67,6 +70,7 @@ fn kcat_reads_every_codec_that_pollka_wrote() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn offsets_by_end_and_by_time_agree_with_kafka() {
     let found = agreed(|topic| {
         fill(topic);
@@ -79,6 +83,7 @@ fn offsets_by_end_and_by_time_agree_with_kafka() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn timestamps_found_by_time_agree_with_kafka() {
     let found = agreed(|topic| {
         fill(topic);
@@ -88,6 +93,7 @@ fn timestamps_found_by_time_agree_with_kafka() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn reading_from_inside_a_batch_and_from_the_end_agrees_with_kafka() {
     let found = agreed(|topic| {
         fill(topic);
@@ -98,6 +104,7 @@ fn reading_from_inside_a_batch_and_from_the_end_agrees_with_kafka() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn an_offset_out_of_range_is_refused_as_by_kafka() {
     let arguments = ["-e", "-o", "7", "-X", "auto.offset.reset=error"];
     let error = agreed(|topic| {
@@ -108,6 +115,7 @@ fn an_offset_out_of_range_is_refused_as_by_kafka() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn an_unknown_topic_is_refused_as_by_kafka() {
     let error = agreed(|topic| {
         broker_error(&kcat::attempt("-C", &topic.cluster().absent_topic("absent"), &["-e"]).unwrap_err())
@@ -116,6 +124,7 @@ fn an_unknown_topic_is_refused_as_by_kafka() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_batch_that_is_too_large_is_refused_as_by_kafka() {
     // kcat sends a file as one record.
     let file = repo_root().join("LICENSE-APACHE");

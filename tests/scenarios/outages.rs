@@ -60,6 +60,7 @@ fn assert_clients_idle(config: Config, topic: &Topic, begin_outage: impl FnOnce(
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn clients_idle_and_keep_their_timeouts_while_every_broker_refuses_connections() {
     // The port of a connected socket refuses, and unlike a closed one, no other test can take it.
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -86,6 +87,7 @@ fn clients_idle_and_keep_their_timeouts_while_every_broker_hangs_up() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn clients_idle_and_keep_their_timeouts_while_every_broker_is_silent() {
     let (topic, proxy) = (Cluster::main().topic("silent", 3), Proxy::default());
     // Short enough that connections time out and are replaced during the calls.

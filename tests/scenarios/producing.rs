@@ -88,6 +88,7 @@ fn a_broker_that_refuses_a_forgotten_producer_gets_a_new_epoch() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_producer_goes_on_when_kafka_has_no_trace_of_it() {
     let topic = Cluster::main().topic_with("forgotten", 1, 1, &[]);
     let mut sender = established(config(&topic).batch_records(1), &topic, 0..1);
@@ -99,6 +100,7 @@ fn a_producer_goes_on_when_kafka_has_no_trace_of_it() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_new_epoch_in_one_partition_does_not_disturb_the_others() {
     let (topic, proxy) = (Cluster::auto().topic("bump", 3), Proxy::default());
     let mut sender = established(config(&topic).resolver(proxy.resolver()), &topic, 0..3);
