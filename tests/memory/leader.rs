@@ -65,7 +65,7 @@ pub fn the_default_member_has_room_for_a_large_group_beside_its_batches() {
     assert!(share(default.plan(), "receive space").bytes >= 3 * 1_048_600);
     for plan in [default.plan(), named.plan()] {
         println!("{plan}");
-        assert!(share(plan, "topics").count >= 256);
+        assert_eq!(share(plan, "topics").count, 256);
         assert_eq!(share(plan, "partitions").count, 2_560);
         assert!(share(plan, "receive space").bytes > 2 * 1_048_600);
         assert!(share(plan, "expansion space").bytes > 1 << 20);

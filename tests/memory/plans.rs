@@ -82,8 +82,8 @@ pub struct Share {
 
 /// One line of the printed plan.
 pub fn share(plan: &Plan, name: &str) -> Share {
-    let text = plan.to_string();
-    let (bytes, count) = text.lines().find_map(|line| line.split_once(name)).expect(name);
+    let (text, column) = (plan.to_string(), format!("  {name}"));
+    let (bytes, count) = text.lines().find_map(|line| line.split_once(&column)).expect(name);
     let count = count.trim_matches([' ', '(', ')']).parse().unwrap_or(0);
     Share { bytes: bytes.trim().parse().unwrap(), count }
 }

@@ -44,12 +44,14 @@ impl Console {
 
     /// Prints every event that a client holds.
     pub fn events(self, next_event: impl FnMut() -> Option<Event>) {
-        for event in iter::from_fn(next_event) {
-            match event {
-                Event::LinkUp(address) => self.detail(format_args!("broker {address}: connected")),
-                Event::LinkDown(error) | Event::Error(error) => self.warn(error),
-                _ => {}
-            }
+        iter::from_fn(next_event).for_each(|event| self.event(event));
+    }
+
+    pub fn event(self, event: Event) {
+        match event {
+            Event::LinkUp(address) => self.detail(format_args!("broker {address}: connected")),
+            Event::LinkDown(error) | Event::Error(error) => self.warn(error),
+            _ => {}
         }
     }
 }

@@ -285,20 +285,18 @@ impl Member<'_> {
             return Err(error).context("cannot commit");
         }
         let mut has_nothing = false;
-        let mut overflow = None;
-        self.console.events(|| {
-            self.consumer.next_event().inspect(|event| {
-                let Event::Error(error) = event else { return };
+        while let Some(event) = self.consumer.next_event() {
+            if let Event::Error(error) = &event {
                 match error.kind() {
                     ErrorKind::Group(GroupError::NoPartitionsLeft { .. }) => has_nothing = true,
-                    kind @ ErrorKind::TableFull { table: "partitions", .. } => overflow = Some(kind),
+                    // The ends of the partitions that fit would pass for the end of them all.
+                    kind @ ErrorKind::TableFull { table: "partitions", .. } if self.exits_at_ends => {
+                        return Err(kind).context("cannot read every partition");
+                    }
                     _ => {}
                 }
-            })
-        });
-        // The ends of the partitions that fit would pass for the end of them all.
-        if let Some(overflow) = overflow.filter(|_| self.exits_at_ends) {
-            return Err(overflow).context("cannot read every partition");
+            }
+            self.console.event(event);
         }
         if has_nothing {
             self.contact.made();
