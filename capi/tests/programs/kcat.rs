@@ -299,7 +299,9 @@ fn an_old_message_format_is_written_without_idempotence_unless_the_program_asked
     let topic = cluster.handle().topic_with("kcat-format", 1, 1, &[("message.format.version", "0.10.2")]);
     let mut unasked = start(Pollka, &topic, "-P");
     unasked.feed("stored\n").succeed();
-    assert!(unasked.errors().contains("without idempotence"), "{}", unasked.errors());
+    for words in ["idempotence is not available", "going on without it"] {
+        assert!(unasked.errors().contains(words), "{}", unasked.errors());
+    }
 
     let mut asked = start(Pollka, &topic, "-P -X enable.idempotence=true");
     assert!(!asked.feed("refused\n").finish().success());
