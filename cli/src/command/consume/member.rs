@@ -285,12 +285,19 @@ impl Member<'_> {
             return Err(error).context("cannot commit");
         }
         let mut has_nothing = false;
-        self.console.events(|| {
-            self.consumer.next_event().inspect(|event| {
-                has_nothing |= matches!(event, Event::Error(error)
-                    if matches!(error.kind(), ErrorKind::Group(GroupError::NoPartitionsLeft { .. })));
-            })
-        });
+        while let Some(event) = self.consumer.next_event() {
+            if let Event::Error(error) = &event {
+                match error.kind() {
+                    ErrorKind::Group(GroupError::NoPartitionsLeft { .. }) => has_nothing = true,
+                    // The ends of the partitions that fit would pass for the end of them all.
+                    kind @ ErrorKind::TableFull { table: "partitions", .. } if self.exits_at_ends => {
+                        return Err(kind).context("cannot read every partition");
+                    }
+                    _ => {}
+                }
+            }
+            self.console.event(event);
+        }
         if has_nothing {
             self.contact.made();
             self.is_stopping |= self.exits_at_ends;
