@@ -34,6 +34,8 @@ pub(crate) const MAX_SPOOL_BYTES: u64 = 1 << 40;
 #[derive(Clone, Default)]
 pub struct Config {
     pub(crate) settings: Settings,
+    /// `message.max.bytes` was raised for a rare large record, and not because the cluster takes such requests.
+    pub(crate) keeps_default_request_size: bool,
     #[cfg(feature = "std")]
     pub(crate) resolver: Option<crate::driver::Resolver>,
     #[cfg(feature = "tls")]

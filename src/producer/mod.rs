@@ -203,6 +203,7 @@ impl Producer {
             request_bytes: layout.request_bytes,
             max_request_bytes: settings
                 .max_record_bytes
+                .filter(|_| !config.keeps_default_request_size)
                 .map_or(DEFAULT_MAX_RECORD_BYTES, |set| set as usize)
                 .saturating_sub(REQUEST_HEAD_BYTES + settings.client_id().len()),
             batch_bytes: layout.batch_bytes,

@@ -5,7 +5,7 @@ use std::iter;
 use pollka::{Config, Error, ErrorKind, Event, GroupError, Offset, Producer, Record, Rejection, WorkQueue};
 
 use crate::setup::*;
-use crate::support::{Cluster, Group, Message, Properties, Topic, java, kcat, unique_name};
+use crate::support::{Cluster, Group, Message, Properties, Shape, SlowLink, Topic, java, kcat, unique_name};
 use crate::work_queue::{assert_commit_rests_at, join, receive};
 
 const QUICK_RETRIES: Properties = &[("retry.backoff.ms", "10"), ("topic.metadata.propagation.max.ms", "500")];
@@ -218,6 +218,31 @@ fn any_job_can_be_copied_and_one_whose_copy_is_refused_comes_again() {
     assert_commit_rests_at(&mut queue, &group, 1);
     queue.reject(&mut job, Rejection::Discard).unwrap();
     assert_commit_rests_at(&mut queue, &group, 2);
+}
+
+#[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
+fn copies_of_ordinary_jobs_go_in_requests_of_the_default_size() {
+    let topic = Cluster::auto().topic("request-size", 12);
+    let dead = Cluster::auto().topic("request-size-dead", 12);
+    let group = Group::of(&topic);
+    fill_with(&topic, 1_000, 12_000);
+    let shape = Shape { max_request_bytes: Some(1_000_000), ..Shape::default() };
+    let link = SlowLink::before(topic.cluster(), shape);
+    let mut queue =
+        join(&group, &[&[("bootstrap.servers", &link.address), ("sticky.partitioning.linger.ms", "0")]]);
+    // By the later rounds the producer knows that the link is fast.
+    for round in 1..=4 {
+        for mut job in receive::<250>(&mut queue) {
+            queue.reject(&mut job, Rejection::DeadLetter(dead.name())).unwrap();
+        }
+        until("the copies are stored", || {
+            queue.keep_alive(200).unwrap();
+            let cut = iter::from_fn(|| queue.next_event()).find(|event| matches!(event, Event::LinkDown(_)));
+            assert!(cut.is_none(), "{cut:?}");
+            (0..12).map(|partition| dead.watermarks(partition).1).sum::<i64>() == round * 250
+        });
+    }
 }
 
 #[test]

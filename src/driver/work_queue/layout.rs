@@ -50,6 +50,7 @@ pub(super) fn divide(config: &Config) -> Result<Parts, Error> {
         // Any job that can be received can then be copied. It must fit the queue and the space for re-batching.
         let record_bytes = consumer.plan().max_batch_bytes() + COPY_MARGIN_BYTES;
         writing = writing.max_record_bytes(record_bytes as u32).memory(4 * record_bytes);
+        writing.keeps_default_request_size = true;
     }
     let producer = Producer::new(writing).map_err(whole)?;
     let store = Store::new(space_bytes, usual_jobs, max_jobs, consumer.plan().residency);
