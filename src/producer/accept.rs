@@ -165,10 +165,13 @@ impl Producer {
         key: Option<&[u8]>,
         token: u64,
     ) -> Option<i32> {
+        if wanted.is_some() {
+            return wanted;
+        }
         let state = &self.cluster.topics[topic];
         #[cfg(feature = "spool")]
         let token = self.own_tokens.get(token as usize).copied().unwrap_or(token);
-        wanted.or_else(|| self.partitioner.partition(&state.name, key, state.count, token))
+        self.partitioner.partition(&state.name, key, state.count, token)
     }
 
     /// The lane of `partition`, or of the one that keyless records are going to.

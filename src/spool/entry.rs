@@ -35,7 +35,7 @@ pub(super) struct Base {
 }
 
 impl Entry {
-    #[inline]
+    #[inline(always)]
     pub fn encode(&self, base: &mut Base, sink: &mut impl Sink) {
         let flag = |is_set: bool, flag: u8| if is_set { flag } else { 0 };
         sink.put(&[flag(self.timestamp_ms.is_some(), HAS_TIMESTAMP)
@@ -58,7 +58,7 @@ impl Entry {
     }
 
     /// Takes an entry from the front of `input`, and leaves its body there.
-    #[inline]
+    #[inline(always)]
     pub fn take(input: &mut &[u8], base: &mut Base) -> Option<Self> {
         let flags = *input.split_off_first()?;
         let token = base.token.wrapping_add(take_signed(input)? as u64);
