@@ -55,9 +55,8 @@ impl Layout {
                     return Ok(layout);
                 }
             }
-            // Beside a spool's buffers, it must also leave room for records of a useful size.
-            let has_spool = settings.spool_directory.is_some();
-            for halvings in (0..=2 * max_halvings).filter(|_| has_spool) {
+            // In a small budget it must at least leave room for records of a useful size.
+            for halvings in 0..=2 * max_halvings {
                 let layout = Self::divide(settings, plan.clone(), batch_bytes >> halvings, wanted_bytes)?;
                 let least_bytes = wanted_bytes.unwrap_or(plan.budget_bytes() / 32);
                 if layout.as_ref().is_some_and(|layout| layout.plan.max_batch_bytes >= least_bytes) {
@@ -106,7 +105,7 @@ impl Layout {
         // The largest record must fit both the scratch space and the unreserved part of the pool.
         let taken_bytes = packed_bytes + (reserved_blocks + 2) * Pool::cost_per_block(block_bytes);
         let fitting = DEFAULT_MAX_RECORD_BYTES
-            .min(plan.left_bytes().saturating_sub(taken_bytes) / (9 + 5 * spool_buffers) * 4);
+            .min(plan.left_bytes().saturating_sub(taken_bytes) / (42 + 22 * spool_buffers) * 20);
         plan.max_batch_bytes = record_bytes.unwrap_or(fitting);
         let scratch_bytes = plan.max_batch_bytes + packed_bytes;
         plan.add("re-batching", scratch_bytes);

@@ -236,7 +236,7 @@ fn a_disk_that_fills_with_no_broker_names_the_first_line_that_is_not_durable() {
     let mut limited = piped("bash");
     limited.args(["-c", r#"trap '' XFSZ; ulimit -f 200; exec "$@""#, "bash"]);
     limited.arg(producer.get_program()).args(producer.get_args());
-    let said = run(limited, &lines(1000)).fails(1, "and those after it were not taken");
+    let said = run(limited, lines(1000)).fails(1, "and those after it were not taken");
     let line: usize = said.split(' ').nth(2).unwrap().parse().unwrap();
     assert!(line > 50, "{said}");
     ends(spool.drain(&topic), 0, &format!("0 records wait in the spool, {} delivered", line - 1));
