@@ -13,7 +13,7 @@ use crate::time::{Instant, Now};
 /// The longest prefix that a batch's first record has, even while it carries a partition number.
 const FIRST_PREFIX_BYTES: usize = 12;
 /// How many partitions are tried in search of one whose leader is up.
-const SPREAD_ATTEMPTS: u32 = 32;
+pub(super) const SPREAD_ATTEMPTS: u32 = 32;
 
 impl Producer {
     /// Copies `record` into the queue, whole or not at all. It never blocks and does no I/O.
@@ -220,7 +220,7 @@ impl Producer {
         (state.sticky, state.sticky_until) = (reachable.unwrap_or(after(1)), now + self.sticky_linger_ms);
     }
 
-    fn is_reachable(&self, topic: TopicId, partition: i32) -> bool {
+    pub(super) fn is_reachable(&self, topic: TopicId, partition: i32) -> bool {
         self.cluster.topics.route(topic, partition).leader.is_some_and(|leader| !self.cluster.is_down(leader))
     }
 

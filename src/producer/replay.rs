@@ -3,6 +3,7 @@
 use alloc::sync::Arc;
 
 use super::Producer;
+use super::accept::SPREAD_ATTEMPTS;
 use super::batch::{BatchId, Fate, InOrder, State};
 use super::clock::Origin;
 use super::lane::LaneId;
@@ -65,14 +66,36 @@ impl Producer {
         self.delivery_timeout_ms.is_some()
     }
 
+    /// How many bytes, and for how long, keyless records go to one partition.
+    #[inline]
+    pub(crate) fn stickiness(&self) -> (usize, u32) {
+        (self.batch_bytes, self.sticky_linger_ms)
+    }
+
+    /// The partition of a record that has none of its own, if the topic's are known. Where the partitioner
+    /// leaves the choice, `spread` makes it, so that it is the same in every run while that leader is up.
+    #[inline]
+    fn partition_for(&self, record: &Record<'_>, spread: u16) -> Option<i32> {
+        let topic = TopicId(record.topic.index);
+        let count = Some(self.cluster.topics[topic].count).filter(|&count| count > 0)?;
+        self.keyed_partition(topic, None, record.key, record.token).or_else(|| {
+            let after = |steps: u32| ((u32::from(spread) + steps) % count) as i32;
+            let mut choices = (0..count.min(SPREAD_ATTEMPTS)).map(after);
+            choices.find(|&partition| self.is_reachable(topic, partition)).or(Some(after(0)))
+        })
+    }
+
     /// Queues a record that was accepted long ago. A partition that does not exist gets it a report.
     #[inline]
     pub(crate) fn replay(
         &mut self,
-        record: &Record<'_>,
+        mut record: Record<'_>,
+        spread: u16,
         origin: Origin,
         now: Now,
     ) -> Result<(), ProduceError> {
+        record.partition = record.partition.or_else(|| self.partition_for(&record, spread));
+        let record = &record;
         if origin != Origin::EarlierBoot && self.continue_run(record, origin, now).is_some() {
             return Ok(());
         }
@@ -89,8 +112,6 @@ impl Producer {
                 entry.wanted_partition = Some(if partition < 0 { i32::MAX } else { partition });
                 self.enqueue(topic.0.into(), topic, &record, &entry, now.instant)
             }
-            // A refusal moves keyless records on to another partition, which may have room.
-            Err(ProduceError::QueueFull) => self.accept(&record, entry.origin, now),
             produced => produced,
         }
     }

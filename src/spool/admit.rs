@@ -58,7 +58,8 @@ impl Spool {
         let stamped = Moment { ms: timestamp_ms.wrapping_sub(self.store.era.offset_ms), is_since_boot: true };
         let accepted = if record.timestamp_ms.is_some() { Moment::at(now.instant) } else { stamped };
         let Record { token, timestamp_ms, partition, .. } = *record;
-        let entry = Entry { token, accepted, timestamp_ms, partition, checksum: None, body_len };
+        let spread = self.store.backlogs[index].spread.next(body_len, now.instant, producer);
+        let entry = Entry { token, accepted, timestamp_ms, partition, spread, checksum: None, body_len };
         self.store.push(index, &entry, |mut space| record.encode_body(&mut space));
         self.last_token = Some(token);
         self.accepted_bytes += body_len as u64;

@@ -6,6 +6,7 @@ use super::buffer::{Chain, FrameId};
 use super::chunk::{Chunk, text};
 use super::log::Log;
 use super::moment::{Era, Moment};
+use super::spread::Spread;
 use crate::error::ErrorKind;
 
 /// The id of the journal's log, which no backlog has.
@@ -36,6 +37,7 @@ pub(super) struct Backlog {
     pub oldest: Moment,
     pub oldest_of: u64,
     pub cursor: Cursor,
+    pub spread: Spread,
     /// How many of its records are in the producer's queue.
     pub queued: u32,
     pub obstacle: Option<ErrorKind>,
@@ -67,6 +69,7 @@ impl Backlog {
             oldest: Moment::default(),
             oldest_of: 0,
             cursor: Cursor::default(),
+            spread: Spread::default(),
             queued: 0,
             obstacle: None,
         }

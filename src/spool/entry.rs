@@ -6,11 +6,12 @@ use crate::record::{RawRecord, Record, Topic, crc_append};
 use crate::wire::varint::{Sink, take_signed, take_unsigned};
 
 /// The most that an entry adds to a record's key, value and headers.
-pub(super) const PREFIX_BYTES: usize = 1 + 3 * 10 + 2 * 5 + 4;
+pub(super) const PREFIX_BYTES: usize = 1 + 3 * 10 + 2 * 5 + 3 + 4;
 const HAS_TIMESTAMP: u8 = 1;
 const HAS_PARTITION: u8 = 2;
 const IS_SINCE_BOOT: u8 = 4;
 const HAS_CHECKSUM: u8 = 8;
+const HAS_NEW_SPREAD: u8 = 16;
 
 /// All of a record but its topic, key, value and headers.
 #[derive(Debug, Clone, Copy, Default)]
@@ -20,6 +21,8 @@ pub(super) struct Entry {
     /// Only one that the application gave.
     pub timestamp_ms: Option<i64>,
     pub partition: Option<i32>,
+    /// Chooses the partition if nothing else does: see [`Spread`](super::spread::Spread).
+    pub spread: u16,
     /// In an uncompressed chunk, so that damage costs only the records that it touches.
     pub checksum: Option<u32>,
     /// The size of the key, value and headers, which follow.
@@ -32,6 +35,7 @@ pub(super) struct Base {
     token: u64,
     accepted_ms: i64,
     timestamp_ms: i64,
+    spread: u16,
 }
 
 impl Entry {
@@ -40,6 +44,7 @@ impl Entry {
         let flag = |is_set: bool, flag: u8| if is_set { flag } else { 0 };
         sink.put(&[flag(self.timestamp_ms.is_some(), HAS_TIMESTAMP)
             | flag(self.partition.is_some(), HAS_PARTITION)
+            | flag(self.spread != base.spread, HAS_NEW_SPREAD)
             | flag(self.checksum.is_some(), HAS_CHECKSUM)
             | flag(self.accepted.is_since_boot, IS_SINCE_BOOT)]);
         sink.put_signed(self.token.wrapping_sub(base.token) as i64);
@@ -49,6 +54,9 @@ impl Entry {
         }
         if let Some(partition) = self.partition {
             sink.put_unsigned((partition as u32).into());
+        }
+        if self.spread != base.spread {
+            sink.put_unsigned(self.spread.wrapping_sub(base.spread).into());
         }
         if let Some(checksum) = self.checksum {
             sink.put(&checksum.to_le_bytes());
@@ -74,6 +82,8 @@ impl Entry {
         if flags & HAS_PARTITION != 0 {
             entry.partition = Some(i32::try_from(take_unsigned(input)?).ok()?);
         }
+        let spread = if flags & HAS_NEW_SPREAD != 0 { take_unsigned(input)? } else { 0 };
+        entry.spread = base.spread.wrapping_add(spread as u16);
         if flags & HAS_CHECKSUM != 0 {
             entry.checksum = Some(u32::from_le_bytes(*input.split_off(..4)?.first_chunk()?));
         }
@@ -99,7 +109,7 @@ impl Entry {
     #[inline]
     fn after(&self, base: Base) -> Base {
         let timestamp_ms = self.timestamp_ms.unwrap_or(base.timestamp_ms);
-        Base { token: self.token, accepted_ms: self.accepted.ms, timestamp_ms }
+        Base { token: self.token, accepted_ms: self.accepted.ms, timestamp_ms, spread: self.spread }
     }
 
     #[inline]

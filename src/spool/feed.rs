@@ -214,7 +214,7 @@ impl Spool {
         if let Some(own_token) = producer.own_tokens.get_mut(place) {
             *own_token = entry.token;
         }
-        match producer.replay(&record.token(place as u64), entry.origin(), self.now) {
+        match producer.replay(record.token(place as u64), entry.spread, entry.origin(), self.now) {
             Ok(()) => {}
             Err(ProduceError::QueueFull) => {
                 let is_starved =

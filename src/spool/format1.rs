@@ -27,6 +27,8 @@ const MARKER: [u8; 2] = [0xf5, 1];
 const HEAD_BYTES: usize = 14;
 /// The most that a frame has in front of its record's key.
 const MAX_PREFIX_BYTES: usize = HEAD_BYTES + 4 * 10 + 256;
+/// How much of the old log goes to one partition, where nothing else chooses.
+const SPREAD_BYTES: u64 = 64 << 10;
 const REPORTED_WORDS: usize = 256;
 
 /// A place between two records.
@@ -114,6 +116,7 @@ fn decode(position: u64, bytes: &[u8]) -> Option<Frame> {
         accepted: Moment { ms: timestamp_ms, is_since_boot: false },
         timestamp_ms: Some(timestamp_ms),
         partition: Some(i32::try_from(partition).ok()?).filter(|&partition| partition >= 0),
+        spread: (position / SPREAD_BYTES) as u16,
         checksum: None,
         body_len: end.checked_sub(body.start).filter(|&len| len < (1 << 31) - PREFIX_BYTES as u64)? as usize,
     };

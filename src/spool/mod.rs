@@ -24,6 +24,7 @@ mod recover;
 mod refused;
 mod route;
 mod settle;
+mod spread;
 mod state;
 mod status;
 mod storage;

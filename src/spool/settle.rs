@@ -75,6 +75,7 @@ impl Spool {
             accepted: if ticket.has_timestamp { Moment::at(self.now.instant) } else { stamp },
             timestamp_ms: ticket.has_timestamp.then_some(stamp.ms),
             partition: record.partition.filter(|_| ticket.has_partition),
+            spread: 0,
             checksum: None,
             body_len: record.body_len(),
         };

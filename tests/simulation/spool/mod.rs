@@ -46,7 +46,14 @@ struct Run {
     settled: BTreeSet<u64>,
     ever_refused: BTreeSet<u64>,
     discarded: BTreeSet<u64>,
-    may_repeat: bool,
+    /// A calm run is spared this, restarts and failing disks, and so must repeat nothing.
+    spared: Option<Harm>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Harm {
+    Refusals,
+    LostAnswers,
 }
 
 fn random_config(random: &mut Random) -> Config {
@@ -88,6 +95,11 @@ impl Run {
             .unwrap_or(ErrorCode::TOPIC_AUTHORIZATION_FAILED);
         let topic = cluster.topic(name).unwrap();
         match random.below(14) {
+            // A batch whose answer is lost, and which is then refused, may be sent again under a new sequence.
+            0 | 2..=4 | 6 if self.spared == Some(Harm::Refusals) => {
+                topic.refusal = Some(ErrorCode::TOPIC_AUTHORIZATION_FAILED)
+            }
+            7..=9 if self.spared == Some(Harm::LostAnswers) => {}
             0 => topic.refusal = Some(code),
             1 => topic.is_hidden = true,
             2 => topic.needs_keys = true,
@@ -128,7 +140,6 @@ impl Run {
     }
 
     fn restart(&mut self) {
-        self.may_repeat = true;
         self.accepted.clear();
         self.reported.clear();
         loop {
@@ -177,7 +188,8 @@ impl Run {
         assert!(self.rig.disk.files().size_bytes() <= MAX_BYTES + STATE_BYTES);
     }
 
-    fn step(&mut self, is_calm: bool) {
+    fn step(&mut self) {
+        let is_calm = self.spared.is_some();
         let choice = self.random.below(40);
         log::debug!("step {choice}, after record {}", self.next_token);
         match choice {
@@ -185,10 +197,7 @@ impl Run {
             14..19 => self.harm_cluster(),
             19 | 20 if !is_calm => self.harm_disk(),
             21 if !is_calm => self.restart(),
-            22 if !is_calm => {
-                self.may_repeat = true;
-                self.rig.producer.purge(&mut self.rig.network, self.rig.now.instant);
-            }
+            22 if !is_calm => self.rig.producer.purge(&mut self.rig.network, self.rig.now.instant),
             23 => self.sift(),
             24 | 25 if self.rig.producer.sync().is_ok() => {
                 self.settled.extend(&self.reported);
@@ -254,7 +263,7 @@ impl Run {
             self.owed.iter().find(|token| !copies.contains_key(token) && !self.discarded.contains(token));
         assert_eq!(lost, None, "a durable record is lost");
         let repeated = copies.iter().find(|&(token, &count)| count > 1 && !self.ever_refused.contains(token));
-        assert!(self.may_repeat || repeated.is_none(), "{repeated:?} is repeated");
+        assert!(self.spared.is_none() || repeated.is_none(), "{repeated:?} is repeated");
     }
 }
 
@@ -270,7 +279,8 @@ pub fn run(seed: u64) {
     let mut rig = Rig::new(random_config(&mut random), &[]);
     TOPICS.into_iter().for_each(|name| _ = rig.cluster().create_topic(name, PARTITIONS));
     rig.disk.files().segment_bytes = Some(random.pick(&[4 << 10, 64 << 10, 256 << 10]));
-    let (is_calm, max_len) = (random.percent(25), random.pick(&[40, 40, 3_000, 30_000]));
+    let spared = random.percent(30).then(|| random.pick(&[Harm::Refusals, Harm::LostAnswers]));
+    let max_len = random.pick(&[40, 40, 3_000, 30_000]);
     let (accepted, owed, placed, reported, settled, ever_refused, discarded) = Default::default();
     let mut run = Run {
         rig,
@@ -284,8 +294,8 @@ pub fn run(seed: u64) {
         settled,
         ever_refused,
         discarded,
-        may_repeat: false,
+        spared,
     };
-    (0..150).for_each(|_| run.step(is_calm));
+    (0..150).for_each(|_| run.step());
     run.finish();
 }

@@ -1,8 +1,10 @@
 //! No topic waits for another.
 
+use std::collections::BTreeSet;
+
 use pollka::{Config, ErrorCode, ErrorKind, ProduceError, Record};
 
-use super::rig::{MINUTE_MS, Rig, config, filled, value};
+use super::rig::{MINUTE_MS, Rig, config, filled, token_of, value};
 
 fn names(count: usize) -> Vec<String> {
     (0..count).map(|index| format!("device-{index:03}")).collect()
@@ -170,4 +172,24 @@ fn a_stuck_topic_that_fills_the_spool_keeps_out_no_other() {
 
     assert_eq!(rig.producer.discard_waiting("denied"), Ok(accepted));
     assert_eq!((rig.producer.status().dropped_records, rig.disk.files().size_bytes()), (accepted, 8192));
+}
+
+#[test]
+fn keyless_records_are_spread_and_keep_their_order_when_runs_end_halfway() {
+    let mut rig = Rig::new(config().batch_bytes(4_000), &[]);
+    rig.cluster().create_topic("readings", 3);
+    rig.set_online(false);
+    rig.fill("readings", 0..6_000, 100);
+    rig.set_online(true);
+    while rig.producer.status().waiting_records > 0 {
+        rig.restart().unwrap();
+        let before = rig.reports.len();
+        rig.run_until(MINUTE_MS, |rig| rig.reports.len() > before);
+        rig.producer.sync().unwrap();
+    }
+    for partition in 0..3 {
+        let (records, mut seen) = (rig.cluster().partition("readings", partition).records(), BTreeSet::new());
+        let firsts = Vec::from_iter(records.iter().map(token_of).filter(|&token| seen.insert(token)));
+        assert!(firsts.is_sorted() && (1_900..2_100).contains(&firsts.len()), "{}", firsts.len());
+    }
 }
