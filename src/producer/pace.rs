@@ -84,9 +84,18 @@ impl Pace {
     /// The size that a request should keep to.
     pub fn request_bytes(&self, now: Instant, cutoff: Option<Cutoff>) -> usize {
         let mut size_bytes = self.ideal_bytes();
-        if let Some(cutoff) = cutoff.filter(|_| self.evidence == Evidence::Guess) {
-            size_bytes =
-                size_bytes.min(self.bytes_in(cutoff.at.millis_since(now) / u64::from(2 * HANDSHAKE_GAIN)));
+        match cutoff {
+            Some(cutoff) if self.evidence == Evidence::Guess => {
+                let share_ms = cutoff.at.millis_since(now) / u64::from(2 * HANDSHAKE_GAIN);
+                size_bytes = size_bytes.min(self.bytes_in(share_ms));
+            }
+            // The last requests are shorter, to use the time that is left.
+            Some(cutoff) => {
+                while size_bytes > MIN_REQUEST_BYTES && !self.can_finish(size_bytes, false, now, cutoff) {
+                    size_bytes /= 2;
+                }
+            }
+            None => {}
         }
         size_bytes.max(MIN_REQUEST_BYTES)
     }
@@ -105,16 +114,30 @@ impl Pace {
 
     /// Whether a request of this size can be answered before the cutoff, as far as is known.
     pub fn can_finish(&self, size_bytes: usize, is_retry: bool, now: Instant, cutoff: Cutoff) -> bool {
-        let queued_bytes = self.queued_bytes() + size_bytes;
         let needed_ms = match self.evidence {
-            Evidence::Measured => self.expected_ms(queued_bytes),
+            Evidence::Measured => self.answer_ms(size_bytes, now),
             // One large record must not be held back from a link that may well be fast.
-            _ => self.expected_ms(queued_bytes.min(self.ideal_bytes().max(self.queued_bytes()))),
+            _ => self.answer_ms(size_bytes.min(self.ideal_bytes()), now),
         };
-        // After a cut come a backoff, a handshake, one batch on its own, and then the rest.
-        let recovery_ms = 4 * u64::from(self.delay_ms) + 2 * needed_ms;
-        let spare_ms = if is_retry { 0 } else { recovery_ms.min(cutoff.spare_ms.into()) };
+        // After a cut come a backoff, a handshake, one batch on its own, and then the rest. Time that would
+        // not even cover the handshake is better spent sending.
+        let handshake_ms = 4 * u64::from(self.delay_ms);
+        let spare_ms = match u64::from(cutoff.spare_ms) {
+            spare_ms if is_retry || spare_ms < handshake_ms => 0,
+            spare_ms => spare_ms.min(handshake_ms + 2 * needed_ms),
+        };
         needed_ms + needed_ms / 4 + spare_ms <= cutoff.at.millis_since(now)
+    }
+
+    /// How long a request that is sent `now` will wait for its answer. Those in front have had a start.
+    fn answer_ms(&self, size_bytes: usize, now: Instant) -> u64 {
+        let (mut queued_bytes, mut needed_ms) = (size_bytes, self.expected_ms(size_bytes));
+        for sent in self.unanswered.iter().rev() {
+            queued_bytes += sent.size_bytes;
+            needed_ms =
+                needed_ms.max(self.expected_ms(queued_bytes).saturating_sub(now.millis_since(sent.at)));
+        }
+        needed_ms
     }
 
     /// How long a request of this size may take to cross the link before the broker counts as silent.
