@@ -125,6 +125,9 @@ impl Cluster {
 
     /// What stands between the client and the cluster.
     pub fn obstacle(&self) -> Error {
+        if self.shared.meter.is_stopped() {
+            return ErrorKind::SendingPaused.into();
+        }
         if self.shared.lacks_token {
             return LoginError::NoToken.into();
         }
@@ -139,7 +142,7 @@ impl Cluster {
         let leader = partition.and_then(|partition| self.topics.route(topic, partition).leader);
         let is_cut_off = self.last_failure.is_some() && self.links_up() == 0;
         let error = match (leader, state.problem) {
-            _ if self.shared.lacks_token => self.obstacle(),
+            _ if self.shared.lacks_token || self.shared.meter.is_stopped() => self.obstacle(),
             (Some(leader), _) => {
                 let failure = self.connections_of(leader).find_map(|id| self.failure_of(id));
                 failure.unwrap_or_else(|| self.at_broker(ErrorKind::NoAnswer.into(), leader))

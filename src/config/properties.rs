@@ -329,6 +329,11 @@ properties! {
         ["max.in.flight.requests.per.connection", "max.in.flight"]
         max_in_flight(u32): u32 = 5, in 1..=MAX;
 
+        /// The most bytes of Kafka's protocol written in a second, to all brokers together and after
+        /// compression. TLS and TCP come on top. 0 is no limit.
+        ["max.send.bytes.per.second"]
+        max_send_bytes_per_s(u32): u32 = 0;
+
         /// How keys map to partitions. `murmur2_random` agrees with Java, and `consistent_random` (CRC32)
         /// with librdkafka. The `_random` ones spread records that have no key.
         ["partitioner"]

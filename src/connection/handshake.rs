@@ -44,14 +44,21 @@ impl Connection {
         version: u8,
         body: impl FnOnce(&mut Writer<'_>),
     ) {
-        if let State::Negotiating { until } = &mut self.state {
-            *until = io.now + (shared.connect_timeout_ms << self.setup_timeouts.min(2));
-        }
+        self.restart_setup_timeout(shared, io.now);
         if !self.send(shared, io.now, Call { api, version, wait_ms: Some(0) }, body) {
+            if shared.meter.is_spent {
+                return self.close(shared, io);
+            }
             // Stalled connections hold the whole control pool. Come back after the usual wait.
             self.fail(shared, io, ErrorKind::NoAnswer.into());
         }
         self.flush(shared, io, &Pool::default());
+    }
+
+    pub(super) fn restart_setup_timeout(&mut self, shared: &Shared, now: Instant) {
+        if let State::Negotiating { until } = &mut self.state {
+            *until = now + (shared.connect_timeout_ms << self.setup_timeouts.min(2));
+        }
     }
 
     /// Takes what arrives before the connection is ready.

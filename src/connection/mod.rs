@@ -8,6 +8,7 @@ mod inbox;
 mod latency;
 #[cfg(feature = "sasl")]
 mod login;
+mod meter;
 mod outbox;
 #[cfg(feature = "groups")]
 mod pieces;
@@ -18,6 +19,7 @@ use alloc::vec::Vec;
 
 use self::inbox::Inbox;
 pub(crate) use self::latency::Latency;
+use self::meter::Meter;
 use self::outbox::{Outbox, Pools};
 use crate::config::{Config, SecurityProtocol};
 use crate::error::{Error, ErrorKind, LinkError, LoginError};
@@ -43,6 +45,7 @@ pub(crate) struct Shared {
     /// Where a write is gathered, and where unwanted bytes are read to.
     staging: Vec<u8>,
     pub status: Status,
+    pub meter: Meter,
     pub random: Random,
     /// When the client must next look at its timers and queues.
     pub deadline: Instant,
@@ -67,6 +70,7 @@ impl Shared {
             control,
             staging,
             status: Status::default(),
+            meter: Meter::default(),
             random: Random(seed),
             deadline: Instant::NEVER,
             unread: 0,
@@ -225,6 +229,11 @@ impl Connection {
         self.requests.len()
     }
 
+    /// Whether a request waits for the rate limit.
+    pub fn is_held_back(&self) -> bool {
+        self.outbox.is_held_back
+    }
+
     pub fn serial(&self) -> u64 {
         self.serial
     }
@@ -295,14 +304,17 @@ impl Connection {
     }
 
     fn may_act(&self, shared: &mut Shared, now: Instant) -> bool {
+        if shared.meter.is_stopped() {
+            return false;
+        }
         if now < self.not_before {
             shared.wake_by(self.not_before);
         }
         now >= self.not_before
     }
 
-    /// Encodes a request for a prepared connection. False if the control pool has no room now.
-    /// [`flush`](Self::flush) writes it.
+    /// Encodes a request for a prepared connection. False if the control pool has no room now, or the
+    /// allowance has none. [`flush`](Self::flush) writes it.
     pub fn send(
         &mut self,
         shared: &mut Shared,
@@ -314,12 +326,19 @@ impl Connection {
         let mut writer =
             Writer::new(&mut shared.control, call.api, call.version, correlation, &shared.client_id);
         body(&mut writer);
-        let Some(encoded) = writer.finish() else { return false };
+        let size_bytes = writer.size_bytes();
+        let Some(mut encoded) = writer.finish() else { return false };
+        if !shared.meter.admit(size_bytes) {
+            encoded.free(&mut shared.control);
+            shared.status.needs_attention = true;
+            shared.wake_by(Instant::PAST);
+            return false;
+        }
         log::trace!("socket {}: {:?} v{} #{correlation}", self.socket, call.api, call.version);
         if self.requests.is_empty() {
             self.progress_at = now;
         }
-        self.outbox.load(encoded);
+        self.outbox.load(encoded, size_bytes);
         self.requests.extend([Request { call, correlation, written: false, sent_at: now }]);
         self.next_correlation = correlation.wrapping_add(1) & i32::MAX;
         shared.status.stats.requests += 1;
@@ -331,15 +350,21 @@ impl Connection {
     pub fn flush(&mut self, shared: &mut Shared, io: &mut Io<'_>, records: &Pool) -> bool {
         let (mut total, was_blocked) = (0, self.outbox.is_blocked);
         self.outbox.is_blocked = !self.outbox.is_empty();
+        self.outbox.is_held_back = false;
         while !self.outbox.is_empty() && io.network.is_writable(self.socket) {
             if total >= TURN_BYTES {
                 self.has_work = true;
                 shared.wake_by(Instant::PAST);
                 break;
             }
+            let granted_bytes = shared.meter.grant(self.outbox.unwritten_bytes, io.now);
+            if granted_bytes == 0 {
+                self.hold_back(shared, io.now);
+                break;
+            }
             let pools = Pools { control: &shared.control, records };
             let write = |pieces: &[&[u8]]| io.network.write_pieces(self.socket, pieces);
-            let written = match self.outbox.write(pools, &mut shared.staging, write) {
+            let written = match self.outbox.write(pools, &mut shared.staging, granted_bytes, write) {
                 Ok(0) => break,
                 Ok(written) => written,
                 Err(error) => {
@@ -348,6 +373,7 @@ impl Connection {
                 }
             };
             total += written;
+            shared.meter.charge(written);
             shared.status.stats.bytes_sent += written as u64;
             // A kernel takes bytes for a dead peer too, so later requests prove nothing until it is full.
             if self.requests.len() == 1 || was_blocked {
@@ -365,6 +391,14 @@ impl Connection {
             }
         }
         false
+    }
+
+    /// Waits for the rate limit. That is not the broker's silence, so its timeouts start again.
+    fn hold_back(&mut self, shared: &mut Shared, now: Instant) {
+        self.outbox.is_held_back = true;
+        self.progress_at = now;
+        self.restart_setup_timeout(shared, now);
+        shared.wake_by(self.deadline(shared));
     }
 
     /// Closes the socket by choice. Unfinished requests come back as `Lost`.
@@ -416,6 +450,7 @@ impl Connection {
     pub fn deadline(&self, shared: &Shared) -> Instant {
         match self.has_work || matches!(self.state, State::Closing { .. }) {
             true => Instant::PAST,
+            false if self.is_held_back() => shared.meter.next_grant(self.outbox.unwritten_bytes),
             false => self.timeout_at(shared),
         }
     }

@@ -14,6 +14,9 @@ pub(super) struct Outbox {
     unwritten: Cursor,
     /// Whether the socket has already been offered this request, and did not take it all.
     pub is_blocked: bool,
+    /// Whether the rest waits for the rate limit, and not for the socket.
+    pub is_held_back: bool,
+    pub unwritten_bytes: u32,
 }
 
 /// A place in a request: `gap` bytes of framing come next, then `batch`, then the next splice.
@@ -45,27 +48,31 @@ impl Outbox {
         self.request.owed_bytes
     }
 
-    pub fn load(&mut self, request: Encoded) {
-        *self = Self { request, unwritten: Cursor { rest: request, ..Cursor::default() }, is_blocked: false };
+    pub fn load(&mut self, request: Encoded, size_bytes: usize) {
+        let unwritten = Cursor { rest: request, ..Cursor::default() };
+        *self = Self { request, unwritten, unwritten_bytes: size_bytes as u32, ..Self::default() };
     }
 
     pub fn clear(&mut self, control: &mut Pool) {
         self.request.free(control);
         self.unwritten = Cursor::default();
+        self.is_held_back = false;
     }
 
-    /// Offers `write` the next bytes, and returns how many it took. Long stretches go from where they
+    /// Offers `write` up to `max_bytes`, and returns how many it took. Long stretches go from where they
     /// lie, and short ones are gathered into `staging`.
     pub fn write<E>(
         &mut self,
         pools: Pools<'_>,
         mut staging: &mut [u8],
+        max_bytes: usize,
         write: impl FnOnce(&[&[u8]]) -> Result<usize, E>,
     ) -> Result<usize, E> {
         let (mut after, mut pieces) = (self.unwritten, heapless::Vec::<&[u8], MAX_PIECES>::new());
         let (mut len, mut gathered) = (0, 0);
         while pieces.len() + 2 <= MAX_PIECES && len < TURN_BYTES {
             let mut piece = after.front(pools);
+            piece = &piece[..piece.len().min(max_bytes - len)];
             if piece.len() >= LONG_BYTES {
                 let short = staging.split_off_mut(..core::mem::take(&mut gathered)).unwrap_or_default();
                 pieces.extend([&*short, piece].into_iter().filter(|piece| !piece.is_empty()));
@@ -82,6 +89,7 @@ impl Outbox {
         }
         pieces.extend((gathered > 0).then_some(&staging[..gathered]));
         let written = write(&pieces)?.min(len);
+        self.unwritten_bytes -= written as u32;
         match written == len {
             true => self.unwritten = after,
             false => self.unwritten.skip(pools, written),

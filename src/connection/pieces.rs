@@ -16,8 +16,9 @@ impl Connection {
         let mut writer =
             Writer::resume(&mut shared.control, call.api, call.version, self.outbox.owed_bytes());
         body(&mut writer);
+        let size_bytes = writer.size_bytes();
         let Some(encoded) = writer.finish_piece() else { return false };
-        self.outbox.load(encoded);
+        self.outbox.load(encoded, size_bytes);
         true
     }
 }

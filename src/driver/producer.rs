@@ -125,6 +125,7 @@ impl Producer {
     ///
     /// Success does not mean that they were stored: each report says. After a timeout the records stay
     /// queued, and the error says what they are waiting for. A spool is synced either way.
+    /// While sending is paused it waits only for what is in flight, and then fails as `SendingPaused`.
     pub fn flush(&mut self, timeout_ms: u32, on_report: impl FnMut(Report<'_>)) -> Result<(), Error> {
         let flushed = self.send_all(timeout_ms, on_report);
         #[cfg(feature = "spool")]
@@ -136,6 +137,9 @@ impl Producer {
         let mut timeout = Timeout::after(timeout_ms);
         self.take_reports(&mut on_report);
         while self.has_unfinished() {
+            if self.core.is_halted() && !self.driver.sockets.has_unsent() {
+                return Err(ErrorKind::SendingPaused.into());
+            }
             self.core.end_linger();
             self.turn(&mut timeout)?;
             self.take_reports(&mut on_report);
@@ -168,7 +172,7 @@ impl Producer {
     /// Flushes, then fails whatever is left, so that every record has had its report. On a slow link it
     /// [sends nothing](Self::finish_within) that cannot be answered in time.
     ///
-    /// With a spool, what is left waits there for a later run, and a timeout is not an error.
+    /// With a spool, what is left waits there for a later run, and neither a timeout nor a pause is an error.
     pub fn close(mut self, timeout_ms: u32, mut on_report: impl FnMut(Report<'_>)) -> Result<(), Error> {
         // The wake that asked the application to stop must not also cost it its queue.
         self.driver.take_wake();
@@ -178,9 +182,10 @@ impl Producer {
         self.take_reports(on_report);
         #[cfg(feature = "spool")]
         if self.spool.is_some() {
+            let can_wait = |error: &Error| error.timed_out() || error.kind() == ErrorKind::SendingPaused;
             return self
                 .sync()
-                .and(flushed.or_else(|error| if error.timed_out() { Ok(()) } else { Err(error) }));
+                .and(flushed.or_else(|error| if can_wait(&error) { Ok(()) } else { Err(error) }));
         }
         flushed
     }

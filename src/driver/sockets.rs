@@ -35,6 +35,9 @@ struct Socket {
     stream: Option<Stream>,
     #[cfg(feature = "tls")]
     session: Option<Session>,
+    /// Whom to start a session with, once the connection is made.
+    #[cfg(feature = "tls")]
+    peer: Option<Address>,
     /// Set from `connect` until the connection is made.
     lookup: Option<Lookup>,
     /// Which of the name's addresses to try. It moves on with each attempt that gets no answer, so
@@ -78,9 +81,7 @@ impl Sockets {
     pub fn has_unsent(&self) -> bool {
         #[cfg(feature = "tls")]
         return self.tls.is_some()
-            && self.table.iter().any(|socket| {
-                socket.lookup.is_none() && socket.session.as_ref().is_some_and(Session::has_unsent)
-            });
+            && self.table.iter().any(|socket| socket.session.as_ref().is_some_and(Session::has_unsent));
         #[cfg(not(feature = "tls"))]
         false
     }
@@ -103,7 +104,13 @@ impl Sockets {
             };
             let socket = &mut self.table[index];
             match attempt {
-                Ok(true) => socket.lookup = None,
+                Ok(true) => {
+                    #[cfg(feature = "tls")]
+                    if let (Some(tls), Some(peer)) = (&mut self.tls, &socket.peer) {
+                        socket.session = Some(tls.start(peer)?);
+                    }
+                    socket.lookup = None;
+                }
                 Ok(false) => return Ok(false),
                 Err(error) if socket.attempts + 1 >= count => return Err(link_error(error)),
                 Err(_) => {
@@ -143,8 +150,8 @@ impl Network for Sockets {
         let socket = &mut self.table[index];
         socket.attempts = 0;
         #[cfg(feature = "tls")]
-        if let Some(tls) = &mut self.tls {
-            socket.session = Some(tls.start(address)?);
+        if self.tls.is_some() {
+            socket.peer = Some(address.clone());
         }
         // A lookup that hangs is waited for again, so that threads cannot pile up.
         if !socket.lookup.as_ref().is_some_and(|lookup| lookup.is_running_for(address)) {

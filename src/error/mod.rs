@@ -185,6 +185,9 @@ pub enum ErrorKind {
     /// The producer was purged or closed before the record's fate was known.
     #[error("the producer was purged or closed")]
     Purged,
+    /// The application has paused the producer's sending, or its allowance of bytes is spent.
+    #[error("sending is paused: resume it, or renew its allowance")]
+    SendingPaused,
     /// The disk spool failed.
     #[cfg_attr(feature = "spool", error(transparent))]
     #[cfg_attr(not(feature = "spool"), error("a spool failed"))]

@@ -230,7 +230,8 @@ impl Producer {
     ) -> Result<(BatchId, Prefix, usize, usize), Refusal> {
         if let Some(batch) = self.queue.open_batch(lane)
             && let Some((prefix, len)) = self.queue.fit(batch, entry, self.topics[topic.index()].batch_bytes)
-            && now.millis_since(self.queue.batches[batch as usize].created) <= self.open_ms
+            && (now.millis_since(self.queue.batches[batch as usize].created) <= self.open_ms
+                || self.uplink.covers(now))
         {
             let blocks = self.queue.blocks_needed(batch, len, entry);
             if blocks > 0 {

@@ -5,6 +5,7 @@
 //! `pace` allows, `acknowledge` (or `refusal`) reads the answer, and `report` hands back its fate. `run`
 //! is the shortcut of `accept` for a record that is like the last. `rebatch` is the detour for one that was
 //! accepted before its partition was known, whose batch must be split, or whose `clock` was wrong.
+//! `uplink` lets the application hold `send` back.
 
 mod accept;
 mod acknowledge;
@@ -24,6 +25,7 @@ mod run;
 mod send;
 mod sequence;
 mod tokens;
+mod uplink;
 
 use alloc::vec::Vec;
 use core::fmt;
@@ -33,7 +35,7 @@ use self::batch::{BatchId, InFlight};
 pub(crate) use self::clock::Origin;
 use self::clock::{NO_TIMESTAMP, RefusedStamps};
 use self::lane::{Lane, LaneId, LaneList, Restart};
-use self::layout::{BATCH_FRAMING_BYTES, DEFAULT_MAX_RECORD_BYTES, Layout, MOVE_BLOCKS};
+use self::layout::{BATCH_FRAMING_BYTES, DEFAULT_MAX_RECORD_BYTES, Layout};
 use self::pace::{Cutoff, Pace};
 pub use self::partitioner::{CustomPartitioner, Partitioner};
 use self::queue::{Queue, Reserve};
@@ -41,6 +43,7 @@ pub use self::report::{Failure, Outcome, Report};
 use self::run::Run;
 use self::send::TOPIC_FRAMING_BYTES;
 use self::sequence::Identity;
+use self::uplink::Uplink;
 use crate::cluster::{Cluster, ConnectionId, TopicId, Update};
 use crate::config::{Acks, Config, Scope, invalid};
 use crate::error::{Error, ErrorKind, ProduceError};
@@ -71,6 +74,7 @@ pub struct Producer {
     leaders: Table<Leader>,
     patience: Patience,
     cutoff: Option<Cutoff>,
+    uplink: Uplink,
     /// Lanes that wait for a leader or for their retry.
     parked: LaneList,
     parked_until: Instant,
@@ -144,7 +148,7 @@ struct Leader {
     in_flight: InFlight,
     pace: Pace,
     identity: Identity,
-    /// When it last acknowledged a batch.
+    /// When it last acknowledged a batch, or waited for its turn under a rate limit.
     stored_at: Instant,
 }
 
@@ -166,12 +170,14 @@ impl Producer {
         let layout = Layout::new(config)?;
         let is_idempotent = settings.is_idempotent()?;
         let mut cluster = Cluster::new(config, &layout.plan, layout.cluster, true, seed)?;
+        cluster.shared.meter.bytes_per_s = settings.max_send_bytes_per_s();
         let max_requests = (settings.max_in_flight() as usize).min(MAX_WINDOW);
         let delivery_timeout_ms = settings
             .delivery_timeout_ms
             .or((!has_spool).then_some(300_000))
             .filter(|&timeout_ms| timeout_ms > 0);
         let split_reserve = layout.split_reserve;
+        let uplink = Uplink::new(&layout);
         Ok(Self {
             queue: Queue::new(settings, &layout)?,
             run: None,
@@ -187,10 +193,8 @@ impl Producer {
             chosen: Vec::with_capacity(layout.request_bytes / BATCH_FRAMING_BYTES),
             owner: cluster.shared.random.below(u32::MAX),
             partitioner: settings.partitioner(),
-            reserve: Reserve {
-                blocks: split_reserve.blocks + MOVE_BLOCKS,
-                batches: split_reserve.batches + 1,
-            },
+            reserve: uplink.reserve(split_reserve, settings.max_send_bytes_per_s()),
+            uplink,
             split_reserve,
             request_bytes: layout.request_bytes,
             max_request_bytes: settings
@@ -266,16 +270,14 @@ impl Producer {
         if !self.cluster.is_due(io) {
             return;
         }
-        self.expire(io);
+        self.expire_unless_held(io);
         if let Some(next_due) = self.queue.end_linger(self.linger_ms, now) {
             self.cluster.shared.wake_by(next_due);
         }
         self.route_lanes(now);
-        for leader in self.cluster.broker_ids() {
-            self.send_to(leader, io);
-        }
+        self.send_in_turn(io);
         if let Some(oldest) = self.queue.by_age.first() {
-            self.cluster.shared.wake_by(self.expiry(oldest));
+            self.cluster.shared.wake_by(self.expiry(oldest).max(self.uplink.patient_until));
         }
         if !self.queue.woken.is_empty() {
             self.cluster.shared.wake_by(Instant::PAST);

@@ -13,7 +13,7 @@ const REQUEST_MS: u32 = 500;
 /// How many such requests keep the link busy while an answer is on its way.
 const REQUESTS_IN_FLIGHT: usize = 3;
 /// Below this size, a request's framing would take too much of the link.
-const MIN_REQUEST_BYTES: usize = 1024;
+pub(super) const MIN_REQUEST_BYTES: usize = 1024;
 /// Half of 32 kbit/s. A link that seems slower is more likely waiting for a busy broker.
 const SLOWEST_BYTES_PER_S: u32 = 2_000;
 /// A handshake's time is mostly delay, so its rate understates the link's by about this factor.

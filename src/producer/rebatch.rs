@@ -120,7 +120,8 @@ impl Producer {
         match self.queue.open_batch(lane) {
             Some(open)
                 if self.queue.fit(open, entry, max_bytes).is_some()
-                    && created.millis_since(self.queue.batches[open as usize].created) <= self.open_ms =>
+                    && (created.millis_since(self.queue.batches[open as usize].created) <= self.open_ms
+                        || self.uplink.covers(created)) =>
             {
                 return open;
             }

@@ -82,7 +82,10 @@ impl Producer {
 
     /// Sends `leader` as many requests as its window and its socket take.
     pub(super) fn send_to(&mut self, leader: BrokerId, io: &mut Io<'_>) {
-        while !self.leaders[leader.index()].ready.is_empty() && self.has_window(leader) {
+        while !self.leaders[leader.index()].ready.is_empty()
+            && self.has_window(leader)
+            && !self.is_held_back()
+        {
             self.cluster.keep_metadata_fresh(io.now);
             let Some(connection) = self.cluster.connection_to(leader, Role::Control, io) else { return };
             let version = self.cluster.data_version(connection, Api::Produce).and_then(|version| {
@@ -109,7 +112,7 @@ impl Producer {
         pace.requests() == 0
             || (pace.requests() < self.max_requests
                 && self.batches_in_flight < self.enough_in_flight
-                && (pace.has_room() || self.acks == Acks::None))
+                && (pace.has_room() || self.acks == Acks::None || self.is_limit_harmless()))
     }
 
     fn fail_ready(&mut self, leader: BrokerId, kind: ErrorKind) {
@@ -154,7 +157,8 @@ impl Producer {
                 }
                 break;
             }
-            let paced_bytes = *paced_bytes.get_or_insert_with(|| self.paced_bytes(connection, now));
+            let paced_bytes = *paced_bytes
+                .get_or_insert_with(|| self.paced_bytes(connection, now).min(self.metered_bytes()));
             let Some(batch) = self.prepare_batch(batch, paced_bytes) else { continue };
             let Batch { records, attempts, .. } = self.queue.batches[batch as usize];
             payload_bytes += records.len();
@@ -162,8 +166,8 @@ impl Producer {
             if last_topic.replace(topic) != Some(topic) {
                 framing_bytes += self.cluster.topics[topic].name.len() + TOPIC_FRAMING_BYTES;
             }
-            let fits =
-                payload_bytes <= paced_bytes && payload_bytes + framing_bytes <= self.max_request_bytes;
+            let fits = payload_bytes <= paced_bytes
+                && payload_bytes + framing_bytes <= self.max_request_bytes.min(self.allowed_bytes());
             let pace = &self.leaders[leader.index()].pace;
             let is_in_time =
                 self.cutoff.is_none_or(|cutoff| pace.can_finish(payload_bytes, attempts > 0, now, cutoff));
@@ -244,6 +248,8 @@ impl Producer {
         };
         let (acks, timeout_ms) = (self.acks, self.request_timeout_ms);
         let size_bytes = self.chosen.iter().map(|&id| queue.batches[id as usize].records.len()).sum();
+        let packed_bytes = self.chosen.iter().map(|&id| queue.batches[id as usize].payload().len()).sum();
+        self.uplink.note_request(size_bytes, packed_bytes);
         let pace = &mut self.leaders[leader.index()].pace;
         // The kernel takes a request long before the link has carried it, and shows nothing of its progress.
         let wait_ms = (acks != Acks::None).then(|| timeout_ms.saturating_add(pace.transfer_ms(size_bytes)));

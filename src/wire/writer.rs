@@ -90,6 +90,11 @@ impl<'a> Writer<'a> {
         self.promised_bytes = self.encoded.framing.len() + len;
     }
 
+    /// What has been encoded, with the batches.
+    pub fn size_bytes(&self) -> usize {
+        self.encoded.framing.len() + self.attached_bytes
+    }
+
     /// Fills in the length. `None` if the pool ran out, in which case it is left as it was.
     pub fn finish(mut self) -> Option<Encoded> {
         let encoded = self.finish_piece()?;

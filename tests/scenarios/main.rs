@@ -20,3 +20,4 @@ mod metadata;
 mod mock_fidelity;
 mod outages;
 mod producing;
+mod uplink;

@@ -15,6 +15,7 @@ mod keys;
 mod listeners;
 mod logins;
 mod renewal;
+mod resumption;
 mod scram;
 mod secrets;
 mod settings;

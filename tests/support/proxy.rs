@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, Weak};
 use std::thread;
 use std::time::Duration;
@@ -31,6 +31,8 @@ pub struct Proxy(Arc<Shared>);
 struct Shared {
     state: Mutex<State>,
     changed: Condvar,
+    up_bytes: AtomicU64,
+    down_bytes: AtomicU64,
 }
 
 #[derive(Default)]
@@ -63,6 +65,11 @@ impl Proxy {
     pub fn set(&self, link: Link) {
         self.0.lock().link = link;
         self.0.changed.notify_all();
+    }
+
+    /// The TCP payload that clients have sent, and that which brokers have.
+    pub fn moved_bytes(&self) -> (u64, u64) {
+        (self.0.up_bytes.load(Ordering::SeqCst), self.0.down_bytes.load(Ordering::SeqCst))
     }
 
     /// Closes every connection, and returns how many there were.
@@ -133,6 +140,8 @@ fn carry(shared: &Shared, pair: &Pair, is_request: bool) {
         if is_request { (&pair.client, &pair.broker) } else { (&pair.broker, &pair.client) };
     let (mut buffer, mut has_gap) = ([0; 16 << 10], false);
     while let Ok(len @ 1..) = from.read(&mut buffer) {
+        let moved = if is_request { &shared.up_bytes } else { &shared.down_bytes };
+        moved.fetch_add(len as u64, Ordering::SeqCst);
         let is_held = |state: &mut State| is_request && state.link == Link::Stalled;
         let link = shared.changed.wait_while(shared.lock(), is_held).unwrap().link;
         match link {

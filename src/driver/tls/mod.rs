@@ -3,6 +3,7 @@
 #[cfg(feature = "sasl")]
 mod crypto;
 mod identity;
+mod resumption;
 mod session;
 mod settings;
 mod verifier;

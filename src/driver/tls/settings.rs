@@ -10,16 +10,15 @@ use rustls::pki_types::ServerName;
 use rustls::sign::SingleCertAndKey;
 use rustls::{ClientConfig, ClientConnection};
 
+use super::resumption::Brokers;
 use super::verifier::Lenient;
 use super::{Session, identity};
 use crate::config::{Config, HostCheck, Scope, Settings, invalid};
+use crate::driver::clock;
 use crate::error::{Error, TlsError};
 use crate::network::Address;
 
 pub(crate) type TlsConfig = Arc<ClientConfig>;
-
-/// Enough to resume with each broker of a small cluster, which saves a metered link the certificates.
-const RESUMABLE_SESSIONS: usize = 64;
 
 impl Config {
     /// Uses the application's own rustls configuration, in place of the `ssl.*` settings.
@@ -37,35 +36,50 @@ pub(in crate::driver) struct Tls {
     config: TlsConfig,
     /// The settings that it was built from, unless it is the application's own.
     source: Option<Box<(Settings, Versions)>>,
+    resumable: Brokers,
 }
 
 impl Tls {
     pub fn new(config: &Config) -> Result<Self, Error> {
         let Some(own) = config.tls.clone() else {
             let source = Box::new((config.settings.clone(), versions(&config.settings)));
-            return Ok(Self { config: build(&config.settings)?, source: Some(source) });
+            return Ok(Self {
+                config: build(&config.settings)?,
+                source: Some(source),
+                resumable: Brokers::default(),
+            });
         };
         match config.settings.first_set(Scope::Tls) {
             Some(name) => Err(invalid(format_args!("{name} would be ignored beside Config::tls"))),
-            None => Ok(Self { config: own, source: None }),
+            None => Ok(Self { config: own, source: None, resumable: Brokers::default() }),
         }
     }
 
-    /// Starts a session, with renewed files if there are any.
+    /// Starts a session, with renewed files if there are any. This uses up a ticket, so the stream should be
+    /// connected: the attempts of an outage would leave none for its end.
     pub fn start(&mut self, address: &Address) -> Result<Session, Error> {
         if let Some((settings, known)) = self.source.as_deref_mut()
             && let current = versions(settings)
             && current != *known
         {
             match build(settings) {
-                Ok(config) => (self.config, *known) = (config, current),
+                Ok(config) => {
+                    self.config = config;
+                    *known = current;
+                    // They stand for the former trust, and the former client certificate.
+                    self.resumable = Brokers::default();
+                }
                 // A renewal may have written the certificate and not yet the key.
                 Err(error) => log::warn!("keeping the previous TLS files: {error}"),
             }
         }
         let failed = |error: &dyn fmt::Display| Error::from(TlsError::Other).with_detail(error);
         let name = ServerName::try_from(address.host()).map_err(|error| failed(&error))?.to_owned();
-        ClientConnection::new(self.config.clone(), name).map(Session::new).map_err(|error| failed(&error))
+        let mut config = self.config.clone();
+        if self.source.is_some() {
+            Arc::make_mut(&mut config).resumption = self.resumable.resumption(address, clock::instant());
+        }
+        ClientConnection::new(config, name).map(Session::new).map_err(|error| failed(&error))
     }
 }
 
@@ -102,6 +116,7 @@ fn build(settings: &Settings) -> Result<TlsConfig, Error> {
         Some(key) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(key))),
         None => builder.with_no_client_auth(),
     };
-    config.resumption = Resumption::in_memory_sessions(RESUMABLE_SESSIONS);
+    // Each connection is given its broker's own store.
+    config.resumption = Resumption::disabled();
     Ok(Arc::new(config))
 }

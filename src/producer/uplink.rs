@@ -1,0 +1,198 @@
+//! The application's control of the uplink: a pause, an allowance of bytes, and a limit on the rate.
+//!
+//! The connections' `Meter` enforces all three. This file shares a limited link between the brokers, sizes
+//! requests for it, and keeps the wait from counting against the default delivery timeout.
+
+use super::layout::{Layout, MOVE_BLOCKS};
+use super::pace::MIN_REQUEST_BYTES;
+use super::queue::Reserve;
+use super::{MAX_WINDOW, Producer};
+use crate::cluster::Role;
+use crate::network::Io;
+use crate::time::Instant;
+
+/// More than the framing of a request with one batch, whatever the client id and the topic's name.
+const FRAMING_BYTES: u64 = 1024;
+/// Compression is trusted to shrink a request this much at most, as the next may not shrink at all.
+const MAX_SHRINKAGE: usize = 32;
+/// 32 kbit/s, the slowest link that pacing expects. A lower limit cannot fill any link's buffers.
+const HARMLESS_BYTES_PER_S: u32 = 4_000;
+/// A piece of a batch ends in a partly filled block of records, of tokens and of origins.
+const BLOCKS_PER_CUT: usize = 3;
+
+#[derive(Debug, Default)]
+pub(super) struct Uplink {
+    /// The blocks that a limit keeps free for cutting batches to its size.
+    cutting_blocks: usize,
+    /// The broker that is offered the link first.
+    first_leader: usize,
+    /// By how many times compression shrank the last request.
+    shrinkage: usize,
+    /// When the last pause ended, or `NEVER` during one. It is kept only for the default delivery timeout.
+    resumed_at: Instant,
+    /// No batch times out before this.
+    pub patient_until: Instant,
+}
+
+impl Producer {
+    /// Stops sending. No request or connection is started until [`resume_sending`](Self::resume_sending).
+    ///
+    /// A request or a login that has begun is finished, and answers are still taken. `produce` goes on
+    /// accepting records while the queue or the spool has room. They time out meanwhile only if
+    /// `delivery.timeout.ms` was set. `flush` and `close` wait for what is in flight, and no longer.
+    pub fn pause_sending(&mut self) {
+        self.set_paused(true);
+    }
+
+    /// Ends a pause. It does not renew a spent [allowance](Self::set_send_allowance).
+    pub fn resume_sending(&mut self) {
+        self.set_paused(false);
+    }
+
+    /// Whether sending is paused, by [`pause_sending`](Self::pause_sending) or by a spent allowance.
+    pub fn is_sending_paused(&self) -> bool {
+        self.cluster.shared.meter.is_stopped()
+    }
+
+    /// Lets the requests that start from now on take `bytes` together, or any number with `None`.
+    ///
+    /// Sending pauses before the first request that does not fit whole, and `poll` then returns. Another
+    /// call of this ends that pause. The bytes are those of [`Stats::bytes_sent`](crate::Stats::bytes_sent):
+    /// TLS and TCP come on top.
+    ///
+    /// ```
+    /// # let mut producer = pollka::core::Producer::new(&pollka::Config::new("broker:9092"), 1)?;
+    /// producer.set_send_allowance(Some(50_000));
+    /// assert_eq!(producer.send_allowance(), Some(50_000));
+    /// # Ok::<(), pollka::Error>(())
+    /// ```
+    pub fn set_send_allowance(&mut self, bytes: Option<u64>) {
+        let shared = &mut self.cluster.shared;
+        shared.meter.allowance_bytes = bytes;
+        shared.meter.is_spent = false;
+        shared.wake_by(Instant::PAST);
+    }
+
+    /// What is left of the allowance, if there is one.
+    pub fn send_allowance(&self) -> Option<u64> {
+        self.cluster.shared.meter.allowance_bytes
+    }
+
+    /// Changes `max.send.bytes.per.second`, for a request that has begun too. 0 is no limit.
+    pub fn set_max_send_bytes_per_s(&mut self, bytes_per_s: u32) {
+        self.reserve = self.uplink.reserve(self.split_reserve, bytes_per_s);
+        self.cluster.shared.meter.bytes_per_s = bytes_per_s;
+        self.cluster.shared.wake_by(Instant::PAST);
+    }
+
+    /// Whether sending is paused with nothing in flight, so that waiting brings no more reports.
+    #[cfg(feature = "std")]
+    pub(crate) fn is_halted(&self) -> bool {
+        self.is_sending_paused() && self.batches_in_flight == 0
+    }
+
+    fn set_paused(&mut self, is_paused: bool) {
+        log::debug!("sending is {}", if is_paused { "paused" } else { "resumed" });
+        self.cluster.shared.meter.is_paused = is_paused;
+        self.cluster.shared.wake_by(Instant::PAST);
+    }
+
+    /// Times batches out. The default timeout is for a cluster that fails, so it starts again after a wait
+    /// that the application asked for.
+    pub(super) fn expire_unless_held(&mut self, io: &mut Io<'_>) {
+        if let (Some(timeout_ms), false) = (self.delivery_timeout_ms, self.is_timeout_chosen) {
+            if self.is_sending_paused() {
+                self.uplink.resumed_at = Instant::NEVER;
+                self.uplink.patient_until = Instant::NEVER;
+            } else if self.uplink.resumed_at == Instant::NEVER {
+                self.uplink.resumed_at = io.now;
+                self.uplink.patient_until = io.now + timeout_ms;
+            }
+        }
+        if io.now >= self.uplink.patient_until {
+            self.expire(io);
+        }
+    }
+
+    /// Offers each broker the link. Under a limit they take turns, so that none is starved.
+    pub(super) fn send_in_turn(&mut self, io: &mut Io<'_>) {
+        let leaders = self.cluster.broker_ids();
+        let count = leaders.clone().count();
+        for leader in leaders.clone().cycle().skip(self.uplink.first_leader).take(count) {
+            if self.is_held_back() {
+                break;
+            }
+            self.send_to(leader, io);
+            if self.is_held_back() {
+                self.uplink.first_leader = leader.index() + 1;
+            }
+        }
+        if !self.is_held_back() {
+            return;
+        }
+        // A broker that only waits for its turn is not failing, so the default timeout starts again.
+        for leader in leaders {
+            if self.cluster.connections[self.cluster.id_of(leader, Role::Control).0].failure().is_none() {
+                self.leaders[leader.index()].stored_at = io.now;
+            }
+        }
+    }
+
+    /// Whether a request waits for the limit. No other starts then: they would only delay each other.
+    pub(super) fn is_held_back(&self) -> bool {
+        self.cluster.shared.meter.bytes_per_s > 0
+            && self.cluster.connections.iter().any(|connection| connection.is_held_back())
+    }
+
+    /// Whether the limit is below any link's rate. Pacing would take it for a slow link, and leave it idle
+    /// while each answer is on its way.
+    pub(super) fn is_limit_harmless(&self) -> bool {
+        (1..=HARMLESS_BYTES_PER_S).contains(&self.cluster.shared.meter.bytes_per_s)
+    }
+
+    /// The bytes of records that a request should keep to: a second's worth, so that brokers take short turns
+    /// and a pause comes soon, and what the allowance is sure to cover.
+    pub(super) fn metered_bytes(&self) -> usize {
+        let meter = &self.cluster.shared.meter;
+        let by_rate = match meter.bytes_per_s {
+            0 => usize::MAX,
+            rate => (rate as usize).saturating_mul(self.uplink.shrinkage.max(1)),
+        };
+        by_rate.min(self.allowed_bytes()).max(MIN_REQUEST_BYTES)
+    }
+
+    /// The most that a request's topics and batches may take of the allowance.
+    pub(super) fn allowed_bytes(&self) -> usize {
+        let left_bytes = self.send_allowance().unwrap_or(u64::MAX);
+        left_bytes.saturating_sub(FRAMING_BYTES).try_into().unwrap_or(usize::MAX)
+    }
+}
+
+impl Uplink {
+    pub fn new(layout: &Layout) -> Self {
+        // The largest record must still fit, and a small queue must not shrink by much.
+        let largest_blocks = layout.plan.max_batch_bytes.div_ceil(layout.block_bytes);
+        let spare_blocks = layout.blocks - largest_blocks - layout.split_reserve.blocks - MOVE_BLOCKS;
+        Self { cutting_blocks: (spare_blocks / 4).min(BLOCKS_PER_CUT * MAX_WINDOW), ..Self::default() }
+    }
+
+    /// What `produce` leaves free. Under a limit the queue is usually full, and with no room to spare it would
+    /// be cut into batches of one record, which are mostly framing.
+    pub fn reserve(&self, split_reserve: Reserve, bytes_per_s: u32) -> Reserve {
+        let cutting_blocks = if bytes_per_s > 0 { self.cutting_blocks } else { 0 };
+        Reserve {
+            blocks: split_reserve.blocks + MOVE_BLOCKS + cutting_blocks,
+            batches: split_reserve.batches + 1 + cutting_blocks / BLOCKS_PER_CUT,
+        }
+    }
+
+    /// Whether a record accepted then has its timeout counted from the end of a pause. All such records time
+    /// out together, so they can share a batch however far apart they came.
+    pub fn covers(&self, accepted_at: Instant) -> bool {
+        accepted_at < self.resumed_at
+    }
+
+    pub fn note_request(&mut self, record_bytes: usize, packed_bytes: usize) {
+        self.shrinkage = (record_bytes / packed_bytes.max(1)).min(MAX_SHRINKAGE);
+    }
+}
