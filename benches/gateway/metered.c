@@ -83,6 +83,8 @@ int main(int argc, char **argv) {
             fail(reason);
     }
     rd_kafka_conf_set_connect_cb(conf, connect_to_proxy);
+    /* The cuts are on purpose, and a real failure shows as a missing record. */
+    rd_kafka_conf_set_log_cb(conf, NULL);
     if (producing)
         rd_kafka_conf_set_dr_msg_cb(conf, on_record);
     rd_kafka_t *client = rd_kafka_new(producing ? RD_KAFKA_PRODUCER : RD_KAFKA_CONSUMER, conf, reason, sizeof reason);

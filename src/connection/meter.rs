@@ -35,11 +35,13 @@ impl Meter {
     /// Takes a whole request out of the allowance. False, and sending stops, if it does not fit.
     pub(super) fn admit(&mut self, size_bytes: usize) -> bool {
         let Some(left_bytes) = &mut self.allowance_bytes else { return true };
-        match left_bytes.checked_sub(size_bytes as u64) {
-            Some(rest_bytes) => *left_bytes = rest_bytes,
-            None => self.is_spent = true,
-        }
-        !self.is_spent
+        let Some(rest_bytes) = left_bytes.checked_sub(size_bytes as u64) else {
+            log::debug!("a request of {size_bytes} bytes does not fit the allowance, so sending pauses");
+            self.is_spent = true;
+            return false;
+        };
+        *left_bytes = rest_bytes;
+        true
     }
 
     /// How much of a request may be written now: nothing, or at least its next slice.

@@ -95,7 +95,9 @@ impl Producer {
                 self.cluster.shared.wake_by(Instant::PAST);
                 return false;
             }
-            if !self.queue.has_room(MOVE_BLOCKS, 1, self.split_reserve) {
+            // Records grow as they move, and must leave half of what a rate limit keeps free for cutting.
+            let kept_blocks = if moved_bytes > 0 { self.cutting_blocks() / 2 } else { 0 };
+            if !self.queue.has_room(MOVE_BLOCKS + kept_blocks, 1, self.split_reserve) {
                 return false;
             }
             let Some(lifted) = self.queue.lift(source) else { return true };

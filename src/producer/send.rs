@@ -112,7 +112,7 @@ impl Producer {
         pace.requests() == 0
             || (pace.requests() < self.max_requests
                 && self.batches_in_flight < self.enough_in_flight
-                && (pace.has_room() || self.acks == Acks::None || self.is_limit_harmless()))
+                && (pace.has_room() || self.acks == Acks::None || self.uplink.is_bottleneck))
     }
 
     fn fail_ready(&mut self, leader: BrokerId, kind: ErrorKind) {

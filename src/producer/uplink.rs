@@ -15,19 +15,20 @@ use crate::time::Instant;
 const FRAMING_BYTES: u64 = 1024;
 /// Compression is trusted to shrink a request this much at most, as the next may not shrink at all.
 const MAX_SHRINKAGE: usize = 32;
-/// 32 kbit/s, the slowest link that pacing expects. A lower limit cannot fill any link's buffers.
-const HARMLESS_BYTES_PER_S: u32 = 4_000;
 /// A piece of a batch ends in a partly filled block of records, of tokens and of origins.
 const BLOCKS_PER_CUT: usize = 3;
 
 #[derive(Debug, Default)]
 pub(super) struct Uplink {
-    /// The blocks that a limit keeps free for cutting batches to its size.
+    /// The blocks that a limit keeps free for cutting batches to its size, and as many for late partitioning.
     cutting_blocks: usize,
     /// The broker that is offered the link first.
     first_leader: usize,
     /// By how many times compression shrank the last request.
     shrinkage: usize,
+    /// The last request waited for the limit. Pacing would take that for a slow link, and leave it idle while
+    /// each answer is on its way.
+    pub is_bottleneck: bool,
     /// When the last pause ended, or `NEVER` during one. It is kept only for the default delivery timeout.
     resumed_at: Instant,
     /// No batch times out before this.
@@ -130,6 +131,7 @@ impl Producer {
         if !self.is_held_back() {
             return;
         }
+        self.uplink.is_bottleneck = true;
         // A broker that only waits for its turn is not failing, so the default timeout starts again.
         for leader in leaders {
             if self.cluster.connections[self.cluster.id_of(leader, Role::Control).0].failure().is_none() {
@@ -144,10 +146,9 @@ impl Producer {
             && self.cluster.connections.iter().any(|connection| connection.is_held_back())
     }
 
-    /// Whether the limit is below any link's rate. Pacing would take it for a slow link, and leave it idle
-    /// while each answer is on its way.
-    pub(super) fn is_limit_harmless(&self) -> bool {
-        (1..=HARMLESS_BYTES_PER_S).contains(&self.cluster.shared.meter.bytes_per_s)
+    /// The blocks that `produce` leaves free because of the limit.
+    pub(super) fn cutting_blocks(&self) -> usize {
+        self.reserve.blocks - self.split_reserve.blocks - MOVE_BLOCKS
     }
 
     /// The bytes of records that a request should keep to: a second's worth, so that brokers take short turns
@@ -173,7 +174,7 @@ impl Uplink {
         // The largest record must still fit, and a small queue must not shrink by much.
         let largest_blocks = layout.plan.max_batch_bytes.div_ceil(layout.block_bytes);
         let spare_blocks = layout.blocks - largest_blocks - layout.split_reserve.blocks - MOVE_BLOCKS;
-        Self { cutting_blocks: (spare_blocks / 4).min(BLOCKS_PER_CUT * MAX_WINDOW), ..Self::default() }
+        Self { cutting_blocks: (spare_blocks / 4).min(2 * BLOCKS_PER_CUT * MAX_WINDOW), ..Self::default() }
     }
 
     /// What `produce` leaves free. Under a limit the queue is usually full, and with no room to spare it would
@@ -182,7 +183,7 @@ impl Uplink {
         let cutting_blocks = if bytes_per_s > 0 { self.cutting_blocks } else { 0 };
         Reserve {
             blocks: split_reserve.blocks + MOVE_BLOCKS + cutting_blocks,
-            batches: split_reserve.batches + 1 + cutting_blocks / BLOCKS_PER_CUT,
+            batches: split_reserve.batches + 1 + cutting_blocks / (2 * BLOCKS_PER_CUT),
         }
     }
 
@@ -193,6 +194,7 @@ impl Uplink {
     }
 
     pub fn note_request(&mut self, record_bytes: usize, packed_bytes: usize) {
+        self.is_bottleneck = false;
         self.shrinkage = (record_bytes / packed_bytes.max(1)).min(MAX_SHRINKAGE);
     }
 }

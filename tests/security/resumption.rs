@@ -93,8 +93,10 @@ fn every_reconnect_resumes_even_after_an_outage() {
             let bytes = gateway.connect();
             // An outage may end with a connection to the bootstrap address too, for which no ticket is left.
             let count = gateway.path.connections.load(Ordering::SeqCst);
-            println!("DBG {name} {full_bytes} {bytes} {count}");
-            assert!(bytes + CERTIFICATE_BYTES < count * full_bytes, "{name}: {bytes} bytes after {full_bytes}");
+            assert!(
+                bytes + CERTIFICATE_BYTES < count * full_bytes,
+                "{name}: {bytes} bytes after {full_bytes}"
+            );
         }
     }
 }

@@ -17,7 +17,6 @@ fn limited(bytes_per_s: u32) -> Config {
 fn assert_holds(gateway: &mut Gateway, bytes_per_s: u32, case: &str) {
     let (start_ms, share_bytes) = (gateway.now_ms(), u64::from(bytes_per_s) * WINDOW_MS / 1000);
     gateway.run(60_000);
-    println!("DBG {case} {:?}", &gateway.link.writes[..gateway.link.writes.len().min(120)]);
     // The extremes are in the windows that begin or end at a write, or just after one.
     let edges = gateway.link.writes.iter().flat_map(|&(at_ms, _)| [at_ms, at_ms + 1]);
     let starts = edges.flat_map(|edge_ms| [edge_ms, edge_ms.saturating_sub(WINDOW_MS)]);
