@@ -126,9 +126,9 @@ fn idle(library: Library, tuning: Properties, seconds: u64) -> Bytes {
     if matches!(library, Library::Librdkafka(_)) && !tuning.is_empty() {
         settings.push(("socket.timeout.ms", "135000"));
     }
-    let member = Client::start(library, Role::Member, Listener::Tls, &topic, &settings);
     // A member that is stuck would be idle too, so it must read a record before and after.
     writer.store(1);
+    let member = Client::start(library, Role::Member, Listener::Tls, &topic, &settings);
     member.await_record();
     sleep(Duration::from_secs(15));
     let (up, down) = cost(&member, || sleep(Duration::from_secs(seconds).saturating_sub(SETTLING)));
