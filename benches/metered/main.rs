@@ -29,7 +29,7 @@ const THRIFTY_MEMBER: Properties = &[
     ("heartbeat.interval.ms", "60000"),
     ("session.timeout.ms", "180000"),
     ("fetch.wait.max.ms", "120000"),
-    ("topic.metadata.refresh.interval.ms", "900000"),
+    ("topic.metadata.refresh.interval.ms", "600000"),
 ];
 
 /// Up, and down.
