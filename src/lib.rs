@@ -134,6 +134,8 @@ mod manual {
     mod configuration {}
     #[doc = include_str!("../docs/embedding.md")]
     mod embedding {}
+    #[doc = include_str!("../docs/gateways.md")]
+    mod gateways {}
     #[doc = include_str!("../docs/groups.md")]
     mod groups {}
     #[doc = include_str!("../docs/security.md")]
