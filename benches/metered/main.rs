@@ -29,7 +29,8 @@ const THRIFTY_MEMBER: Properties = &[
     ("heartbeat.interval.ms", "60000"),
     ("session.timeout.ms", "180000"),
     ("fetch.wait.max.ms", "120000"),
-    ("topic.metadata.refresh.interval.ms", "600000"),
+    ("topic.metadata.refresh.interval.ms", "300000"),
+    ("connections.max.idle.ms", "0"),
 ];
 
 /// Up, and down.
