@@ -103,7 +103,10 @@ impl Spool {
         let queued = producer.obstacle();
         let unqueued = || Some(producer.obstacle_to(self.routes.get(self.waiting().next()?)?.topic?));
         // The queue's error has more to say, such as the broker.
-        let is_telling = |error: &Error| held.as_ref().is_none_or(|held| held.kind() == error.kind());
+        let is_telling = |error: &Error| {
+            error.kind() == ErrorKind::SendingPaused
+                || held.as_ref().is_none_or(|held| held.kind() == error.kind())
+        };
         queued.filter(is_telling).or(held).or_else(unqueued).or_else(|| {
             (self.waiting_records() > 0)
                 .then(|| self.store.link_error.clone().unwrap_or(ErrorKind::NoAnswer.into()))
