@@ -201,7 +201,7 @@ impl Producer {
             chosen: Vec::with_capacity(layout.request_bytes / BATCH_FRAMING_BYTES),
             owner: cluster.shared.random.below(u32::MAX),
             partitioner: settings.partitioner(),
-            reserve: uplink.reserve(split_reserve, settings.max_send_bytes_per_s()),
+            reserve: uplink.reserve(split_reserve, true),
             uplink,
             split_reserve,
             request_bytes: layout.request_bytes,

@@ -11,6 +11,7 @@ use super::clock::{NO_TIMESTAMP, Origin};
 use super::lane::LaneId;
 use super::layout::MOVE_BLOCKS;
 use super::queue::{Appender, Entry, Queue, Reserve};
+use super::uplink::BLOCKS_PER_CUT;
 use crate::cluster::TopicId;
 use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::record::{RawRecord, record_len};
@@ -95,7 +96,7 @@ impl Producer {
                 self.cluster.shared.wake_by(Instant::PAST);
                 return false;
             }
-            // Records grow as they move, and must leave half of what a rate limit keeps free for cutting.
+            // Records grow as they move, and must leave half of what is kept free for cutting.
             let kept_blocks = if moved_bytes > 0 { self.cutting_blocks() / 2 } else { 0 };
             if !self.queue.has_room(MOVE_BLOCKS + kept_blocks, 1, self.split_reserve) {
                 return false;
@@ -217,7 +218,9 @@ impl Producer {
         let may_use_reserve = self.queue.lanes[lane as usize].in_flight == 0
             && self.splitter.is_none_or(|other| other == lane || !self.is_splitting(other));
         let reserve = if may_use_reserve { Reserve::default() } else { self.split_reserve };
-        if self.queue.has_room(MOVE_BLOCKS, 1, reserve) {
+        // With less room than a whole piece needs, it would be one record, and mostly framing.
+        let blocks = MOVE_BLOCKS + if may_use_reserve { 0 } else { BLOCKS_PER_CUT };
+        if self.queue.has_room(blocks, 1, reserve) {
             if may_use_reserve {
                 self.splitter = Some(lane);
             }

@@ -159,6 +159,7 @@ impl Producer {
             }
             let paced_bytes = *paced_bytes
                 .get_or_insert_with(|| self.paced_bytes(connection, now).min(self.metered_bytes()));
+            self.keep_room_to_cut(paced_bytes);
             let Some(batch) = self.prepare_batch(batch, paced_bytes) else { continue };
             let Batch { records, attempts, .. } = self.queue.batches[batch as usize];
             payload_bytes += records.len();

@@ -16,11 +16,11 @@ const FRAMING_BYTES: u64 = 1024;
 /// Compression is trusted to shrink a request this much at most, as the next may not shrink at all.
 const MAX_SHRINKAGE: usize = 32;
 /// A piece of a batch ends in a partly filled block of records, of tokens and of origins.
-const BLOCKS_PER_CUT: usize = 3;
+pub(super) const BLOCKS_PER_CUT: usize = 3;
 
 #[derive(Debug, Default)]
 pub(super) struct Uplink {
-    /// The blocks that a limit keeps free for cutting batches to its size, and as many for late partitioning.
+    /// The blocks that are kept free for cutting batches to a slow link's size, and as many for late partitioning.
     cutting_blocks: usize,
     /// The broker that is offered the link first.
     first_leader: usize,
@@ -81,7 +81,6 @@ impl Producer {
 
     /// Changes `max.send.bytes.per.second`, for a request that has begun too. 0 is no limit.
     pub fn set_max_send_bytes_per_s(&mut self, bytes_per_s: u32) {
-        self.reserve = self.uplink.reserve(self.split_reserve, bytes_per_s);
         self.cluster.shared.meter.bytes_per_s = bytes_per_s;
         self.cluster.shared.wake_by(Instant::PAST);
     }
@@ -146,7 +145,12 @@ impl Producer {
             && self.cluster.connections.iter().any(|connection| connection.is_held_back())
     }
 
-    /// The blocks that `produce` leaves free because of the limit.
+    /// Has `produce` leave room for cutting batches, unless a request of `request_bytes` holds a whole one.
+    pub(super) fn keep_room_to_cut(&mut self, request_bytes: usize) {
+        self.reserve = self.uplink.reserve(self.split_reserve, request_bytes < self.batch_bytes);
+    }
+
+    /// The blocks that `produce` leaves free for that.
     pub(super) fn cutting_blocks(&self) -> usize {
         self.reserve.blocks - self.split_reserve.blocks - MOVE_BLOCKS
     }
@@ -177,10 +181,10 @@ impl Uplink {
         Self { cutting_blocks: (spare_blocks / 4).min(2 * BLOCKS_PER_CUT * MAX_WINDOW), ..Self::default() }
     }
 
-    /// What `produce` leaves free. Under a limit the queue is usually full, and with no room to spare it would
+    /// What `produce` leaves free. On a slow link the queue is usually full, and with no room to spare it would
     /// be cut into batches of one record, which are mostly framing.
-    pub fn reserve(&self, split_reserve: Reserve, bytes_per_s: u32) -> Reserve {
-        let cutting_blocks = if bytes_per_s > 0 { self.cutting_blocks } else { 0 };
+    pub fn reserve(&self, split_reserve: Reserve, is_cutting: bool) -> Reserve {
+        let cutting_blocks = if is_cutting { self.cutting_blocks } else { 0 };
         Reserve {
             blocks: split_reserve.blocks + MOVE_BLOCKS + cutting_blocks,
             batches: split_reserve.batches + 1 + cutting_blocks / (2 * BLOCKS_PER_CUT),

@@ -1,4 +1,6 @@
-//! Clusters that take less than a current Kafka does.
+//! Clusters and links that take less than a current Kafka nearby does.
+
+use std::time::Duration;
 
 use pollka::Config;
 
@@ -39,4 +41,17 @@ fn a_topic_in_an_old_message_format_names_the_remedy_or_is_written_without_idemp
     let cluster = OwnCluster::zookeeper(&["inter.broker.protocol.version=2.8"]);
     let topic = cluster.handle().topic_with("format", 1, 1, &[("message.format.version", "0.10.2")]);
     assert_needs_no_idempotence(&topic);
+}
+
+#[test]
+fn a_full_queue_behind_a_slow_link_is_still_sent_in_whole_batches() {
+    for budget_kib in [64, 256] {
+        let topic = Cluster::auto().topic("full-and-slow", 3);
+        let shape = Shape { kbit: Some(256), round_trip: Duration::from_millis(200), ..Shape::default() };
+        let link = SlowLink::before(topic.cluster(), shape);
+        let mut sender = Sender::new(Config::new(&link.address).memory(budget_kib << 10), topic.name());
+        sender.send(&numbered(0..4_000, 30));
+        sender.finish();
+        assert!(sender.producer.stats().batches < 200, "{:?}", sender.producer.stats());
+    }
 }

@@ -238,7 +238,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
     inflated.chunks_mut(2 + 136).for_each(|slot| slot[2 + OLD_TAIL_NUMBER_AT + 2] = 1);
     let mut seeds = vec![[&choices[0][..], &inflated, &old_logs].concat()];
     seeds.extend(choices.map(|choices| [&choices[..], &slots(OLD_STATE, 136), &old_logs].concat()));
-    for (slots, logs) in [Compression::None, Compression::Lz4, Compression::Gzip].map(written) {
+    for (slots, logs) in [Compression::None, Compression::Lz4, Compression::Snappy].map(written) {
         seeds.extend([[1, 0, 0], [1, 1, 0], [0, 1, 0]].map(|choices| [&choices[..], &slots, &logs].concat()));
     }
     seeds
