@@ -6,9 +6,11 @@ use super::Producer;
 use super::batch::{BatchId, Fate, InOrder, State};
 use super::clock::Origin;
 use super::lane::LaneId;
+use super::layout::{Layout, SpoolBytes};
 use super::report::Failure;
 use crate::cluster::TopicId;
 use crate::codec::{Compression, Encoder};
+use crate::config::Config;
 use crate::error::{Error, ErrorKind, ProduceError};
 use crate::record::{Record, Topic};
 use crate::time::{Instant, Now};
@@ -32,6 +34,11 @@ pub(crate) enum Readiness {
 }
 
 impl Producer {
+    /// The largest record of a producer that [`build`](Self::build) would make, if the budget is enough.
+    pub(crate) fn largest_record_bytes(config: &Config, spool_bytes: SpoolBytes<'_>) -> Option<usize> {
+        Layout::new(config, spool_bytes).ok().map(|layout| layout.plan.max_batch_bytes)
+    }
+
     /// Refuses what `produce` would, room aside, and returns the record's timestamp.
     #[inline]
     pub(crate) fn vet(&mut self, record: &Record<'_>, now: Now) -> Result<i64, ProduceError> {
@@ -156,9 +163,10 @@ impl Producer {
     /// without a repeat or a change of order. `on_record` gets their tokens.
     pub(crate) fn withdraw(&mut self, topic: Topic, on_record: &mut dyn FnMut(u64)) {
         self.end_run();
-        for index in 0..self.cluster.topics[TopicId(topic.index)].all_slots().len() {
-            let id =
-                self.plan.topics as LaneId + self.cluster.topics[TopicId(topic.index)].all_slots()[index];
+        for index in 0..=self.cluster.topics[TopicId(topic.index)].all_slots().len() {
+            // The last is the lane of the records that wait for a partition.
+            let slot = self.cluster.topics[TopicId(topic.index)].all_slots().get(index);
+            let id = slot.map_or(topic.index.into(), |&slot| self.plan.topics as LaneId + slot);
             let (lane, batches) = (&self.queue.lanes[id as usize], &self.queue.batches);
             let is_settled = lane.batches.iter(batches).map(|id| &batches[id as usize]).all(|batch| {
                 batch.is_waiting() && !batch.is_in_doubt() && !batch.is_overtaken && !batch.is_in_former_log
