@@ -7,7 +7,7 @@ use super::moment::Moment;
 use super::persist::{Health, Wanted};
 use crate::error::ProduceError;
 use crate::producer::Producer;
-use crate::record::Record;
+use crate::record::{Record, Topic};
 use crate::time::{Instant, Now};
 
 /// A sync that could free less than about this is not worth hurrying.
@@ -45,10 +45,9 @@ impl Spool {
     ) -> Result<(), ProduceError> {
         let timestamp_ms = producer.vet(record, now)?;
         self.store.era.offset_ms = producer.clock_offset_ms();
-        let index = match self.last_backlog {
-            Some((topic, index)) if topic == record.topic && self.routes[index].topic == Some(topic) => index,
-            _ => self.backlog_for(producer, record)?,
-        };
+        let last = self.last_backlogs[usize::from(record.topic.index)].into();
+        let index =
+            if self.is_backlog_of(last, record.topic) { last } else { self.backlog_for(producer, record)? };
         let body_len = record.body_len();
         let fits = self.store.buffer.has_room(body_len)
             && self.store.size_with(body_len) <= self.limits.common_bytes;
@@ -67,19 +66,20 @@ impl Spool {
         Ok(())
     }
 
+    /// A place may have gone to another topic since its route was made.
+    #[inline]
+    fn is_backlog_of(&self, index: usize, topic: Topic) -> bool {
+        self.routes.get(index).is_some_and(|route| {
+            route.topic == Some(topic) && route.backlog_id == self.store.backlogs[index].log.id
+        })
+    }
+
+    #[cold]
     fn backlog_for(&mut self, producer: &mut Producer, record: &Record<'_>) -> Result<usize, ProduceError> {
-        let is_its = |index: &usize| {
-            let route = &self.routes[*index];
-            route.topic == Some(record.topic) && route.backlog_id == self.store.backlogs[*index].log.id
-        };
-        let known = (0..self.routes.len()).rev().find(is_its);
-        let index = known.or_else(|| {
-            let name = producer.shared_name(record.topic);
-            self.store.find(&name).or_else(|| self.store.add(name))
-        });
-        let index = index.ok_or(ProduceError::SpoolFull)?;
+        let name = producer.shared_name(record.topic);
+        let index = self.store.find(&name).or_else(|| self.store.add(name)).ok_or(ProduceError::SpoolFull)?;
         self.route(index, producer).topic = Some(record.topic);
-        self.last_backlog = Some((record.topic, index));
+        self.last_backlogs[usize::from(record.topic.index)] = index as u16;
         Ok(index)
     }
 

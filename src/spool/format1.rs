@@ -1,9 +1,11 @@
-//! Taking over a spool of format 1, which was one log of single records. docs/spool.md gives that format.
+//! Taking over a spool of format 1, which was one log of single records. docs/spool-format.md gives it.
 //!
 //! Its records go through the buffer as new ones do, and each old file is deleted once they are durable or
 //! delivered. So a power cut loses nothing, and a full disk still drains.
 
 use alloc::boxed::Box;
+use alloc::vec;
+use alloc::vec::Vec;
 use core::ops::Range;
 
 use byteorder::{ByteOrder, LittleEndian};
@@ -169,6 +171,20 @@ impl Format1 {
         Ok(())
     }
 
+    /// About how many topics wait. Format 1 kept no list of them, so its records are read.
+    pub fn count_topics(&self, storage: &mut dyn Storage) -> Result<usize, Error> {
+        let (mut old, mut hashes) = (self.clone(), Vec::new());
+        let mut window = Window { storage, bytes: &mut vec![0; 16 << 10], held: 0..0 };
+        while let Some(frame) = old.peek(&mut window, &mut [0; 2])? {
+            let hash = crc_append(0, frame.topic.as_bytes());
+            if let Err(at) = hashes.binary_search(&hash) {
+                hashes.insert(at, hash);
+            }
+            old.pass(&frame);
+        }
+        Ok(hashes.len())
+    }
+
     pub fn encode(&self, sink: &mut impl Sink) {
         put_range(sink, self.kept.position..self.tail.position);
         put_range(sink, self.kept.number..self.tail.number);
@@ -216,9 +232,9 @@ impl Format1 {
         self.count_unreported(self.next.number..self.tail.number)
     }
 
-    /// Notes that no record which has been read needs the old files any more.
-    pub fn release(&mut self) {
-        self.kept = self.next;
+    /// Notes that no record which has been read needs the old files any more. True if that is new.
+    pub fn release(&mut self) -> bool {
+        core::mem::replace(&mut self.kept, self.next) != self.next
     }
 
     fn count_unreported(&self, numbers: Range<u64>) -> u64 {
@@ -330,8 +346,7 @@ impl Store {
     /// Lets go of the old records that have been read, if they are all in a log or done.
     pub fn release_format1(&mut self) {
         if self.format1.is_some() && !self.has_buffered() {
-            self.format1.iter_mut().for_each(|old| old.release());
-            self.has_news = true;
+            self.has_news |= self.format1.as_mut().is_some_and(|old| old.release());
         }
     }
 

@@ -24,6 +24,7 @@ mod recover;
 mod refused;
 mod route;
 mod settle;
+mod sizing;
 mod state;
 mod status;
 mod storage;
@@ -35,38 +36,28 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 
 use self::admit::Limits;
-use self::backlog::Backlog;
 #[cfg(feature = "mock")]
 pub(crate) use self::folder::SEGMENT_BYTES;
 pub(crate) use self::folder::{Folder, boot_id};
-use self::format1::Format1;
 use self::moment::Era;
 use self::persist::{Health, Wanted};
-use self::progress::Word;
 use self::recover::{Source, Survey};
 pub use self::refused::RefusedRecord;
 pub(crate) use self::refused::Verdict;
 use self::route::Route;
-use self::state::{MAX_BACKLOGS, Summary};
+use self::sizing::{Demand, has_own_tokens, window};
 pub(crate) use self::status::Snapshot;
 pub use self::status::{SpoolStatus, SpoolTopic};
 #[cfg(feature = "mock")]
 pub(crate) use self::storage::Name;
 pub(crate) use self::storage::Storage;
-use self::store::{CHUNK_SLACK_BYTES, Sizes, Store};
-use self::tickets::{Ticket, Tickets};
-use crate::cluster::MAX_TOPIC_BYTES;
-use crate::codec::{Compression, Decoder};
-use crate::config::{Config, Settings, SpoolOverflow, invalid};
+use self::store::Store;
+use self::tickets::Tickets;
+use crate::config::{Config, SpoolOverflow, invalid};
 use crate::error::{Error, ErrorKind, SpoolError};
-use crate::plan::Plan;
-use crate::producer::{Partitioner, Producer};
-use crate::record::Topic;
+use crate::producer::Producer;
 use crate::status::Event;
 use crate::time::{Instant, Now, Random};
-
-/// For the folder's path.
-const PATH_BYTES: usize = 4096;
 
 pub(crate) struct Spool {
     store: Store,
@@ -76,8 +67,8 @@ pub(crate) struct Spool {
     /// One for each backlog, in the same place.
     routes: Vec<Route>,
     tickets: Tickets,
-    /// The backlog that `produce` used last.
-    last_backlog: Option<(Topic, usize)>,
+    /// For each place in the table of topics, the backlog that `produce` last found for it.
+    last_backlogs: Vec<u16>,
     /// The backlog whose turn it is to fill the queue.
     next_turn: usize,
     feed_at: Instant,
@@ -111,42 +102,6 @@ pub(crate) struct Spool {
     drops_oldest: bool,
 }
 
-/// The most records that the queue holds at once.
-fn window(plan: &Plan) -> usize {
-    (plan.budget_bytes() / 500).clamp(64, 16_384)
-}
-
-impl Sizes {
-    /// The tables hold every topic that the files have, and as many more as this run can name.
-    fn new(plan: &Plan, settings: &Settings, stored: &Summary) -> Self {
-        let backlogs = (plan.topics + stored.backlogs.max(plan.topics / 4 + 2)).min(MAX_BACKLOGS);
-        let stored_codecs = (0..8).filter(|id| stored.codecs >> id & 1 == 1).filter_map(Compression::from_id);
-        let foreign_codecs = stored_codecs.filter(|&codec| codec != settings.compression());
-        Self {
-            backlogs,
-            words: (window(plan) / 32 + backlogs).max(stored.words) + backlogs,
-            record_bytes: plan.max_batch_bytes,
-            // A topic whose codec needs more than this waits, with an error that says so.
-            decoder_bytes: foreign_codecs
-                .map(Decoder::least_bytes)
-                .filter(|&bytes| bytes <= plan.budget_bytes() / 4)
-                .max()
-                .unwrap_or(0),
-            residency: plan.residency,
-        }
-    }
-
-    /// The part of the budget that a spool takes beside its two buffers of one record each.
-    fn table_bytes(&self, tickets: usize, has_own_tokens: bool) -> usize {
-        let name_bytes = MAX_TOPIC_BYTES + 3 * size_of::<usize>();
-        self.backlogs * (size_of::<Backlog>() + size_of::<Route>() + name_bytes)
-            + self.words * size_of::<Word>()
-            + tickets * (size_of::<Ticket>() + usize::from(has_own_tokens) * size_of::<u64>())
-            + self.decoder_bytes
-            + (size_of::<Spool>() + size_of::<Format1>() + CHUNK_SLACK_BYTES + PATH_BYTES)
-    }
-}
-
 impl Spool {
     /// Opens the spool in `storage`, and makes the producer that stands behind it. `boot` differs for each
     /// start of the clock that `now` is read from.
@@ -158,11 +113,11 @@ impl Spool {
         now: Now,
     ) -> Result<(Self, Producer), Error> {
         let (settings, survey) = (&config.settings, Survey::new(&mut *storage)?);
-        let has_own_tokens = matches!(settings.partitioner(), Partitioner::Custom(_));
-        let table_bytes = |plan: &Plan| {
-            Sizes::new(plan, settings, &survey.summary).table_bytes(window(plan), has_own_tokens)
-        };
-        let mut producer = Producer::build(config, seed, &table_bytes)?;
+        let old_topics =
+            survey.summary.format1.as_ref().map_or(Ok(0), |old| old.count_topics(&mut *storage))?;
+        let (demand, fitted) = Demand::fit(config, &survey.summary, old_topics);
+        let mut producer = Producer::build(&fitted, seed, &|plan| demand.table_bytes(plan, settings))?;
+        drop(fitted);
         producer.note_time(now);
         let plan = producer.plan().clone();
         let (max_bytes, buffer_bytes) = (settings.spool_max_bytes.unwrap_or(0), plan.max_batch_bytes as u64);
@@ -172,10 +127,10 @@ impl Spool {
                 "spool.max.bytes must be at least {needed_bytes} for records of this size"
             )));
         }
-        if has_own_tokens {
+        if has_own_tokens(settings) {
             producer.own_tokens = plan.residency.zeroed(window(&plan));
         }
-        let sizes = Sizes::new(&plan, settings, &survey.summary);
+        let sizes = demand.sizes(&plan, settings);
         let era = Era { boot, offset_ms: producer.clock_offset_ms() };
         let mut random = Random(!seed);
         let id = u64::from(random.below(u32::MAX)) << 32 | u64::from(random.below(u32::MAX));
@@ -191,7 +146,7 @@ impl Spool {
             now,
             routes: plan.residency.table(sizes.backlogs),
             tickets: Tickets::new(plan.residency.table(window(&plan))),
-            last_backlog: None,
+            last_backlogs: plan.residency.zeroed(plan.topics),
             next_turn: 0,
             review_at: Instant::PAST,
             is_cramped: false,
@@ -279,11 +234,20 @@ impl Spool {
     /// Gives up every record that waits for one topic, and syncs. Returns how many there were.
     pub fn discard_topic(&mut self, producer: &mut Producer, name: &str) -> Result<u64, Error> {
         let mut count = 0;
-        for index in self.store.topics() {
-            if *self.store.backlogs[index].name == *name {
-                self.withdraw(index, producer);
-                count += self.store.drop_until(index, u64::MAX);
+        // On a full disk, a spool of format 1 comes through the buffer a part at a time.
+        loop {
+            let before = count;
+            for index in self.store.topics() {
+                if *self.store.backlogs[index].name == *name {
+                    self.withdraw(index, producer);
+                    count += self.store.drop_until(index, u64::MAX);
+                }
             }
+            if count == before || self.store.format1.is_none() {
+                break;
+            }
+            self.store.compact();
+            self.continue_import(producer);
         }
         self.feed_at = Instant::PAST;
         self.sync(producer).map(|()| count)

@@ -11,7 +11,7 @@ use super::read::Cached;
 use super::storage::Storage;
 use super::store::Store;
 use crate::codec::Compression;
-use crate::error::{Error, ProduceError, SpoolError};
+use crate::error::{Error, ErrorKind, SpoolError};
 use crate::producer::Codec;
 use crate::record::{Headers, Record, Topic};
 
@@ -165,7 +165,10 @@ impl Store {
         codec: &mut Codec<'_>,
     ) -> Result<(), Error> {
         let topic = found.chunk.topic.as_str();
-        let index = self.find(topic).or_else(|| self.add(topic.into())).ok_or(ProduceError::SpoolFull)?;
+        let Some(index) = self.find(topic).or_else(|| self.add(topic.into())) else {
+            let full = ErrorKind::TableFull { table: "topics", max: self.topics().len() as u32 };
+            return Err(Error::from(full).with_detail("or retry the rest once these have been sent"));
+        };
         self.spill(codec)?;
         let backlog = &mut self.backlogs[index];
         let head = Chunk {

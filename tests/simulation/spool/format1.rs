@@ -22,13 +22,17 @@ fn put_varint(output: &mut Vec<u8>, number: i64) {
     output.push(rest as u8);
 }
 
-/// The last five records were written after the last sync.
 fn old_spool(len_of: fn(u64) -> usize) -> Disk {
+    old_spool_of(&TOPICS, len_of)
+}
+
+/// The last five records were written after the last sync.
+fn old_spool_of(topics: &[&str], len_of: fn(u64) -> usize) -> Disk {
     let (mut stream, mut marks) = (Vec::new(), Vec::new());
     for number in 0..RECORDS {
         marks.push([stream.len() as u64, number]);
         let (topic, value, mut body) =
-            (TOPICS[number as usize % 2], value(number, len_of(number)), Vec::new());
+            (topics[number as usize % topics.len()], value(number, len_of(number)), Vec::new());
         [number as i64, number as i64, START_UNIX_MS, -1]
             .into_iter()
             .for_each(|field| put_varint(&mut body, field));
@@ -130,4 +134,55 @@ fn an_old_spool_with_no_state_and_some_damage_gives_all_that_is_left() {
     let mut rig = Rig::on(disk, config(), &TOPICS);
     rig.drain();
     assert_eq!((rig.reports.len() as u64, rig.producer.status().lost_records), (RECORDS - 1, 1));
+}
+
+#[test]
+fn an_old_spool_with_more_topics_than_the_tables_is_taken_over_at_once() {
+    let names = Vec::from_iter((0..100).map(|index| format!("device-{index}")));
+    let names = Vec::from_iter(names.iter().map(String::as_str));
+    let mut rig = Rig::on(old_spool_of(&names, |_| 100), config().max_topics(8), &names);
+    rig.set_online(false);
+    assert_eq!(rig.produce("device-0", RECORDS, 100), Ok(()));
+    rig.run(MINUTE_MS);
+    let syncs = rig.disk.files().syncs;
+    rig.run(MINUTE_MS);
+    assert_eq!(rig.disk.files().syncs, syncs);
+    rig.set_online(true);
+    rig.drain();
+    assert_eq!(rig.stored("device-0"), Vec::from_iter((100..=RECORDS).step_by(100)));
+    assert_eq!(rig.reports.len() as u64, RECORDS - HEAD);
+}
+
+#[test]
+fn power_cuts_lose_nothing_while_a_full_disk_drains() {
+    for seed in 0..40 {
+        let disk = old_spool(|_| 1_500);
+        let capacity_bytes = Some(disk.files().size_bytes() + seed as usize % 4 * 150_000);
+        disk.files().capacity_bytes = capacity_bytes;
+        let mut rig = Rig::on(disk, config().spool_max_bytes(1 << 30).spool_sync_ms(5), &TOPICS);
+        for round in 1..6 {
+            rig.disk.files().fuse = Some((seed * round % 23) as u32);
+            rig.run_until(3_000, |rig| rig.disk.files().fuse == Some(0));
+            rig.cut_power(seed + round);
+            rig.disk.files().capacity_bytes = capacity_bytes;
+            rig.restart().unwrap();
+        }
+        rig.drain();
+        for (parity, name) in TOPICS.into_iter().enumerate() {
+            let (mut firsts, mut seen) = (rig.stored(name), std::collections::BTreeSet::new());
+            firsts.retain(|&token| seen.insert(token));
+            assert!(firsts == expected(parity as u64), "seed {seed}");
+        }
+        assert_eq!(rig.producer.status().lost_records, 0, "seed {seed}");
+    }
+}
+
+#[test]
+fn discarding_a_topic_reaches_the_old_files_on_a_full_disk() {
+    let disk = old_spool_of(&["mistyped"], |_| 1_500);
+    let size_bytes = disk.files().size_bytes();
+    disk.files().capacity_bytes = Some(size_bytes);
+    let mut rig = Rig::on(disk, config().spool_max_bytes(1 << 30), &[]);
+    assert_eq!(rig.producer.discard_waiting("mistyped"), Ok(RECORDS - HEAD - 1));
+    assert_eq!((rig.producer.status().waiting_records, rig.disk.files().size_bytes()), (0, 8192));
 }
