@@ -1,4 +1,4 @@
-//! The file `state` as two slots of any length, whose pages alternate. docs/spool.md gives the format.
+//! The file `state` as two slots of any length, whose pages alternate. docs/spool-format.md gives the format.
 
 use byteorder::{ByteOrder, LittleEndian};
 

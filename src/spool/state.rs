@@ -1,4 +1,4 @@
-//! What the file `state` says: where each backlog begins and ends. docs/spool.md gives the format.
+//! What the file `state` says: where each backlog begins and ends. docs/spool-format.md gives the format.
 
 use alloc::boxed::Box;
 use core::ops::Range;
@@ -129,15 +129,19 @@ impl Store {
     /// Writes and syncs the next generation.
     pub fn store_state(&mut self) -> Result<(), Error> {
         let Slots { generation, next } = self.slots;
-        self.write_slot(next, generation + 1)?;
+        // Obstacles are only for people to read, and must not keep a full disk from being freed.
+        let has_obstacles = self.write_slot(next, generation + 1, true).is_ok();
+        if !has_obstacles {
+            self.write_slot(next, generation + 1, false)?;
+        }
         self.storage.sync(Name::State)?;
         self.slots = Slots { generation: generation + 1, next: 1 - next };
         // A copy, against damage. It is not synced, so a busy spool writes over it before the disk has it.
-        _ = self.write_slot(1 - next, generation + 1);
+        _ = self.write_slot(1 - next, generation + 1, has_obstacles);
         Ok(())
     }
 
-    fn write_slot(&mut self, slot: u64, generation: u64) -> Result<(), Error> {
+    fn write_slot(&mut self, slot: u64, generation: u64, has_obstacles: bool) -> Result<(), Error> {
         let sink = &mut Slot::to_write(&mut *self.storage, slot, generation);
         self.era.encode(sink);
         for number in
@@ -146,7 +150,7 @@ impl Store {
             sink.put_unsigned(number);
         }
         put_range(sink, self.journal.head..self.journal.tail);
-        put_text(sink, &self.link_error.as_ref().map(text).unwrap_or_default());
+        put_text(sink, &self.link_error.as_ref().filter(|_| has_obstacles).map(text).unwrap_or_default());
         let format1 = self.format1.as_ref().filter(|old| !old.is_finished());
         sink.put_unsigned(format1.is_some().into());
         if let Some(old) = format1 {
@@ -166,7 +170,7 @@ impl Store {
             sink.put_unsigned(backlog.waiting_bytes());
             sink.put_signed(backlog.oldest.ms);
             sink.put_unsigned(backlog.oldest.is_since_boot.into());
-            put_text(sink, &backlog.obstacle.map(text).unwrap_or_default());
+            put_text(sink, &backlog.obstacle.filter(|_| has_obstacles).map(text).unwrap_or_default());
             for (first, done) in self.progress.done(index, numbers) {
                 sink.put_unsigned(done);
                 sink.put_unsigned(first);

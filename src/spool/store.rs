@@ -147,6 +147,8 @@ impl Store {
         if backlog.is_empty() {
             backlog.oldest = entry.accepted;
             backlog.oldest_of = backlog.tail;
+            // A sync looks for chunks that are done only if the oldest record has changed.
+            backlog.log.head = backlog.log.tail;
         }
         let head_bytes = FRAMING_BYTES + backlog.name.len();
         if backlog.chain.first().is_none() {
