@@ -5,6 +5,7 @@
 mod clocks;
 mod disks;
 mod format1;
+mod limits;
 mod refusals;
 mod rig;
 mod topics;
@@ -12,9 +13,12 @@ mod topics;
 use std::collections::{BTreeMap, BTreeSet};
 
 use pollka::mock::{Api, Fault};
-use pollka::{Compression, Config, ErrorCode, ErrorKind, Outcome, ProduceError, Record, SpoolError};
+use pollka::{
+    Acks, Compression, Config, ErrorCode, ErrorKind, Outcome, Partitioner, ProduceError, Record, SpoolError,
+    SpoolOverflow,
+};
 
-use self::rig::{MAX_BYTES, Rig, config, token_of, value};
+use self::rig::{MAX_BYTES, MINUTE_MS, Rig, config, token_of, value};
 use crate::random::Random;
 
 const TOPICS: [&str; 7] = ["a", "b", "c", "d", "e", "f", "g"];
@@ -30,8 +34,44 @@ const CODECS: [Compression; 6] = [
 /// Two slots of a few pages.
 const STATE_BYTES: usize = 32 << 10;
 
+/// What every process of one run has in common.
+#[derive(Debug, Clone, Copy)]
+struct Owner {
+    acks: Acks,
+    floods: bool,
+    drops_oldest: bool,
+    has_timeout: bool,
+    /// A record's partition follows from its token.
+    has_partitioner: bool,
+    discards_waiting: bool,
+    remakes_topics: bool,
+}
+
+impl Owner {
+    fn new(random: &mut Random) -> Self {
+        let floods = random.percent(20);
+        Self {
+            acks: if random.percent(85) { Acks::All } else { random.pick(&[Acks::Leader, Acks::None]) },
+            floods,
+            drops_oldest: floods && random.percent(60),
+            has_timeout: random.percent(15),
+            has_partitioner: random.percent(15),
+            discards_waiting: random.percent(20),
+            remakes_topics: random.percent(20),
+        }
+    }
+}
+
+/// A record in one of the cluster's logs.
+struct Stored {
+    token: u64,
+    /// Counts the restarts, purges and new logs before it, each of which may bring repeats.
+    period: u32,
+}
+
 struct Run {
     rig: Rig,
+    owner: Owner,
     random: Random,
     max_len: u64,
     next_token: u64,
@@ -46,15 +86,35 @@ struct Run {
     settled: BTreeSet<u64>,
     ever_refused: BTreeSet<u64>,
     discarded: BTreeSet<u64>,
-    may_repeat: bool,
+    /// Given up by a timeout, or sent with no acknowledgement.
+    released: BTreeSet<u64>,
+    topic_of: BTreeMap<u64, &'static str>,
+    /// What each partition has ever held, and how much of its present log that covers.
+    logs: BTreeMap<(&'static str, i32), (Vec<Stored>, usize)>,
+    period: u32,
+    /// Stored but unanswered when their topic's limits were lowered. No retry can then tell that it has them.
+    in_doubt: BTreeSet<u64>,
 }
 
-fn random_config(random: &mut Random) -> Config {
+fn random_config(random: &mut Random, owner: Owner) -> Config {
     let config = config().memory(random.pick(&[1400 << 10, 3 << 20])).max_record_bytes(40_000);
     let config = config.compression(random.pick(&CODECS)).batch_bytes(random.pick(&[2_000, 30_000]));
     // A spool may borrow half of the table, so its topics must often take turns.
     let config = config.max_topics(random.pick(&[7, 32])).linger_ms(random.pick(&[0, 5, 200]));
-    config.spool_sync_bytes(random.pick(&[500, 100_000, 1 << 20])).spool_sync_ms(random.pick(&[10, 1_000]))
+    let mut config = config.acks(owner.acks);
+    if owner.drops_oldest {
+        config = config.spool_overflow(SpoolOverflow::DropOldest);
+    }
+    if owner.has_timeout {
+        config = config.delivery_timeout_ms(random.pick(&[5_000, 60_000]));
+    }
+    if owner.has_partitioner {
+        let by_token = |_: &str, _: Option<&[u8]>, count, token| Some((token % u64::from(count)) as i32);
+        config = config.partitioner(Partitioner::custom(by_token));
+    }
+    config
+        .spool_sync_bytes(random.pick(&[500, 100_000, 1 << 20]))
+        .spool_sync_ms(random.pick(&[0, 10, 1_000, 1_000]))
 }
 
 impl Run {
@@ -68,14 +128,39 @@ impl Run {
             let value = value(token, self.random.scale(self.max_len) as usize);
             let mut record = Record::to(topic).value(&value).token(token);
             record.key = (!self.random.percent(keyless_percent)).then_some(&key);
-            record.partition = has_partition.then(|| self.random.below(PARTITIONS as usize) as i32);
+            let by_token = self.owner.has_partitioner.then_some((token % u64::from(PARTITIONS)) as i32);
+            record.partition =
+                has_partition.then(|| by_token.unwrap_or(self.random.below(PARTITIONS as usize) as i32));
             record.timestamp_ms = self.random.percent(10).then_some(self.rig.now.unix_ms);
             match self.rig.producer.produce(record, self.rig.now) {
                 Ok(()) => self.accepted.push(token),
                 Err(ProduceError::QueueFull | ProduceError::SpoolFull) => return,
                 Err(error) => panic!("{error}"),
             }
-            self.placed.extend((record.key.is_some() || has_partition).then_some(token));
+            self.placed
+                .extend((record.key.is_some() || has_partition || by_token.is_some()).then_some(token));
+            self.topic_of.insert(token, name);
+        }
+    }
+
+    /// Offers about as much as the spool holds.
+    fn flood(&mut self) {
+        let name = self.random.pick(&TOPICS);
+        let Ok(topic) = self.rig.producer.core.topic(name) else { return };
+        for _ in 0..self.random.range(60..=200) {
+            self.next_token += 1;
+            let (token, partition) = (self.next_token, self.next_token % u64::from(PARTITIONS));
+            let value = value(token, 25_000);
+            if self
+                .rig
+                .offer(Record::to(topic).partition(partition as i32).value(&value).token(token))
+                .is_err()
+            {
+                return;
+            }
+            self.accepted.push(token);
+            self.placed.insert(token);
+            self.topic_of.insert(token, name);
         }
     }
 
@@ -87,7 +172,14 @@ impl Run {
             .filter(|&code| code != ErrorCode::NONE && code != ErrorCode::DUPLICATE_SEQUENCE_NUMBER)
             .unwrap_or(ErrorCode::TOPIC_AUTHORIZATION_FAILED);
         let topic = cluster.topic(name).unwrap();
-        match random.below(14) {
+        let choice = random.below(14);
+        if matches!(choice, 2..=4) {
+            let stored = topic.partitions.iter().flat_map(|partition| partition.records());
+            self.in_doubt.extend(
+                stored.map(|record| token_of(&record)).filter(|token| !self.reported.contains(token)),
+            );
+        }
+        match choice {
             0 => topic.refusal = Some(code),
             1 => topic.is_hidden = true,
             2 => topic.needs_keys = true,
@@ -127,8 +219,51 @@ impl Run {
         }
     }
 
+    /// Notes what the cluster has stored in this period.
+    fn end_period(&mut self) {
+        for (name, partition) in
+            TOPICS.into_iter().flat_map(|name| (0..PARTITIONS as i32).map(move |index| (name, index)))
+        {
+            let (log, seen) = self.logs.entry((name, partition)).or_default();
+            let partition = self.rig.cluster().partition(name, partition);
+            if partition.end_offset() as usize > *seen {
+                let records = partition.records();
+                log.extend(
+                    records[*seen..]
+                        .iter()
+                        .map(|record| Stored { token: token_of(record), period: self.period }),
+                );
+                *seen = records.len();
+            }
+        }
+        self.period += 1;
+    }
+
+    /// Makes one topic again, or the whole cluster.
+    fn remake(&mut self) {
+        self.end_period();
+        let (chosen, is_whole) = (self.random.pick(&TOPICS), self.random.percent(30));
+        if is_whole {
+            self.rig.network.cluster.rebuild(self.random.percent(50));
+        }
+        for name in TOPICS.into_iter().filter(|&name| is_whole || name == chosen) {
+            self.rig.cluster().delete_topic(name);
+            self.logs.iter_mut().filter(|(key, _)| key.0 == name).for_each(|(_, (_, seen))| *seen = 0);
+        }
+        self.rig.run(self.random.pick(&[0, 50, 5_000]));
+        TOPICS.into_iter().for_each(|name| _ = self.rig.cluster().create_topic(name, PARTITIONS));
+    }
+
+    fn discard_waiting(&mut self) {
+        let name = self.random.pick(&TOPICS);
+        _ = self.rig.producer.discard_waiting(name);
+        assert!(self.rig.producer.topics(self.rig.now).iter().all(|topic| topic.name != name));
+        self.discarded
+            .extend(self.topic_of.iter().filter(|&(_, &topic)| topic == name).map(|(token, _)| token));
+    }
+
     fn restart(&mut self) {
-        self.may_repeat = true;
+        self.end_period();
         self.accepted.clear();
         self.reported.clear();
         loop {
@@ -136,7 +271,7 @@ impl Run {
                 self.rig.cut_power(self.random.next());
             }
             self.rig.disk.files().lacks_descriptors = false;
-            self.rig.config = random_config(&mut self.random);
+            self.rig.config = random_config(&mut self.random, self.owner);
             if self.rig.restart().is_ok() {
                 return;
             }
@@ -166,6 +301,11 @@ impl Run {
                     self.owed.insert(token);
                     assert!(self.reported.insert(token), "record {token} was reported as stored twice");
                 }
+                Outcome::Sent { .. } => _ = self.released.insert(token),
+                _ if outcome.failure().is_some_and(|failure| failure.timed_out) => {
+                    assert!(self.owner.has_timeout, "record {token}: {outcome}");
+                    self.released.insert(token);
+                }
                 _ => _ = self.ever_refused.insert(token),
             }
         }
@@ -173,7 +313,10 @@ impl Run {
         let durable = self.accepted.iter().take_while(|&&token| Some(token) <= status.durable_token).count();
         // One that was set aside before it was durable is safe only from the next sync on.
         self.owed.extend(self.accepted.drain(..durable).filter(|token| !self.ever_refused.contains(token)));
-        assert_eq!((status.lost_records, status.dropped_records), (0, 0));
+        assert_eq!(status.lost_records, 0);
+        assert!(status.dropped_records == 0 || self.owner.drops_oldest || self.owner.discards_waiting);
+        let topics = self.rig.producer.topics(self.rig.now);
+        assert_eq!(status.waiting_records, topics.iter().map(|topic| topic.waiting_records).sum::<u64>());
         assert!(self.rig.disk.files().size_bytes() <= MAX_BYTES + STATE_BYTES);
     }
 
@@ -186,7 +329,7 @@ impl Run {
             19 | 20 if !is_calm => self.harm_disk(),
             21 if !is_calm => self.restart(),
             22 if !is_calm => {
-                self.may_repeat = true;
+                self.end_period();
                 self.rig.producer.purge(&mut self.rig.network, self.rig.now.instant);
             }
             23 => self.sift(),
@@ -195,6 +338,9 @@ impl Run {
                 self.owed.extend(self.accepted.drain(..));
             }
             26 => self.rig.run(self.random.scale(100_000)),
+            27 if self.owner.discards_waiting => self.discard_waiting(),
+            28 if self.owner.remakes_topics => self.remake(),
+            29 if self.owner.floods => self.flood(),
             _ => self.rig.run(self.random.scale(300)),
         }
         self.check();
@@ -220,29 +366,39 @@ impl Run {
         for _ in 0..3 {
             self.rig.producer.retry_refused(|_| true).unwrap();
             self.rig.drain();
+            // Records that were given up in flight no longer count as waiting.
+            self.rig.run_until(10 * MINUTE_MS, |rig| rig.producer.core.queued_records() == 0);
         }
         self.rig.producer.sync().unwrap();
         self.check();
         assert_eq!(self.rig.refused(), [0; 0]);
         assert_eq!(Vec::from_iter(self.rig.disk.files().cached.keys()), ["state"]);
+        self.end_period();
+        self.check_logs();
+    }
 
-        let mut copies = BTreeMap::<u64, u32>::new();
-        for (name, partition) in
-            TOPICS.into_iter().flat_map(|name| (0..PARTITIONS as i32).map(move |index| (name, index)))
-        {
+    fn check_logs(&self) {
+        let mut last_periods = BTreeMap::<u64, u32>::new();
+        for (&(name, partition), (log, _)) in &self.logs {
             let mut last = 0;
             // A refused record that cannot be set aside stays in its place, while those behind it go on.
             let no_room = ErrorKind::Spool(SpoolError::NoRoomAside);
             let is_ordered =
                 !self.rig.errors.iter().any(|error| (error.kind(), error.topic()) == (no_room, Some(name)));
-            for token in self.rig.cluster().partition(name, partition).records().iter().map(token_of) {
-                let count = copies.entry(token).or_default();
-                *count += 1;
-                if *count == 1
-                    && is_ordered
-                    && self.placed.contains(&token)
-                    && !self.ever_refused.contains(&token)
-                {
+            for &Stored { token, period } in log {
+                let before = last_periods.insert(token, period);
+                if self.owner.has_partitioner && token > 0 {
+                    assert_eq!(token % u64::from(PARTITIONS), partition as u64, "record {token}");
+                }
+                assert!(token == 0 || self.topic_of[&token] == name, "record {token} is in {name}");
+                if self.ever_refused.contains(&token) {
+                    continue;
+                }
+                let may_repeat = self.owner.acks != Acks::All || self.in_doubt.contains(&token);
+                assert!(before != Some(period) || may_repeat, "{token} is repeated");
+                // A crash may bring back a record that was given up, after later ones have been stored.
+                let may_return = self.released.contains(&token) || self.discarded.contains(&token);
+                if before.is_none() && is_ordered && !may_return && self.placed.contains(&token) {
                     assert!(
                         std::mem::replace(&mut last, token) < token,
                         "{name} {partition}: {token} is out of order"
@@ -250,30 +406,37 @@ impl Run {
                 }
             }
         }
-        let lost =
-            self.owed.iter().find(|token| !copies.contains_key(token) && !self.discarded.contains(token));
-        assert_eq!(lost, None, "a durable record is lost");
-        let repeated = copies.iter().find(|&(token, &count)| count > 1 && !self.ever_refused.contains(token));
-        assert!(self.may_repeat || repeated.is_none(), "{repeated:?} is repeated");
+        let is_gone = |token: &&u64| {
+            !last_periods.contains_key(token)
+                && !self.discarded.contains(token)
+                && !self.released.contains(token)
+        };
+        let lost = Vec::from_iter(self.owed.iter().filter(is_gone));
+        let dropped = if self.owner.drops_oldest { self.rig.producer.status().dropped_records } else { 0 };
+        assert!(lost.len() as u64 <= dropped, "{} durable records are lost, from {}", lost.len(), lost[0]);
     }
 }
 
 #[test]
 fn the_rule_holds() {
-    for seed in crate::chosen_seeds_or(0..200) {
-        assert!(std::panic::catch_unwind(|| run(seed)).is_ok(), "seed {seed} failed");
-    }
+    let fails = |&seed: &u64| std::panic::catch_unwind(|| run(seed)).is_err();
+    let failed = Vec::from_iter(crate::chosen_seeds_or(0..200).filter(fails).take(10));
+    assert!(failed.is_empty(), "replay these with SEEDS: {failed:?}");
 }
 
 pub fn run(seed: u64) {
     let mut random = Random(Random(seed).next());
-    let mut rig = Rig::new(random_config(&mut random), &[]);
+    let owner = Owner::new(&mut random);
+    log::debug!("{owner:?}");
+    let mut rig = Rig::new(random_config(&mut random, owner), &[]);
     TOPICS.into_iter().for_each(|name| _ = rig.cluster().create_topic(name, PARTITIONS));
     rig.disk.files().segment_bytes = Some(random.pick(&[4 << 10, 64 << 10, 256 << 10]));
     let (is_calm, max_len) = (random.percent(25), random.pick(&[40, 40, 3_000, 30_000]));
-    let (accepted, owed, placed, reported, settled, ever_refused, discarded) = Default::default();
+    let (accepted, owed, placed, reported, settled, ever_refused, discarded, released, topic_of, logs) =
+        Default::default();
     let mut run = Run {
         rig,
+        owner,
         random,
         max_len,
         next_token: 0,
@@ -284,7 +447,11 @@ pub fn run(seed: u64) {
         settled,
         ever_refused,
         discarded,
-        may_repeat: false,
+        released,
+        topic_of,
+        logs,
+        period: 0,
+        in_doubt: BTreeSet::new(),
     };
     (0..150).for_each(|_| run.step(is_calm));
     run.finish();
