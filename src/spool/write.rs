@@ -99,9 +99,10 @@ impl Store {
             chunk.plain_len = space_len - sink.len();
             (chunk.codec, chunk.stored_len) = (Compression::None, chunk.plain_len);
             if let Some(codec) = &mut codec {
-                let room = chunk.plain_len.min(codec.scratch.len()).saturating_sub(CRC_BYTES);
+                // zstd reallocates its workspace unless the output has room to spare.
+                let len = codec.encoder.compress(&space[..chunk.plain_len], codec.scratch);
                 if let Some(len) =
-                    codec.encoder.compress(&space[..chunk.plain_len], &mut codec.scratch[..room])
+                    len.filter(|len| len + CRC_BYTES <= chunk.plain_len.min(codec.scratch.len()))
                 {
                     space[..len].copy_from_slice(&codec.scratch[..len]);
                     (chunk.codec, chunk.stored_len) = (codec.compression, len);

@@ -11,6 +11,7 @@ mod leader;
 mod plans;
 mod process;
 mod residency;
+mod spool;
 mod steady;
 #[path = "../support/mod.rs"]
 mod support;
@@ -41,6 +42,7 @@ const TESTS: &[(&str, fn())] = tests![
     plans::the_default_consumer_has_room_for_what_a_default_broker_accepts,
     residency::the_default_budgets_are_lazy,
     residency::a_touched_budget_is_resident_from_the_start,
+    spool::an_outage_with_600_topics_stays_within_the_budget,
     leader::leading_200_members_on_200_topics_stays_within_the_plan,
     leader::the_default_member_has_room_for_a_large_group_beside_its_batches,
 ];
@@ -52,6 +54,7 @@ const KAFKA_TESTS: &[(&str, fn())] = tests![
     budgets::a_consumer_reads_16_kib_batches_in_128_kib,
     steady::a_million_records_each_way_allocate_nothing_with_every_codec,
     steady::reading_what_java_wrote_allocates_nothing_with_every_codec,
+    spool::draining_and_spooling_allocate_nothing,
     groups::consuming_heartbeats_and_commits_allocate_nothing_under_either_protocol,
     groups::a_work_queue_allocates_nothing,
     groups::rebalances_stay_within_a_small_budget,
