@@ -17,20 +17,20 @@ const WORTH_FREEING_BYTES: u64 = 4096;
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Limits {
     pub journal_bytes: u64,
-    /// What the logs may take together: with any topic's records, with those of a topic that holds little,
-    /// and with refused ones. A stuck topic that fills the spool so keeps out no other.
+    /// What the logs may take together: with any topic's records, with refused ones, and with those of a
+    /// topic that holds little. A topic that fills the spool, either way, so keeps out no other.
     pub common_bytes: u64,
-    pub little_bytes: u64,
     pub aside_bytes: u64,
+    pub little_bytes: u64,
 }
 
 impl Limits {
     pub fn new(max_bytes: u64, buffer_bytes: u64) -> Self {
         let journal_bytes = buffer_bytes.min(max_bytes / 16);
-        let aside_bytes = max_bytes - journal_bytes;
+        let little_bytes = max_bytes - journal_bytes;
         let reserve_bytes = (max_bytes / 16).min(2 * buffer_bytes.max(1 << 20));
-        let common_bytes = aside_bytes - reserve_bytes;
-        Self { journal_bytes, common_bytes, little_bytes: common_bytes + reserve_bytes / 2, aside_bytes }
+        let common_bytes = little_bytes - reserve_bytes;
+        Self { journal_bytes, common_bytes, aside_bytes: common_bytes + reserve_bytes / 2, little_bytes }
     }
 }
 
@@ -109,7 +109,7 @@ impl Spool {
         if !is_usable || store.format1.is_some() {
             return Err(ProduceError::SpoolFull);
         }
-        let little_bytes = (limits.little_bytes - limits.common_bytes) / 4;
+        let little_bytes = (limits.little_bytes - limits.aside_bytes) / 4;
         let holds_little = backlog.waiting_bytes() <= little_bytes;
         let max_bytes =
             if holds_little && !self.drops_oldest { limits.little_bytes } else { limits.common_bytes };
@@ -119,8 +119,9 @@ impl Spool {
             let is_moving = is_reachable
                 && !backlog.is_empty()
                 && backlog.waiting_bytes() <= 2 * store.buffer.capacity() as u64 + little_bytes;
-            let has_delivered =
-                store.has_news && (self.fed_bytes >= 8 * WORTH_FREEING_BYTES || store.waiting_records == 0);
+            let is_spent = |other: &Backlog| other.head >= other.logged && other.log.size_bytes() > 0;
+            let has_delivered = store.has_news
+                && (self.fed_bytes >= 8 * WORTH_FREEING_BYTES || store.backlogs.iter().any(is_spent));
             let may_shrink = !is_moving && store.buffer.len() as u64 >= WORTH_FREEING_BYTES;
             is_on_disk = self.drops_oldest || has_delivered || may_shrink;
             if !is_on_disk && !is_moving {

@@ -11,7 +11,7 @@ use crate::time::Instant;
 
 /// The most that one call reads, and one topic's turn.
 const CALL_BYTES: usize = 1 << 20;
-const TURN_BYTES: usize = 128 << 10;
+pub(super) const TURN_BYTES: usize = 128 << 10;
 /// What a record, or a step through damage, counts as beside its size.
 const RECORD_COST_BYTES: usize = 16;
 const DAMAGE_COST_BYTES: usize = 4096;
@@ -40,7 +40,7 @@ impl Spool {
             self.routes.iter_mut().for_each(|route| route.is_refused = false);
         }
         self.watch_link(producer);
-        self.lacks_topics = false;
+        self.lacked_topics = core::mem::take(&mut self.lacks_topics);
         let mut stuck_records = 0;
         for index in self.store.topics() {
             self.watch(index, producer, is_review);
@@ -64,6 +64,8 @@ impl Spool {
                 has_more |= fed_bytes >= TURN_BYTES;
                 if fed_bytes > 0 {
                     self.next_turn = index + 1;
+                    self.routes[index].fed_bytes =
+                        self.routes[index].fed_bytes.saturating_add(fed_bytes as u32);
                     self.fed_bytes += fed_bytes as u64;
                     left_bytes = left_bytes.saturating_sub(fed_bytes);
                 }
@@ -101,7 +103,7 @@ impl Spool {
             (!is_patient && route.hold != Hold::Reading).then_some(())?;
         }
         let topic = route.topic.filter(|_| backlog.cursor.number < backlog.tail)?;
-        let must_yield = self.lacks_topics && route.has_had_turn && producer.is_borrowed(topic);
+        let must_yield = self.lacks_topics && route.has_had_turn() && producer.is_borrowed(topic);
         if must_yield || (is_patient && producer.readiness(topic) != Readiness::Ready) {
             return None;
         }
@@ -236,7 +238,6 @@ impl Spool {
         let backlog = &mut self.store.backlogs[index];
         backlog.queued += 1;
         backlog.cursor.number += 1;
-        self.routes[index].has_had_turn = true;
         if self.routes[index].hold == Hold::Reading {
             self.clear_hold(index);
         }

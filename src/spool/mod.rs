@@ -78,8 +78,9 @@ pub(crate) struct Spool {
     is_cramped: bool,
     is_starved: bool,
     has_freed_room: bool,
-    /// A backlog waits for a place in the table of topics.
+    /// A backlog waits for a place in the table of topics, in this turn and in the last.
     lacks_topics: bool,
+    lacked_topics: bool,
 
     health: Health,
     /// The disk refuses, and the buffer is full.
@@ -154,6 +155,7 @@ impl Spool {
             is_starved: false,
             has_freed_room: false,
             lacks_topics: false,
+            lacked_topics: false,
             health: Health::Good,
             is_jammed: false,
             failure: None,

@@ -1,6 +1,7 @@
 //! Whether a topic may be sent to now, and what stands in its way if not.
 
 use super::Spool;
+use super::feed::TURN_BYTES;
 use crate::error::{Error, ErrorKind};
 use crate::producer::{HOLD_BACKOFF, Producer, Readiness};
 use crate::record::Topic;
@@ -34,10 +35,17 @@ pub(super) struct Route {
     pub failures: u8,
     /// Some of its queued records wait for a leader, a link or a retry.
     pub is_stuck: bool,
-    /// It has had records queued since it got its place in the table of topics.
-    pub has_had_turn: bool,
+    /// What it has queued since it got its place in the table of topics.
+    pub fed_bytes: u32,
     /// The queue has refused its next record, and no report has made room since.
     pub is_refused: bool,
+}
+
+impl Route {
+    /// Whether another topic should have its place now.
+    pub fn has_had_turn(&self) -> bool {
+        self.fed_bytes as usize >= TURN_BYTES || self.is_stuck
+    }
 }
 
 impl Spool {
@@ -85,7 +93,9 @@ impl Spool {
         }
         let (route, queued) = (self.routes[index], self.store.backlogs[index].queued);
         let is_held = matches!(route.hold, Hold::Metadata | Hold::Refusal) && now < route.retry_at;
-        let is_in_the_way = is_review && route.is_stuck && self.is_cramped && queued > 1;
+        let is_in_the_way = is_review
+            && route.is_stuck
+            && ((self.is_cramped && queued > 1) || (self.lacked_topics && producer.is_borrowed(topic)));
         // A timeout counts while a record is in the queue.
         if queued > 0 && (is_held || is_in_the_way) && !producer.has_timeout() {
             self.withdraw(index, producer);
@@ -176,7 +186,8 @@ impl Spool {
             Ok(topic) => {
                 let route = &mut self.routes[index];
                 route.topic = Some(topic);
-                route.has_had_turn = false;
+                route.fed_bytes = 0;
+                route.is_stuck = false;
                 // The request that a new topic brings is this retry.
                 if route.hold == Hold::Metadata {
                     route.hold = Hold::None;
@@ -198,7 +209,9 @@ impl Spool {
                 let is_borrowed =
                     route.topic != except && route.topic.is_some_and(|topic| producer.is_borrowed(topic));
                 let is_waiting = route.hold != Hold::None && self.now.instant < route.retry_at;
-                is_borrowed && backlog.queued == 0 && (backlog.is_empty() || route.has_had_turn || is_waiting)
+                is_borrowed
+                    && backlog.queued == 0
+                    && (backlog.is_empty() || route.has_had_turn() || is_waiting)
             });
         let Some((index, _)) = idle.min_by_key(|(_, (_, backlog))| !backlog.is_empty()) else { return false };
         self.routes[index].topic.take().into_iter().for_each(|topic| producer.return_topic(topic));

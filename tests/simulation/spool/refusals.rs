@@ -129,3 +129,17 @@ fn a_timeout_that_was_set_gives_records_up() {
     );
     assert_eq!(rig.refused(), [0; 0]);
 }
+
+#[test]
+fn a_stream_of_refused_records_keeps_out_no_other_topic() {
+    let mut rig = Rig::new(config(), &["compacted", "readings"]);
+    rig.cluster().topic("compacted").unwrap().needs_keys = true;
+    for token in 0..6_000 {
+        _ = rig.produce("compacted", token, 1_000);
+        rig.run(10);
+    }
+    assert!(rig.take_errors().contains(&ErrorKind::Spool(SpoolError::NoRoomAside)));
+    rig.fill("readings", 0..2_000, 1_000);
+    rig.run(1_000);
+    assert_eq!(rig.stored("readings"), Vec::from_iter(0..2_000));
+}

@@ -193,3 +193,15 @@ fn keyless_records_are_spread_and_keep_their_order_when_runs_end_halfway() {
         assert!(firsts.is_sorted() && (1_900..2_100).contains(&firsts.len()), "{}", firsts.len());
     }
 }
+
+#[test]
+fn topics_with_no_leader_do_not_keep_the_table_from_others() {
+    let names = names(6);
+    let mut rig = with_backlogs(config().max_topics(4), &names, 2, 10);
+    names[..5].iter().for_each(|name| rig.cluster().partition(name, 0).elect(-1));
+    rig.run(10_000);
+    assert_eq!(rig.stored(&names[5]), Vec::from_iter(0..10));
+    names.iter().for_each(|name| rig.cluster().partition(name, 0).elect(1));
+    rig.drain();
+    names.iter().for_each(|name| assert_eq!(rig.stored(name), Vec::from_iter(0..10), "{name}"));
+}
