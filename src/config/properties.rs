@@ -178,7 +178,7 @@ properties! {
         /// A connection idle for this long is replaced at its next use, as a NAT may have dropped it in
         /// silence. 0 keeps it.
         ["connections.max.idle.ms"]
-        max_idle_ms(u32): u32 = 180_000;
+        max_idle_ms(u32): u32 = 210_000;
 
         /// The kernel's send buffer for each socket, which lies outside the budget. 0 leaves it to the system.
         ["socket.send.buffer.bytes"]
