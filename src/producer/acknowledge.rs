@@ -117,7 +117,10 @@ impl Producer {
     }
 
     fn store(&mut self, lane_id: LaneId, id: BatchId, offset: i64, now: Instant) {
-        let lane = &mut self.queue.lanes[lane_id as usize];
+        let (lane, batch) = (&mut self.queue.lanes[lane_id as usize], &self.queue.batches[id as usize]);
+        if batch.probe != Probe::No && lane.lost_probes & batch.count_bit() != 0 {
+            return self.settle_lookalike(lane_id, id);
+        }
         let mut earlier = lane.batches.first().filter(|&first| first != id);
         // If an earlier batch is to be sent again, the lane must go on draining.
         if earlier.is_none() {
@@ -134,6 +137,18 @@ impl Producer {
             self.queue.clear_doubts(lane_id);
         }
         self.queue.finish(id, Fate::Stored(offset));
+    }
+
+    /// Takes the acknowledgement of a probe that the broker may have taken for a repeat of an earlier one.
+    /// Either way it has nothing later, so only this one stays in doubt.
+    fn settle_lookalike(&mut self, lane_id: LaneId, id: BatchId) {
+        self.queue.clear_doubts(lane_id);
+        self.queue.lanes[lane_id as usize].restart(Restart::NextEpoch);
+        self.queue.batches[id as usize].may_have_copy = true;
+        match self.has_spool {
+            true => self.queue.wake(lane_id),
+            false => self.queue.fail(id, ErrorKind::Broker(ErrorCode::DUPLICATE_SEQUENCE_NUMBER)),
+        }
     }
 
     /// Fails a batch that has been sent, and with it the pieces that can no longer be sent safely.

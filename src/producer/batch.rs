@@ -1,5 +1,7 @@
 //! A batch's descriptor, and the lists that link descriptors together.
 
+use core::num::NonZeroU32;
+
 use super::clock::Origins;
 use super::report::Failure;
 use super::tokens::Tokens;
@@ -48,6 +50,14 @@ pub(super) enum Probe {
     Spoiled,
 }
 
+/// The sequences that refused batches have left unused, unless an earlier attempt stored them.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Gap {
+    pub from: i32,
+    /// The `count_bit` of each batch that has had that first sequence.
+    pub counts: NonZeroU32,
+}
+
 #[derive(Debug)]
 pub(super) struct Batch {
     pub state: State,
@@ -77,11 +87,13 @@ pub(super) struct Batch {
     pub is_due: bool,
     /// While there is any, it is not renumbered.
     pub doubt: Doubt,
-    /// It may be in a log that is no longer its topic's, so it is never reported as not stored.
-    pub is_in_former_log: bool,
+    /// It may be stored where no retry can show that, as in a deleted topic. It is never reported as not stored.
+    pub may_have_copy: bool,
     pub probe: Probe,
+    /// It has itself been sent as a probe, and may have been stored.
+    pub is_lost_probe: bool,
     /// The batch with the sequence before this one's was refused for its content.
-    pub follows_refusal: bool,
+    pub gap: Option<Gap>,
     /// It is in flight behind a batch that the broker has found out of order, so it cannot be stored.
     pub is_behind_gap: bool,
     /// How many connections have ended while it may still have been crossing the link.
@@ -112,9 +124,10 @@ impl Batch {
             attempts: 0,
             is_due: false,
             doubt: Doubt::None,
-            is_in_former_log: false,
+            may_have_copy: false,
             probe: Probe::No,
-            follows_refusal: false,
+            is_lost_probe: false,
+            gap: None,
             is_behind_gap: false,
             outlasted: 0,
             is_overtaken: false,
@@ -133,9 +146,15 @@ impl Batch {
 
     pub fn add_doubt(&mut self, doubt: Doubt) {
         self.doubt = self.doubt.max(doubt);
-        if doubt != Doubt::None && self.probe == Probe::Yes {
+        if doubt != Doubt::None && self.probe != Probe::No {
             self.probe = Probe::Spoiled;
+            self.is_lost_probe = true;
         }
+    }
+
+    /// A broker knows a repeat by its sequence and its count of records alone. This stands for the count.
+    pub fn count_bit(&self) -> u32 {
+        1 << (self.count % 32)
     }
 
     /// Makes this a piece of `source`, with what is known of its attempts.
@@ -143,9 +162,9 @@ impl Batch {
         self.state = State::Sealed;
         self.sequence = source.sequence;
         self.doubt = source.doubt;
-        self.is_in_former_log = source.is_in_former_log;
+        self.may_have_copy = source.may_have_copy;
         self.probe = source.probe;
-        self.follows_refusal = source.follows_refusal;
+        self.gap = source.gap;
         // A refusal of the whole is not held against the pieces.
         self.attempts = if source.piece_bytes > 0 { 0 } else { source.attempts };
     }

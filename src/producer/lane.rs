@@ -41,6 +41,8 @@ pub(super) struct Lane {
     pub restart: Restart,
     /// Idempotence was optional and cannot be had here, so batches have no sequence.
     pub is_plain: bool,
+    /// The `count_bit` of each probe that may have been stored, and will not be sent again as it was.
+    pub lost_probes: u32,
     pub retry_at: Instant,
     pub failures: u8,
     /// The broker's last passing refusal, to explain a timeout.
@@ -61,6 +63,7 @@ impl Lane {
             is_confirmed: false,
             restart: Restart::None,
             is_plain: false,
+            lost_probes: 0,
             retry_at: Instant::PAST,
             failures: 0,
             last_refusal: ErrorCode::NONE,

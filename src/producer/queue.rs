@@ -332,13 +332,23 @@ impl Queue {
         }
     }
 
+    /// Notes that a batch is about to be split or failed, in case another probe is taken for a repeat of it.
+    pub fn abandon_probe(&mut self, id: BatchId) {
+        let batch = &mut self.batches[id as usize];
+        if core::mem::take(&mut batch.is_lost_probe) {
+            self.lanes[batch.lane as usize].lost_probes |= batch.count_bit();
+        }
+    }
+
     /// Notes that a broker has shown that it stored none of the batches that are unsettled in `lane`.
     pub fn clear_doubts(&mut self, lane: LaneId) {
+        self.lanes[lane as usize].lost_probes = 0;
         let Some(first) = self.lanes[lane as usize].batches.first() else { return };
         self.change_from(first, |batch| {
             if !matches!(batch.state, State::Done(_)) {
                 batch.doubt = Doubt::None;
                 batch.probe = Probe::No;
+                batch.is_lost_probe = false;
             }
         });
     }

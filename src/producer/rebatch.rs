@@ -180,6 +180,7 @@ impl Producer {
             self.fail_sent(source, kind);
             return None;
         }
+        self.queue.abandon_probe(source);
         let mut lifted = self.lift_to_send(source, topic)?;
         let id = self.queue.add_target(source, lane, share, &lifted.entry);
         let Ok([from, piece]) = self.queue.batches.get_disjoint_mut([source as usize, id as usize]) else {

@@ -1,6 +1,8 @@
 //! What a broker's error code means for a batch: retry it, split it, mend it or fail it.
 
-use super::batch::{Batch, BatchId, Doubt, InOrder, Probe, State};
+use core::num::NonZeroU32;
+
+use super::batch::{Batch, BatchId, Doubt, Gap, InOrder, Probe, State};
 use super::clock::{NO_TIMESTAMP, Origin, is_possible};
 use super::lane::{LaneId, Restart};
 use super::{HOLD_BACKOFF, Producer};
@@ -142,13 +144,9 @@ impl Producer {
                 self.mark_successor(id, false);
                 return self.hold(lane_id, ErrorKind::Broker(code), now);
             }
-            // No other piece can safely ask the broker now. The refusal is taken as proof that the earlier
-            // attempts met it too, which is so unless the topic's limits have just been tightened.
-            if batch.probe == Probe::Spoiled {
-                self.queue.fail(id, ErrorKind::Broker(code));
-                return self.queue.clear_doubts(lane_id);
-            }
-            return self.fail_sent(id, ErrorKind::Broker(code));
+            // The pieces behind it go on asking the broker whether it has the whole.
+            self.queue.abandon_probe(id);
+            return self.queue.fail(id, ErrorKind::Broker(code));
         }
         let are_all_ours = batch.origins.are_all(Origin::Clock) || batch.origins.are_all(Origin::EarlierBoot);
         if may_be_ours && are_all_ours && !(has_innocents && culprits.is_some()) {
@@ -175,8 +173,12 @@ impl Producer {
             next.sequence != batches[id as usize].sequence && !matches!(next.state, State::Done(_))
         };
         if let Some(next) = later.find(|&next| is_next(&batches[next as usize])) {
+            let refused = &batches[id as usize];
+            let known = batches[next as usize].gap.map_or(0, |gap| gap.counts.get());
+            let own = refused.sequence.zip(NonZeroU32::new(known | refused.count_bit()));
+            let gap = refused.gap.or(own.map(|(from, counts)| Gap { from, counts }));
             let next = &mut self.queue.batches[next as usize];
-            next.follows_refusal = is_refused && next.sequence.is_some();
+            next.gap = gap.filter(|_| is_refused && next.sequence.is_some());
         }
     }
 
@@ -204,7 +206,17 @@ impl Producer {
         if code == ErrorCode::INVALID_PRODUCER_EPOCH {
             // We never go back to an old epoch, so somebody else writes under this id.
             lane.restart(Restart::Fenced);
-        } else if is_first && batch.follows_refusal {
+        } else if let Some(gap) =
+            batch.gap.filter(|_| is_first && batch.is_in_doubt() && batch.probe != Probe::No)
+        {
+            // A piece is out of order whether the broker has the whole or lacks the batch before it. At the
+            // start of the gap it is taken only in the second case.
+            batch.sequence = Some(gap.from);
+            batch.gap = None;
+            batch.attempts -= 1;
+            lane.lost_probes |= gap.counts.get();
+            return self.queue.wake(lane_id);
+        } else if is_first && batch.gap.is_some() {
             // The broker has neither this batch nor the one before it, so it has none of those behind.
             self.queue.clear_doubts(lane_id);
         }

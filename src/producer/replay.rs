@@ -190,7 +190,7 @@ impl Producer {
             let id = slot.map_or(topic.index.into(), |&slot| self.plan.topics as LaneId + slot);
             let (lane, batches) = (&self.queue.lanes[id as usize], &self.queue.batches);
             let is_settled = lane.batches.iter(batches).map(|id| &batches[id as usize]).all(|batch| {
-                batch.is_waiting() && !batch.is_in_doubt() && !batch.is_overtaken && !batch.is_in_former_log
+                batch.is_waiting() && !batch.is_in_doubt() && !batch.is_overtaken && !batch.may_have_copy
             });
             while let Some(last) = self.queue.lanes[id as usize].batches.last()
                 && let batch = &self.queue.batches[last as usize]

@@ -134,7 +134,7 @@ impl Producer {
             State::Done(Fate::Stored(next)) => Outcome::Stored { partition, offset: take_offset(next) },
             &mut State::Done(Fate::Failed(failure)) => {
                 self.cluster.shared.status.stats.records_failed += 1;
-                let outcome = if batch.is_in_doubt() || batch.is_in_former_log {
+                let outcome = if batch.is_in_doubt() || batch.may_have_copy {
                     Outcome::PossiblyStored
                 } else {
                     Outcome::NotStored

@@ -186,6 +186,7 @@ impl Producer {
         }
         let lane = &mut self.queue.lanes[id as usize];
         lane.restart = Restart::None;
+        lane.lost_probes = 0;
         lane.is_confirmed = false;
         let old = core::mem::replace(&mut lane.stamp, ProducerStamp::NONE);
         if old == ProducerStamp::NONE || lane.is_plain {
@@ -220,14 +221,15 @@ impl Producer {
         let is_deleted = reason == Restart::Recreated && batch.doubt == Doubt::UnlessDeleted;
         if is_deleted || (self.has_spool && batch.is_in_doubt()) {
             batch.doubt = Doubt::None;
-            batch.is_in_former_log = true;
+            batch.may_have_copy = true;
         }
         let kind = match reason {
             _ if batch.is_overtaken => ErrorKind::Overtaken,
             _ if !batch.is_in_doubt() => {
                 batch.sequence = None;
                 batch.probe = Probe::No;
-                batch.follows_refusal = false;
+                batch.is_lost_probe = false;
+                batch.gap = None;
                 return;
             }
             Restart::Recreated => ErrorKind::TopicRecreated,

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use pollka::core::{Instant, Now, Producer};
 use pollka::mock::{Api, Cluster, Fault, LogRecord};
-use pollka::{Config, ErrorKind, Outcome, ProduceError, Record};
+use pollka::{Config, ErrorCode, ErrorKind, Outcome, ProduceError, Record};
 
 use crate::network::{Host, Net};
 use crate::random::Random;
@@ -49,6 +49,7 @@ struct Run {
     has_limits: bool,
     faulty_percent: u64,
     has_clock_been_wrong: bool,
+    has_rate_changed: bool,
     now_ms: u64,
 }
 
@@ -88,6 +89,7 @@ impl Run {
             faulty_percent: random.pick(&[0, 1, 4]),
             has_topic_ids: metadata >= 10,
             has_clock_been_wrong: false,
+            has_rate_changed: false,
             readings: Vec::new(),
             logs: Vec::new(),
             now_ms: 1,
@@ -129,7 +131,7 @@ impl Run {
                 self.gateways[index].skew_ms = self.random.pick(&[0, -START_UNIX_MS, 2 * HOUR_MS]);
                 self.has_clock_been_wrong = true;
             }
-            3 => self.net.bytes_per_s = self.random.pick(&RATES),
+            3 => (self.net.bytes_per_s, self.has_rate_changed) = (self.random.pick(&RATES), true),
             4 => self.cluster.inject(Api::Produce, Fault::DropReply),
             5 => self.net.links.iter_mut().for_each(|link| link.cut(&mut self.random)),
             _ => self.gateways[index].backlog += 600,
@@ -234,16 +236,25 @@ impl Run {
         assert_eq!(self.cluster.protocol_errors(), [""; 0]);
         let was_rebuilt = !self.logs.is_empty();
         self.logs.push(self.cluster.partition(TOPIC, 0).records());
-        let mut appended = BTreeSet::new();
+        let (mut appended, is_cut) = (BTreeSet::new(), self.net.lifetime_ms.is_some());
+        let is_unprovable = |kind| match kind {
+            ErrorKind::Broker(ErrorCode::DUPLICATE_SEQUENCE_NUMBER) => true,
+            ErrorKind::Broker(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER) => is_cut && self.has_rate_changed,
+            _ => false,
+        };
         for log in &self.logs {
-            let mut last = [None; 2];
+            let (mut last, mut present) = ([None; 2], BTreeSet::new());
             for record in log {
                 let number = number_of(record).unwrap();
                 let reading = &self.readings[number];
-                assert!(
-                    last[reading.gateway].replace(number) < Some(number),
-                    "record {number} is out of turn"
-                );
+                assert!(present.insert(number), "record {number} is a repeat");
+                // One that is possibly stored may reach the log after its report.
+                if !matches!(reading.outcome, Some(Outcome::PossiblyStored(_))) {
+                    assert!(
+                        last[reading.gateway].replace(number) < Some(number),
+                        "record {number} is out of turn"
+                    );
+                }
                 assert!(!matches!(reading.outcome, Some(Outcome::NotStored(_))), "record {number} is stored");
                 self.check_timestamp(number, record.timestamp_ms);
                 appended.insert((number, record.offset));
@@ -255,6 +266,11 @@ impl Run {
                     assert!(appended.contains(&(number, offset)), "record {number} is not at {offset}");
                 }
                 Outcome::PossiblyStored(why) if was_rebuilt && why.kind == ErrorKind::TopicRecreated => {}
+                // The broker has it, but no answer can prove that: it looks like a lost probe's repeat, or
+                // its batch can no longer cross the link whole.
+                Outcome::PossiblyStored(why)
+                    if is_unprovable(why.kind)
+                        && appended.range((number, 0)..(number + 1, 0)).count() == 1 => {}
                 outcome => assert!(reading.is_at_fault, "record {number} is innocent, and {outcome}"),
             }
         }

@@ -31,6 +31,16 @@ const CODECS: [Compression; 6] = [
     Compression::Gzip,
     Compression::Snappy,
 ];
+const RENUMBERING_CODES: [ErrorCode; 8] = [
+    ErrorCode::CORRUPT_MESSAGE,
+    ErrorCode::MESSAGE_TOO_LARGE,
+    ErrorCode::RECORD_LIST_TOO_LARGE,
+    ErrorCode::INVALID_RECORD,
+    ErrorCode::INVALID_TIMESTAMP,
+    ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER,
+    ErrorCode::INVALID_PRODUCER_EPOCH,
+    ErrorCode::UNKNOWN_PRODUCER_ID,
+];
 /// Two slots of a few pages.
 const STATE_BYTES: usize = 32 << 10;
 
@@ -94,6 +104,10 @@ struct Run {
     period: u32,
     /// Stored but unanswered when their topic's limits were lowered. No retry can then tell that it has them.
     in_doubt: BTreeSet<u64>,
+    /// The period in which a broker was first made to refuse with one of [`RENUMBERING_CODES`] for no reason.
+    first_false_refusal: Option<u32>,
+    /// Unreported at a crash while their topic had limits, so a broker may have refused them unheard.
+    maybe_refused: BTreeSet<u64>,
 }
 
 fn random_config(random: &mut Random, owner: Owner) -> Config {
@@ -179,6 +193,10 @@ impl Run {
                 stored.map(|record| token_of(&record)).filter(|token| !self.reported.contains(token)),
             );
         }
+        // These codes make the producer give up a sequence, and a batch that is in doubt then goes again.
+        if matches!(choice, 0 | 6) && RENUMBERING_CODES.contains(&code) {
+            self.first_false_refusal.get_or_insert(self.period);
+        }
         match choice {
             0 => topic.refusal = Some(code),
             1 => topic.is_hidden = true,
@@ -263,6 +281,12 @@ impl Run {
     }
 
     fn restart(&mut self) {
+        for (&token, name) in self.topic_of.iter().filter(|(token, _)| !self.reported.contains(token)) {
+            let topic = self.rig.network.cluster.topic(name).unwrap();
+            let has_limits =
+                topic.needs_keys || topic.max_message_bytes <= 40_000 || topic.timestamps_ms == (0..=1);
+            self.maybe_refused.extend((has_limits && !self.settled.contains(&token)).then_some(token));
+        }
         self.end_period();
         self.accepted.clear();
         self.reported.clear();
@@ -394,10 +418,14 @@ impl Run {
                 if self.ever_refused.contains(&token) {
                     continue;
                 }
-                let may_repeat = self.owner.acks != Acks::All || self.in_doubt.contains(&token);
+                let may_repeat = self.owner.acks != Acks::All
+                    || self.in_doubt.contains(&token)
+                    || self.first_false_refusal.is_some_and(|first| first <= period);
                 assert!(before != Some(period) || may_repeat, "{token} is repeated");
                 // A crash may bring back a record that was given up, after later ones have been stored.
-                let may_return = self.released.contains(&token) || self.discarded.contains(&token);
+                let may_return = self.released.contains(&token)
+                    || self.discarded.contains(&token)
+                    || self.maybe_refused.contains(&token);
                 if before.is_none() && is_ordered && !may_return && self.placed.contains(&token) {
                     assert!(
                         std::mem::replace(&mut last, token) < token,
@@ -452,6 +480,8 @@ pub fn run(seed: u64) {
         logs,
         period: 0,
         in_doubt: BTreeSet::new(),
+        first_false_refusal: None,
+        maybe_refused: BTreeSet::new(),
     };
     (0..150).for_each(|_| run.step(is_calm));
     run.finish();
