@@ -53,6 +53,9 @@ pub(super) struct Cutoff {
 pub(super) struct Pace {
     evidence: Evidence,
     bytes_per_s: u32,
+    /// What has lately been acknowledged in a second. With requests in a row, `bytes_per_s` errs upwards so
+    /// that they can grow, and this does not.
+    proven_bytes_per_s: u32,
     delay_ms: u32,
     connection: u64,
     unanswered: heapless::Deque<Sent, MAX_WINDOW>,
@@ -131,11 +134,13 @@ impl Pace {
 
     /// How long a request that is sent `now` will wait for its answer. Those in front have had a start.
     fn answer_ms(&self, size_bytes: usize, now: Instant) -> u64 {
-        let (mut queued_bytes, mut needed_ms) = (size_bytes, self.expected_ms(size_bytes));
+        let proven = if self.evidence == Evidence::Guess { u32::MAX } else { self.proven_bytes_per_s };
+        let bytes_per_s = u64::from(self.bytes_per_s.min(proven).max(SLOWEST_BYTES_PER_S));
+        let expected_ms = |bytes: usize| u64::from(self.delay_ms) + bytes as u64 * 1000 / bytes_per_s;
+        let (mut queued_bytes, mut needed_ms) = (size_bytes, expected_ms(size_bytes));
         for sent in self.unanswered.iter().rev() {
             queued_bytes += sent.size_bytes;
-            needed_ms =
-                needed_ms.max(self.expected_ms(queued_bytes).saturating_sub(now.millis_since(sent.at)));
+            needed_ms = needed_ms.max(expected_ms(queued_bytes).saturating_sub(now.millis_since(sent.at)));
         }
         needed_ms
     }
@@ -160,6 +165,8 @@ impl Pace {
         // The delay is only an estimate, so a third of the time always counts as the link's.
         let link_ms = (elapsed_ms - self.delay_ms).max(elapsed_ms.div_ceil(3));
         let rate = (sent.queued_bytes as u64 * 1000 / u64::from(link_ms)).min(u32::MAX.into()) as u32;
+        let proven = (sent.queued_bytes as u64 * 1000 / u64::from(elapsed_ms)).min(u32::MAX.into()) as u32;
+        self.proven_bytes_per_s = proven.max(self.proven_bytes_per_s - self.proven_bytes_per_s / 8);
         let is_small = sent.queued_bytes <= MIN_REQUEST_BYTES;
         if is_small {
             self.delay_ms = self.delay_ms.midpoint(elapsed_ms);

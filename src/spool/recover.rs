@@ -124,6 +124,7 @@ impl Store {
         self.lost_records = summary.lost_records;
         self.format1 = summary.format1;
         self.codecs = summary.codecs;
+        self.largest_bytes = summary.largest_bytes.unwrap_or(0);
         if let Source::Slot(slot) | Source::Format1(slot) = source {
             self.slots = Slots { generation: summary.generation, next: 1 - slot };
         }

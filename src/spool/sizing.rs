@@ -19,6 +19,9 @@ use crate::producer::{Partitioner, Producer};
 /// For the folder's path.
 const PATH_BYTES: usize = 4096;
 
+/// More than a batch adds to its only record.
+const RECORD_FRAMING_BYTES: usize = 128;
+
 /// The most records that the queue holds at once.
 pub(super) fn window(plan: &Plan) -> usize {
     (plan.budget_bytes() / 500).clamp(64, 16_384)
@@ -58,9 +61,14 @@ impl Demand {
         }
         let mut pinned = config.clone().max_record_bytes(record_bytes as u32);
         pinned.keeps_default_request_size |= config.settings.max_record_bytes.is_none();
-        let tables = [roomy, Self { is_frugal: true, ..roomy }];
-        if let Some(demand) = tables.into_iter().find(|&demand| largest_bytes(demand, &pinned).is_some()) {
-            return (demand, Cow::Owned(pinned));
+        if largest_bytes(roomy, &pinned).is_some() {
+            return (roomy, Cow::Owned(pinned));
+        }
+        // Room for new topics comes before the size of records that nobody has written.
+        let needed_bytes = stored.largest_bytes.map_or(record_bytes, |bytes| bytes + RECORD_FRAMING_BYTES);
+        let frugal = Self { is_frugal: true, ..roomy };
+        if largest_bytes(roomy, config) < Some(needed_bytes) && largest_bytes(frugal, &pinned).is_some() {
+            return (frugal, Cow::Owned(pinned));
         }
         // The topics of format 1 can also be taken over a few at a time, as those before them drain.
         (if largest_bytes(roomy, config).is_some() { roomy } else { least }, Cow::Borrowed(config))

@@ -41,6 +41,8 @@ pub(super) struct Summary {
     pub dropped_records: u64,
     pub lost_records: u64,
     pub codecs: u8,
+    /// The largest key, value and headers that the spool may hold, if that is known.
+    pub largest_bytes: Option<usize>,
     pub journal: Range<u64>,
     pub link_error: Text,
     pub format1: Option<Box<Format1>>,
@@ -97,6 +99,7 @@ fn parse(slot: &mut Slot<'_>, era: Era, visit: &mut dyn FnMut(Part<'_>)) -> Opti
         dropped_records: slot.below(1 << 62)?,
         lost_records: slot.below(1 << 62)?,
         codecs: slot.below(256)? as u8,
+        largest_bytes: Some(slot.below(1 << 31)? as usize),
         journal: take_range(slot, MAX_JOURNAL_BYTES)?,
         link_error: slot.text()?,
         format1: if slot.below(2)? == 1 { Some(Format1::take(slot)?) } else { None },
@@ -149,6 +152,7 @@ impl Store {
         {
             sink.put_unsigned(number);
         }
+        sink.put_unsigned(self.largest_bytes as u64);
         put_range(sink, self.journal.head..self.journal.tail);
         put_text(sink, &self.link_error.as_ref().filter(|_| has_obstacles).map(text).unwrap_or_default());
         let format1 = self.format1.as_ref().filter(|old| !old.is_finished());

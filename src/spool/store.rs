@@ -55,6 +55,8 @@ pub(super) struct Store {
     pub next_backlog_id: u64,
     /// A bit for each codec that the logs may hold.
     pub codecs: u8,
+    /// The largest key, value and headers of any record since the spool was last empty.
+    pub largest_bytes: usize,
     /// The records of every topic that are not done.
     pub waiting_records: u64,
     pub dropped_records: u64,
@@ -97,6 +99,7 @@ impl Store {
             id,
             next_backlog_id: REFUSED_ID + 1,
             codecs: 0,
+            largest_bytes: 0,
             waiting_records: 0,
             dropped_records: 0,
             lost_records: 0,
@@ -157,6 +160,7 @@ impl Store {
         if backlog.written >= backlog.tail || backlog.is_empty() {
             self.unwritten_bytes += head_bytes;
         }
+        self.largest_bytes = self.largest_bytes.max(entry.body_len);
         self.unwritten_bytes += FRAME_BYTES + entry.body_len;
         self.buffer.push(&mut backlog.chain, index, backlog.tail, entry, write_body);
         backlog.tail += 1;

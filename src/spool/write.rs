@@ -146,6 +146,9 @@ impl Store {
         if self.backlogs.iter().all(|backlog| backlog.log.is_empty()) {
             self.codecs = 0;
         }
+        if self.backlogs.iter().all(|backlog| backlog.is_empty()) {
+            self.largest_bytes = 0;
+        }
         self.each_log(Log::sync)?;
         self.store_state()?;
         self.backlogs.iter_mut().for_each(|backlog| backlog.durable = backlog.written);
