@@ -57,6 +57,7 @@ pub(super) struct Pace {
     /// that they can grow, and this does not.
     proven_bytes_per_s: u32,
     delay_ms: u32,
+    answered_at: Instant,
     connection: u64,
     unanswered: heapless::Deque<Sent, MAX_WINDOW>,
 }
@@ -140,7 +141,10 @@ impl Pace {
         let (mut queued_bytes, mut needed_ms) = (size_bytes, expected_ms(size_bytes));
         for sent in self.unanswered.iter().rev() {
             queued_bytes += sent.size_bytes;
-            needed_ms = needed_ms.max(expected_ms(queued_bytes).saturating_sub(now.millis_since(sent.at)));
+            // It could not start until the last that was answered had left the link.
+            let start_ms =
+                now.millis_since(sent.at).min(now.millis_since(self.answered_at) + u64::from(self.delay_ms));
+            needed_ms = needed_ms.max(expected_ms(queued_bytes).saturating_sub(start_ms));
         }
         needed_ms
     }
@@ -161,6 +165,7 @@ impl Pace {
     pub fn note_answer(&mut self, now: Instant) {
         let Some(sent) = self.unanswered.pop_front() else { return };
         let elapsed_ms = now.millis_since(sent.at).clamp(1, u32::MAX.into()) as u32;
+        self.answered_at = now;
         self.delay_ms = self.delay_ms.min(elapsed_ms);
         // The delay is only an estimate, so a third of the time always counts as the link's.
         let link_ms = (elapsed_ms - self.delay_ms).max(elapsed_ms.div_ceil(3));
