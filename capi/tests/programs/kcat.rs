@@ -305,5 +305,6 @@ fn an_old_message_format_is_written_without_idempotence_unless_the_program_asked
 
     let mut asked = start(Pollka, &topic, "-P -X enable.idempotence=true");
     assert!(!asked.feed("refused\n").finish().success());
-    assert_eq!(read(&topic, READ_ALL), ["stored"]);
+    // The stand-in does not read formats from before Kafka 0.11.
+    assert_eq!(start(Debian, &topic, READ_ALL).succeed(), "stored\n");
 }
