@@ -145,10 +145,7 @@ impl Producer {
         self.queue.clear_doubts(lane_id);
         self.queue.lanes[lane_id as usize].restart(Restart::NextEpoch);
         self.queue.batches[id as usize].may_have_copy = true;
-        match self.has_spool {
-            true => self.queue.wake(lane_id),
-            false => self.queue.fail(id, ErrorKind::Broker(ErrorCode::DUPLICATE_SEQUENCE_NUMBER)),
-        }
+        self.queue.fail(id, ErrorKind::Broker(ErrorCode::DUPLICATE_SEQUENCE_NUMBER));
     }
 
     /// Fails a batch that has been sent, and with it the pieces that can no longer be sent safely.

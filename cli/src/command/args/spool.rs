@@ -12,6 +12,8 @@ Examples:
   pollka spool status -X spool.directory=/var/spool/gateway
   # Send it, riding out a minute with no link
   pollka spool drain -F gateway.conf --wait 60
+  # Send refused records again, once their topic has been mended
+  pollka spool retry -F gateway.conf -t readings && pollka spool drain -F gateway.conf
   # Keep a copy of the records that brokers refused, and delete them
   pollka spool refused -F gateway.conf > refused.json && pollka spool discard -F gateway.conf";
 
