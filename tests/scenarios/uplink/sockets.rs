@@ -9,6 +9,7 @@ use crate::data::*;
 use crate::support::{Cluster, Proxy};
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_limit_is_kept_on_real_kafka() {
     const BYTES_PER_S: u32 = 20_000;
     let (topic, proxy) = (Cluster::main().topic("limit", 3), Proxy::default());
@@ -29,6 +30,7 @@ fn a_limit_is_kept_on_real_kafka() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_paused_flush_and_close_return_at_once() {
     let topic = Cluster::main().topic("paused", 1);
     let mut sender = Sender::connected(config(&topic), &topic);
@@ -44,6 +46,7 @@ fn a_paused_flush_and_close_return_at_once() {
 
 #[cfg(feature = "spool")]
 #[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_spooled_backlog_stops_at_an_allowance_of_50_000_bytes_and_the_next_run_sends_the_rest() {
     use pollka::{Producer, Record, Report};
 
