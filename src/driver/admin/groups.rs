@@ -38,6 +38,8 @@ pub struct GroupListing {
 pub struct GroupInfo {
     /// Such as `Stable` or `Empty`.
     pub state: String,
+    /// Such as `consumer` or `connect`; empty for a group that has only had offsets set.
+    pub kind: String,
     /// How its members agree.
     pub protocol: GroupProtocol,
     /// The assignor in use, if there are members.
@@ -94,8 +96,15 @@ impl Admin {
         let mut timeout = Timeout::after(timeout_ms);
         // A member that joins between the first two questions can change the group's protocol.
         for protocol in [GroupProtocol::Consumer, GroupProtocol::Classic, GroupProtocol::Consumer] {
-            let info =
-                GroupInfo { state: String::new(), protocol, assignor: String::new(), members: Vec::new() };
+            // Only DescribeGroups gives the kind, since the newer protocol is for consumers alone.
+            let kind = "consumer".into();
+            let info = GroupInfo {
+                state: String::new(),
+                kind,
+                protocol,
+                assignor: String::new(),
+                members: Vec::new(),
+            };
             let mut question = Describe { group, info, topic: String::new(), assignment: None };
             match self.ask_coordinator(group, &mut question, &mut timeout) {
                 Ok(()) if question.info.state == "Dead" => {}
@@ -146,7 +155,10 @@ impl Admin {
         if !(1..=255).contains(&group.len()) {
             return Err(Error::from(ErrorKind::InvalidArgument).with_detail("a group id is 1 to 255 bytes"));
         }
-        self.cluster.forget_coordinator();
+        if self.last_group != group {
+            self.last_group = group.into();
+            self.cluster.forget_coordinator();
+        }
         self.ask(Target::Coordinator(group), question, timeout)
     }
 }
@@ -249,6 +261,7 @@ impl Question for Describe<'_> {
         let added_bytes = size_of::<MemberInfo>() + text.len() + self.topic.len();
         match (part, self.info.members.last_mut()) {
             (Part::State, _) => self.info.state = text,
+            (Part::ProtocolType, _) => self.info.kind = text,
             (Part::Assignor, _) => self.info.assignor = text,
             (Part::Head, _) => self.assignment = Some(Vec::new()),
             (Part::Topic, _) => self.topic = text,

@@ -48,6 +48,9 @@ pub struct Admin {
     answer_bytes: usize,
     backoff: Backoff,
     is_patient: bool,
+    /// The group whose coordinator was looked for last.
+    #[cfg(feature = "groups")]
+    last_group: std::string::String,
 }
 
 /// One request, and what its reply is gathered into.
@@ -103,6 +106,8 @@ impl Admin {
             answer_bytes: plan.left_bytes(),
             backoff: config.settings.retry_backoff(),
             is_patient: false,
+            #[cfg(feature = "groups")]
+            last_group: Default::default(),
         })
     }
 

@@ -106,7 +106,8 @@ pub(in crate::wire) const DESCRIBE_GROUPS: &[Step] = &[
         UNUSED_TEXT, // group id
         TEXT,
         emit(Part::State),
-        UNUSED_TEXT, // protocol type
+        TEXT,
+        emit(Part::ProtocolType),
         TEXT,
         emit(Part::Assignor),
         array(&[

@@ -57,6 +57,7 @@ pub(crate) enum Part {
     AbortedTransaction,
     /// The string of this name, in a group's replies.
     Assignor,
+    ProtocolType,
     Leader,
     Member,
     Instance,

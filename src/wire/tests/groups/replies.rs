@@ -165,6 +165,7 @@ fn fill_admin_reply(r: &mut Reply, api: Api, v: u8) {
                 describe_groups_response::DescribedGroup {
                     error_code: 16,
                     group_state: named(r, Part::State, "Stable"),
+                    protocol_type: named(r, Part::ProtocolType, "consumer"),
                     protocol_data: named(r, Part::Assignor, "range"),
                     members: vec![tagged!(v, describe_groups_response::DescribedGroupMember {
                         member_id: named(r, Part::Member, "m"),
