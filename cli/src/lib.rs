@@ -8,3 +8,4 @@ mod input;
 mod output;
 mod pipe;
 mod properties;
+mod signals;

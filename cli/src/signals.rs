@@ -35,6 +35,20 @@ pub fn catch() -> Result<()> {
     install().context("cannot handle signals")
 }
 
+/// The same, and the process ends this long after the signal, wherever it is stuck.
+pub fn catch_for(grace: Duration) -> Result<()> {
+    catch()?;
+    thread::Builder::new().spawn(move || {
+        // Nothing is ever written to it: it ends at the first signal.
+        if let Some(mut alarm) = alarm() {
+            io::copy(&mut alarm, &mut io::sink())?;
+        }
+        thread::sleep(grace);
+        emulate_default_handler(signal() as i32)
+    })?;
+    Ok(())
+}
+
 fn install() -> io::Result<()> {
     let (signal, (alarm, bell)) = (Arc::default(), io::pipe()?);
     let mut signals = Signals::new([0; 0])?;

@@ -1,16 +1,21 @@
-//! Where `COPY` takes a row to end, and how a field is written so that it stays one field.
+//! A table's format, and where `COPY` takes a row of it to end.
 
 use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use memchr::{memchr2, memchr3};
 
+use super::greenplum::Options;
+
+/// No text holds this byte, so it serves for `DELIMITER 'OFF'`.
+const NO_DELIMITER: u8 = 0;
+
 #[derive(Args)]
 #[group(id = "table")]
-#[command(next_help_heading = "The table's format, which Greenplum does not pass on")]
+#[command(next_help_heading = "The table's format, which in Greenplum comes from the table itself")]
 pub struct Flags {
-    /// The table's FORMAT
-    #[arg(long, default_value = "csv", ignore_case = true)]
-    format: Format,
+    /// The table's FORMAT [default: csv]
+    #[arg(long, ignore_case = true)]
+    format: Option<Format>,
 
     /// Its DELIMITER, with \t for a tab [default: a comma in CSV, a tab in TEXT]
     #[arg(long, value_name = "CHARACTER")]
@@ -29,20 +34,28 @@ pub struct Flags {
     null: Option<String>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+impl Flags {
+    pub fn has_format(&self) -> bool {
+        self.format.is_some()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Format {
     Csv,
     Text,
 }
 
+#[derive(Clone)]
 pub struct Dialect {
-    style: Style,
+    pub(super) style: Style,
     pub delimiter: u8,
     pub null: Vec<u8>,
+    pub line_end: &'static [u8],
 }
 
 #[derive(Clone, Copy)]
-enum Style {
+pub(super) enum Style {
     Csv { quote: u8, escape: u8 },
     Text { escape: Option<u8> },
 }
@@ -60,10 +73,14 @@ pub enum Flaw {
     LineFeed,
     #[error("it holds a bare carriage return, which would split the row")]
     CarriageReturn,
-    #[error("its key or timestamp needs an escape, and -escape is off")]
+    #[error("one of its columns needs an escape, and the table's ESCAPE is off")]
     NeedsEscape,
     #[error("its timestamp is past the year 9999")]
     FarTimestamp,
+    #[error("it has a character that the table's encoding lacks")]
+    ForeignCharacter,
+    #[error("its key or value is binary, which needs a column of type bytea")]
+    Binary,
 }
 
 /// How far a row has been searched for its end.
@@ -74,29 +91,49 @@ pub struct Scan {
 }
 
 impl Dialect {
-    pub fn new(flags: &Flags) -> Result<Self> {
-        let (style, delimiter, null) = match flags.format {
+    /// Each flag overrides what the table says.
+    pub fn new(flags: &Flags, table: Option<&Options>) -> Result<Self> {
+        let format_of = |table: &Options| if table.is_csv { Format::Csv } else { Format::Text };
+        let format = flags.format.or(table.map(format_of)).unwrap_or(Format::Csv);
+        let table = table.filter(|table| format_of(table) == format);
+        let delimiter = flags.delimiter.as_deref().or(table.map(|table| &*table.delimiter));
+        let escape = flags.escape.as_deref().or(table.map(|table| &*table.escape));
+        let null = flags.null.as_deref().or(table.map(|table| &*table.null));
+        let (style, usual_delimiter, usual_null) = match format {
             Format::Csv => {
-                let quote = character("quote", &flags.quote, b'"')?;
-                (Style::Csv { quote, escape: character("escape", &flags.escape, quote)? }, b',', "")
+                let quote = flags.quote.as_deref().or(table.and_then(|table| table.quote.as_deref()));
+                let quote = character("quote", quote, b'"')?;
+                (Style::Csv { quote, escape: character("escape", escape, quote)? }, b',', "")
             }
             Format::Text => {
                 ensure!(flags.quote.is_none(), "-quote is only for -format csv");
-                let is_off = flags.escape.as_ref().is_some_and(|text| text.eq_ignore_ascii_case("off"));
-                let escape = (!is_off).then(|| character("escape", &flags.escape, b'\\')).transpose()?;
+                let escape = (!is_off(escape)).then(|| character("escape", escape, b'\\')).transpose()?;
                 (Style::Text { escape }, b'\t', r"\N")
             }
         };
-        let delimiter = character("delimiter", &flags.delimiter, delimiter)?;
+        let delimiter = if is_off(delimiter) {
+            NO_DELIMITER
+        } else {
+            character("delimiter", delimiter, usual_delimiter)?
+        };
         let special = match style {
             Style::Csv { quote, .. } => Some(quote),
             Style::Text { escape } => escape,
         };
         ensure!(Some(delimiter) != special, "-delimiter must differ from the quote and the escape");
-        let dialect = Self { style, delimiter, null: flags.null.as_deref().unwrap_or(null).into() };
+        let line_end: &[u8] = match table.and_then(|table| table.newline.as_deref()) {
+            Some(name) if name.eq_ignore_ascii_case("crlf") => b"\r\n",
+            Some(name) if name.eq_ignore_ascii_case("cr") => b"\r",
+            _ => b"\n",
+        };
+        let dialect = Self { style, delimiter, null: null.unwrap_or(usual_null).into(), line_end };
         let is_field = dialect.row(&dialect.null) == Ok(&dialect.null) && !dialect.null.contains(&delimiter);
         ensure!(is_field, "-null must be one field");
         Ok(dialect)
+    }
+
+    pub fn has_delimiter(&self) -> bool {
+        self.delimiter != NO_DELIMITER
     }
 
     /// Finds the CR or LF that ends the row at the start of `bytes`. After `None`, call it again with more.
@@ -139,48 +176,18 @@ impl Dialect {
             None => check_marker(message).map(|()| message),
         }
     }
-
-    /// Appends a field and the delimiter.
-    pub fn put_field(&self, field: Option<&[u8]>, out: &mut Vec<u8>) -> Result<(), Flaw> {
-        match (field, self.style) {
-            (None, _) => out.extend(&self.null),
-            (Some(field), Style::Csv { quote, escape }) => {
-                out.push(quote);
-                for &byte in field {
-                    if byte == quote || byte == escape {
-                        out.push(escape);
-                    }
-                    out.push(byte);
-                }
-                out.push(quote);
-            }
-            (Some(field), Style::Text { escape }) => {
-                let looks_null = field == self.null;
-                for &byte in field {
-                    if looks_null
-                        || Some(byte) == escape
-                        || [self.delimiter, b'\\', b'\n', b'\r'].contains(&byte)
-                    {
-                        // Octal is the one form that means the same for every byte and every ESCAPE.
-                        out.push(escape.ok_or(Flaw::NeedsEscape)?);
-                        out.extend([6, 3, 0].map(|shift| b'0' + ((byte >> shift) & 7)));
-                    } else {
-                        out.push(byte);
-                    }
-                }
-            }
-        }
-        out.push(self.delimiter);
-        Ok(())
-    }
 }
 
 fn check_marker(row: &[u8]) -> Result<(), Flaw> {
     if row == br"\." { Err(Flaw::EndMarker) } else { Ok(()) }
 }
 
-fn character(flag: &str, given: &Option<String>, default: u8) -> Result<u8> {
-    match given.as_ref().map(String::as_bytes) {
+fn is_off(setting: Option<&str>) -> bool {
+    setting.is_some_and(|text| text.eq_ignore_ascii_case("off"))
+}
+
+fn character(flag: &str, given: Option<&str>, default: u8) -> Result<u8> {
+    match given.map(str::as_bytes) {
         None => Ok(default),
         Some(br"\t") => Ok(b'\t'),
         Some(&[byte]) if !matches!(byte, b'\n' | b'\r' | b'0'..=b'9') => Ok(byte),

@@ -11,7 +11,9 @@ use clap::{Arg, ArgAction, Args, Parser};
 use jiff::SignedDuration;
 use pollka::Config;
 
-use super::dialect;
+use super::columns;
+use super::greenplum::error_pipe;
+use super::log;
 use crate::properties;
 
 #[derive(Args)]
@@ -41,7 +43,7 @@ pub struct Common {
     pub verbose: bool,
 
     #[command(flatten)]
-    pub table: dialect::Flags,
+    pub columns: columns::Flags,
 }
 
 impl Common {
@@ -68,6 +70,7 @@ impl Common {
 pub fn parse<T: Parser>() -> T {
     let command = T::command().args_override_self(true).mut_args(|arg| match arg.get_action() {
         ArgAction::SetTrue => switch(arg),
+        _ if arg.is_require_equals_set() => arg,
         _ => arg.allow_hyphen_values(true),
     });
     let takes_value = |word: &str| {
@@ -88,7 +91,11 @@ pub fn parse<T: Parser>() -> T {
             }
         })
         .collect();
-    T::from_arg_matches(&command.get_matches_from(words)).unwrap_or_else(|error| error.exit())
+    let parsed = command.try_get_matches_from(words).and_then(|matches| T::from_arg_matches(&matches));
+    parsed.unwrap_or_else(|error| {
+        log::tell_greenplum(error_pipe::open(), &error.to_string());
+        error.exit()
+    })
 }
 
 fn switch(arg: Arg) -> Arg {

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fmt::Display;
+use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
@@ -24,17 +25,20 @@ pub struct Log {
 }
 
 impl Log {
-    /// Runs a program, and reports its failure.
+    /// Runs a program, and reports its failure on standard error and in Greenplum's `error_pipe`.
     pub fn around(
         program: &'static str,
         is_verbose: bool,
+        error_pipe: Option<File>,
         run: impl FnOnce(&mut Self) -> Result<()>,
     ) -> ExitCode {
-        let is_file = fstat(io::stderr()).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_file());
-        let held = (!is_file && !io::stderr().is_terminal()).then(VecDeque::new);
+        let held = (!is_file() && !io::stderr().is_terminal()).then(VecDeque::new);
         let mut log = Self { program, is_verbose, held };
         let result = run(&mut log);
         let cause = result.as_ref().err().map(|error| format!("{program}: {error:#}\n"));
+        if let Some(cause) = &cause {
+            tell_greenplum(error_pipe, cause);
+        }
         write(&cause.into_iter().chain(log.held.into_iter().flatten()).collect::<String>());
         if result.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
     }
@@ -60,6 +64,17 @@ impl Log {
             Event::LinkDown(error) | Event::Error(error) => self.detail(error),
             _ => {}
         }
+    }
+}
+
+pub fn is_file() -> bool {
+    fstat(io::stderr()).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_file())
+}
+
+/// An empty pipe takes this much without blocking, and Greenplum shows less.
+pub fn tell_greenplum(error_pipe: Option<File>, cause: &str) {
+    if let Some(mut pipe) = error_pipe {
+        _ = pipe.write_all(&cause.as_bytes()[..cause.len().min(PIPE_BUF_BYTES)]);
     }
 }
 

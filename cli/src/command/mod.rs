@@ -14,7 +14,6 @@ mod numbering;
 mod produce;
 mod progress;
 mod settings;
-mod signals;
 mod spool;
 mod startup;
 mod table;

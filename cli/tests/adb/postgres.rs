@@ -1,4 +1,5 @@
-//! A private PostgreSQL with the connector installed beside it. Its sessions stand in for segments.
+//! A private PostgreSQL with the connector installed beside it. Its sessions stand in for segments whose
+//! transactions the programs cannot follow.
 
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;

@@ -1,9 +1,10 @@
 //! Running the two programs directly, and filling topics through kcat.
 
+use std::fs;
 use std::ops::Range;
 use std::process::Command;
 
-use crate::running::{Finished, piped, run};
+use crate::running::{Finished, eventually, piped, run};
 use crate::support::{Group, Message, Topic, kcat};
 
 pub const CONSUMER: &str = env!("CARGO_BIN_EXE_adb-kafka-consumer");
@@ -49,4 +50,33 @@ pub fn values(topic: &Topic) -> Vec<String> {
     messages
         .map(|message| String::from_utf8(message.value.expect("a row is no tombstone")).unwrap())
         .collect()
+}
+
+/// The ids of the consumers of a topic, or of its watchers.
+pub fn processes(topic: &Topic, are_watchers: bool) -> Vec<String> {
+    let is_wanted = |id: &String| {
+        let read = |name| {
+            String::from_utf8_lossy(&fs::read(format!("/proc/{id}/{name}")).unwrap_or_default()).into_owned()
+        };
+        let words = read("cmdline");
+        words.split('\0').next().unwrap().ends_with("/adb-kafka-consumer")
+            && words.contains(&format!("\0-kafka-topic\0{topic}\0"))
+            && read("environ").contains("ADB_KAFKA_WATCHER=") == are_watchers
+    };
+    let ids = fs::read_dir("/proc").unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    ids.filter(is_wanted).collect()
+}
+
+pub fn kill_watchers(topic: &Topic) {
+    let watchers = processes(topic, true);
+    assert!(!watchers.is_empty(), "no watcher is running");
+    watchers.iter().for_each(|id| signal("KILL", id));
+    eventually("the watchers are gone", || processes(topic, true).is_empty());
+}
+
+/// The process may have ended by itself.
+pub fn signal(name: &str, id: &str) {
+    let mut kill = piped("sh");
+    kill.args(["-c", &format!("kill -s {name} {id}")]);
+    _ = run(kill, "");
 }

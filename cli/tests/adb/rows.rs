@@ -96,5 +96,5 @@ fn position_key_and_timestamp_are_columns_whatever_the_key_holds() {
     }
     assert!(consume(&Group::of(&topic), "-timestamp").text().starts_with("\"2023-11-14T22:13:20.012Z\",v\n"));
     consume(&Group::of(&topic), "-key -format text -escape off")
-        .fails(1, "offset 1: its key or timestamp needs");
+        .fails(1, "offset 1: one of its columns needs");
 }

@@ -1,6 +1,7 @@
 //! `adb-kafka-producer`: each row of standard input becomes one message.
 
 mod input;
+mod message;
 
 use std::num::NonZeroU32;
 use std::process::ExitCode;
@@ -12,8 +13,10 @@ use clap::Parser;
 use pollka::{Config, ProduceError, Producer, Record, Topic};
 
 use self::input::{Input, Next};
-use super::dialect::Dialect;
+use self::message::Messages;
+use super::columns::Columns;
 use super::flags::{self, Common};
+use super::greenplum::{Direction, Process, Segment, Table, error_pipe};
 use super::log::Log;
 use crate::{deadline, properties};
 
@@ -39,11 +42,12 @@ struct Args {
 
 pub fn main() -> ExitCode {
     let args: Args = flags::parse();
-    Log::around(NAME, args.common.verbose, |log| run(&args, log))
+    Log::around(NAME, args.common.verbose, error_pipe::open(), |log| run(&args, log))
 }
 
 fn run(args: &Args, log: &mut Log) -> Result<()> {
-    let (name, dialect) = (args.common.topic()?, Dialect::new(&args.common.table)?);
+    let name = args.common.topic()?;
+    let columns = Columns::new(&args.common.columns, find_table(args, log)?.as_ref(), 0)?;
     let timeout_ms = args.common.broker_timeout_ms;
     let defaults = Config::new("localhost:9092")
         .client_id(NAME)
@@ -62,11 +66,32 @@ fn run(args: &Args, log: &mut Log) -> Result<()> {
     producer.partition_count(topic, timeout_ms)?;
 
     // Greenplum writes no byte order mark, so there it is part of the first value.
+    let dialect = columns.dialect.clone();
     let input = Input::open(dialect, producer.plan().max_batch_bytes(), env::var_os("GP_XID").is_none())?;
-    let mut upload = Upload { args, producer, topic, input, rows: 0, stored: 0, next_batch: NextBatch::Open };
+    let messages = Messages::new(columns);
+    let mut upload =
+        Upload { args, producer, topic, input, messages, rows: 0, stored: 0, next_batch: NextBatch::Open };
     let sent = upload.send_all(log);
     let summary = format!("rows acknowledged in topic {name}: {} of {} sent", upload.stored, upload.rows);
     sent.map(|()| log.detail(&summary)).map_err(|error| anyhow!("{error:#}\n{summary}"))
+}
+
+/// Rows that were cut by the wrong format would become wrong messages, so the format is never guessed.
+fn find_table(args: &Args, log: &mut Log) -> Result<Option<Table>> {
+    let Some(process) = Process::from_environment()? else { return Ok(None) };
+    let (topic, has_format) = (args.common.topic()?, args.common.columns.dialect.has_format());
+    let find = || {
+        let mut segment = Segment::connect(&process)?;
+        let query = segment.query()?;
+        segment.table(Direction::Writable, &query, topic, has_format)
+    };
+    match find() {
+        Err(error) if has_format => {
+            log.detail(format_args!("going by the flags alone: {error:#}"));
+            Ok(None)
+        }
+        found => found.context("the table's format is unknown, unless you give -format"),
+    }
 }
 
 struct Upload<'a> {
@@ -74,6 +99,7 @@ struct Upload<'a> {
     producer: Producer,
     topic: Topic,
     input: Input,
+    messages: Messages,
     /// How many rows the producer has accepted.
     rows: u64,
     stored: u64,
@@ -145,7 +171,15 @@ impl Upload<'_> {
                 NextBatch::At(due) if Instant::now() < due => return Ok(Wait::Pause(due)),
                 NextBatch::At(_) => self.next_batch = NextBatch::Open,
             }
-            match self.producer.produce(Record::to(self.topic).value(row).token(self.rows + 1)) {
+            let message = self.messages.of(row)?;
+            let mut record = Record::to(self.topic).token(self.rows + 1);
+            if let Some(key) = &message.key {
+                record = record.key(key);
+            }
+            if let Some(value) = &message.value {
+                record = record.value(value);
+            }
+            match self.producer.produce(record) {
                 Err(ProduceError::QueueFull) => return Ok(Wait::Broker),
                 accepted => accepted?,
             }

@@ -10,8 +10,9 @@ use super::printer::Printer;
 use super::sink::Sink;
 use crate::command::console::Console;
 use crate::command::startup::{FirstContact, chosen_partition, patiently};
-use crate::command::{args, signals, time};
+use crate::command::{args, time};
 use crate::output::{self, WriteError};
+use crate::signals;
 
 pub fn run(args: &args::Consume, mut consumer: Consumer, start: Offset, until_ms: Option<i64>) -> Result<()> {
     let topic = &args.topics[0];

@@ -14,11 +14,12 @@ use super::outbox::{Offsets, Outbox, Partition};
 use super::owned::Owned;
 use super::printer::Printer;
 use super::sink::{PATIENCE, STALLED};
+use crate::command::args;
 use crate::command::console::Console;
 use crate::command::startup::{FirstContact, patiently};
-use crate::command::{args, signals};
 use crate::deadline;
 use crate::output::{self, WriteError};
+use crate::signals;
 
 /// How long a record that the reader has taken waits for its commit. A crash repeats about this much.
 const COMMIT_DELAY: Duration = Duration::from_millis(250);

@@ -21,7 +21,8 @@ use pollka::{Batch, Config, Consumer};
 
 pub use self::format::Format;
 use crate::command::console::Console;
-use crate::command::{args, settings, signals};
+use crate::command::{args, settings};
+use crate::signals;
 use crate::{budget, properties};
 
 pub fn run(args: &args::Consume) -> Result<()> {

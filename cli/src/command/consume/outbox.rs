@@ -6,9 +6,9 @@ use std::time::Instant;
 use pollka::Watch;
 
 use super::pace::Pace;
-use crate::command::signals;
 use crate::output::WriteError;
 use crate::pipe::Pipe;
+use crate::signals;
 
 /// Bounds the list when records print as a few bytes, or none.
 const MAX_RECORDS: usize = 16 << 10;

@@ -7,9 +7,10 @@ use indicatif::HumanCount;
 use pollka::{Batch, ConsumedRecord, Consumer};
 
 use super::Format;
+use crate::command::args;
 use crate::command::progress::Progress;
-use crate::command::{args, signals};
 use crate::output::{self, WriteError};
+use crate::signals;
 
 pub struct Printer {
     format: Format,

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use crate::command::signals;
+use crate::signals;
 
 /// How long the reader may take nothing, once a signal has come.
 pub const PATIENCE: Duration = Duration::from_secs(2);

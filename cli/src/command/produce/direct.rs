@@ -7,10 +7,11 @@ use pollka::Producer;
 
 use super::source::{Pause, Source};
 use super::tally::Tally;
+use crate::command::args;
 use crate::command::console::Console;
 use crate::command::progress::Progress;
 use crate::command::startup::FirstContact;
-use crate::command::{args, signals};
+use crate::signals;
 
 pub fn run(args: &args::Produce, producer: Producer, source: Source<'_>, progress: Progress) -> Result<()> {
     let (console, tally) = (Console::new(&args.client), Tally::new(source.numbering.clone()));

@@ -17,7 +17,8 @@ use self::source::Source;
 use crate::command::console::Console;
 use crate::command::progress::Progress;
 use crate::command::startup::{chosen_partition, patiently};
-use crate::command::{args, settings, signals};
+use crate::command::{args, settings};
+use crate::signals;
 
 pub fn run(args: &args::Produce) -> Result<()> {
     signals::pass_on(produce(args))

@@ -8,9 +8,10 @@ use pollka::{ProduceError, Record, Watch};
 
 use super::input::{Input, Next};
 use super::template::Template;
+use crate::command::args;
 use crate::command::console::Console;
 use crate::command::numbering::Numbering;
-use crate::command::{args, signals};
+use crate::signals;
 
 pub struct Source<'a> {
     pub numbering: Numbering,

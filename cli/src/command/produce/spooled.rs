@@ -6,10 +6,11 @@ use anyhow::{Context, Result, bail};
 use pollka::{ProduceError, Producer};
 
 use super::source::{Pause, Source};
+use crate::command::args;
 use crate::command::console::Console;
 use crate::command::progress::Progress;
 use crate::command::spool::Sender;
-use crate::command::{args, signals};
+use crate::signals;
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(10);
 

@@ -14,8 +14,9 @@ pub use self::sender::Sender;
 use crate::command::console::Console;
 use crate::command::numbering::Numbering;
 use crate::command::progress::Progress;
-use crate::command::{args, json, settings, signals};
+use crate::command::{args, json, settings};
 use crate::output;
+use crate::signals;
 
 /// The most that `spool.max.bytes` takes.
 const NO_LIMIT: u64 = 1 << 40;

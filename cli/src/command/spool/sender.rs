@@ -11,8 +11,8 @@ use pollka::{Error, ErrorKind, ProduceError, Producer, Record, SpoolError, Spool
 use crate::command::console::Console;
 use crate::command::numbering::Numbering;
 use crate::command::progress::Progress;
-use crate::command::signals;
 use crate::deadline;
+use crate::signals;
 
 /// How long the sending goes on after a signal, so that a short queue is neither left nor repeated.
 const LAST_SENDING: Duration = Duration::from_secs(1);

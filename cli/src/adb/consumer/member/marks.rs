@@ -6,10 +6,10 @@
 use std::collections::BTreeMap;
 use std::{env, fmt};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use pollka::{Admin, GroupOffset};
 
-use super::Source;
+use crate::adb::consumer::Source;
 
 #[derive(Clone)]
 pub struct Query {
@@ -46,12 +46,12 @@ pub enum Standing {
 
 impl Marks {
     pub fn read(admin: &mut Admin, source: &Source<'_>) -> Result<Self> {
-        let offsets = admin
-            .group_offsets(&source.group, source.broker_timeout_ms)
-            .with_context(|| format!("cannot read the offsets of group {}", source.group))?;
-        let of_topic = offsets.into_iter().filter(|stored| stored.topic == source.topic);
-        let marked = of_topic.map(|stored| (Mark::parse(&stored.metadata), stored));
-        Ok(Self(marked.map(|(mark, stored)| (stored.partition, (stored, mark))).collect()))
+        Ok(Self::new(source.offsets(admin)?))
+    }
+
+    pub fn new(offsets: Vec<GroupOffset>) -> Self {
+        let marked = offsets.into_iter().map(|stored| (Mark::parse(&stored.metadata), stored));
+        Self(marked.map(|(mark, stored)| (stored.partition, (stored, mark))).collect())
     }
 
     fn all(&self) -> impl Iterator<Item = (&GroupOffset, &Mark)> {
@@ -96,6 +96,13 @@ impl Marks {
         let moved = self.all().filter(|(_, mark)| mark.query.number >= query.first_number);
         moved.map(|(stored, mark)| (stored, mark.start))
     }
+}
+
+/// Where the next query must start the partitions that a failed query of members has moved.
+pub fn failed_starts(offsets: &[GroupOffset]) -> BTreeMap<i32, i64> {
+    let marks = Marks::new(offsets.to_vec());
+    let failed = marks.last_query().filter(|query| query.has_failed).into_iter();
+    failed.flat_map(|query| marks.starts(query)).map(|(stored, start)| (stored.partition, start)).collect()
 }
 
 /// Outside Greenplum, processes that run at the same time are one query. Call it before joining.

@@ -1,7 +1,10 @@
-//! Reading as one member of the group, up to the ends that its partitions had.
+//! Reading as one member of the group, up to the ends that its partitions had, with no word from a database.
 //!
 //! A member either reads its partitions to their ends or hands them back and joins the next round, so the
 //! last round leaves nothing unread. It commits only then, after the reader has emptied the pipe.
+
+mod marks;
+mod rewind;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -9,40 +12,38 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Error, Result, anyhow, bail};
 use pollka::{Admin, Batch, Consumer, ErrorKind, Event, Offset, Rebalance, RebalanceKind};
 
-use super::Source;
-use super::marks::{self, Mark, Marks, Query, Standing};
-use super::pipe;
+use self::marks::{Mark, Marks, Query, Standing};
+pub use self::rewind::rewind;
 use super::rows::Rows;
+use super::{PARTING_MS, Source, catch_signals, load, pipe};
 use crate::adb::log::Log;
 use crate::pipe::Pipe;
-use crate::{budget, output, properties};
+use crate::{output, properties, signals};
 
-/// How long an exit waits for requests that do not change its status.
-const PARTING_MS: u32 = 3_000;
-/// How often the time limits are looked at.
-const TICK_MS: u32 = 100;
+pub use self::marks::failed_starts;
 
-pub fn run(source: &Source<'_>, rows: Rows<'_>, wait: Duration, log: &mut Log) -> Result<()> {
-    let mut consumer = Consumer::new(budget::for_consumer(source.config.clone()))?;
+pub fn run(source: &Source<'_>, rows: Rows<'_>, log: &mut Log) -> Result<()> {
+    let mut consumer = source.consumer()?;
     // A misspelt topic must not make the other members rebalance.
     consumer.partition_count(source.topic, source.broker_timeout_ms)?;
     let mut admin = Admin::new(source.config.clone())?;
+    load::await_watcher(source, &mut admin)?;
     let query_id = marks::own_query_id(&mut admin, source)?;
-    // It does I/O whenever a batch has to wait for the database.
-    consumer.deliver_whole_batches();
+    catch_signals()?;
     consumer.subscribe(&[source.topic])?;
-    let mut segment = Segment {
+    let mut pipe = Pipe::open()?;
+    rows.put_header(pipe.buffer());
+    let mut member = Member {
         source,
         consumer,
         admin,
         rows,
-        pipe: Pipe::open()?,
+        pipe,
         log,
         query_id,
         query: None,
         owned: BTreeMap::new(),
         ends: BTreeMap::new(),
-        wait,
         wait_until: None,
         moved_at: Instant::now(),
         round_limit: Duration::from_millis(
@@ -50,21 +51,22 @@ pub fn run(source: &Source<'_>, rows: Rows<'_>, wait: Duration, log: &mut Log) -
         ),
         trouble: None,
     };
-    let result = match segment.read_all() {
-        Ok(()) => Ok(format!("done after {} rows", segment.rows.count)),
+    let result = match member.read_all() {
+        Ok(()) => Ok(format!("done after {} rows", member.rows.count)),
         Err(error) if output::is_closed(&error) => {
             Ok("the reader has left: nothing more is committed".into())
         }
-        Err(error) => Err(segment.record_failure(error)),
+        Err(_) if signals::has_come() => Ok("stopped by a signal: nothing more is committed".into()),
+        Err(error) => Err(member.record_failure(error)),
     };
     // The rows are committed, so failing the query now would lose them.
-    if let Err(error) = segment.consumer.close(PARTING_MS) {
-        segment.log.detail(format_args!("cannot leave the group: {error}"));
+    if let Err(error) = member.consumer.close(PARTING_MS) {
+        member.log.detail(format_args!("cannot leave the group: {error}"));
     }
-    result.map(|summary| segment.log.detail(summary))
+    result.map(|summary| member.log.detail(summary))
 }
 
-struct Segment<'a> {
+struct Member<'a> {
     source: &'a Source<'a>,
     consumer: Consumer,
     admin: Admin,
@@ -77,8 +79,7 @@ struct Segment<'a> {
     owned: BTreeMap<i32, Owned>,
     /// Where each partition stops. One that comes back keeps its end, so that a busy topic lets the query finish.
     ends: BTreeMap<i32, i64>,
-    /// How long to wait for data, and until when. The wait ends with the query's first row.
-    wait: Duration,
+    /// Until when to wait for data. The wait ends with the query's first row.
     wait_until: Option<Instant>,
     moved_at: Instant,
     /// How long the group may wait for its slowest member.
@@ -97,7 +98,7 @@ struct Owned {
     is_finished: bool,
 }
 
-impl Segment<'_> {
+impl Member<'_> {
     fn read_all(&mut self) -> Result<()> {
         loop {
             while self.mark_partitions()? {}
@@ -122,8 +123,7 @@ impl Segment<'_> {
                 pipe::flush(&mut self.pipe, &mut self.consumer)?;
                 self.moved_at = Instant::now();
             }
-            self.pipe.wait(self.consumer.watch(), None, TICK_MS)?;
-            self.consumer.poll_io(0)?;
+            pipe::wait_for_batches(&self.pipe, &mut self.consumer)?;
         }
     }
 
@@ -147,7 +147,7 @@ impl Segment<'_> {
         let marks = Marks::read(&mut self.admin, self.source)?;
         let query = self.query.get_or_insert_with(|| marks.query(&self.query_id));
         query.has_failed |= marks.query(&query.id).has_failed;
-        let wait_until = self.wait_until.get_or_insert_with(|| Instant::now() + self.wait);
+        let wait_until = self.wait_until.get_or_insert_with(|| Instant::now() + self.source.data_timeout);
         if marks.has_read(query) {
             *wait_until = Instant::now();
         }
@@ -188,7 +188,7 @@ impl Segment<'_> {
         let lag = self.consumer.lag(topic, partition).unwrap_or(0);
         let end = *self.ends.entry(partition).or_insert(batch.next_offset().saturating_add_unsigned(lag));
         for record in batch {
-            if record.offset >= end {
+            if record.offset >= end || self.is_full() {
                 self.consumer.seek(topic, partition, Offset::At(record.offset))?;
                 self.consumer.pause(topic, partition)?;
                 break;
@@ -201,8 +201,15 @@ impl Segment<'_> {
         Ok(())
     }
 
+    fn is_full(&self) -> bool {
+        self.source.max_rows.is_some_and(|max_rows| self.rows.count >= max_rows)
+    }
+
     /// Notes the ends that have become known, and fails if reading has been stuck for too long.
     fn is_finished(&mut self) -> Result<bool> {
+        if self.is_full() {
+            return Ok(true);
+        }
         let (topic, now) = (self.source.topic, Instant::now());
         let is_waiting = self.rows.count == 0 && self.wait_until.is_some_and(|until| now < until);
         let mut is_owed_something = self.owned.is_empty();
@@ -234,7 +241,7 @@ impl Segment<'_> {
     }
 
     fn check_patience(&mut self, stuck: Duration) -> Result<()> {
-        let limit = Duration::from_millis(self.source.broker_timeout_ms.into());
+        let limit = self.source.broker_timeout();
         if stuck <= limit {
             return Ok(());
         }

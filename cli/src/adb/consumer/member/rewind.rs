@@ -4,29 +4,28 @@ use std::io::Write;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use pollka::{Admin, GroupOffset};
 
-use super::Source;
 use super::marks::Marks;
+use crate::adb::consumer::{Source, load};
 use crate::output;
 
 const RECHECK: Duration = Duration::from_millis(200);
 
-pub fn run(source: &Source<'_>) -> Result<()> {
+pub fn rewind(source: &Source<'_>) -> Result<()> {
     let &Source { ref group, topic, broker_timeout_ms, .. } = source;
     let mut admin = Admin::new(source.config.clone())?;
     // A segment that was killed stays a member until its session ends.
-    let due = Instant::now() + Duration::from_millis(broker_timeout_ms.into());
+    let due = Instant::now() + source.broker_timeout();
     while admin.describe_group(group, broker_timeout_ms)?.is_some_and(|info| !info.members.is_empty()) {
         ensure!(Instant::now() < due, "group {group} is being read: let its queries end, and try again");
         thread::sleep(RECHECK);
     }
 
     let marks = Marks::read(&mut admin, source)?;
-    let query = marks
-        .last_query()
-        .with_context(|| format!("group {group} has no query of topic {topic} to rewind"))?;
+    // A load marks every partition, so a member's mark is the newer wherever there is one.
+    let Some(query) = marks.last_query() else { return load::rewind(source, &mut admin) };
     // The marks stay, so that rewinding twice is the same as once.
     let starts: Vec<_> =
         marks.starts(query).map(|(stored, offset)| GroupOffset { offset, ..stored.clone() }).collect();
