@@ -329,6 +329,12 @@ impl Group {
         };
         match update {
             Update::Done(_) => self.in_flight = None,
+            // A member that is leaving closes the connection itself, to get past a join that is held.
+            Update::Lost(_)
+                if self.is_leaving && matches!(request.call.api, Api::JoinGroup | Api::SyncGroup) =>
+            {
+                self.in_flight = None;
+            }
             Update::Lost(_) => {
                 self.in_flight = None;
                 self.back_off(c, io.now);
