@@ -44,6 +44,7 @@
 //! | `std` | The clients with their own sockets (on Unix), and hardware checksums |
 //! | `gzip`, `lz4`, `snappy`, `zstd` | That codec, both ways; `snappy` needs `std` |
 //! | `groups` | Consumer groups, committed offsets, the work queue, and `Admin`'s calls for groups and topics |
+//! | `patterns` | Subscribing by a regular expression; needs `groups` and `std` |
 //! | `tls` | TLS by rustls, and the cryptography for SCRAM; needs `std` |
 //! | `sasl` | Logging in with PLAIN, SCRAM or OAUTHBEARER |
 //! | `spool` | The producer's disk spool; needs `std` |
@@ -77,7 +78,6 @@ mod sasl;
 #[cfg(feature = "spool")]
 mod spool;
 mod status;
-mod table;
 mod time;
 mod wire;
 

@@ -1,9 +1,10 @@
 //! Fixed memory handed out in small blocks, which link into byte queues.
 
+use alloc::vec::Vec;
+
 use core::ops::Range;
 
 use crate::plan::Residency;
-use crate::table::Table;
 
 const WARMED_BYTES: usize = 512;
 
@@ -47,10 +48,10 @@ impl Chain {
 /// checksums long, and a lazy budget becomes resident only as far as its fullest moment.
 #[derive(Debug, Default)]
 pub(crate) struct Pool {
-    bytes: Table<u8>,
-    next: Table<u32>,
+    bytes: Vec<u8>,
+    next: Vec<u32>,
     /// One bit for each block, set while it is free.
-    vacant: Table<u64>,
+    vacant: Vec<u64>,
     /// No word of `vacant` before this one has a bit set.
     first_vacant_word: usize,
     free_blocks: usize,
@@ -66,9 +67,9 @@ impl Pool {
     pub fn new(blocks: usize, block_bytes: usize, residency: Residency) -> Self {
         let word = |index: usize| u64::MAX >> (64 - (blocks - index * 64).min(64));
         Self {
-            bytes: Table(residency.zeroed(blocks * block_bytes)),
-            next: Table(residency.zeroed(blocks)),
-            vacant: Table((0..blocks.div_ceil(64)).map(word).collect()),
+            bytes: residency.zeroed(blocks * block_bytes),
+            next: residency.zeroed(blocks),
+            vacant: (0..blocks.div_ceil(64)).map(word).collect(),
             first_vacant_word: 0,
             free_blocks: blocks,
             shift: block_bytes.trailing_zeros(),

@@ -6,7 +6,6 @@ use crate::config::SecurityProtocol;
 use crate::error::{Error, ErrorKind};
 use crate::network::{Address, MAX_HOST_BYTES};
 use crate::plan::Plan;
-use crate::table::Table;
 
 /// The most addresses in a bootstrap list.
 const MAX_SEEDS: usize = 256;
@@ -55,7 +54,7 @@ pub(super) enum Listed {
 
 #[derive(Debug)]
 pub(super) struct Brokers {
-    table: Table<Broker>,
+    table: Vec<Broker>,
     seeds: Vec<Address>,
     seeds_tried: usize,
     listing: u64,
@@ -67,7 +66,7 @@ impl Brokers {
     pub const COST_BYTES: usize = size_of::<Broker>() + MAX_HOST_BYTES + 3 * size_of::<usize>();
 
     pub fn new(plan: &Plan) -> Self {
-        let mut table = Table(plan.residency.table(plan.brokers + 1));
+        let mut table = plan.residency.table(plan.brokers + 1);
         table.push(Broker { node_id: None, address: None, link: Link::Unknown, listed_in: 0 });
         Self { table, seeds: Vec::new(), seeds_tried: 0, listing: 0, has_coordinator: false }
     }

@@ -38,7 +38,7 @@ pub(super) struct Refresh {
     /// The connection and correlation id of the request in flight.
     asked: Option<(ConnectionId, i32)>,
     /// The broker to ask next, if it can be reached, because another has contradicted it.
-    witness: Option<BrokerId>,
+    ask_again_at: Option<BrokerId>,
     finished_at: Instant,
     not_before: Instant,
     in_a_row: u8,
@@ -59,7 +59,7 @@ impl Refresh {
             is_paced: false,
             is_urgent: false,
             asked: None,
-            witness: None,
+            ask_again_at: None,
             finished_at: Instant::PAST,
             not_before: Instant::PAST,
             in_a_row: 0,
@@ -130,7 +130,7 @@ impl Cluster {
             return true;
         }
         if self.refresh.asked.is_none() {
-            self.refresh.witness = Some(self.broker_of(id));
+            self.refresh.ask_again_at = Some(self.broker_of(id));
             // A refresh that failed is still wanted, and keeps its backoff.
             if !self.refresh.wanted {
                 self.want_metadata();
@@ -162,9 +162,9 @@ impl Cluster {
         if io.now < self.refresh.not_before && !self.refresh.is_urgent {
             return self.shared.wake_by(self.refresh.not_before);
         }
-        let witness =
-            self.refresh.witness.take().and_then(|broker| self.connection_to(broker, Role::Control, io));
-        let Some(id) = witness.or_else(|| self.any_connection(io)) else { return };
+        let ask_again_at =
+            self.refresh.ask_again_at.take().and_then(|broker| self.connection_to(broker, Role::Control, io));
+        let Some(id) = ask_again_at.or_else(|| self.any_connection(io)) else { return };
         let connection = &mut self.connections[id.0];
         let Ok(version) = connection.version(Api::Metadata) else { return };
         let correlation = connection.next_correlation();
@@ -325,7 +325,7 @@ impl Cluster {
             && reporter != source
             && self.brokers.is_listed(source)
         {
-            self.refresh.witness = Some(source);
+            self.refresh.ask_again_at = Some(source);
             self.want_topic(topic);
             return None;
         }

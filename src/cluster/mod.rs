@@ -12,6 +12,8 @@ mod metadata;
 mod oauth;
 mod topics;
 
+use alloc::vec::Vec;
+
 pub(crate) use self::brokers::BrokerId;
 use self::brokers::Brokers;
 use self::metadata::Refresh;
@@ -27,7 +29,6 @@ use crate::network::Io;
 use crate::plan::{Plan, Residency};
 use crate::pool::Pool;
 use crate::status::Stats;
-use crate::table::Table;
 use crate::time::Instant;
 use crate::wire::parser::Fields;
 use crate::wire::schema::Part;
@@ -101,12 +102,12 @@ pub(crate) struct Cluster {
     pub shared: Shared,
     pub topics: Topics,
     /// Each broker's connections, one for each role.
-    pub connections: Table<Connection>,
+    pub connections: Vec<Connection>,
     brokers: Brokers,
     roles: usize,
     inbox_bytes: [usize; 2],
     /// For each connection, the topic whose partitions its reply is listing.
-    reply_topics: Table<Option<TopicId>>,
+    reply_topics: Vec<Option<TopicId>>,
     refresh: Refresh,
     /// A checksum of the cluster's id, once a broker has given one.
     id: Option<u32>,
@@ -122,7 +123,6 @@ pub(crate) struct Cluster {
 }
 
 impl Cluster {
-    #[inline(never)] // for size
     pub fn new(
         config: &Config,
         plan: &Plan,
@@ -137,11 +137,11 @@ impl Cluster {
         let mut cluster = Self {
             shared: Shared::new(config, control, plan.residency.zeroed(sizes.staging_bytes), seed)?,
             topics: Topics::new(plan),
-            connections: Table(plan.residency.table(plan.sockets)),
+            connections: plan.residency.table(plan.sockets),
             inbox_bytes: sizes.inbox_bytes,
             brokers,
             roles,
-            reply_topics: Table(alloc::vec![None; plan.sockets]),
+            reply_topics: alloc::vec![None; plan.sockets],
             refresh: Refresh::new(settings, is_producer),
             id: None,
             controller: None,
@@ -180,7 +180,6 @@ impl Cluster {
     }
 
     /// Lets another topic take the place of one that has nothing queued.
-    #[cfg(feature = "spool")]
     pub fn retire(&mut self, topic: TopicId) {
         self.topics.retire(topic);
         self.reply_topics.iter_mut().for_each(|listed| _ = listed.take_if(|listed| *listed == topic));

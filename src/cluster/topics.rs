@@ -6,7 +6,6 @@ use alloc::vec::Vec;
 use super::BrokerId;
 use crate::error::{Error, ErrorKind};
 use crate::plan::Plan;
-use crate::table::Table;
 use crate::time::Instant;
 use crate::wire::Uuid;
 use crate::wire::writer::TopicName;
@@ -116,8 +115,8 @@ impl TopicState {
 
 #[derive(Debug)]
 pub(crate) struct Topics {
-    table: Table<TopicState>,
-    routes: Table<Route>,
+    table: Vec<TopicState>,
+    routes: Vec<Route>,
     /// How many routes retired topics have left, and the first. Each one's epoch is the place of the next.
     free_routes: usize,
     first_free_route: u32,
@@ -131,8 +130,8 @@ impl Topics {
 
     pub(super) fn new(plan: &Plan) -> Self {
         Self {
-            table: Table(plan.residency.table(plan.topics)),
-            routes: Table(plan.residency.table(plan.partitions + plan.spare_routes)),
+            table: plan.residency.table(plan.topics),
+            routes: plan.residency.table(plan.partitions + plan.spare_routes),
             free_routes: 0,
             first_free_route: 0,
         }
@@ -163,7 +162,6 @@ impl Topics {
     }
 
     /// Forgets all of a topic but its name, and frees its partitions' places.
-    #[cfg(feature = "spool")]
     pub(super) fn retire(&mut self, topic: TopicId) {
         let retired = TopicState { is_retired: true, ..TopicState::new(self[topic].name.clone()) };
         for slot in core::mem::replace(&mut self[topic], retired).slots {

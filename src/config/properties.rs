@@ -48,7 +48,6 @@ macro_rules! properties {
             $($(getter!($field, $type $(, $default)?);)*)*
 
             /// Applies each property's limits to values that came through the typed methods.
-            #[inline(never)] // for size
             pub fn check(&self) -> Result<(), Error> {
                 let mut result = Ok(());
                 $($(

@@ -76,7 +76,6 @@ impl Timeout {
 }
 
 impl Driver {
-    #[inline(never)] // for size
     fn new(config: &Config, sockets: usize) -> Result<Self, Error> {
         let poll = Poll::new().map_err(system_error)?;
         let waker = Arc::new(mio::Waker::new(poll.registry(), WAKER).map_err(system_error)?);

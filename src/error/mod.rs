@@ -87,12 +87,10 @@ impl Error {
         Self { timed_out: true, ..self }
     }
 
-    #[inline(never)] // for size
     pub(crate) fn at_broker(self, address: &Address) -> Self {
         Self { broker: Some(address.clone()), ..self }
     }
 
-    #[inline(never)] // for size
     pub(crate) fn in_topic(self, name: &Arc<str>) -> Self {
         Self { topic: Some(name.clone()), ..self }
     }
@@ -107,8 +105,6 @@ impl Error {
 }
 
 impl From<ErrorKind> for Error {
-    // Out of line, or each place that can fail would write every field.
-    #[inline(never)]
     fn from(kind: ErrorKind) -> Self {
         Self {
             kind,
@@ -160,7 +156,6 @@ impl fmt::Display for Error {
 impl core::error::Error for Error {}
 
 /// The cause of an [`Error`] or of a failed delivery.
-// A build leaves out the words for causes that it cannot meet.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -203,8 +198,7 @@ pub enum ErrorKind {
     #[error("sending is paused: resume it, or renew its allowance")]
     SendingPaused,
     /// The disk spool failed.
-    #[cfg_attr(feature = "spool", error(transparent))]
-    #[cfg_attr(not(feature = "spool"), error("a spool failed"))]
+    #[error(transparent)]
     Spool(SpoolError),
     /// The operating system refused something other than a connection.
     #[error("system error")]
@@ -264,8 +258,7 @@ pub enum ErrorKind {
     WrongClock,
 
     /// The consumer's group has something to say.
-    #[cfg_attr(feature = "groups", error(transparent))]
-    #[cfg_attr(not(feature = "groups"), error("a group failed"))]
+    #[error(transparent)]
     Group(GroupError),
     /// The offset was removed by retention, or lies past the end of the log.
     #[error("the offset is outside the log: seek, or set auto.offset.reset")]

@@ -1,9 +1,9 @@
-//! `produce`: choosing a record's lane and copying it into the lane's open batch.
+//! `produce`: choosing a record's partition queue and copying it into the partition queue's open batch.
 
 use super::Producer;
 use super::batch::BatchId;
 use super::clock::Origin;
-use super::lane::LaneId;
+use super::partition_queue::PartitionQueueId;
 use super::queue::{Entry, Refusal};
 use crate::cluster::{BrokerId, TopicId};
 use crate::error::ProduceError;
@@ -78,10 +78,10 @@ impl Producer {
     ) -> Result<(), ProduceError> {
         self.end_run();
         let (topic, mut entry) = self.entry_for(record, origin, now)?;
-        let lane = self.accepting_lane(topic, record, &mut entry, now.instant)?;
-        self.enqueue(lane, topic, record, &entry, now.instant)?;
-        if core::mem::replace(&mut self.last_lane, lane) == lane {
-            self.begin_run(topic, lane, record, &entry, now.instant);
+        let partition_queue = self.accepting_queue(topic, record, &mut entry, now.instant)?;
+        self.enqueue(partition_queue, topic, record, &entry, now.instant)?;
+        if core::mem::replace(&mut self.last_queue, partition_queue) == partition_queue {
+            self.begin_run(topic, partition_queue, record, &entry, now.instant);
         }
         Ok(())
     }
@@ -107,17 +107,18 @@ impl Producer {
     #[inline(always)]
     pub(super) fn enqueue(
         &mut self,
-        lane: LaneId,
+        partition_queue: PartitionQueueId,
         topic: TopicId,
         record: &Record<'_>,
         entry: &Entry,
         now: Instant,
     ) -> Result<(), ProduceError> {
         let placed = match self.queue.records < self.max_queued_records {
-            true => self.place(lane, topic, entry, now),
+            true => self.place(partition_queue, topic, entry, now),
             false => Err(Refusal::Full),
         };
-        let (batch, prefix, len, blocks) = placed.map_err(|refusal| self.refuse(lane, refusal, now))?;
+        let (batch, prefix, len, blocks) =
+            placed.map_err(|refusal| self.refuse(partition_queue, refusal, now))?;
 
         let records = &mut self.queue.batches[batch as usize].records;
         let (mut space, is_in_place) = match self.queue.pool.extend(records, len) {
@@ -134,19 +135,19 @@ impl Producer {
         Ok(())
     }
 
-    /// The lane for a new record. Once some records wait for partitions, later ones wait behind them.
+    /// The partition queue for a new record. Once some records wait for partitions, later ones wait behind them.
     #[inline(always)]
-    fn accepting_lane(
+    fn accepting_queue(
         &mut self,
         topic: TopicId,
         record: &Record<'_>,
         entry: &mut Entry,
         now: Instant,
-    ) -> Result<LaneId, ProduceError> {
+    ) -> Result<PartitionQueueId, ProduceError> {
         let (count, waiting) = (self.cluster.topics[topic].count, topic.0.into());
-        if count > 0 && self.queue.lanes[topic.index()].batches.first().is_none() {
+        if count > 0 && self.queue.partition_queues[topic.index()].batches.first().is_none() {
             let chosen = self.keyed_partition(topic, record.partition, record.key, record.token);
-            return self.lane_for(topic, chosen, entry, now);
+            return self.queue_for(topic, chosen, entry, now);
         }
         match record.partition {
             Some(partition @ ..0) => Err(ProduceError::UnknownPartition { partition, count }),
@@ -174,17 +175,17 @@ impl Producer {
         self.partitioner.partition(&state.name, key, state.count, token)
     }
 
-    /// The lane of `partition`, or of the one that keyless records are going to.
+    /// The partition queue of `partition`, or of the one that keyless records are going to.
     #[inline(always)]
-    pub(super) fn lane_for(
+    pub(super) fn queue_for(
         &mut self,
         topic: TopicId,
         partition: Option<i32>,
         entry: &Entry,
         now: Instant,
-    ) -> Result<LaneId, ProduceError> {
+    ) -> Result<PartitionQueueId, ProduceError> {
         let partition = partition.unwrap_or_else(|| self.sticky_partition(topic, entry, now));
-        self.lane_of(topic, partition).ok_or_else(|| {
+        self.queue_of(topic, partition).ok_or_else(|| {
             // The topic may have grown.
             self.cluster.want_topic(topic);
             ProduceError::UnknownPartition { partition, count: self.cluster.topics[topic].count }
@@ -197,12 +198,13 @@ impl Producer {
             return 0;
         }
         let state = &self.topics[topic.index()];
-        let lane = self.lane_of(topic, state.sticky).filter(|_| self.sticky_linger_ms > 0);
-        let stays = lane.is_some_and(|lane| match self.queue.open_batch(lane) {
-            Some(batch) if self.queue.fit(batch, entry, state.batch_bytes).is_none() => false,
-            Some(_) => now < state.sticky_until || self.is_reachable(topic, state.sticky),
-            None => now < state.sticky_until,
-        });
+        let partition_queue = self.queue_of(topic, state.sticky).filter(|_| self.sticky_linger_ms > 0);
+        let stays =
+            partition_queue.is_some_and(|partition_queue| match self.queue.open_batch(partition_queue) {
+                Some(batch) if self.queue.fit(batch, entry, state.batch_bytes).is_none() => false,
+                Some(_) => now < state.sticky_until || self.is_reachable(topic, state.sticky),
+                None => now < state.sticky_until,
+            });
         if !stays {
             self.move_sticky_partition(topic, now);
         }
@@ -224,16 +226,16 @@ impl Producer {
         self.cluster.topics.route(topic, partition).leader.is_some_and(|leader| !self.cluster.is_down(leader))
     }
 
-    /// Finds room for `entry` in `lane`: its batch, its prefix and size there, and the blocks that it takes.
+    /// Finds room for `entry` in `partition queue`: its batch, its prefix and size there, and the blocks that it takes.
     #[inline(always)]
     fn place(
         &mut self,
-        lane: LaneId,
+        partition_queue: PartitionQueueId,
         topic: TopicId,
         entry: &Entry,
         now: Instant,
     ) -> Result<(BatchId, Prefix, usize, usize), Refusal> {
-        if let Some(batch) = self.queue.open_batch(lane)
+        if let Some(batch) = self.queue.open_batch(partition_queue)
             && let Some((prefix, len)) = self.queue.fit(batch, entry, self.topics[topic.index()].batch_bytes)
             && (now.millis_since(self.queue.batches[batch as usize].created) <= self.open_ms
                 || self.uplink.covers(now))
@@ -244,43 +246,50 @@ impl Producer {
             }
             return Ok((batch, prefix, len, blocks));
         }
-        self.place_in_new_batch(lane, entry, now)
+        self.place_in_new_batch(partition_queue, entry, now)
     }
 
     #[inline(never)]
     fn place_in_new_batch(
         &mut self,
-        lane: LaneId,
+        partition_queue: PartitionQueueId,
         entry: &Entry,
         now: Instant,
     ) -> Result<(BatchId, Prefix, usize, usize), Refusal> {
-        if let Some(full) = self.queue.open_batch(lane) {
+        if let Some(full) = self.queue.open_batch(partition_queue) {
             self.queue.seal(full);
             self.cluster.shared.wake_by(Instant::PAST);
         }
         let prefix = Prefix { timestamp_delta: 0, offset_delta: entry.wanted_partition.unwrap_or(0).into() };
         let len = prefix.record_len(entry.body_len);
-        let (blocks, share) = (len.div_ceil(self.queue.pool.block_bytes()), self.share_of(lane));
+        let (blocks, share) = (len.div_ceil(self.queue.pool.block_bytes()), self.share_of(partition_queue));
         self.queue.admit(share, blocks, 1, self.reserve)?;
         self.cluster.shared.wake_by(now + self.linger_ms);
-        let batch = self.queue.batch_for(lane, entry, now, share);
+        let batch = self.queue.batch_for(partition_queue, entry, now, share);
         Ok((self.queue.add_batch(batch, None), prefix, len, blocks))
     }
 
-    pub(super) fn share_of(&self, lane: LaneId) -> u16 {
-        let lane = &self.queue.lanes[lane as usize];
-        self.cluster.topics.route(lane.topic, lane.partition).leader.unwrap_or(BrokerId::BOOTSTRAP).0
+    pub(super) fn share_of(&self, partition_queue: PartitionQueueId) -> u16 {
+        let partition_queue = &self.queue.partition_queues[partition_queue as usize];
+        self.cluster
+            .topics
+            .route(partition_queue.topic, partition_queue.partition)
+            .leader
+            .unwrap_or(BrokerId::BOOTSTRAP)
+            .0
     }
 
     #[cold]
-    fn refuse(&mut self, lane: LaneId, refusal: Refusal, now: Instant) -> ProduceError {
-        let (topic, partition) =
-            (self.queue.lanes[lane as usize].topic, self.queue.lanes[lane as usize].partition);
+    fn refuse(&mut self, partition_queue: PartitionQueueId, refusal: Refusal, now: Instant) -> ProduceError {
+        let (topic, partition) = (
+            self.queue.partition_queues[partition_queue as usize].topic,
+            self.queue.partition_queues[partition_queue as usize].partition,
+        );
         if refusal == Refusal::OverShare && partition >= 0 && partition == self.topics[topic.index()].sticky {
             self.move_sticky_partition(topic, now);
         }
         // With nothing on its way out, no room would come of lingering.
-        if self.leaders[usize::from(self.share_of(lane))].pace.requests() == 0 {
+        if self.leaders[usize::from(self.share_of(partition_queue))].pace.requests() == 0 {
             self.end_linger();
         }
         ProduceError::QueueFull

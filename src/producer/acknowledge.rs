@@ -1,7 +1,7 @@
 //! What an answer, a lost request or a timeout means for a batch.
 
 use super::batch::{Batch, BatchId, Doubt, Fate, InOrder, Probe, State};
-use super::lane::{LaneId, Restart};
+use super::partition_queue::{PartitionQueueId, Restart};
 use super::refusal::Refusal;
 use super::report::Failure;
 use super::{HOLD_BACKOFF, Producer};
@@ -17,7 +17,7 @@ const CULPRITS_SINCE: u8 = 8;
 /// A batch in doubt is split for a slow link only after this many connections, because if it is stored
 /// already, its pieces can only be reported as possibly stored.
 const MAX_OUTLASTED: u8 = 3;
-/// A lane that has failed this often in a row is stuck, however well its broker serves the others.
+/// A partition queue that has failed this often in a row is stuck, however well its broker serves the others.
 const STUCK_FAILURES: u8 = 8;
 
 impl Producer {
@@ -29,30 +29,32 @@ impl Producer {
         now: Instant,
     ) -> Option<()> {
         let (leader, fields) = (self.cluster.broker_of(connection), self.cluster.fields(connection));
-        let lane_id = self.lane_of(self.cluster.reply_topic(connection)?, fields.int32(Field::Partition))?;
-        let (lane, batches) = (&self.queue.lanes[lane_id as usize], &self.queue.batches);
+        let queue_id =
+            self.queue_of(self.cluster.reply_topic(connection)?, fields.int32(Field::Partition))?;
+        let (partition_queue, batches) =
+            (&self.queue.partition_queues[queue_id as usize], &self.queue.batches);
         let is_answered = |&id: &BatchId| batches[id as usize].state == State::InFlight(request.correlation);
-        let id = lane
+        let id = partition_queue
             .batches
             .iter(batches)
             .take(self.window)
             .find(is_answered)
-            .filter(|_| lane.sent_to == leader)?;
+            .filter(|_| partition_queue.sent_to == leader)?;
         let (error, offset) = (fields.error(), fields.int64(Field::Offset).max(-1));
         let culprits = (request.call.version >= CULPRITS_SINCE).then(|| fields.int64(Field::Count) as u32);
         if let Some(code) = error {
-            log::debug!("{}: {}", self.lane_error(lane_id, ErrorKind::Broker(code)), fields.text());
+            log::debug!("{}: {}", self.queue_error(queue_id, ErrorKind::Broker(code)), fields.text());
         }
         self.land(leader, id);
         match error {
-            None => self.store(lane_id, id, offset, now),
+            None => self.store(queue_id, id, offset, now),
             // Of a piece, this says only that the broker has something else with its sequence.
             Some(ErrorCode::DUPLICATE_SEQUENCE_NUMBER)
                 if self.queue.batches[id as usize].probe == Probe::No =>
             {
-                self.store(lane_id, id, -1, now)
+                self.store(queue_id, id, -1, now)
             }
-            Some(code) => self.take_refusal(lane_id, id, Refusal { code, culprits }, now),
+            Some(code) => self.take_refusal(queue_id, id, Refusal { code, culprits }, now),
         }
         Some(())
     }
@@ -84,11 +86,11 @@ impl Producer {
             if request.written && !batch.is_behind_gap {
                 batch.add_doubt(Doubt::Full);
             }
-            let lane = batch.lane;
+            let partition_queue = batch.partition_queue;
             if self.leaders[leader.index()].pace.has_outlasted(batch.records.len(), waited_ms) {
                 self.note_outlasted(id);
             }
-            self.retry(lane, id, self.lane_obstacle(lane).kind(), now);
+            self.retry(partition_queue, id, self.queue_obstacle(partition_queue).kind(), now);
         }
         // With acks=0, a broker that no longer leads can say so only by closing the connection.
         if is_lost {
@@ -104,7 +106,7 @@ impl Producer {
         if is_due && batch.count > 1 && batch.sequence.is_some() && !batch.is_overtaken {
             log::debug!("a batch of {} bytes outlasts its connections, and is split", batch.records.len());
             batch.needs_rebatch = true;
-            self.queue.lanes[batch.lane as usize].restart(Restart::NextEpoch);
+            self.queue.partition_queues[batch.partition_queue as usize].restart(Restart::NextEpoch);
         }
     }
 
@@ -112,69 +114,72 @@ impl Producer {
         self.leaders[leader.index()].in_flight.remove(&mut self.queue.batches, id);
         let batch = &mut self.queue.batches[id as usize];
         batch.state = State::Sealed;
-        self.queue.lanes[batch.lane as usize].in_flight -= 1;
+        self.queue.partition_queues[batch.partition_queue as usize].in_flight -= 1;
         self.batches_in_flight -= 1;
     }
 
-    fn store(&mut self, lane_id: LaneId, id: BatchId, offset: i64, now: Instant) {
-        let (lane, batch) = (&mut self.queue.lanes[lane_id as usize], &self.queue.batches[id as usize]);
-        if batch.probe != Probe::No && lane.lost_probes & batch.count_bit() != 0 {
-            return self.settle_lookalike(lane_id, id);
+    fn store(&mut self, queue_id: PartitionQueueId, id: BatchId, offset: i64, now: Instant) {
+        let (partition_queue, batch) =
+            (&mut self.queue.partition_queues[queue_id as usize], &self.queue.batches[id as usize]);
+        if batch.probe != Probe::No && partition_queue.lost_probes & batch.count_bit() != 0 {
+            return self.settle_lookalike(queue_id, id);
         }
-        let mut earlier = lane.batches.first().filter(|&first| first != id);
-        // If an earlier batch is to be sent again, the lane must go on draining.
+        let mut earlier = partition_queue.batches.first().filter(|&first| first != id);
+        // If an earlier batch is to be sent again, the partition queue must go on draining.
         if earlier.is_none() {
-            lane.is_confirmed = !lane.is_plain;
-            lane.failures = 0;
-            lane.last_refusal = ErrorCode::NONE;
+            partition_queue.is_confirmed = !partition_queue.is_plain;
+            partition_queue.failures = 0;
+            partition_queue.last_refusal = ErrorCode::NONE;
         }
-        self.leaders[lane.sent_to.index()].stored_at = now;
+        self.leaders[partition_queue.sent_to.index()].stored_at = now;
         while let Some(other) = earlier {
             self.queue.batches[other as usize].is_overtaken = true;
             earlier = InOrder::after(&self.queue.batches, other).filter(|&next| next != id);
         }
         if self.queue.batches[id as usize].probe != Probe::No {
-            self.queue.clear_doubts(lane_id);
+            self.queue.clear_doubts(queue_id);
         }
         self.queue.finish(id, Fate::Stored(offset));
     }
 
     /// Takes the acknowledgement of a probe that the broker may have taken for a repeat of an earlier one.
     /// Either way it has nothing later, so only this one stays in doubt.
-    fn settle_lookalike(&mut self, lane_id: LaneId, id: BatchId) {
-        self.queue.clear_doubts(lane_id);
-        self.queue.lanes[lane_id as usize].restart(Restart::NextEpoch);
+    fn settle_lookalike(&mut self, queue_id: PartitionQueueId, id: BatchId) {
+        self.queue.clear_doubts(queue_id);
+        self.queue.partition_queues[queue_id as usize].restart(Restart::NextEpoch);
         self.queue.batches[id as usize].may_have_copy = true;
         self.queue.fail(id, ErrorKind::Broker(ErrorCode::DUPLICATE_SEQUENCE_NUMBER));
     }
 
     /// Fails a batch that has been sent, and with it the pieces that can no longer be sent safely.
     pub(super) fn fail_sent(&mut self, id: BatchId, kind: ErrorKind) {
-        let Batch { lane, probe, sequence, .. } = self.queue.batches[id as usize];
+        let Batch { partition_queue, probe, sequence, .. } = self.queue.batches[id as usize];
         self.queue.fail(id, kind);
         while probe == Probe::Spoiled
-            && let Some(next) = self.queue.lanes[lane as usize].batches.first()
+            && let Some(next) = self.queue.partition_queues[partition_queue as usize].batches.first()
             && self.queue.batches[next as usize].sequence == sequence
         {
             self.queue.fail(next, kind);
         }
     }
 
-    pub(super) fn retry(&mut self, lane_id: LaneId, id: BatchId, kind: ErrorKind, now: Instant) {
-        let lane = &mut self.queue.lanes[lane_id as usize];
-        lane.is_confirmed = false;
+    pub(super) fn retry(&mut self, queue_id: PartitionQueueId, id: BatchId, kind: ErrorKind, now: Instant) {
+        let partition_queue = &mut self.queue.partition_queues[queue_id as usize];
+        partition_queue.is_confirmed = false;
         if self.queue.batches[id as usize].attempts > self.retries {
             return self.fail_sent(id, kind);
         }
         // A spool has no timeout to end a refusal that lasts, and each attempt costs the link a batch.
-        let is_lasting =
-            self.has_spool && lane.failures >= STUCK_FAILURES && matches!(kind, ErrorKind::Broker(_));
+        let is_fatal = self.has_spool
+            && partition_queue.failures >= STUCK_FAILURES
+            && matches!(kind, ErrorKind::Broker(_));
         let backoff =
-            if is_lasting { Backoff { max_ms: HOLD_BACKOFF.max_ms, ..self.backoff } } else { self.backoff };
-        if lane.retry_at <= now {
-            lane.retry_at = now + backoff.after_failure(&mut lane.failures, &mut self.cluster.shared.random);
+            if is_fatal { Backoff { max_ms: HOLD_BACKOFF.max_ms, ..self.backoff } } else { self.backoff };
+        if partition_queue.retry_at <= now {
+            partition_queue.retry_at =
+                now + backoff.after_failure(&mut partition_queue.failures, &mut self.cluster.shared.random);
         }
-        self.queue.wake(lane_id);
+        self.queue.wake(queue_id);
     }
 
     /// Fails the batches whose delivery timeout has passed.
@@ -186,11 +191,13 @@ impl Producer {
             }
             if !batch.is_waiting() {
                 // Its blocks may still be being written. Closing the connection hands them back.
-                let connection =
-                    self.cluster.id_of(self.queue.lanes[batch.lane as usize].sent_to, Role::Control);
+                let connection = self.cluster.id_of(
+                    self.queue.partition_queues[batch.partition_queue as usize].sent_to,
+                    Role::Control,
+                );
                 return self.cluster.connections[connection.0].close(&mut self.cluster.shared, io);
             }
-            let kind = self.lane_obstacle(batch.lane).kind();
+            let kind = self.queue_obstacle(batch.partition_queue).kind();
             self.queue.finish(id, Fate::Failed(Failure { kind, timed_out: true }));
         }
     }
@@ -200,34 +207,35 @@ impl Producer {
     pub(super) fn expiry(&self, id: BatchId) -> Instant {
         let Some(timeout_ms) = self.delivery_timeout_ms else { return Instant::NEVER };
         let batch = &self.queue.batches[id as usize];
-        let lane = &self.queue.lanes[batch.lane as usize];
-        let leader = self.cluster.topics.route(lane.topic, lane.partition).leader;
-        match leader.filter(|_| !self.is_timeout_chosen && lane.failures < STUCK_FAILURES) {
+        let partition_queue = &self.queue.partition_queues[batch.partition_queue as usize];
+        let leader = self.cluster.topics.route(partition_queue.topic, partition_queue.partition).leader;
+        match leader.filter(|_| !self.is_timeout_chosen && partition_queue.failures < STUCK_FAILURES) {
             Some(leader) => batch.created.max(self.leaders[leader.index()].stored_at) + timeout_ms,
             None => batch.created + timeout_ms,
         }
     }
 
-    /// What keeps a lane's records from being stored.
-    pub(super) fn lane_obstacle(&self, id: LaneId) -> Error {
-        let lane = &self.queue.lanes[id as usize];
-        let obstacle = self.cluster.obstacle_to(lane.topic, lane.partition());
+    /// What keeps a partition queue's records from being stored.
+    pub(super) fn queue_obstacle(&self, id: PartitionQueueId) -> Error {
+        let partition_queue = &self.queue.partition_queues[id as usize];
+        let obstacle = self.cluster.obstacle_to(partition_queue.topic, partition_queue.partition());
         if obstacle.kind() != ErrorKind::NoAnswer {
             return obstacle;
         }
-        let leader = self.cluster.topics.route(lane.topic, lane.partition).leader;
-        let kind = match lane.last_refusal {
-            ErrorCode::NONE => leader.and_then(|leader| self.leaders[leader.index()].identity.refusal()),
+        let leader = self.cluster.topics.route(partition_queue.topic, partition_queue.partition).leader;
+        let kind = match partition_queue.last_refusal {
+            ErrorCode::NONE => leader.and_then(|leader| self.leaders[leader.index()].producer_id.refusal()),
             code @ ErrorCode::UNSUPPORTED_FOR_MESSAGE_FORMAT if self.is_idempotent => {
                 Some(ErrorKind::NoIdempotence(Some(code)))
             }
             code => Some(ErrorKind::Broker(code)),
         };
-        kind.map_or(obstacle, |kind| self.lane_error(id, kind))
+        kind.map_or(obstacle, |kind| self.queue_error(id, kind))
     }
 
-    fn lane_error(&self, id: LaneId, kind: ErrorKind) -> Error {
-        let lane = &self.queue.lanes[id as usize];
-        Error::from(kind).in_partition(&self.cluster.topics[lane.topic].name, lane.partition)
+    fn queue_error(&self, id: PartitionQueueId, kind: ErrorKind) -> Error {
+        let partition_queue = &self.queue.partition_queues[id as usize];
+        Error::from(kind)
+            .in_partition(&self.cluster.topics[partition_queue.topic].name, partition_queue.partition)
     }
 }

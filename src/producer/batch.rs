@@ -61,7 +61,7 @@ pub(super) struct Gap {
 #[derive(Debug)]
 pub(super) struct Batch {
     pub state: State,
-    pub lane: u32,
+    pub partition_queue: u32,
     /// Encoded records, with no batch header.
     pub records: Chain,
     pub tokens: Tokens,
@@ -74,7 +74,7 @@ pub(super) struct Batch {
     pub share: u16,
     pub charged_blocks: u32,
     /// If not 0, the start of `records` has been overwritten by this many compressed bytes.
-    pub packed_bytes: u32,
+    pub compressed_bytes: u32,
     /// If not 0, it cannot be sent as it is, and is moved into batches of at most this size.
     pub piece_bytes: u32,
     /// It cannot be sent as it is for another reason: its first records are gone, its timestamps must
@@ -104,10 +104,16 @@ pub(super) struct Batch {
 }
 
 impl Batch {
-    pub fn new(lane: u32, timestamp_ms: i64, origins: Origins, created: Instant, share: u16) -> Self {
+    pub fn new(
+        partition_queue: u32,
+        timestamp_ms: i64,
+        origins: Origins,
+        created: Instant,
+        share: u16,
+    ) -> Self {
         Self {
             state: State::Open,
-            lane,
+            partition_queue,
             records: Chain::default(),
             tokens: Tokens::default(),
             origins,
@@ -117,7 +123,7 @@ impl Batch {
             created,
             share,
             charged_blocks: 0,
-            packed_bytes: 0,
+            compressed_bytes: 0,
             piece_bytes: 0,
             needs_rebatch: false,
             sequence: None,
@@ -176,7 +182,11 @@ impl Batch {
 
     /// The bytes that go on the wire.
     pub fn payload(&self) -> Chain {
-        if self.packed_bytes > 0 { self.records.prefix(self.packed_bytes as usize) } else { self.records }
+        if self.compressed_bytes > 0 {
+            self.records.prefix(self.compressed_bytes as usize)
+        } else {
+            self.records
+        }
     }
 }
 

@@ -58,18 +58,18 @@ impl Producer {
 
     fn is_idle(&self, topic: TopicId) -> bool {
         let (queue, batches) = (&self.queue, &self.queue.batches);
-        let is_its = |batch: &Batch| queue.lanes[batch.lane as usize].topic == topic;
+        let is_its = |batch: &Batch| queue.partition_queues[batch.partition_queue as usize].topic == topic;
         !queue.by_age.iter(batches).chain(queue.reports.iter(batches)).any(|id| is_its(&batches[id as usize]))
     }
 
     fn retire(&mut self, topic: TopicId) {
         self.end_run();
         for &slot in self.cluster.topics[topic].all_slots() {
-            self.queue.lanes[self.plan.topics + slot as usize].reassign(topic, -1);
+            self.queue.partition_queues[self.plan.topics + slot as usize].reassign(topic, -1);
         }
         self.cluster.retire(topic);
         // If the topic comes back, its sequences start at 0 again. Under the same producer id, the broker
         // would take them for repeats.
-        self.leaders.iter_mut().for_each(|leader| leader.identity.forget());
+        self.leaders.iter_mut().for_each(|leader| leader.producer_id.forget());
     }
 }

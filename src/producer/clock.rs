@@ -1,7 +1,7 @@
 //! The timestamps that the producer gives records, from a wall clock that may be wrong.
 //!
 //! Retention deletes a record stamped 1970 at once, and Kafka 4 refuses one from over an hour ahead. So
-//! a stamp of ours follows the clock's corrections while it waits, and is left out if it stays unusable.
+//! a timestamp of ours follows the clock's corrections while it waits, and is left out if it stays unusable.
 
 use crate::pool::{Chain, Pool};
 use crate::record::Record;
@@ -11,7 +11,7 @@ use crate::time::{Instant, Now};
 const EARLIEST_MS: i64 = 1_767_225_600_000;
 /// The wall clock has been stepped if it has moved by this much against the monotonic one.
 pub(crate) const STEP_MS: u64 = 1_000;
-/// Once a topic has refused a stamp, those of the next five minutes are not offered to it.
+/// Once a topic has refused a timestamp, those of the next five minutes are not offered to it.
 const REFUSED_FOR_MS: i64 = 300_000;
 /// Kafka takes this on any topic, and retention then goes by the time of the write.
 pub(super) const NO_TIMESTAMP: i64 = -1;
@@ -93,7 +93,7 @@ impl RefusedStamps {
         *self = added;
     }
 
-    /// Whether a stamp of ours is worth sending.
+    /// Whether a timestamp of ours is worth sending.
     pub fn admits(self, timestamp_ms: i64) -> bool {
         is_possible(timestamp_ms) && !(self.from_ms..self.until_ms).contains(&timestamp_ms)
     }

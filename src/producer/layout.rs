@@ -1,7 +1,7 @@
 //! How a producer divides its budget.
 
 use super::batch::Batch;
-use super::lane::{Lane, LaneList};
+use super::partition_queue::{PartitionQueue, PartitionQueueList};
 use super::queue::{Reserve, Share};
 use super::{Leader, TopicQueue};
 use crate::cluster::{Sizes, Topics};
@@ -39,7 +39,6 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    #[inline(never)] // for size
     pub fn new(config: &Config, spool_bytes: SpoolBytes<'_>) -> Result<Self, Error> {
         let settings = &config.settings;
         Plan::make(config, DEFAULT_BUDGET_BYTES, |mut plan| {
@@ -78,11 +77,15 @@ impl Layout {
         let request_bytes = (budget / 64).clamp(2048, 64 << 10);
         let cluster = Sizes::plan(&mut plan, false, request_bytes, (budget / 32).clamp(2048, 128 << 10));
         let batches = (budget / 1600).clamp(32, 1 << 17);
-        let topic_bytes = Topics::TOPIC_COST_BYTES + size_of::<TopicQueue>() + size_of::<Lane>();
+        let topic_bytes = Topics::TOPIC_COST_BYTES + size_of::<TopicQueue>() + size_of::<PartitionQueue>();
         plan.add_table("topics", plan.topics, topic_bytes);
-        plan.add_table("partitions", plan.partitions, Topics::PARTITION_COST_BYTES + size_of::<Lane>());
+        plan.add_table(
+            "partitions",
+            plan.partitions,
+            Topics::PARTITION_COST_BYTES + size_of::<PartitionQueue>(),
+        );
         plan.add_table("batches", batches, size_of::<Batch>());
-        let leader_bytes = size_of::<Leader>() + size_of::<Share>() + size_of::<LaneList>();
+        let leader_bytes = size_of::<Leader>() + size_of::<Share>() + size_of::<PartitionQueueList>();
         plan.add("ready lists", (plan.brokers + 1) * leader_bytes + request_bytes / BATCH_FRAMING_BYTES * 4);
 
         // A spool has a buffer of one record for writing, and another for reading.
@@ -90,24 +93,24 @@ impl Layout {
 
         // A broker's work goes by batches, so three large ones in the pool are faster than five small ones.
         // A codec's state and output need their share too.
-        let is_packed = settings.compression() != Compression::None;
-        let batch_bytes = batch_bytes.min(plan.left_bytes() / if is_packed { 10 } else { 6 }).max(1);
+        let is_compressed = settings.compression() != Compression::None;
+        let batch_bytes = batch_bytes.min(plan.left_bytes() / if is_compressed { 10 } else { 6 }).max(1);
         let codec_bytes = Encoder::size_bytes(settings.compression(), settings.level(), batch_bytes);
         plan.add("codec state", codec_bytes.map_err(ErrorKind::Codec)?);
-        let batch_bytes = batch_bytes.min(plan.left_bytes() / if is_packed { 8 } else { 6 }).max(1);
+        let batch_bytes = batch_bytes.min(plan.left_bytes() / if is_compressed { 8 } else { 6 }).max(1);
         // Compression reads from the front of the scratch space and writes behind it.
-        let packed_bytes = if is_packed { batch_bytes } else { 0 };
+        let compressed_bytes = if is_compressed { batch_bytes } else { 0 };
         let block_bytes = 1 << (budget / 8192).clamp(256, 4096).ilog2();
         // Each halving of a batch leaves one more remainder behind.
         let halvings = (batch_bytes / 64).max(2).ilog2() as usize;
         let split_reserve = Reserve { blocks: halvings + MOVE_BLOCKS, batches: halvings + 1 };
         let reserved_blocks = split_reserve.blocks + MOVE_BLOCKS;
         // The largest record must fit both the scratch space and the unreserved part of the pool.
-        let taken_bytes = packed_bytes + (reserved_blocks + 2) * Pool::cost_per_block(block_bytes);
+        let taken_bytes = compressed_bytes + (reserved_blocks + 2) * Pool::cost_per_block(block_bytes);
         let fitting = DEFAULT_MAX_RECORD_BYTES
             .min(plan.left_bytes().saturating_sub(taken_bytes) / (42 + 22 * spool_buffers) * 20);
         plan.max_batch_bytes = record_bytes.unwrap_or(fitting);
-        let scratch_bytes = plan.max_batch_bytes + packed_bytes;
+        let scratch_bytes = plan.max_batch_bytes + compressed_bytes;
         plan.add("re-batching", scratch_bytes);
         plan.add("spool buffers", spool_buffers.saturating_mul(plan.max_batch_bytes));
 

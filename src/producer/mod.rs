@@ -13,9 +13,9 @@ mod batch;
 #[cfg(feature = "spool")]
 mod borrowed;
 mod clock;
-mod lane;
 mod layout;
 mod pace;
+mod partition_queue;
 mod partitioner;
 mod queue;
 mod rebatch;
@@ -36,9 +36,9 @@ use self::batch::{BatchId, InFlight};
 use self::clock::{NO_TIMESTAMP, RefusedStamps};
 #[cfg(feature = "spool")]
 pub(crate) use self::clock::{Origin, STEP_MS, is_possible};
-use self::lane::{Lane, LaneId, LaneList, Restart};
 use self::layout::{BATCH_FRAMING_BYTES, DEFAULT_MAX_RECORD_BYTES, Layout, SpoolBytes};
 use self::pace::{Cutoff, Pace};
+use self::partition_queue::{PartitionQueue, PartitionQueueId, PartitionQueueList, Restart};
 pub use self::partitioner::{CustomPartitioner, Partitioner};
 use self::queue::{Queue, Reserve};
 #[cfg(feature = "spool")]
@@ -46,7 +46,7 @@ pub(crate) use self::replay::{Codec, Readiness};
 pub use self::report::{Failure, Outcome, Report};
 use self::run::Run;
 use self::send::TOPIC_FRAMING_BYTES;
-use self::sequence::Identity;
+use self::sequence::ProducerIdState;
 use self::uplink::Uplink;
 use crate::cluster::{Cluster, ConnectionId, TopicId, Update};
 use crate::config::{Acks, Config, Scope, invalid};
@@ -55,7 +55,6 @@ use crate::network::{Io, Network};
 use crate::plan::Plan;
 use crate::record::{HEADER_BYTES, Topic};
 use crate::status::{Event, Stats};
-use crate::table::Table;
 use crate::time::{Backoff, Instant};
 use crate::wire::Api;
 use crate::wire::schema::Part;
@@ -75,22 +74,22 @@ pub struct Producer {
     cluster: Cluster,
     queue: Queue,
     run: Option<Run>,
-    last_lane: LaneId,
-    topics: Table<TopicQueue>,
-    leaders: Table<Leader>,
+    last_queue: PartitionQueueId,
+    topics: Vec<TopicQueue>,
+    leaders: Vec<Leader>,
     has_spool: bool,
     /// Behind a spool a record's token is a place in this table, if a custom partitioner needs its own.
     #[cfg(feature = "spool")]
     pub(crate) own_tokens: Vec<u64>,
     cutoff: Option<Cutoff>,
     uplink: Uplink,
-    /// Lanes that wait for a leader or for their retry.
-    parked: LaneList,
+    /// Partition queues that wait for a leader or for their retry.
+    parked: PartitionQueueList,
     parked_until: Instant,
-    /// Lanes that need free blocks before they can go on.
-    short_of_room: LaneList,
-    /// The lane that last used the reserve for splitting.
-    splitter: Option<LaneId>,
+    /// Partition queues that need free blocks before they can go on.
+    short_of_room: PartitionQueueList,
+    /// The partition queue that last used the reserve for splitting.
+    splitter: Option<PartitionQueueId>,
     /// The batches of the request being built.
     chosen: Vec<BatchId>,
 
@@ -148,10 +147,10 @@ struct TopicQueue {
 /// What is queued for, and in flight to, one broker.
 #[derive(Debug, Default)]
 struct Leader {
-    ready: LaneList,
+    ready: PartitionQueueList,
     in_flight: InFlight,
     pace: Pace,
-    identity: Identity,
+    producer_id: ProducerIdState,
     /// When it last acknowledged a batch, or waited for its turn under a rate limit.
     stored_at: Instant,
 }
@@ -169,7 +168,6 @@ impl Producer {
     }
 
     /// The caller sees to the spool, if there is one.
-    #[inline(never)] // for size
     pub(crate) fn build(config: &Config, seed: u64, spool_bytes: SpoolBytes<'_>) -> Result<Self, Error> {
         let settings = &config.settings;
         let has_spool = settings.spool_directory.is_some();
@@ -187,16 +185,16 @@ impl Producer {
         Ok(Self {
             queue: Queue::new(settings, &layout)?,
             run: None,
-            last_lane: 0,
-            topics: Table(layout.plan.residency.table(layout.plan.topics)),
-            leaders: Table((0..=layout.plan.brokers).map(|_| Leader::default()).collect()),
+            last_queue: 0,
+            topics: layout.plan.residency.table(layout.plan.topics),
+            leaders: (0..=layout.plan.brokers).map(|_| Leader::default()).collect(),
             cutoff: None,
             has_spool,
             #[cfg(feature = "spool")]
             own_tokens: Vec::new(),
-            parked: LaneList::default(),
+            parked: PartitionQueueList::default(),
             parked_until: Instant::NEVER,
-            short_of_room: LaneList::default(),
+            short_of_room: PartitionQueueList::default(),
             splitter: None,
             chosen: Vec::with_capacity(layout.request_bytes / BATCH_FRAMING_BYTES),
             owner: cluster.shared.random.below(u32::MAX),
@@ -300,7 +298,7 @@ impl Producer {
         if let Some(next_due) = self.queue.end_linger(self.linger_ms, now) {
             self.cluster.shared.wake_by(next_due);
         }
-        self.route_lanes(now);
+        self.route_partition_queues(now);
         self.send_in_turn(io);
         if let Some(oldest) = self.queue.by_age.first() {
             self.cluster.shared.wake_by(self.expiry(oldest).max(self.uplink.patient_until));
@@ -368,7 +366,10 @@ impl Producer {
 
     /// What the oldest record whose fate is unknown is waiting for.
     pub fn obstacle(&self) -> Option<Error> {
-        self.queue.by_age.first().map(|id| self.lane_obstacle(self.queue.batches[id as usize].lane))
+        self.queue
+            .by_age
+            .first()
+            .map(|id| self.queue_obstacle(self.queue.batches[id as usize].partition_queue))
     }
 
     /// Whether the application should get a new OAUTHBEARER token and pass it to `set_oauth_token`.
@@ -431,10 +432,10 @@ impl Producer {
         is_ours.then_some(TopicId(topic.index)).ok_or(ProduceError::ForeignTopic)
     }
 
-    /// Partitions' lanes follow the topics' waiting lanes.
+    /// Partitions' partition queues follow the topics' waiting partition queues.
     #[inline(always)]
-    fn lane_of(&self, topic: TopicId, partition: i32) -> Option<LaneId> {
-        self.cluster.topics[topic].slot(partition).map(|slot| (self.plan.topics + slot) as LaneId)
+    fn queue_of(&self, topic: TopicId, partition: i32) -> Option<PartitionQueueId> {
+        self.cluster.topics[topic].slot(partition).map(|slot| (self.plan.topics + slot) as PartitionQueueId)
     }
 
     fn receive(&mut self, io: &mut Io<'_>) {
@@ -460,35 +461,39 @@ impl Producer {
             Update::Lost(request) if request.call.api == Api::Produce => {
                 self.end_request(connection, request, true, now)
             }
-            Update::Done(_) => self.receive_identity(connection, false, now),
-            Update::Lost(_) => self.receive_identity(connection, true, now),
-            Update::Topic { topic, is_recreated } => self.update_lanes(topic, is_recreated),
+            Update::Done(_) => self.receive_producer_id(connection, false, now),
+            Update::Lost(_) => self.receive_producer_id(connection, true, now),
+            Update::Topic { topic, is_recreated } => self.update_partition_queues(topic, is_recreated),
             Update::TopicFailed(..) if self.has_spool => {}
-            Update::TopicFailed(topic, kind) => self.queue.fail_all(kind, |lane, _| lane.topic == topic),
+            Update::TopicFailed(topic, kind) => {
+                self.queue.fail_all(kind, |partition_queue, _| partition_queue.topic == topic)
+            }
             Update::Metadata => {
                 self.queue.is_shared = self.cluster.topics.has_several_leaders();
                 self.parked_until = Instant::PAST;
                 for leader in self.leaders.iter_mut() {
-                    self.queue.woken.take_all(&mut self.queue.lanes, &mut leader.ready);
+                    self.queue.woken.take_all(&mut self.queue.partition_queues, &mut leader.ready);
                 }
             }
         }
     }
 
-    /// Gives a topic's new partitions their lanes. A topic created again knows nothing of the old ones.
-    fn update_lanes(&mut self, topic: TopicId, is_recreated: bool) {
+    /// Gives a topic's new partitions their partition queues. A topic created again knows nothing of the old ones.
+    fn update_partition_queues(&mut self, topic: TopicId, is_recreated: bool) {
         let state = &self.cluster.topics[topic];
         for (partition, &slot) in state.all_slots().iter().enumerate() {
-            match self.queue.lanes.get_mut(self.plan.topics + slot as usize) {
-                Some(lane) if (lane.topic, lane.partition) != (topic, partition as i32) => {
-                    lane.reassign(topic, partition as i32)
+            match self.queue.partition_queues.get_mut(self.plan.topics + slot as usize) {
+                Some(partition_queue)
+                    if (partition_queue.topic, partition_queue.partition) != (topic, partition as i32) =>
+                {
+                    partition_queue.reassign(topic, partition as i32)
                 }
-                Some(lane) if is_recreated => {
-                    lane.restart(Restart::Recreated);
-                    lane.is_plain = false;
+                Some(partition_queue) if is_recreated => {
+                    partition_queue.restart(Restart::Recreated);
+                    partition_queue.is_plain = false;
                 }
                 Some(_) => {}
-                None => self.queue.lanes.push(Lane::new(topic, partition as i32)),
+                None => self.queue.partition_queues.push(PartitionQueue::new(topic, partition as i32)),
             }
         }
         if is_recreated {

@@ -4,8 +4,8 @@ use alloc::vec::Vec;
 
 use super::batch::{Batch, BatchId, ByAge, Doubt, Fate, InOrder, Probe, State};
 use super::clock::{Clock, Origin, Origins};
-use super::lane::{Lane, LaneId, LaneList, Restart};
 use super::layout::Layout;
+use super::partition_queue::{PartitionQueue, PartitionQueueId, PartitionQueueList, Restart};
 use super::report::Failure;
 use crate::cluster::TopicId;
 use crate::codec::{Compression, Encoder};
@@ -13,7 +13,6 @@ use crate::config::Settings;
 use crate::error::{Error, ErrorKind};
 use crate::pool::{Chain, Pool};
 use crate::record::{HEADER_BYTES, Prefix};
-use crate::table::Table;
 use crate::time::{Instant, Now};
 use crate::wire::varint::Sink;
 
@@ -38,7 +37,7 @@ pub(super) struct Entry {
     pub origin: Origin,
     pub body_len: usize,
     pub token: u64,
-    /// In a waiting lane, the partition that the caller chose (or -1) takes the offset's place.
+    /// In a waiting partition queue, the partition that the caller chose (or -1) takes the offset's place.
     pub wanted_partition: Option<i32>,
 }
 
@@ -51,14 +50,14 @@ pub(super) enum Refusal {
 
 pub(super) struct Queue {
     pub pool: Pool,
-    pub batches: Table<Batch>,
-    pub lanes: Table<Lane>,
+    pub batches: Vec<Batch>,
+    pub partition_queues: Vec<PartitionQueue>,
     pub by_age: ByAge,
     /// The oldest batch that has not yet lingered out.
     pub lingering: Option<BatchId>,
     pub reports: InOrder,
-    /// Lanes that may have something to send.
-    pub woken: LaneList,
+    /// Partition queues that may have something to send.
+    pub woken: PartitionQueueList,
     /// Records accepted and not yet reported.
     pub records: u64,
     /// Room for one batch in one piece. Nothing in it outlives the call that put it there.
@@ -68,7 +67,7 @@ pub(super) struct Queue {
     pub clock: Clock,
     pub codec: Compression,
     pub encoder: Encoder,
-    shares: Table<Share>,
+    shares: Vec<Share>,
     unused: InOrder,
     pub free_batches: usize,
     pub max_batch_records: u32,
@@ -76,26 +75,25 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    #[inline(never)] // for size
     pub fn new(settings: &Settings, layout: &Layout) -> Result<Self, Error> {
         let (plan, codec) = (&layout.plan, settings.compression());
-        let mut lanes = Table(plan.residency.table(plan.topics + plan.partitions));
-        lanes.extend((0..plan.topics).map(|topic| Lane::new(TopicId(topic as u16), -1)));
+        let mut partition_queues = plan.residency.table(plan.topics + plan.partitions);
+        partition_queues.extend((0..plan.topics).map(|topic| PartitionQueue::new(TopicId(topic as u16), -1)));
         Ok(Self {
             pool: Pool::new(layout.blocks, layout.block_bytes, plan.residency),
-            batches: Table(plan.residency.table(layout.batches)),
-            lanes,
+            batches: plan.residency.table(layout.batches),
+            partition_queues,
             by_age: ByAge::default(),
             lingering: None,
             reports: InOrder::default(),
-            woken: LaneList::default(),
+            woken: PartitionQueueList::default(),
             records: 0,
             scratch: plan.residency.zeroed(layout.scratch_bytes),
             is_shared: false,
             clock: Clock::default(),
             codec,
             encoder: Encoder::new(codec, settings.level(), layout.batch_bytes).map_err(ErrorKind::Codec)?,
-            shares: Table(alloc::vec![Share::default(); plan.brokers + 1]),
+            shares: alloc::vec![Share::default(); plan.brokers + 1],
             unused: InOrder::default(),
             free_batches: layout.batches,
             max_batch_records: settings.batch_records(),
@@ -103,13 +101,13 @@ impl Queue {
         })
     }
 
-    pub fn wake(&mut self, lane: LaneId) {
-        self.woken.push(&mut self.lanes, lane);
+    pub fn wake(&mut self, partition_queue: PartitionQueueId) {
+        self.woken.push(&mut self.partition_queues, partition_queue);
     }
 
     #[inline]
-    pub fn open_batch(&self, lane: LaneId) -> Option<BatchId> {
-        self.lanes[lane as usize]
+    pub fn open_batch(&self, partition_queue: PartitionQueueId) -> Option<BatchId> {
+        self.partition_queues[partition_queue as usize]
             .batches
             .last()
             .filter(|&id| matches!(self.batches[id as usize].state, State::Open))
@@ -144,9 +142,15 @@ impl Queue {
     }
 
     /// An empty batch whose first record is to be `first`.
-    pub fn batch_for(&self, lane: LaneId, first: &Entry, created: Instant, share: u16) -> Batch {
+    pub fn batch_for(
+        &self,
+        partition_queue: PartitionQueueId,
+        first: &Entry,
+        created: Instant,
+        share: u16,
+    ) -> Batch {
         let origins = Origins::new(first.origin, first.timestamp_ms, self.clock.offset_ms);
-        Batch::new(lane, first.timestamp_ms, origins, created, share)
+        Batch::new(partition_queue, first.timestamp_ms, origins, created, share)
     }
 
     #[inline]
@@ -168,10 +172,10 @@ impl Queue {
         if self.is_shared && held.batches > 0 && is_greedy { Err(Refusal::OverShare) } else { Ok(()) }
     }
 
-    /// Adds an empty batch at the end of its lane, or in front of `source` if that is in the same
-    /// lane. A batch filled from `source` takes its place in the order of age.
+    /// Adds an empty batch at the end of its partition queue, or in front of `source` if that is in the same
+    /// partition queue. A batch filled from `source` takes its place in the order of age.
     pub fn add_batch(&mut self, batch: Batch, source: Option<BatchId>) -> BatchId {
-        let lane = batch.lane;
+        let partition_queue = batch.partition_queue;
         self.shares[usize::from(batch.share)].batches += 1;
         self.free_batches -= 1;
         let id = self.unused.last().unwrap_or(self.batches.len() as BatchId);
@@ -181,8 +185,9 @@ impl Queue {
             self.unused.remove(&mut self.batches, id);
             self.batches[id as usize] = batch;
         }
-        let before = source.filter(|&source| self.batches[source as usize].lane == lane);
-        self.lanes[lane as usize].batches.insert(&mut self.batches, id, before);
+        let before =
+            source.filter(|&source| self.batches[source as usize].partition_queue == partition_queue);
+        self.partition_queues[partition_queue as usize].batches.insert(&mut self.batches, id, before);
         self.by_age.insert(&mut self.batches, id, source);
         if source.is_none() {
             self.lingering.get_or_insert(id);
@@ -213,7 +218,7 @@ impl Queue {
 
     pub fn seal(&mut self, batch: BatchId) {
         self.batches[batch as usize].state = State::Sealed;
-        self.wake(self.batches[batch as usize].lane);
+        self.wake(self.batches[batch as usize].partition_queue);
     }
 
     /// Takes a reading of the wall clock that disagrees with the last. False if it is not to be believed.
@@ -242,15 +247,15 @@ impl Queue {
                 return Some(batch.created + linger_ms);
             }
             batch.is_due = true;
-            self.woken.push(&mut self.lanes, batch.lane);
+            self.woken.push(&mut self.partition_queues, batch.partition_queue);
             self.lingering = ByAge::after(&self.batches, id);
         }
     }
 
     /// Compresses a batch over its own blocks. It keeps them all, so it can always be expanded again.
-    pub fn pack(&mut self, batch: BatchId) {
+    pub fn compress(&mut self, batch: BatchId) {
         let batch = &mut self.batches[batch as usize];
-        if self.codec == Compression::None || batch.packed_bytes > 0 {
+        if self.codec == Compression::None || batch.compressed_bytes > 0 {
             return;
         }
         let (gathered, output) = self.scratch.split_at_mut(batch.records.len());
@@ -263,18 +268,18 @@ impl Queue {
         };
         if let Some(len) = self.encoder.compress(input, output).filter(|&len| len < input.len()) {
             self.pool.overwrite(batch.records, &output[..len]);
-            batch.packed_bytes = len as u32;
+            batch.compressed_bytes = len as u32;
         }
     }
 
-    pub fn unpack(&mut self, batch: BatchId) -> Result<(), ErrorKind> {
+    pub fn decompress(&mut self, batch: BatchId) -> Result<(), ErrorKind> {
         let batch = &mut self.batches[batch as usize];
-        if batch.packed_bytes > 0 {
+        if batch.compressed_bytes > 0 {
             let (output, input) = self.scratch.split_at_mut(batch.records.len());
             let len = self.pool.copy(batch.payload(), input);
             self.encoder.restore(&input[..len], output).map_err(ErrorKind::Codec)?;
             self.pool.overwrite(batch.records, output);
-            batch.packed_bytes = 0;
+            batch.compressed_bytes = 0;
         }
         Ok(())
     }
@@ -282,7 +287,7 @@ impl Queue {
     /// Gives a batch that is not in flight its fate. Its reports follow those of the batches before it.
     pub fn finish(&mut self, id: BatchId, fate: Fate) {
         let keeps_records =
-            (self.reports_records || matches!(fate, Fate::Failed(_))) && self.unpack(id).is_ok();
+            (self.reports_records || matches!(fate, Fate::Failed(_))) && self.decompress(id).is_ok();
         if self.lingering == Some(id) {
             self.lingering = ByAge::after(&self.batches, id);
         }
@@ -296,24 +301,24 @@ impl Queue {
         }
         let share = &mut self.shares[usize::from(batch.share)];
         *share = Share { blocks: share.blocks - batch.charged_blocks, batches: share.batches - 1 };
-        let lane_id = batch.lane;
-        let lane = &mut self.lanes[lane_id as usize];
+        let queue_id = batch.partition_queue;
+        let partition_queue = &mut self.partition_queues[queue_id as usize];
         if matches!(fate, Fate::Failed(_)) && batch.sequence.is_some() {
-            lane.restart(Restart::NextEpoch);
+            partition_queue.restart(Restart::NextEpoch);
         }
         // A batch whose records have all moved has nothing to report, and must not take a place in the window.
         if batch.count == 0 {
-            lane.batches.remove(&mut self.batches, id);
+            partition_queue.batches.remove(&mut self.batches, id);
             self.unused.insert(&mut self.batches, id, None);
             self.free_batches += 1;
         }
-        while let Some(first) = lane.batches.first()
+        while let Some(first) = partition_queue.batches.first()
             && matches!(self.batches[first as usize].state, State::Done(_))
         {
-            lane.batches.remove(&mut self.batches, first);
+            partition_queue.batches.remove(&mut self.batches, first);
             self.reports.insert(&mut self.batches, first, None);
         }
-        self.wake(lane_id);
+        self.wake(queue_id);
     }
 
     pub fn fail(&mut self, id: BatchId, kind: ErrorKind) {
@@ -321,12 +326,13 @@ impl Queue {
     }
 
     /// Fails every batch that is not in flight and that `is_doomed` picks.
-    pub fn fail_all(&mut self, kind: ErrorKind, is_doomed: impl Fn(&Lane, &Batch) -> bool) {
+    pub fn fail_all(&mut self, kind: ErrorKind, is_doomed: impl Fn(&PartitionQueue, &Batch) -> bool) {
         let mut next = self.by_age.first();
         while let Some(id) = next {
             next = ByAge::after(&self.batches, id);
             let batch = &self.batches[id as usize];
-            if batch.is_waiting() && is_doomed(&self.lanes[batch.lane as usize], batch) {
+            if batch.is_waiting() && is_doomed(&self.partition_queues[batch.partition_queue as usize], batch)
+            {
                 self.fail(id, kind);
             }
         }
@@ -336,14 +342,14 @@ impl Queue {
     pub fn abandon_probe(&mut self, id: BatchId) {
         let batch = &mut self.batches[id as usize];
         if core::mem::take(&mut batch.is_lost_probe) {
-            self.lanes[batch.lane as usize].lost_probes |= batch.count_bit();
+            self.partition_queues[batch.partition_queue as usize].lost_probes |= batch.count_bit();
         }
     }
 
-    /// Notes that a broker has shown that it stored none of the batches that are unsettled in `lane`.
-    pub fn clear_doubts(&mut self, lane: LaneId) {
-        self.lanes[lane as usize].lost_probes = 0;
-        let Some(first) = self.lanes[lane as usize].batches.first() else { return };
+    /// Notes that a broker has shown that it stored none of the batches that are unsettled in `partition queue`.
+    pub fn clear_doubts(&mut self, partition_queue: PartitionQueueId) {
+        self.partition_queues[partition_queue as usize].lost_probes = 0;
+        let Some(first) = self.partition_queues[partition_queue as usize].batches.first() else { return };
         self.change_from(first, |batch| {
             if !matches!(batch.state, State::Done(_)) {
                 batch.doubt = Doubt::None;
@@ -353,7 +359,7 @@ impl Queue {
         });
     }
 
-    /// Changes `first`, and every batch behind it in its lane.
+    /// Changes `first`, and every batch behind it in its partition queue.
     pub fn change_from(&mut self, first: BatchId, change: impl Fn(&mut Batch)) {
         let mut next = Some(first);
         while let Some(id) = next {

@@ -8,8 +8,8 @@ use core::ops::Range;
 use super::Producer;
 use super::batch::{Batch, BatchId, Fate, Probe};
 use super::clock::{NO_TIMESTAMP, Origin};
-use super::lane::LaneId;
 use super::layout::MOVE_BLOCKS;
+use super::partition_queue::PartitionQueueId;
 use super::queue::{Appender, Entry, Queue, Reserve};
 use super::uplink::BLOCKS_PER_CUT;
 use crate::cluster::TopicId;
@@ -77,9 +77,15 @@ impl Queue {
         }
     }
 
-    /// Adds an empty batch to `lane` for records of `source`. It is as old as they are.
-    fn add_target(&mut self, source: BatchId, lane: LaneId, share: u16, first: &Entry) -> BatchId {
-        let batch = self.batch_for(lane, first, self.batches[source as usize].created, share);
+    /// Adds an empty batch to `partition queue` for records of `source`. It is as old as they are.
+    fn add_target(
+        &mut self,
+        source: BatchId,
+        partition_queue: PartitionQueueId,
+        share: u16,
+        first: &Entry,
+    ) -> BatchId {
+        let batch = self.batch_for(partition_queue, first, self.batches[source as usize].created, share);
         let id = self.add_batch(batch, Some(source));
         self.batches[id as usize].is_due = true;
         id
@@ -91,7 +97,7 @@ impl Producer {
     /// must wait for room.
     pub(super) fn partition_waiting(&mut self, topic: TopicId, now: Instant) -> bool {
         let mut moved_bytes = 0;
-        while let Some(source) = self.queue.lanes[topic.index()].batches.first() {
+        while let Some(source) = self.queue.partition_queues[topic.index()].batches.first() {
             if moved_bytes >= TURN_BYTES {
                 self.cluster.shared.wake_by(Instant::PAST);
                 return false;
@@ -105,11 +111,11 @@ impl Producer {
             moved_bytes += lifted.body.end;
             let key = RawRecord::first_in(&self.queue.scratch).and_then(|record| record.key);
             let partition = self.keyed_partition(topic, lifted.wanted_partition, key, lifted.entry.token);
-            match self.lane_for(topic, partition, &lifted.entry, now) {
-                Ok(lane) => {
-                    let target = self.target_in(lane, source, &lifted.entry);
+            match self.queue_for(topic, partition, &lifted.entry, now) {
+                Ok(partition_queue) => {
+                    let target = self.target_in(partition_queue, source, &lifted.entry);
                     self.queue.transfer(source, target, lifted);
-                    self.queue.wake(lane);
+                    self.queue.wake(partition_queue);
                 }
                 Err(_) => self.fail_lifted(topic, source, lifted, partition),
             }
@@ -117,10 +123,11 @@ impl Producer {
         true
     }
 
-    fn target_in(&mut self, lane: LaneId, source: BatchId, entry: &Entry) -> BatchId {
-        let max_bytes = self.topics[self.queue.lanes[lane as usize].topic.index()].batch_bytes;
+    fn target_in(&mut self, partition_queue: PartitionQueueId, source: BatchId, entry: &Entry) -> BatchId {
+        let max_bytes =
+            self.topics[self.queue.partition_queues[partition_queue as usize].topic.index()].batch_bytes;
         let created = self.queue.batches[source as usize].created;
-        match self.queue.open_batch(lane) {
+        match self.queue.open_batch(partition_queue) {
             Some(open)
                 if self.queue.fit(open, entry, max_bytes).is_some()
                     && (created.millis_since(self.queue.batches[open as usize].created) <= self.open_ms
@@ -131,7 +138,7 @@ impl Producer {
             Some(full) => self.queue.seal(full),
             None => {}
         }
-        self.queue.add_target(source, lane, self.share_of(lane), entry)
+        self.queue.add_target(source, partition_queue, self.share_of(partition_queue), entry)
     }
 
     /// Fails one waiting record, whose partition turns out not to exist.
@@ -144,8 +151,9 @@ impl Producer {
 
     /// Whether `id` holds a timestamp of ours that must be corrected or left out before it is sent.
     pub(super) fn has_wrong_stamps(&self, id: BatchId) -> bool {
-        let Batch { lane, origins, .. } = &self.queue.batches[id as usize];
-        let refused = self.topics[self.queue.lanes[*lane as usize].topic.index()].refused_stamps;
+        let Batch { partition_queue, origins, .. } = &self.queue.batches[id as usize];
+        let refused =
+            self.topics[self.queue.partition_queues[*partition_queue as usize].topic.index()].refused_stamps;
         origins.has_ours()
             && (origins.offset_ms != self.queue.clock.offset_ms || !refused.admits(origins.earliest_ms))
     }
@@ -173,16 +181,16 @@ impl Producer {
 
     /// Moves up to `max_bytes` from the start of `source` into a new batch in front of it.
     pub(super) fn split_off(&mut self, source: BatchId, max_bytes: usize) -> Option<BatchId> {
-        let Batch { lane, share, .. } = self.queue.batches[source as usize];
-        let topic = self.queue.lanes[lane as usize].topic;
+        let Batch { partition_queue, share, .. } = self.queue.batches[source as usize];
+        let topic = self.queue.partition_queues[partition_queue as usize].topic;
         let reserve = self.reserve_for_split(source)?;
-        if let Err(kind) = self.queue.unpack(source) {
+        if let Err(kind) = self.queue.decompress(source) {
             self.fail_sent(source, kind);
             return None;
         }
         self.queue.abandon_probe(source);
         let mut lifted = self.lift_to_send(source, topic)?;
-        let id = self.queue.add_target(source, lane, share, &lifted.entry);
+        let id = self.queue.add_target(source, partition_queue, share, &lifted.entry);
         let Ok([from, piece]) = self.queue.batches.get_disjoint_mut([source as usize, id as usize]) else {
             return None;
         };
@@ -213,31 +221,34 @@ impl Producer {
 
     /// The space that a split of `source` must leave free, or `None` if it cannot start now.
     fn reserve_for_split(&mut self, source: BatchId) -> Option<Reserve> {
-        let lane = self.queue.batches[source as usize].lane;
-        // One lane at a time may use the reserve, so that two cannot each hold half of it. A lane with
+        let partition_queue = self.queue.batches[source as usize].partition_queue;
+        // One partition queue at a time may use the reserve, so that two cannot each hold half of it. A partition queue with
         // a piece in flight does not need it.
-        let may_use_reserve = self.queue.lanes[lane as usize].in_flight == 0
-            && self.splitter.is_none_or(|other| other == lane || !self.is_splitting(other));
+        let may_use_reserve = self.queue.partition_queues[partition_queue as usize].in_flight == 0
+            && self.splitter.is_none_or(|other| other == partition_queue || !self.is_splitting(other));
         let reserve = if may_use_reserve { Reserve::default() } else { self.split_reserve };
         // With less room than a whole piece needs, it would be one record, and mostly framing.
         let blocks = MOVE_BLOCKS + if may_use_reserve { 0 } else { BLOCKS_PER_CUT };
         if self.queue.has_room(blocks, 1, reserve) {
             if may_use_reserve {
-                self.splitter = Some(lane);
+                self.splitter = Some(partition_queue);
             }
             return Some(reserve);
         }
         // With the reserve spent and nothing left to free any, waiting would never end.
         if may_use_reserve && self.batches_in_flight == 0 && self.queue.reports.first().is_none() {
-            let code =
-                Some(self.queue.lanes[lane as usize].last_refusal).filter(|&code| code != ErrorCode::NONE);
+            let code = Some(self.queue.partition_queues[partition_queue as usize].last_refusal)
+                .filter(|&code| code != ErrorCode::NONE);
             self.fail_sent(source, ErrorKind::Broker(code.unwrap_or(ErrorCode::MESSAGE_TOO_LARGE)));
         }
         None
     }
 
-    fn is_splitting(&self, lane: LaneId) -> bool {
+    fn is_splitting(&self, partition_queue: PartitionQueueId) -> bool {
         let batches = &self.queue.batches;
-        self.queue.lanes[lane as usize].batches.iter(batches).any(|id| batches[id as usize].is_unsendable())
+        self.queue.partition_queues[partition_queue as usize]
+            .batches
+            .iter(batches)
+            .any(|id| batches[id as usize].is_unsendable())
     }
 }

@@ -4,7 +4,7 @@ use core::num::NonZeroU32;
 
 use super::batch::{Batch, BatchId, Doubt, Gap, InOrder, Probe, State};
 use super::clock::{NO_TIMESTAMP, Origin, is_possible};
-use super::lane::{LaneId, Restart};
+use super::partition_queue::{PartitionQueueId, Restart};
 use super::{HOLD_BACKOFF, Producer};
 use crate::error::{ErrorCode, ErrorKind};
 use crate::record::{HEADER_BYTES, RawRecord};
@@ -48,12 +48,18 @@ fn doubt_after(code: ErrorCode) -> Doubt {
 }
 
 impl Producer {
-    pub(super) fn take_refusal(&mut self, lane_id: LaneId, id: BatchId, refusal: Refusal, now: Instant) {
+    pub(super) fn take_refusal(
+        &mut self,
+        queue_id: PartitionQueueId,
+        id: BatchId,
+        refusal: Refusal,
+        now: Instant,
+    ) {
         let Refusal { code, culprits } = refusal;
         let batch = &mut self.queue.batches[id as usize];
         batch.add_doubt(doubt_after(code));
         let is_numbered = batch.sequence.is_some();
-        self.queue.lanes[lane_id as usize].is_confirmed = false;
+        self.queue.partition_queues[queue_id as usize].is_confirmed = false;
         match code {
             ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER
             | ErrorCode::UNKNOWN_PRODUCER_ID
@@ -61,59 +67,65 @@ impl Producer {
             | ErrorCode::INVALID_PRODUCER_EPOCH
                 if is_numbered =>
             {
-                return self.take_sequence_error(lane_id, id, code, now);
+                return self.take_sequence_error(queue_id, id, code, now);
             }
-            _ => self.queue.lanes[lane_id as usize].last_refusal = code,
+            _ => self.queue.partition_queues[queue_id as usize].last_refusal = code,
         }
         match code {
             ErrorCode::MESSAGE_TOO_LARGE | ErrorCode::RECORD_LIST_TOO_LARGE => {
-                self.refuse_content(lane_id, id, Refusal { code, culprits: None }, now)
+                self.refuse_content(queue_id, id, Refusal { code, culprits: None }, now)
             }
             ErrorCode::INVALID_RECORD | ErrorCode::INVALID_TIMESTAMP => {
-                self.refuse_content(lane_id, id, refusal, now)
+                self.refuse_content(queue_id, id, refusal, now)
             }
             // Before INVALID_RECORD existed, a compacted topic refused a record with no key in this way.
             ErrorCode::CORRUPT_MESSAGE if culprits.is_none() => match self.count_keyless(id) {
-                0 => self.retry(lane_id, id, ErrorKind::Broker(code), now),
+                0 => self.retry(queue_id, id, ErrorKind::Broker(code), now),
                 keyless => {
                     let refusal = Refusal { code: ErrorCode::INVALID_RECORD, culprits: Some(keyless) };
-                    self.refuse_content(lane_id, id, refusal, now);
+                    self.refuse_content(queue_id, id, refusal, now);
                 }
             },
             // A topic in a message format from before Kafka 0.11 has no place for a producer id.
             ErrorCode::UNSUPPORTED_FOR_MESSAGE_FORMAT if is_numbered => {
-                self.refuse_sequences(lane_id, id, code, now)
+                self.refuse_sequences(queue_id, id, code, now)
             }
             // Azure Event Hubs throttles with POLICY_VIOLATION. Apache Kafka never answers a produce request so.
             ErrorCode::CORRUPT_MESSAGE | ErrorCode::NOT_ENOUGH_REPLICAS | ErrorCode::POLICY_VIOLATION => {
-                self.retry(lane_id, id, ErrorKind::Broker(code), now)
+                self.retry(queue_id, id, ErrorKind::Broker(code), now)
             }
             _ if code.is_retriable() => {
-                self.cluster.want_topic(self.queue.lanes[lane_id as usize].topic);
-                self.retry(lane_id, id, ErrorKind::Broker(code), now);
+                self.cluster.want_topic(self.queue.partition_queues[queue_id as usize].topic);
+                self.retry(queue_id, id, ErrorKind::Broker(code), now);
             }
-            _ => self.fail_or_hold(lane_id, id, ErrorKind::Broker(code), now),
+            _ => self.fail_or_hold(queue_id, id, ErrorKind::Broker(code), now),
         }
     }
 
     /// Acts on a fatal error that is not the records' fault. Behind a spool it is waited out, because
     /// somebody may mend it, and one mistaken ACL would otherwise fail the whole backlog.
-    pub(super) fn fail_or_hold(&mut self, lane_id: LaneId, id: BatchId, kind: ErrorKind, now: Instant) {
+    pub(super) fn fail_or_hold(
+        &mut self,
+        queue_id: PartitionQueueId,
+        id: BatchId,
+        kind: ErrorKind,
+        now: Instant,
+    ) {
         match self.has_spool {
-            true => self.hold(lane_id, kind, now),
+            true => self.hold(queue_id, kind, now),
             false => self.fail_sent(id, kind),
         }
     }
 
-    pub(super) fn hold(&mut self, lane_id: LaneId, kind: ErrorKind, now: Instant) {
-        let lane = &mut self.queue.lanes[lane_id as usize];
-        self.topics[lane.topic.index()].refusal = Some(kind);
-        lane.is_confirmed = false;
-        if lane.retry_at <= now {
-            lane.retry_at =
-                now + HOLD_BACKOFF.after_failure(&mut lane.failures, &mut self.cluster.shared.random);
+    pub(super) fn hold(&mut self, queue_id: PartitionQueueId, kind: ErrorKind, now: Instant) {
+        let partition_queue = &mut self.queue.partition_queues[queue_id as usize];
+        self.topics[partition_queue.topic.index()].refusal = Some(kind);
+        partition_queue.is_confirmed = false;
+        if partition_queue.retry_at <= now {
+            partition_queue.retry_at = now
+                + HOLD_BACKOFF.after_failure(&mut partition_queue.failures, &mut self.cluster.shared.random);
         }
-        self.queue.wake(lane_id);
+        self.queue.wake(queue_id);
     }
 
     /// Whether a topic that refuses these timestamps may well have the wrong limits. Nobody would mend a
@@ -129,12 +141,13 @@ impl Producer {
     }
 
     /// The broker will never take the batch as it is, because of some of its records.
-    fn refuse_content(&mut self, lane_id: LaneId, id: BatchId, refusal: Refusal, now: Instant) {
+    fn refuse_content(&mut self, queue_id: PartitionQueueId, id: BatchId, refusal: Refusal, now: Instant) {
         let Refusal { code, culprits } = refusal;
         let is_mendable = code == ErrorCode::INVALID_TIMESTAMP && self.are_stamps_likely(id, now);
         self.mark_successor(id, true);
-        let lane = &mut self.queue.lanes[lane_id as usize];
-        let (batch, topic) = (&mut self.queue.batches[id as usize], &mut self.topics[lane.topic.index()]);
+        let partition_queue = &mut self.queue.partition_queues[queue_id as usize];
+        let (batch, topic) =
+            (&mut self.queue.batches[id as usize], &mut self.topics[partition_queue.topic.index()]);
         let has_innocents =
             batch.count > 1 && culprits.is_none_or(|culprits| (1..batch.count).contains(&culprits));
         let may_be_ours = code == ErrorCode::INVALID_TIMESTAMP && batch.origins.has_ours();
@@ -142,7 +155,7 @@ impl Producer {
             if self.has_spool && is_mendable && !batch.is_overtaken {
                 // The batch is offered again, so no gap stays behind it.
                 self.mark_successor(id, false);
-                return self.hold(lane_id, ErrorKind::Broker(code), now);
+                return self.hold(queue_id, ErrorKind::Broker(code), now);
             }
             // The pieces behind it go on asking the broker whether it has the whole.
             self.queue.abandon_probe(id);
@@ -160,9 +173,9 @@ impl Producer {
             topic.batch_bytes = topic.batch_bytes.min(batch.piece_bytes as usize);
         }
         if batch.sequence.is_some() {
-            lane.restart(Restart::NextEpoch);
+            partition_queue.restart(Restart::NextEpoch);
         }
-        self.queue.wake(lane_id);
+        self.queue.wake(queue_id);
     }
 
     /// Notes on the batch that was numbered after `id` whether a refusal has left a gap in front of it.
@@ -183,7 +196,7 @@ impl Producer {
     }
 
     fn count_keyless(&mut self, id: BatchId) -> u32 {
-        if self.queue.unpack(id).is_err() {
+        if self.queue.decompress(id).is_err() {
             return 0;
         }
         let len = self.queue.pool.copy(self.queue.batches[id as usize].records, &mut self.queue.scratch);
@@ -192,20 +205,27 @@ impl Producer {
             as u32
     }
 
-    fn refuse_sequences(&mut self, lane_id: LaneId, id: BatchId, code: ErrorCode, now: Instant) {
+    fn refuse_sequences(&mut self, queue_id: PartitionQueueId, id: BatchId, code: ErrorCode, now: Instant) {
         let kind = ErrorKind::NoIdempotence(Some(code));
-        if self.go_without_idempotence(lane_id, kind) {
-            return self.queue.wake(lane_id);
+        if self.go_without_idempotence(queue_id, kind) {
+            return self.queue.wake(queue_id);
         }
-        self.fail_or_hold(lane_id, id, kind, now);
+        self.fail_or_hold(queue_id, id, kind, now);
     }
 
-    fn take_sequence_error(&mut self, lane_id: LaneId, id: BatchId, code: ErrorCode, now: Instant) {
-        let (lane, batch) = (&mut self.queue.lanes[lane_id as usize], &mut self.queue.batches[id as usize]);
-        let is_first = lane.batches.first() == Some(id);
+    fn take_sequence_error(
+        &mut self,
+        queue_id: PartitionQueueId,
+        id: BatchId,
+        code: ErrorCode,
+        now: Instant,
+    ) {
+        let (partition_queue, batch) =
+            (&mut self.queue.partition_queues[queue_id as usize], &mut self.queue.batches[id as usize]);
+        let is_first = partition_queue.batches.first() == Some(id);
         if code == ErrorCode::INVALID_PRODUCER_EPOCH {
             // We never go back to an old epoch, so somebody else writes under this id.
-            lane.restart(Restart::Fenced);
+            partition_queue.restart(Restart::Fenced);
         } else if let Some(gap) =
             batch.gap.filter(|_| is_first && batch.is_in_doubt() && batch.probe != Probe::No)
         {
@@ -214,27 +234,28 @@ impl Producer {
             batch.sequence = Some(gap.from);
             batch.gap = None;
             batch.attempts -= 1;
-            lane.lost_probes |= gap.counts.get();
-            return self.queue.wake(lane_id);
+            partition_queue.lost_probes |= gap.counts.get();
+            return self.queue.wake(queue_id);
         } else if is_first && batch.gap.is_some() {
             // The broker has neither this batch nor the one before it, so it has none of those behind.
-            self.queue.clear_doubts(lane_id);
+            self.queue.clear_doubts(queue_id);
         }
-        let (lane, batch) = (&mut self.queue.lanes[lane_id as usize], &mut self.queue.batches[id as usize]);
+        let (partition_queue, batch) =
+            (&mut self.queue.partition_queues[queue_id as usize], &mut self.queue.batches[id as usize]);
         let was_probe = batch.probe != Probe::No;
-        let is_explained = lane.needs_restart() && !batch.is_in_doubt() && !was_probe;
+        let is_explained = partition_queue.needs_restart() && !batch.is_in_doubt() && !was_probe;
         if !is_first || (is_explained && code != ErrorCode::INVALID_PRODUCER_EPOCH) {
             // An earlier batch's failure explains it, so this one has not had a fair attempt.
             batch.attempts -= 1;
             if is_explained {
                 self.queue.change_from(id, |later| later.is_behind_gap = true);
             }
-            return self.queue.wake(lane_id);
+            return self.queue.wake(queue_id);
         }
         // A broker that has other sequences than we wrote may have them from another holder of this id.
         let is_forgotten = code == ErrorCode::UNKNOWN_PRODUCER_ID;
-        lane.restart(if is_forgotten { Restart::NextEpoch } else { Restart::NewId });
-        lane.last_refusal = code;
+        partition_queue.restart(if is_forgotten { Restart::NextEpoch } else { Restart::NewId });
+        partition_queue.last_refusal = code;
         if batch.is_in_doubt() {
             if was_probe {
                 batch.probe = Probe::Spoiled;
@@ -244,10 +265,10 @@ impl Producer {
                 return self.fail_sent(id, ErrorKind::Broker(code));
             }
             // A spool promises at least once, so these go again under new sequences.
-            self.queue.lanes[lane_id as usize].restart(Restart::Fenced);
-            return self.retry(lane_id, id, ErrorKind::Broker(code), now);
+            self.queue.partition_queues[queue_id as usize].restart(Restart::Fenced);
+            return self.retry(queue_id, id, ErrorKind::Broker(code), now);
         }
         batch.probe = Probe::No;
-        self.retry(lane_id, id, ErrorKind::Broker(code), now);
+        self.retry(queue_id, id, ErrorKind::Broker(code), now);
     }
 }

@@ -6,8 +6,8 @@ use super::Producer;
 use super::accept::SPREAD_ATTEMPTS;
 use super::batch::{BatchId, Fate, InOrder, State};
 use super::clock::Origin;
-use super::lane::LaneId;
 use super::layout::{Layout, SpoolBytes};
+use super::partition_queue::PartitionQueueId;
 use super::report::Failure;
 use crate::cluster::TopicId;
 use crate::codec::{Compression, Encoder};
@@ -16,7 +16,7 @@ use crate::error::{Error, ErrorKind, ProduceError};
 use crate::record::{Record, Topic};
 use crate::time::{Instant, Now};
 
-/// A lane that has failed this often in a row is in more than passing trouble.
+/// A partition queue that has failed this often in a row is in more than passing trouble.
 const TROUBLED_FAILURES: u8 = 3;
 
 /// The producer's codec and scratch space, on loan for one call.
@@ -49,7 +49,7 @@ impl Producer {
         match record.partition {
             Some(partition @ ..0) => Err(ProduceError::UnknownPartition { partition, count }),
             Some(_) if count > 0 => {
-                self.lane_for(topic, record.partition, &entry, now.instant).map(|_| entry.timestamp_ms)
+                self.queue_for(topic, record.partition, &entry, now.instant).map(|_| entry.timestamp_ms)
             }
             _ => Ok(entry.timestamp_ms),
         }
@@ -171,11 +171,14 @@ impl Producer {
 
     /// What keeps some of a topic's queued records back, if it is more than a slow answer.
     pub(crate) fn trouble(&self, topic: Topic) -> Option<Error> {
-        let waiting =
-            self.lanes_of(topic).filter(|&id| self.queue.lanes[id as usize].batches.first().is_some());
-        waiting.map(|id| (id, self.lane_obstacle(id))).find_map(|(id, error)| match error.kind() {
+        let waiting = self
+            .queues_of(topic)
+            .filter(|&id| self.queue.partition_queues[id as usize].batches.first().is_some());
+        waiting.map(|id| (id, self.queue_obstacle(id))).find_map(|(id, error)| match error.kind() {
             ErrorKind::NoAnswer => None,
-            ErrorKind::Broker(_) if self.queue.lanes[id as usize].failures < TROUBLED_FAILURES => None,
+            ErrorKind::Broker(_) if self.queue.partition_queues[id as usize].failures < TROUBLED_FAILURES => {
+                None
+            }
             _ => Some(error),
         })
     }
@@ -185,14 +188,15 @@ impl Producer {
     pub(crate) fn withdraw(&mut self, topic: Topic, on_record: &mut dyn FnMut(u64)) {
         self.end_run();
         for index in 0..=self.cluster.topics[TopicId(topic.index)].all_slots().len() {
-            // The last is the lane of the records that wait for a partition.
+            // The last is the partition queue of the records that wait for a partition.
             let slot = self.cluster.topics[TopicId(topic.index)].all_slots().get(index);
-            let id = slot.map_or(topic.index.into(), |&slot| self.plan.topics as LaneId + slot);
-            let (lane, batches) = (&self.queue.lanes[id as usize], &self.queue.batches);
-            let is_settled = lane.batches.iter(batches).map(|id| &batches[id as usize]).all(|batch| {
-                batch.is_waiting() && !batch.is_in_doubt() && !batch.is_overtaken && !batch.may_have_copy
-            });
-            while let Some(last) = self.queue.lanes[id as usize].batches.last()
+            let id = slot.map_or(topic.index.into(), |&slot| self.plan.topics as PartitionQueueId + slot);
+            let (partition_queue, batches) = (&self.queue.partition_queues[id as usize], &self.queue.batches);
+            let is_settled =
+                partition_queue.batches.iter(batches).map(|id| &batches[id as usize]).all(|batch| {
+                    batch.is_waiting() && !batch.is_in_doubt() && !batch.is_overtaken && !batch.may_have_copy
+                });
+            while let Some(last) = self.queue.partition_queues[id as usize].batches.last()
                 && let batch = &self.queue.batches[last as usize]
                 && (is_settled || (batch.is_waiting() && batch.sequence.is_none() && batch.attempts == 0))
             {
@@ -200,7 +204,7 @@ impl Producer {
                 self.queue.fail(last, ErrorKind::Purged);
             }
             if is_settled {
-                self.queue.lanes[id as usize].retry_at = Instant::PAST;
+                self.queue.partition_queues[id as usize].retry_at = Instant::PAST;
             }
         }
     }
@@ -250,14 +254,14 @@ impl Producer {
         }
         pool.clear(&mut batch.records);
         pool.clear(&mut batch.origins.mixed);
-        batch.packed_bytes = 0;
+        batch.compressed_bytes = 0;
         self.cluster.shared.wake_by(Instant::PAST);
     }
 
-    /// The lane of the records that wait for a partition, and then each partition's.
-    fn lanes_of(&self, topic: Topic) -> impl Iterator<Item = LaneId> {
+    /// The partition queue of the records that wait for a partition, and then each partition's.
+    fn queues_of(&self, topic: Topic) -> impl Iterator<Item = PartitionQueueId> {
         let slots = self.cluster.topics[TopicId(topic.index)].all_slots();
-        let partitions = slots.iter().map(|&slot| self.plan.topics as LaneId + slot);
+        let partitions = slots.iter().map(|&slot| self.plan.topics as PartitionQueueId + slot);
         core::iter::once(topic.index.into()).chain(partitions)
     }
 }

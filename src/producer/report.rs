@@ -98,9 +98,14 @@ impl Producer {
         let before = self.queue.records;
         while let Some(id) = self.queue.reports.first() {
             let batch = &mut self.queue.batches[id as usize];
-            let lane = &self.queue.lanes[batch.lane as usize];
-            let (topic, partition) =
-                (Topic { index: lane.topic.0, owner: self.topics[lane.topic.index()].owner }, lane.partition);
+            let partition_queue = &self.queue.partition_queues[batch.partition_queue as usize];
+            let (topic, partition) = (
+                Topic {
+                    index: partition_queue.topic.0,
+                    owner: self.topics[partition_queue.topic.index()].owner,
+                },
+                partition_queue.partition,
+            );
             // All but a stored batch's last report need nothing but counting.
             if let (State::Done(Fate::Stored(next)), true) = (&mut batch.state, batch.records.is_empty()) {
                 while batch.count > 1 {
@@ -126,9 +131,11 @@ impl Producer {
     pub fn next_report(&mut self) -> Option<Report<'_>> {
         let id = self.queue.reports.first()?;
         let batch = &mut self.queue.batches[id as usize];
-        let lane = &self.queue.lanes[batch.lane as usize];
-        let (topic, partition) =
-            (Topic { index: lane.topic.0, owner: self.topics[lane.topic.index()].owner }, lane.partition);
+        let partition_queue = &self.queue.partition_queues[batch.partition_queue as usize];
+        let (topic, partition) = (
+            Topic { index: partition_queue.topic.0, owner: self.topics[partition_queue.topic.index()].owner },
+            partition_queue.partition,
+        );
         let token = batch.tokens.pop(&mut self.queue.pool);
         let outcome = match &mut batch.state {
             State::Done(Fate::Stored(next)) => Outcome::Stored { partition, offset: take_offset(next) },
@@ -158,8 +165,10 @@ impl Producer {
         self.queue.pool.pop(&mut batch.records, len);
         let is_ours = batch.origins.peek(&self.queue.pool, batch.count) != Origin::Caller;
         batch.origins.pop(&mut self.queue.pool, batch.count);
-        let (base_ms, partition) =
-            (batch.base_timestamp_ms, self.queue.lanes[batch.lane as usize].partition());
+        let (base_ms, partition) = (
+            batch.base_timestamp_ms,
+            self.queue.partition_queues[batch.partition_queue as usize].partition(),
+        );
         self.count_out(id);
         let record = RawRecord::first_in(&self.queue.scratch[..len]).map(|raw| Record {
             topic,
@@ -167,7 +176,7 @@ impl Producer {
             key: raw.key,
             value: raw.value,
             headers: raw.headers(),
-            // Produced again, a stamp from an unset clock would count as the caller's, and be kept.
+            // Produced again, a timestamp from an unset clock would count as the caller's, and be kept.
             timestamp_ms: Some(base_ms.wrapping_add(raw.prefix.timestamp_delta))
                 .filter(|&timestamp_ms| !is_ours || is_possible(timestamp_ms)),
             token,

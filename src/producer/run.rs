@@ -1,6 +1,6 @@
 //! The shortcut of `produce`: a run of short records for one batch.
 //!
-//! When a lane gets two records in a row, everything that `accept` decides is decided once for those to
+//! When a partition queue gets two records in a row, everything that `accept` decides is decided once for those to
 //! come: the batch, its limits, and the free blocks that follow it. They are written there, and booked
 //! together when the run ends, which it must before anything else takes a block or looks at the batch.
 
@@ -8,7 +8,7 @@ use core::ops::Range;
 
 use super::batch::BatchId;
 use super::clock::Origin;
-use super::lane::LaneId;
+use super::partition_queue::PartitionQueueId;
 use super::queue::{Entry, Queue};
 use super::{Partitioner, Producer};
 use crate::cluster::TopicId;
@@ -27,7 +27,7 @@ pub(super) struct Run {
     token_step: u64,
 
     batch: BatchId,
-    /// The clock's stamp for that reading.
+    /// The clock's timestamp for that reading.
     timestamp_ms: i64,
     base_timestamp_ms: i64,
     max_timestamp_ms: i64,
@@ -70,11 +70,11 @@ impl Producer {
         Some(())
     }
 
-    /// Starts a run of records like `last`, which has just been added to `lane`.
+    /// Starts a run of records like `last`, which has just been added to `partition queue`.
     pub(super) fn begin_run(
         &mut self,
         topic: TopicId,
-        lane: LaneId,
+        partition_queue: PartitionQueueId,
         last: &Record<'_>,
         entry: &Entry,
         now: Instant,
@@ -82,9 +82,9 @@ impl Producer {
         let is_custom = matches!(self.partitioner, Partitioner::Custom(_));
         let takes_keys = last.partition.is_some() || (self.cluster.topics[topic].count == 1 && !is_custom);
         let is_sticky = last.key.is_none() && self.sticky_linger_ms > 0 && !is_custom;
-        ((takes_keys || is_sticky) && lane != topic.0.into()).then_some(())?;
+        ((takes_keys || is_sticky) && partition_queue != topic.0.into()).then_some(())?;
 
-        let (queue, id) = (&self.queue, self.queue.open_batch(lane)?);
+        let (queue, id) = (&self.queue, self.queue.open_batch(partition_queue)?);
         let batch = &queue.batches[id as usize];
         if !batch.origins.are_all(entry.origin) {
             return None;

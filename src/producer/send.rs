@@ -1,16 +1,16 @@
-//! From lanes to requests: routing, choosing each lane's next batch, numbering it and sending it.
+//! From partition queues to requests: routing, choosing each partition queue's next batch, numbering it and sending it.
 
 use super::Producer;
 use super::batch::{Batch, BatchId, State};
-use super::lane::{LaneId, LaneList};
 use super::layout::BATCH_FRAMING_BYTES;
+use super::partition_queue::{PartitionQueueId, PartitionQueueList};
 use crate::cluster::{BrokerId, CONTROL_BLOCK_BYTES, ConnectionId, Role};
 use crate::codec::Compression;
 use crate::config::Acks;
 use crate::connection::Call;
 use crate::error::{ErrorCode, ErrorKind};
 use crate::network::Io;
-use crate::record::{BatchHeader, HEADER_BYTES, ProducerStamp};
+use crate::record::{BatchHeader, HEADER_BYTES, ProducerSequence};
 use crate::time::Instant;
 use crate::wire::{Api, requests};
 
@@ -21,61 +21,69 @@ const REQUEST_BLOCKS: usize = 4;
 const ZSTD_SINCE: u8 = 7;
 
 impl Producer {
-    /// Sorts the woken lanes onto their leaders' ready lists, or parks them.
-    pub(super) fn route_lanes(&mut self, now: Instant) {
+    /// Sorts the woken partition queues onto their leaders' ready lists, or parks them.
+    pub(super) fn route_partition_queues(&mut self, now: Instant) {
         if now >= self.parked_until {
             self.parked_until = Instant::NEVER;
-            self.queue.woken.take_all(&mut self.queue.lanes, &mut self.parked);
+            self.queue.woken.take_all(&mut self.queue.partition_queues, &mut self.parked);
         }
-        self.queue.woken.take_all(&mut self.queue.lanes, &mut self.short_of_room);
-        while let Some(id) = self.queue.woken.pop(&mut self.queue.lanes) {
-            let lane = &self.queue.lanes[id as usize];
-            let (topic, partition, retry_at) = (lane.topic, lane.partition, lane.retry_at);
+        self.queue.woken.take_all(&mut self.queue.partition_queues, &mut self.short_of_room);
+        while let Some(id) = self.queue.woken.pop(&mut self.queue.partition_queues) {
+            let partition_queue = &self.queue.partition_queues[id as usize];
+            let (topic, partition, retry_at) =
+                (partition_queue.topic, partition_queue.partition, partition_queue.retry_at);
             let count = self.cluster.topics[topic].count;
-            if lane.batches.first().is_none() {
+            if partition_queue.batches.first().is_none() {
                 continue;
             }
             match self.cluster.topics.route(topic, partition).leader {
                 _ if now < retry_at => {
                     self.parked_until = self.parked_until.min(retry_at);
-                    self.parked.push(&mut self.queue.lanes, id);
+                    self.parked.push(&mut self.queue.partition_queues, id);
                 }
                 Some(leader) if self.next_batch(id).is_some() => {
-                    self.leaders[leader.index()].ready.push(&mut self.queue.lanes, id);
+                    self.leaders[leader.index()].ready.push(&mut self.queue.partition_queues, id);
                 }
                 // An answer or the end of its linger wakes it again.
                 Some(_) => {}
                 None if partition < 0 && count > 0 => {
                     if !self.partition_waiting(topic, now) {
-                        self.short_of_room.push(&mut self.queue.lanes, id);
+                        self.short_of_room.push(&mut self.queue.partition_queues, id);
                     }
                 }
                 None if partition >= count as i32 && self.next_batch(id).is_some() => {
-                    self.queue.fail_all(ErrorKind::UnknownPartition { count }, |_, batch| batch.lane == id);
+                    self.queue.fail_all(ErrorKind::UnknownPartition { count }, |_, batch| {
+                        batch.partition_queue == id
+                    });
                 }
                 None => {
                     self.cluster.want_topic(topic);
-                    self.parked.push(&mut self.queue.lanes, id);
+                    self.parked.push(&mut self.queue.partition_queues, id);
                 }
             }
         }
         self.cluster.shared.wake_by(self.parked_until);
     }
 
-    /// The batch that `lane` may send now.
-    fn next_batch(&self, lane: LaneId) -> Option<BatchId> {
-        let lane = &self.queue.lanes[lane as usize];
+    /// The batch that `partition queue` may send now.
+    fn next_batch(&self, partition_queue: PartitionQueueId) -> Option<BatchId> {
+        let partition_queue = &self.queue.partition_queues[partition_queue as usize];
         // The window runs from the oldest unreported batch, which keeps that one among the five
-        // that the broker remembers. After any failure it is 1, so the lane drains first.
-        let window = if lane.is_confirmed && !lane.needs_restart() { self.window } else { 1 };
-        if usize::from(lane.in_flight) >= window {
+        // that the broker remembers. After any failure it is 1, so the partition queue drains first.
+        let window =
+            if partition_queue.is_confirmed && !partition_queue.needs_restart() { self.window } else { 1 };
+        if usize::from(partition_queue.in_flight) >= window {
             return None;
         }
         let batches = &self.queue.batches;
-        let id = lane.batches.iter(batches).take(window).find(|&id| batches[id as usize].is_waiting())?;
+        let id = partition_queue
+            .batches
+            .iter(batches)
+            .take(window)
+            .find(|&id| batches[id as usize].is_waiting())?;
         let batch = &batches[id as usize];
         // Pieces go one at a time, so that a refused one is split before the rest is.
-        let is_alone = batch.piece_bytes == 0 || lane.in_flight == 0;
+        let is_alone = batch.piece_bytes == 0 || partition_queue.in_flight == 0;
         ((batch.state == State::Sealed || batch.is_due) && is_alone).then_some(id)
     }
 
@@ -113,15 +121,15 @@ impl Producer {
     }
 
     fn refuse_ready(&mut self, leader: BrokerId, kind: ErrorKind, now: Instant) {
-        let mut ready: LaneList = core::mem::take(&mut self.leaders[leader.index()].ready);
-        while let Some(lane) = ready.pop(&mut self.queue.lanes) {
-            if let Some(batch) = self.next_batch(lane) {
-                self.fail_or_hold(lane, batch, kind, now);
+        let mut ready: PartitionQueueList = core::mem::take(&mut self.leaders[leader.index()].ready);
+        while let Some(partition_queue) = ready.pop(&mut self.queue.partition_queues) {
+            if let Some(batch) = self.next_batch(partition_queue) {
+                self.fail_or_hold(partition_queue, batch, kind, now);
             }
         }
     }
 
-    /// Picks one batch from each ready lane, as far as one request goes. False if there are none.
+    /// Picks one batch from each ready partition queue, as far as one request goes. False if there are none.
     fn choose_batches(&mut self, connection: ConnectionId, version: u8, io: &mut Io<'_>) -> bool {
         let (leader, now) = (self.cluster.broker_of(connection), io.now);
         // Half of what is free for requests, so that a stalled connection leaves some to the others.
@@ -134,26 +142,27 @@ impl Producer {
         let mut paced_bytes = None;
         self.chosen.clear();
         while framing_bytes <= spare_blocks * CONTROL_BLOCK_BYTES / 2
-            && let Some(id) = self.leaders[leader.index()].ready.pop(&mut self.queue.lanes)
+            && let Some(id) = self.leaders[leader.index()].ready.pop(&mut self.queue.partition_queues)
         {
-            let lane = &self.queue.lanes[id as usize];
-            let topic = lane.topic;
-            if now < lane.retry_at || self.cluster.topics.route(topic, lane.partition).leader != Some(leader)
+            let partition_queue = &self.queue.partition_queues[id as usize];
+            let topic = partition_queue.topic;
+            if now < partition_queue.retry_at
+                || self.cluster.topics.route(topic, partition_queue.partition).leader != Some(leader)
             {
                 self.queue.wake(id);
                 continue;
             }
             // Batches on two connections could arrive in either order.
-            if lane.in_flight > 0 && lane.sent_to != leader {
+            if partition_queue.in_flight > 0 && partition_queue.sent_to != leader {
                 continue;
             }
             self.cluster.keep_topic_fresh(topic, now);
             self.restart_sequence(id);
             let Some(batch) = self.next_batch(id) else { continue };
-            if !self.has_identity(id, connection, version) {
-                self.leaders[leader.index()].ready.push_front(&mut self.queue.lanes, id);
+            if !self.has_producer_id(id, connection, version) {
+                self.leaders[leader.index()].ready.push_front(&mut self.queue.partition_queues, id);
                 if self.chosen.is_empty() {
-                    self.ask_identity(id, connection, io);
+                    self.ask_producer_id(id, connection, io);
                 }
                 break;
             }
@@ -173,7 +182,7 @@ impl Producer {
             let is_in_time =
                 self.cutoff.is_none_or(|cutoff| pace.can_finish(payload_bytes, attempts > 0, now, cutoff));
             if !(is_in_time && (fits || self.chosen.is_empty())) {
-                self.leaders[leader.index()].ready.push_front(&mut self.queue.lanes, id);
+                self.leaders[leader.index()].ready.push_front(&mut self.queue.partition_queues, id);
                 break;
             }
             self.chosen.push(batch);
@@ -197,10 +206,11 @@ impl Producer {
     fn prepare_batch(&mut self, mut id: BatchId, paced_bytes: usize) -> Option<BatchId> {
         self.queue.batches[id as usize].state = State::Sealed;
         let batch = &self.queue.batches[id as usize];
-        let lane = batch.lane;
+        let partition_queue = batch.partition_queue;
         // The topic's limit and the link's pace may have been learnt since this batch was filled.
-        let mut max_bytes =
-            self.topics[self.queue.lanes[lane as usize].topic.index()].batch_bytes.min(paced_bytes);
+        let mut max_bytes = self.topics[self.queue.partition_queues[partition_queue as usize].topic.index()]
+            .batch_bytes
+            .min(paced_bytes);
         if batch.piece_bytes > 0 {
             max_bytes = max_bytes.min(batch.piece_bytes as usize);
         }
@@ -208,49 +218,44 @@ impl Producer {
         if batch.is_unsendable() || (batch.sequence.is_none() && (is_too_large || self.has_wrong_stamps(id)))
         {
             let Some(piece) = self.split_off(id, max_bytes) else {
-                self.short_of_room.push(&mut self.queue.lanes, lane);
+                self.short_of_room.push(&mut self.queue.partition_queues, partition_queue);
                 return None;
             };
             id = piece;
         }
         self.number(id);
-        self.queue.pack(id);
+        self.queue.compress(id);
         Some(id)
     }
 
     fn send_chosen(&mut self, connection: ConnectionId, version: u8, io: &mut Io<'_>) {
         let leader = self.cluster.broker_of(connection);
         let (queue, topics) = (&self.queue, &self.cluster.topics);
-        let lane_of = |id: BatchId| &queue.lanes[queue.batches[id as usize].lane as usize];
-        // An insertion sort: the list is short and mostly of one topic, and core's sort takes 5 KiB of code.
-        for index in 1..self.chosen.len() {
-            let id = self.chosen[index];
-            let place =
-                self.chosen[..index].partition_point(|&other| lane_of(other).topic <= lane_of(id).topic);
-            self.chosen.copy_within(place..index, place + 1);
-            self.chosen[place] = id;
-        }
-        let items = self.chosen.iter().map(|&id| (topics[lane_of(id).topic].wire_name(), id));
+        let queue_of =
+            |id: BatchId| &queue.partition_queues[queue.batches[id as usize].partition_queue as usize];
+        self.chosen.sort_unstable_by_key(|&id| queue_of(id).topic);
+        let items = self.chosen.iter().map(|&id| (topics[queue_of(id).topic].wire_name(), id));
         let encode = |id: BatchId| {
-            let (batch, lane) = (&queue.batches[id as usize], lane_of(id));
+            let (batch, partition_queue) = (&queue.batches[id as usize], queue_of(id));
             let header = BatchHeader {
-                attributes: if batch.packed_bytes > 0 { queue.codec.id().into() } else { 0 },
+                attributes: if batch.compressed_bytes > 0 { queue.codec.id().into() } else { 0 },
                 last_offset_delta: batch.count as i32 - 1,
                 base_timestamp_ms: batch.base_timestamp_ms,
                 max_timestamp_ms: batch.max_timestamp_ms,
-                producer: batch
-                    .sequence
-                    .map_or(ProducerStamp::NONE, |sequence| ProducerStamp { sequence, ..lane.stamp }),
+                producer: batch.sequence.map_or(ProducerSequence::NONE, |sequence| ProducerSequence {
+                    sequence,
+                    ..partition_queue.producer_sequence
+                }),
                 count: batch.count as i32,
                 ..BatchHeader::EMPTY
             };
             let payload = batch.payload();
-            (lane.partition, header.encode(payload.len(), queue.pool.pieces(payload)), payload)
+            (partition_queue.partition, header.encode(payload.len(), queue.pool.pieces(payload)), payload)
         };
         let (acks, timeout_ms) = (self.acks, self.request_timeout_ms);
         let size_bytes = self.chosen.iter().map(|&id| queue.batches[id as usize].records.len()).sum();
-        let packed_bytes = self.chosen.iter().map(|&id| queue.batches[id as usize].payload().len()).sum();
-        self.uplink.note_request(size_bytes, packed_bytes);
+        let compressed_bytes = self.chosen.iter().map(|&id| queue.batches[id as usize].payload().len()).sum();
+        self.uplink.note_request(size_bytes, compressed_bytes);
         let pace = &mut self.leaders[leader.index()].pace;
         // The kernel takes a request long before the link has carried it, and shows nothing of its progress.
         let wait_ms = (acks != Acks::None).then(|| timeout_ms.saturating_add(pace.transfer_ms(size_bytes)));
@@ -272,16 +277,16 @@ impl Producer {
         }
         for &id in &self.chosen {
             let batch = &mut self.queue.batches[id as usize];
-            let lane_id = batch.lane;
+            let queue_id = batch.partition_queue;
             if !is_sent {
-                self.short_of_room.push(&mut self.queue.lanes, lane_id);
+                self.short_of_room.push(&mut self.queue.partition_queues, queue_id);
                 continue;
             }
             batch.state = State::InFlight(correlation);
             batch.attempts = batch.attempts.saturating_add(1);
             batch.is_behind_gap = false;
             log::trace!(
-                "queue {lane_id}: {} records from sequence {:?}, attempt {}",
+                "queue {queue_id}: {} records from sequence {:?}, attempt {}",
                 batch.count,
                 batch.sequence,
                 batch.attempts
@@ -290,12 +295,12 @@ impl Producer {
             stats.retries += u64::from(batch.attempts > 1);
             stats.batches += 1;
             stats.batch_wait_ms += io.now.millis_since(batch.created);
-            let lane = &mut self.queue.lanes[lane_id as usize];
-            (lane.in_flight, lane.sent_to) = (lane.in_flight + 1, leader);
+            let partition_queue = &mut self.queue.partition_queues[queue_id as usize];
+            (partition_queue.in_flight, partition_queue.sent_to) = (partition_queue.in_flight + 1, leader);
             self.batches_in_flight += 1;
             self.leaders[leader.index()].in_flight.insert(&mut self.queue.batches, id, None);
-            if self.next_batch(lane_id).is_some() {
-                self.leaders[leader.index()].ready.push(&mut self.queue.lanes, lane_id);
+            if self.next_batch(queue_id).is_some() {
+                self.leaders[leader.index()].ready.push(&mut self.queue.partition_queues, queue_id);
             }
         }
     }

@@ -197,8 +197,8 @@ impl Uplink {
         accepted_at < self.resumed_at
     }
 
-    pub fn note_request(&mut self, record_bytes: usize, packed_bytes: usize) {
+    pub fn note_request(&mut self, record_bytes: usize, compressed_bytes: usize) {
         self.is_bottleneck = false;
-        self.shrinkage = (record_bytes / packed_bytes.max(1)).min(MAX_SHRINKAGE);
+        self.shrinkage = (record_bytes / compressed_bytes.max(1)).min(MAX_SHRINKAGE);
     }
 }

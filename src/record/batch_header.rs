@@ -14,13 +14,13 @@ const MAGIC: u8 = 2;
 
 /// What lets a broker recognise a batch that it already has.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct ProducerStamp {
+pub(crate) struct ProducerSequence {
     pub id: i64,
     pub epoch: i16,
     pub sequence: i32,
 }
 
-impl ProducerStamp {
+impl ProducerSequence {
     pub const NONE: Self = Self { id: -1, epoch: -1, sequence: -1 };
 }
 
@@ -32,7 +32,7 @@ pub(crate) struct BatchHeader {
     pub last_offset_delta: i32,
     pub base_timestamp_ms: i64,
     pub max_timestamp_ms: i64,
-    pub producer: ProducerStamp,
+    pub producer: ProducerSequence,
     pub count: i32,
 }
 
@@ -44,7 +44,7 @@ impl BatchHeader {
         last_offset_delta: 0,
         base_timestamp_ms: 0,
         max_timestamp_ms: 0,
-        producer: ProducerStamp::NONE,
+        producer: ProducerSequence::NONE,
         count: 0,
     };
 
@@ -87,7 +87,7 @@ impl BatchHeader {
             last_offset_delta: BigEndian::read_i32(&bytes[23..]),
             base_timestamp_ms: BigEndian::read_i64(&bytes[27..]),
             max_timestamp_ms: BigEndian::read_i64(&bytes[35..]),
-            producer: ProducerStamp {
+            producer: ProducerSequence {
                 id: BigEndian::read_i64(&bytes[43..]),
                 epoch: BigEndian::read_i16(&bytes[51..]),
                 sequence: BigEndian::read_i32(&bytes[53..]),

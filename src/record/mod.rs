@@ -9,7 +9,7 @@ mod tests;
 mod usual;
 
 pub(crate) use self::batch_header::{
-    BatchHeader, HEADER_BYTES, LENGTH_PREFIX_BYTES, ProducerStamp, crc_append,
+    BatchHeader, HEADER_BYTES, LENGTH_PREFIX_BYTES, ProducerSequence, crc_append,
 };
 pub(crate) use self::encoding::{Prefix, RawRecord, record_len};
 pub use self::headers::{Header, Headers};

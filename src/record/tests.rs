@@ -10,11 +10,11 @@ use kafka_protocol::records::{
 use proptest::prelude::*;
 use proptest::{collection, option};
 
-use super::{BatchHeader, HEADER_BYTES, Header, Prefix, ProducerStamp, RawRecord, Record, Topic};
+use super::{BatchHeader, HEADER_BYTES, Header, Prefix, ProducerSequence, RawRecord, Record, Topic};
 
 /// Too large for 32 bits.
 const OFFSET: i64 = 1 << 40;
-const STAMP: ProducerStamp = ProducerStamp { id: OFFSET + 1, epoch: 300, sequence: 70_000 };
+const STAMP: ProducerSequence = ProducerSequence { id: OFFSET + 1, epoch: 300, sequence: 70_000 };
 
 proptest! {
     #![proptest_config(ProptestConfig { failure_persistence: None, ..Default::default() })]

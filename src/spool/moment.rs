@@ -57,7 +57,7 @@ impl Era {
         if self.boot != then.boot || (is_possible(stamp_ms) && !is_possible(self.unix_ms(moment))) {
             return Moment { ms: stamp_ms, is_since_boot: false };
         }
-        // Two readings of an unchanged clock differ a little, and the stamp should not.
+        // Two readings of an unchanged clock differ a little, and the timestamp should not.
         match self.offset_ms.abs_diff(then.offset_ms) <= STEP_MS {
             true => Moment { ms: stamp_ms.wrapping_sub(self.offset_ms), ..moment },
             false => moment,

@@ -132,11 +132,11 @@ impl Spool {
             let random = &mut producer.cluster().shared.random;
             route.retry_at = self.now.instant + HOLD_BACKOFF.after_failure(&mut route.failures, random);
         }
-        let is_passing = match error.kind() {
+        let is_retriable = match error.kind() {
             ErrorKind::Broker(code) => code.is_retriable(),
             kind => kind == ErrorKind::UnknownTopic,
         };
-        if !is_passing || route.failures > QUIET_FAILURES {
+        if !is_retriable || route.failures > QUIET_FAILURES {
             self.announce(index, error, producer);
         }
     }

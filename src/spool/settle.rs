@@ -69,11 +69,11 @@ impl Spool {
 
     #[cold]
     fn set_aside(&mut self, ticket: Ticket, record: &Record<'_>, report: &Report<'_>) -> Result<(), Error> {
-        let stamp = Moment { ms: record.timestamp_ms.unwrap_or(-1), is_since_boot: false };
+        let timestamp = Moment { ms: record.timestamp_ms.unwrap_or(-1), is_since_boot: false };
         let entry = Entry {
             token: ticket.token,
-            accepted: if ticket.has_timestamp { Moment::at(self.now.instant) } else { stamp },
-            timestamp_ms: ticket.has_timestamp.then_some(stamp.ms),
+            accepted: if ticket.has_timestamp { Moment::at(self.now.instant) } else { timestamp },
+            timestamp_ms: ticket.has_timestamp.then_some(timestamp.ms),
             partition: record.partition.filter(|_| ticket.has_partition),
             spread: 0,
             checksum: None,

@@ -19,7 +19,6 @@ use crate::cluster::MAX_TOPIC_BYTES;
 use crate::codec::Decoder;
 use crate::error::Error;
 use crate::plan::Residency;
-use crate::table::Table;
 
 /// What the space for one chunk needs beside the largest record.
 pub(super) const CHUNK_SLACK_BYTES: usize = MAX_HEAD_BYTES + PREFIX_BYTES + CRC_BYTES;
@@ -36,7 +35,7 @@ pub(super) struct Sizes {
 
 pub(super) struct Store {
     pub storage: Box<dyn Storage>,
-    pub backlogs: Table<Backlog>,
+    pub backlogs: Vec<Backlog>,
     pub progress: Progress,
     pub buffer: Buffer,
     /// A copy of what the buffer held at each sync, until that goes to the backlogs' logs in large chunks.
@@ -82,7 +81,7 @@ pub(super) struct Store {
 impl Store {
     pub fn new(storage: Box<dyn Storage>, sizes: Sizes, era: Era, id: u64) -> Self {
         let Sizes { residency, record_bytes, .. } = sizes;
-        let mut backlogs = Table(residency.table(sizes.backlogs));
+        let mut backlogs = residency.table(sizes.backlogs);
         backlogs.push(Backlog::new("".into(), REFUSED_ID));
         Self {
             storage,

@@ -168,7 +168,7 @@ impl Admin {
                 timeout.until = timeout.until + timeout.now.millis_since(slept_at) as u32;
             }
             match outcome {
-                Some(Err(error)) if is_passing(&error) => {
+                Some(Err(error)) if is_retriable(&error) => {
                     let wait_ms =
                         self.backoff.after_failure(&mut attempt.failures, &mut self.cluster.shared.random);
                     attempt.retry_at = io.now + wait_ms;
@@ -197,7 +197,7 @@ impl std::fmt::Debug for Admin {
     }
 }
 
-fn is_passing(error: &Error) -> bool {
+fn is_retriable(error: &Error) -> bool {
     match error.kind() {
         ErrorKind::Broker(code) => code.is_retriable(),
         kind => kind == ErrorKind::NoAnswer,

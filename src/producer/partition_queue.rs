@@ -3,13 +3,13 @@
 use super::batch::InOrder;
 use crate::cluster::{BrokerId, TopicId};
 use crate::error::ErrorCode;
-use crate::record::ProducerStamp;
+use crate::record::ProducerSequence;
 use crate::time::Instant;
 
-pub(super) type LaneId = u32;
-const NONE: LaneId = LaneId::MAX;
+pub(super) type PartitionQueueId = u32;
+const NONE: PartitionQueueId = PartitionQueueId::MAX;
 
-/// Why a lane cannot go on with its next sequence. The later reasons take more to mend.
+/// Why a partition queue cannot go on with its next sequence. The later reasons take more to mend.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Restart {
     None,
@@ -23,18 +23,18 @@ pub(super) enum Restart {
     Recreated,
 }
 
-/// One partition's batches. Each topic also has a lane for records that wait for its partition count.
+/// One partition's batches. Each topic also has a partition queue for records that wait for its partition count.
 #[derive(Debug)]
-pub(super) struct Lane {
+pub(super) struct PartitionQueue {
     pub topic: TopicId,
-    /// -1 for the waiting lane.
+    /// -1 for the waiting partition queue.
     pub partition: i32,
     pub batches: InOrder,
     pub in_flight: u8,
     /// Where the batches in flight went.
     pub sent_to: BrokerId,
-    /// What the next new batch gets. Brokers keep this per partition, so each lane has its own epoch.
-    pub stamp: ProducerStamp,
+    /// What the next new batch gets. Brokers keep this per partition, so each partition queue has its own epoch.
+    pub producer_sequence: ProducerSequence,
     /// Whether the last answer was an acknowledgement. Until one comes, the broker may have no state
     /// for this producer and would take any sequence, so only one batch is sent.
     pub is_confirmed: bool,
@@ -48,10 +48,10 @@ pub(super) struct Lane {
     /// The broker's last passing refusal, to explain a timeout.
     pub last_refusal: ErrorCode,
     is_listed: bool,
-    next: LaneId,
+    next: PartitionQueueId,
 }
 
-impl Lane {
+impl PartitionQueue {
     pub fn new(topic: TopicId, partition: i32) -> Self {
         Self {
             topic,
@@ -59,7 +59,7 @@ impl Lane {
             batches: InOrder::default(),
             in_flight: 0,
             sent_to: BrokerId::BOOTSTRAP,
-            stamp: ProducerStamp::NONE,
+            producer_sequence: ProducerSequence::NONE,
             is_confirmed: false,
             restart: Restart::None,
             is_plain: false,
@@ -72,7 +72,7 @@ impl Lane {
         }
     }
 
-    /// Makes an empty lane another partition's. It keeps its place in a list.
+    /// Makes an empty partition queue another partition's. It keeps its place in a list.
     pub fn reassign(&mut self, topic: TopicId, partition: i32) {
         *self = Self { is_listed: self.is_listed, next: self.next, ..Self::new(topic, partition) };
     }
@@ -90,41 +90,41 @@ impl Lane {
     }
 }
 
-/// A first-in, first-out list of lanes. A lane is in at most one.
+/// A first-in, first-out list of partition queues. A partition queue is in at most one.
 #[derive(Debug, Default)]
-pub(super) struct LaneList(Option<(LaneId, LaneId)>);
+pub(super) struct PartitionQueueList(Option<(PartitionQueueId, PartitionQueueId)>);
 
-impl LaneList {
+impl PartitionQueueList {
     pub fn is_empty(&self) -> bool {
         self.0.is_none()
     }
 
-    /// Adds a lane, unless it is already in some list.
-    pub fn push(&mut self, lanes: &mut [Lane], id: LaneId) {
-        if !core::mem::replace(&mut lanes[id as usize].is_listed, true) {
-            self.take_all(lanes, &mut Self(Some((id, id))));
+    /// Adds a partition queue, unless it is already in some list.
+    pub fn push(&mut self, partition_queues: &mut [PartitionQueue], id: PartitionQueueId) {
+        if !core::mem::replace(&mut partition_queues[id as usize].is_listed, true) {
+            self.take_all(partition_queues, &mut Self(Some((id, id))));
         }
     }
 
-    /// Gives a lane that was just taken its place back.
-    pub fn push_front(&mut self, lanes: &mut [Lane], id: LaneId) {
+    /// Gives a partition queue that was just taken its place back.
+    pub fn push_front(&mut self, partition_queues: &mut [PartitionQueue], id: PartitionQueueId) {
         let mut rest = core::mem::take(self);
-        self.push(lanes, id);
-        self.take_all(lanes, &mut rest);
+        self.push(partition_queues, id);
+        self.take_all(partition_queues, &mut rest);
     }
 
-    pub fn pop(&mut self, lanes: &mut [Lane]) -> Option<LaneId> {
+    pub fn pop(&mut self, partition_queues: &mut [PartitionQueue]) -> Option<PartitionQueueId> {
         let (first, last) = self.0?;
-        self.0 = (first != last).then_some((lanes[first as usize].next, last));
-        lanes[first as usize].is_listed = false;
+        self.0 = (first != last).then_some((partition_queues[first as usize].next, last));
+        partition_queues[first as usize].is_listed = false;
         Some(first)
     }
 
     /// Moves all of `other` to the end of this list.
-    pub fn take_all(&mut self, lanes: &mut [Lane], other: &mut Self) {
+    pub fn take_all(&mut self, partition_queues: &mut [PartitionQueue], other: &mut Self) {
         self.0 = match (self.0, other.0.take()) {
             (Some((first, last)), Some((other_first, other_last))) => {
-                lanes[last as usize].next = other_first;
+                partition_queues[last as usize].next = other_first;
                 Some((first, other_last))
             }
             (ours, theirs) => ours.or(theirs),
