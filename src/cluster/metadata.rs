@@ -43,6 +43,8 @@ pub(super) struct Refresh {
     not_before: Instant,
     in_a_row: u8,
     is_overfull: bool,
+    /// A leader hint has changed a route, and the client has yet to hear of it.
+    pub has_hints: bool,
     pub backoff: Backoff,
     max_age_ms: u32,
     topic_wait_ms: u32,
@@ -64,6 +66,7 @@ impl Refresh {
             not_before: Instant::PAST,
             in_a_row: 0,
             is_overfull: false,
+            has_hints: false,
             backoff: settings.retry_backoff(),
             max_age_ms: settings.metadata_max_age_ms(),
             topic_wait_ms: settings.topic_wait_ms.unwrap_or(if is_producer { 30_000 } else { 2_000 }),
@@ -231,6 +234,20 @@ impl Cluster {
             _ => {}
         }
         None
+    }
+
+    /// Takes the new leader that a broker names when it refuses a partition (KIP-951).
+    pub(super) fn apply_leader_hint(&mut self, id: ConnectionId) {
+        let fields = self.connections[id.0].fields();
+        let epoch = fields.int32(Field::HintedEpoch);
+        // A broker that is not yet known comes with the metadata that the refusal asks for anyway.
+        let Some(leader) = self.brokers.find(fields.int32(Field::HintedBroker)) else { return };
+        let Some(topic) = self.reply_topics[id.0] else { return };
+        let Some(route) = self.topics.route_mut(topic, fields.int32(Field::Partition)) else { return };
+        if (0..epoch).contains(&route.epoch) {
+            *route = Route { leader: Some(leader), epoch };
+            self.refresh.has_hints = true;
+        }
     }
 
     fn finish_refresh(&mut self, now: Instant, failed: bool) {

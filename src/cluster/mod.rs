@@ -55,7 +55,7 @@ pub(crate) enum Update {
     Part(Request, Part),
     Done(Request),
     Lost(Request),
-    /// A refresh ended. Any route may have changed.
+    /// A refresh ended, or a broker named a new leader. Any route may have changed.
     Metadata,
     /// A topic's partition count was read, and may have changed.
     Topic {
@@ -211,7 +211,6 @@ impl Cluster {
         self.brokers.ids()
     }
 
-    #[cfg(all(feature = "groups", feature = "std"))]
     pub fn find_broker(&self, node_id: i32) -> Option<BrokerId> {
         self.brokers.find(node_id)
     }
@@ -260,7 +259,9 @@ impl Cluster {
     /// The next thing that the client must act on, or `None` once `id` has nothing more.
     pub fn receive(&mut self, id: ConnectionId, io: &mut Io<'_>) -> Option<Update> {
         loop {
-            let incoming = self.connections[id.0].receive(&mut self.shared, io)?;
+            let Some(incoming) = self.connections[id.0].receive(&mut self.shared, io) else {
+                return core::mem::take(&mut self.refresh.has_hints).then_some(Update::Metadata);
+            };
             if !matches!(incoming, Incoming::Part(..)) {
                 self.shared.wake_by(Instant::PAST);
             }
@@ -271,6 +272,10 @@ impl Cluster {
                 }
                 Incoming::Failed => {
                     self.note_failure(id);
+                    continue;
+                }
+                Incoming::Part(_, Part::LeaderHint) => {
+                    self.apply_leader_hint(id);
                     continue;
                 }
                 Incoming::Part(request, part) => (request, Update::Part(request, part)),

@@ -119,6 +119,7 @@ pub(crate) struct Request {
     pub correlation: i32,
     /// A broker acts only on a request that it has whole.
     pub written: bool,
+    is_reply_unparsed: bool,
     sent_at: Instant,
 }
 
@@ -339,10 +340,24 @@ impl Connection {
             self.progress_at = now;
         }
         self.outbox.load(encoded, size_bytes);
-        self.requests.extend([Request { call, correlation, written: false, sent_at: now }]);
+        self.requests.extend([Request {
+            call,
+            correlation,
+            written: false,
+            is_reply_unparsed: false,
+            sent_at: now,
+        }]);
         self.next_correlation = correlation.wrapping_add(1) & i32::MAX;
         shared.status.stats.requests += 1;
         true
+    }
+
+    /// Has the reply to the request that was just sent come as raw bytes, for its receiver to decode.
+    #[cfg_attr(not(feature = "std"), expect(dead_code))]
+    pub fn leave_reply_unparsed(&mut self) {
+        if let Some(request) = self.requests.back_mut() {
+            request.is_reply_unparsed = true;
+        }
     }
 
     /// Writes what the socket takes of the current request, whose batches lie in `records`.

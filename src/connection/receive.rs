@@ -81,7 +81,7 @@ impl Connection {
     }
 
     /// Shows the raw bytes to `take` as they arrive. True once there are no more.
-    #[cfg(feature = "groups")]
+    #[cfg(any(feature = "groups", feature = "std"))]
     pub fn pass_raw(&mut self, shared: &mut Shared, io: &mut Io<'_>, mut take: impl FnMut(&[u8])) -> bool {
         while self.raw_left() > 0 && self.peek_raw(shared, io, 1).is_some() {
             let len = self.raw_left().min(self.inbox.bytes().len());
@@ -153,6 +153,9 @@ impl Connection {
         }
         self.inbox.consume(FRAME_HEAD_BYTES);
         self.parser.start(request.call.api, request.call.version, len as usize - 4);
+        if request.is_reply_unparsed {
+            self.parser.leave_unparsed();
+        }
         self.reply_bytes = Some(len as u32);
         Ok(true)
     }

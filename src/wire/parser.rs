@@ -2,7 +2,7 @@
 
 use byteorder::{BigEndian, ByteOrder};
 
-use super::schema::{Field, Op, Part, Step};
+use super::schema::{Field, Op, Part, Step, UNPARSED};
 use super::{Api, Uuid, varint};
 use crate::error::{ErrorCode, LinkError};
 
@@ -69,6 +69,8 @@ pub(crate) struct Parser {
     flexible: bool,
     header_tags: bool,
     tags_left: u32,
+    /// The tag among those that is a `CurrentLeader`.
+    leader_tag: Option<u8>,
     run: Run,
     run_left: usize,
     frame_left: usize,
@@ -89,6 +91,11 @@ impl Parser {
         self.fields.ints.fill(-1);
         self.fields.ints[Field::Error as usize] = 0;
         self.levels.extend([Level { steps: api.spec().reply, next: 0, repeats: 0 }]);
+    }
+
+    /// Has the reply that was just started come as one [`Part::Bytes`], after its header.
+    pub fn leave_unparsed(&mut self) {
+        self.levels.iter_mut().for_each(|level| level.steps = UNPARSED);
     }
 
     /// Consumes `input` up to the next part. While raw bytes are left, that is [`Part::Bytes`].
@@ -150,7 +157,7 @@ impl Parser {
             return Ok(self.continue_run(input).map(|()| None));
         }
         if self.tags_left > 0 {
-            return Ok(self.start_tag(input).map(|()| None));
+            return Ok(self.start_tag(input).map(|part| part.map(Parsed::Part)));
         }
         if self.header_tags {
             return Ok(self.execute(Op::Tags, input).inspect(|_| self.header_tags = false).map(|_| None));
@@ -208,8 +215,24 @@ impl Parser {
                 let is_present = take_int(input, 1)? >= 0;
                 self.levels.extend(is_present.then_some(Level { steps: element, next: 0, repeats: 0 }));
             }
-            Op::Tags if self.flexible => self.tags_left = take_size(input)?,
-            Op::Tags => {}
+            Op::Tags | Op::TagsWithLeader(_) if !self.flexible => {}
+            Op::Tags => {
+                self.tags_left = take_size(input)?;
+                self.leader_tag = None;
+            }
+            Op::TagsWithLeader(tag) => {
+                self.tags_left = take_size(input)?;
+                self.leader_tag = Some(tag);
+            }
+            Op::PreferredReplica => {
+                let broker = take_int(input, 4)?;
+                self.fields.ints[Field::HintedBroker as usize] = broker;
+                return Some((broker >= 0).then_some(Part::PreferredReplica));
+            }
+            Op::Rest => {
+                self.run_left = self.frame_left;
+                self.run = Run::Raw;
+            }
             Op::Emit(part) => return Some(Some(part)),
         }
         Some(None)
@@ -223,11 +246,21 @@ impl Parser {
         }
     }
 
-    fn start_tag(&mut self, input: &mut &[u8]) -> Option<()> {
-        take_size(input)?;
-        (self.run_left, self.run) = (take_size(input)? as usize, Run::Skip);
+    fn start_tag(&mut self, input: &mut &[u8]) -> Option<Option<Part>> {
+        let tag = take_size(input)?;
+        let mut size_bytes = take_size(input)? as usize;
+        let mut part = None;
+        if self.leader_tag.is_some_and(|leader_tag| tag == leader_tag.into()) && size_bytes >= 8 {
+            let (leader, epoch) = (take_int(input, 4)?, take_int(input, 4)?);
+            self.fields.ints[Field::HintedBroker as usize] = leader;
+            self.fields.ints[Field::HintedEpoch as usize] = epoch;
+            size_bytes -= 8;
+            part = Some(Part::LeaderHint);
+        }
+        self.run_left = size_bytes;
+        self.run = Run::Skip;
         self.tags_left -= 1;
-        Some(())
+        Some(part)
     }
 
     fn continue_run(&mut self, input: &mut &[u8]) -> Option<()> {

@@ -32,6 +32,9 @@ pub(crate) enum Field {
     High,
     StableOffset,
     Port,
+    /// A partition's new leader and its epoch (KIP-951), or the replica to fetch from (KIP-392).
+    HintedBroker,
+    HintedEpoch,
     /// Takes the integers that nobody reads. It stays last, because it sizes the registers.
     Unused,
 }
@@ -55,6 +58,9 @@ pub(crate) enum Part {
     Replica,
     InSyncReplica,
     AbortedTransaction,
+    /// These two come only where the broker has given a hint.
+    LeaderHint,
+    PreferredReplica,
     /// The string of this name, in a group's replies.
     Assignor,
     ProtocolType,
@@ -89,6 +95,11 @@ pub(crate) enum Op {
         element: &'static [Step],
     },
     Tags,
+    /// Tagged fields, of which the one with this number is a partition's `CurrentLeader`.
+    TagsWithLeader(u8),
+    PreferredReplica,
+    /// All that is left of the reply, as raw bytes.
+    Rest,
     Emit(Part),
 }
 
@@ -149,6 +160,9 @@ const UUID: Step = step(Op::Uuid);
 const BYTES: Step = step(Op::Bytes);
 const TAGS: Step = step(Op::Tags);
 
+/// For a reply that its receiver decodes.
+pub(super) const UNPARSED: &[Step] = &[step(Op::Rest)];
+
 pub(super) const API_VERSIONS: &[Step] = &[
     int16(Error),
     emit(Part::Head),
@@ -207,7 +221,7 @@ pub(super) const PRODUCE: &[Step] = &[
             int64(Unused).since(5),                              // log start offset
             array(&[int32(Unused), UNUSED_TEXT, TAGS]).since(8), // rejected records, counted only
             TEXT.since(8),
-            TAGS,
+            step(Op::TagsWithLeader(0)),
             emit(Part::Partition),
         ]),
         TAGS,
@@ -232,9 +246,9 @@ pub(super) const FETCH: &[Step] = &[
             int64(Low).since(5),
             emit(Part::Partition),
             array(&[int64(Id), int64(Offset), TAGS, emit(Part::AbortedTransaction)]),
-            int32(Unused).since(11), // preferred read replica
+            step(Op::PreferredReplica).since(11),
             BYTES,
-            TAGS,
+            step(Op::TagsWithLeader(1)),
         ]),
         TAGS,
     ]),
