@@ -66,6 +66,7 @@ mod consumer;
 #[cfg(feature = "std")]
 mod driver;
 mod error;
+mod metrics;
 #[cfg(feature = "mock")]
 pub mod mock;
 mod network;
@@ -104,6 +105,7 @@ pub use crate::driver::{
 pub use crate::error::{
     Error, ErrorCode, ErrorKind, GroupError, LinkError, LoginError, ProduceError, SpoolError, TlsError,
 };
+pub use crate::metrics::{BrokerStats, Metrics, PartitionStats, TopicStats, Traffic};
 pub use crate::network::Address;
 pub use crate::plan::Plan;
 pub use crate::producer::{CustomPartitioner, Failure, Outcome, Partitioner, Report};

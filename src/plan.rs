@@ -13,12 +13,16 @@ const FIXED_BYTES: usize = 6 * 1024;
 /// What a bootstrap address takes beside its text, while the list is being built.
 const SEED_BYTES: usize = 4 * size_of::<Address>() + 3 * size_of::<usize>();
 const PAGE_BYTES: usize = 4096;
+/// The partitions that a budget of a few MiB holds.
+const USUAL_PARTITIONS: usize = 2_560;
+/// The partitions that a client has room for when the application names no budget.
+const DEFAULT_PARTITIONS: usize = 10_240;
 
 /// How a client's memory budget is divided. Print it to see each share.
 #[derive(Debug, Clone)]
 pub struct Plan {
     budget_bytes: usize,
-    shares: heapless::Vec<Share, 18>,
+    shares: Vec<Share>,
     pub(crate) brokers: usize,
     pub(crate) topics: usize,
     pub(crate) partitions: usize,
@@ -70,12 +74,13 @@ impl Plan {
     fn new(settings: &Settings, budget_bytes: usize) -> Self {
         let limit = |set: Option<u32>, default: usize| set.map_or(default, |set| set as usize);
         // Partitions grow quickly at first, so that 1 MiB has 2,048, and slowly after 2,560.
-        let partitions =
-            (budget_bytes.saturating_sub(32 << 10) / 496).clamp(16, 2560).max(budget_bytes / 4096);
+        let partitions = (budget_bytes.saturating_sub(32 << 10) / 496)
+            .clamp(16, USUAL_PARTITIONS)
+            .max(budget_bytes / 4096);
         let is_lazy = settings.lazy_memory.unwrap_or(settings.memory.is_none());
         let mut plan = Self {
             budget_bytes,
-            shares: heapless::Vec::new(),
+            shares: Vec::new(),
             brokers: limit(settings.max_brokers, (budget_bytes / 40_000).clamp(6, 100)),
             topics: limit(settings.max_topics, (budget_bytes / 16_384).clamp(4, 256).max(budget_bytes >> 16)),
             partitions: limit(settings.max_partitions, partitions.min(65_536)),
@@ -95,6 +100,18 @@ impl Plan {
         // The credentials, beside their copy in a request.
         plan.add("login", 2 * plan.login_bytes);
         plan
+    }
+
+    /// Adds to a default budget what more partitions take, so that they cost the records no room.
+    /// It is lazy, so only the partitions in use become resident.
+    pub(crate) fn widen(&mut self, settings: &Settings, bytes_each: usize) {
+        if settings.memory.is_some() {
+            return;
+        }
+        let included = self.partitions.min(USUAL_PARTITIONS);
+        self.partitions = settings.max_partitions.map_or(DEFAULT_PARTITIONS, |set| set as usize);
+        self.budget_bytes =
+            self.budget_bytes.saturating_add((self.partitions - included).saturating_mul(bytes_each));
     }
 
     /// The whole budget.
@@ -118,11 +135,11 @@ impl Plan {
     }
 
     pub(crate) fn add(&mut self, name: &'static str, bytes: usize) {
-        self.shares.extend([Share { name, count: None, bytes }]);
+        self.shares.push(Share { name, count: None, bytes });
     }
 
     pub(crate) fn add_table(&mut self, name: &'static str, count: usize, bytes_each: usize) {
-        self.shares.extend([Share { name, count: Some(count), bytes: count.saturating_mul(bytes_each) }]);
+        self.shares.push(Share { name, count: Some(count), bytes: count.saturating_mul(bytes_each) });
     }
 }
 

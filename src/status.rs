@@ -1,6 +1,6 @@
 //! What a client tells its application apart from records: events and counters.
 
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::network::Address;
 
 /// Something that happened. Each is also logged.
@@ -67,7 +67,9 @@ pub(crate) struct Status {
     /// The application has something to do, so its `poll` should return.
     #[cfg_attr(not(feature = "std"), allow(dead_code, reason = "only the driver needs it"))]
     pub needs_attention: bool,
-    events: heapless::Deque<Event, 8>,
+    events: heapless::Vec<Event, 8>,
+    /// Changes of position for which there was no room: the latest, and how many.
+    unlisted: Option<(Error, u64)>,
 }
 
 impl Status {
@@ -77,14 +79,71 @@ impl Status {
             Event::LinkDown(error) | Event::Error(error) => log::warn!("{error}"),
             Event::TokenNeeded => log::debug!("a new token is needed"),
         }
-        if let Err(event) = self.events.push_back(event) {
-            self.events.pop_front();
-            self.events.extend([event]);
-            self.stats.events_dropped += 1;
+        if self.events.is_full() {
+            self.make_room();
+        }
+        self.events.extend([event]);
+    }
+
+    fn make_room(&mut self) {
+        let place = self.events.iter().position(|event| !event.changes_position()).unwrap_or(0);
+        self.stats.events_dropped += 1;
+        let event = self.events.remove(place);
+        if let (true, Event::Error(error)) = (event.changes_position(), event) {
+            let count = self.unlisted.take().map_or(0, |(_, count)| count);
+            self.unlisted = Some((error, count + 1));
         }
     }
 
     pub fn next_event(&mut self) -> Option<Event> {
-        self.events.pop_front()
+        match self.unlisted.take() {
+            Some((error, 1)) => Some(Event::Error(error)),
+            Some((error, count)) => {
+                let others = format_args!(
+                    "{} more positions were lost before this one, which the log names",
+                    count - 1
+                );
+                Some(Event::Error(error.with_detail(others)))
+            }
+            None => (!self.events.is_empty()).then(|| self.events.remove(0)),
+        }
+    }
+}
+
+impl Event {
+    /// Whether it says that records were skipped or will come again, which no other event may push out.
+    fn changes_position(&self) -> bool {
+        let Self::Error(error) = self else { return false };
+        matches!(
+            error.kind(),
+            ErrorKind::OffsetOutOfRange | ErrorKind::Truncated { .. } | ErrorKind::TopicRecreated
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use alloc::string::ToString;
+    use alloc::vec::Vec;
+
+    use super::*;
+
+    fn take_errors(status: &mut Status) -> Vec<Error> {
+        let events = core::iter::from_fn(|| status.next_event());
+        events.filter_map(|event| if let Event::Error(error) = event { Some(error) } else { None }).collect()
+    }
+
+    #[test]
+    fn a_lost_position_is_announced_however_many_events_follow() {
+        let mut status = Status::default();
+        status.raise(Event::Error(ErrorKind::OffsetOutOfRange.into()));
+        (0..100).for_each(|_| status.raise(Event::LinkDown(ErrorKind::NoAnswer.into())));
+        assert_eq!(take_errors(&mut status), [ErrorKind::OffsetOutOfRange.into()]);
+
+        (0..100)
+            .for_each(|end_offset| status.raise(Event::Error(ErrorKind::Truncated { end_offset }.into())));
+        let errors = take_errors(&mut status);
+        assert_eq!((errors.len(), errors[0].kind()), (9, ErrorKind::Truncated { end_offset: 91 }));
+        assert!(errors[0].to_string().contains("91 more positions"));
     }
 }

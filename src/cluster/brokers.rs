@@ -6,6 +6,7 @@ use crate::config::SecurityProtocol;
 use crate::error::{Error, ErrorKind};
 use crate::network::{Address, MAX_HOST_BYTES};
 use crate::plan::Plan;
+use crate::time::Instant;
 
 /// The most addresses in a bootstrap list.
 const MAX_SEEDS: usize = 256;
@@ -35,11 +36,14 @@ pub(super) enum Link {
     Down(ErrorKind),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Broker {
     pub node_id: Option<i32>,
     pub address: Option<Address>,
     pub link: Link,
+    /// When a client first had something for it, and whether it has answered any of that.
+    pub used_since: Option<Instant>,
+    pub has_answered: bool,
     /// The last metadata reply that listed it.
     listed_in: u64,
 }
@@ -59,6 +63,8 @@ pub(super) struct Brokers {
     seeds_tried: usize,
     listing: u64,
     has_coordinator: bool,
+    /// A place that only a certain broker may take.
+    reserved: Option<BrokerId>,
 }
 
 impl Brokers {
@@ -67,8 +73,8 @@ impl Brokers {
 
     pub fn new(plan: &Plan) -> Self {
         let mut table = plan.residency.table(plan.brokers + 1);
-        table.push(Broker { node_id: None, address: None, link: Link::Unknown, listed_in: 0 });
-        Self { table, seeds: Vec::new(), seeds_tried: 0, listing: 0, has_coordinator: false }
+        table.push(Broker::default());
+        Self { table, seeds: Vec::new(), seeds_tried: 0, listing: 0, has_coordinator: false, reserved: None }
     }
 
     pub fn len(&self) -> usize {
@@ -148,24 +154,45 @@ impl Brokers {
         self.listing += 1;
     }
 
-    pub fn list(&mut self, node_id: i32, host: &str, port: u16) -> Listed {
-        let Some(id) = self.find(node_id).or_else(|| self.vacancy()) else { return Listed::TableFull };
+    /// Takes a place from its broker, and keeps it for another.
+    pub fn reserve(&mut self, id: BrokerId) {
+        self[id].node_id = None;
+        self[id].listed_in = 0;
+        self.reserved = Some(id);
+    }
+
+    /// With `is_admitted`, a new broker takes the reserved place.
+    pub fn list(&mut self, node_id: i32, host: &str, port: u16, is_admitted: bool) -> Listed {
+        let known = self.find(node_id);
+        let place = known.or_else(|| self.reserved.take_if(|_| is_admitted)).or_else(|| self.vacancy());
+        let Some(id) = place else { return Listed::TableFull };
+        let listed_in = self.listing + 1;
         let broker = &mut self.table[id.index()];
-        (broker.node_id, broker.listed_in) = (Some(node_id), self.listing + 1);
-        if broker.address.as_ref().is_some_and(|known| known.host() == host && known.port() == port) {
+        if known.is_some()
+            && broker.address.as_ref().is_some_and(|known| known.host() == host && known.port() == port)
+        {
+            broker.listed_in = listed_in;
             return Listed::Unchanged;
         }
-        (broker.address, broker.link) = (Some(Address::new(host, port)), Link::Unknown);
+        log::debug!("broker {node_id} is at {host}:{port}");
+        *broker = Broker {
+            node_id: Some(node_id),
+            address: Some(Address::new(host, port)),
+            listed_in,
+            ..Broker::default()
+        };
         Listed::Moved(id)
     }
 
     /// An unused place, or else that of a broker that the previous list did not have.
     fn vacancy(&mut self) -> Option<BrokerId> {
         if self.table.len() < self.table.capacity() {
-            self.table.push(Broker { node_id: None, address: None, link: Link::Unknown, listed_in: 0 });
+            self.table.push(Broker::default());
             return self.ids().last();
         }
-        self.ids().skip(1).find(|&id| !self.is_listed(id) && !self.is_coordinator(id))
+        self.ids()
+            .skip(1)
+            .find(|&id| !self.is_listed(id) && !self.is_coordinator(id) && self.reserved != Some(id))
     }
 }
 

@@ -13,6 +13,7 @@ impl Cluster {
     /// The connection to `broker` for `role`, if it can take a request now. If not, it is opened.
     pub fn connection_to(&mut self, broker: BrokerId, role: Role, io: &mut Io<'_>) -> Option<ConnectionId> {
         let id = self.id_of(broker, role);
+        self.brokers[broker].used_since.get_or_insert(io.now);
         // The broker's partitions may have moved, or the broker itself.
         if self.connections[id.0].failure().is_some() {
             self.want_metadata();
@@ -152,7 +153,7 @@ impl Cluster {
                 Some(partition) if state.slot(partition).is_none() => {
                     ErrorKind::UnknownPartition { count: state.count }.into()
                 }
-                _ => self.no_leader().into(),
+                _ => self.no_leader(topic, partition).into(),
             },
             (None, _) => self.obstacle(),
         };

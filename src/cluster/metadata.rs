@@ -8,7 +8,6 @@ use crate::connection::{Call, Incoming};
 use crate::error::{Error, ErrorCode, ErrorKind, LinkError};
 use crate::network::{Address, Io};
 use crate::record::crc_append;
-use crate::status::Event;
 use crate::time::{Backoff, Instant};
 use crate::wire::parser::Fields;
 use crate::wire::schema::{Field, Part};
@@ -29,8 +28,12 @@ pub(super) struct Refresh {
     /// Whether it is wanted for every topic, and whether the request in flight is.
     wants_all: bool,
     has_asked_all: bool,
-    /// A producer may know hundreds of topics, and asks only about those that need it.
-    asks_by_topic: bool,
+    /// A producer keeps idle topics too, so for it "every topic" means those that it then says are busy.
+    keeps_idle_topics: bool,
+    wants_busy_topics: bool,
+    /// The serial number of the newest connection when the request in flight was sent.
+    asked_after: u64,
+    all_finished_at: Instant,
     /// The request in flight keeps to a pace of its caller's, and so adds nothing to the backoff.
     is_paced: bool,
     /// Whether it is wanted for something new, and so need not back off.
@@ -42,7 +45,6 @@ pub(super) struct Refresh {
     finished_at: Instant,
     not_before: Instant,
     in_a_row: u8,
-    is_overfull: bool,
     /// A leader hint has changed a route, and the client has yet to hear of it.
     pub has_hints: bool,
     pub backoff: Backoff,
@@ -57,7 +59,10 @@ impl Refresh {
             wanted: false,
             wants_all: false,
             has_asked_all: false,
-            asks_by_topic: is_producer,
+            keeps_idle_topics: is_producer,
+            wants_busy_topics: false,
+            asked_after: 0,
+            all_finished_at: Instant::PAST,
             is_paced: false,
             is_urgent: false,
             asked: None,
@@ -65,7 +70,6 @@ impl Refresh {
             finished_at: Instant::PAST,
             not_before: Instant::PAST,
             in_a_row: 0,
-            is_overfull: false,
             has_hints: false,
             backoff: settings.retry_backoff(),
             max_age_ms: settings.metadata_max_age_ms(),
@@ -84,8 +88,7 @@ impl Refresh {
     }
 }
 
-pub(crate) const BAD_ADDRESS: LinkError =
-    LinkError::Malformed("a broker's advertised address is not a host and a port");
+pub(crate) const BAD_ADDRESS: LinkError = LinkError::BadAdvertisedAddress;
 
 /// The port that a reply gives for a broker, if both it and the host are usable.
 pub(crate) fn advertised_port(fields: &Fields) -> Option<u16> {
@@ -98,15 +101,25 @@ impl Cluster {
     /// Asks for fresh metadata, after a backoff if the last was recent.
     pub fn want_metadata(&mut self) {
         self.refresh.wants_all = true;
+        self.refresh.wants_busy_topics = true;
         self.want_refresh();
+    }
+
+    /// Whether a producer must now call [`want_topic`](Self::want_topic) for each topic that has records.
+    #[inline]
+    pub fn take_wish_for_busy_topics(&mut self) -> bool {
+        core::mem::take(&mut self.refresh.wants_busy_topics)
+    }
+
+    pub(super) fn want_brokers_now(&mut self) {
+        self.want_refresh();
+        self.hurry_refresh();
     }
 
     /// The same for one topic.
     pub fn want_topic(&mut self, topic: TopicId) {
-        let state = &mut self.topics[topic];
-        state.is_wanted = true;
-        state.is_retired = false;
-        self.refresh.wants_all |= !self.refresh.asks_by_topic;
+        self.topics.bring_back(topic);
+        self.topics[topic].is_wanted = true;
         self.want_refresh();
     }
 
@@ -127,11 +140,14 @@ impl Cluster {
         self.shared.wake_by(Instant::PAST);
     }
 
-    /// Whether `id` has shown which cluster it leads to. If not, the next refresh is asked there.
-    pub fn is_identified(&mut self, id: ConnectionId) -> bool {
-        if self.connections[id.0].has_metadata {
+    /// Whether `id` has shown which cluster it leads to, and the topic's id has been checked since it opened.
+    /// If not, the next refresh is asked there.
+    pub fn is_identified(&mut self, id: ConnectionId, topic: TopicId) -> bool {
+        let connection = &self.connections[id.0];
+        if connection.has_metadata && self.topics[topic].asked_after >= connection.serial() {
             return true;
         }
+        self.topics[topic].is_wanted = true;
         if self.refresh.asked.is_none() {
             self.refresh.ask_again_at = Some(self.broker_of(id));
             // A refresh that failed is still wanted, and keeps its backoff.
@@ -145,7 +161,7 @@ impl Cluster {
 
     /// Asks for metadata if it has grown old. Only a busy client calls this, so an idle one sleeps.
     pub fn keep_metadata_fresh(&mut self, now: Instant) {
-        if self.refresh.asked.is_none() && now >= self.refresh.finished_at + self.refresh.max_age_ms {
+        if self.refresh.asked.is_none() && now >= self.refresh.all_finished_at + self.refresh.max_age_ms {
             self.want_metadata();
         }
     }
@@ -159,10 +175,11 @@ impl Cluster {
     }
 
     pub(super) fn ask_for_metadata(&mut self, io: &mut Io<'_>) {
-        if !self.refresh.wanted || self.refresh.asked.is_some() {
+        let is_probing = self.is_probe_due(io.now);
+        if !(self.refresh.wanted || is_probing) || self.refresh.asked.is_some() {
             return;
         }
-        if io.now < self.refresh.not_before && !self.refresh.is_urgent {
+        if io.now < self.refresh.not_before && !self.refresh.is_urgent && self.refresh.wanted {
             return self.shared.wake_by(self.refresh.not_before);
         }
         let ask_again_at =
@@ -172,9 +189,10 @@ impl Cluster {
         let Ok(version) = connection.version(Api::Metadata) else { return };
         let correlation = connection.next_correlation();
         let wants_all = self.refresh.wants_all;
-        let names = self.topics.ids().map(|topic| &self.topics[topic]);
-        let names = names.filter(|topic| topic.is_wanted || (wants_all && !topic.is_retired));
-        let names = names.map(|topic| &*topic.name);
+        let names_all = wants_all && !self.refresh.keeps_idle_topics;
+        let topics = self.topics.ids().map(|topic| &self.topics[topic]).filter(|topic| !topic.is_retired);
+        let are_all_wanted = topics.clone().all(|topic| topic.is_wanted);
+        let names = topics.filter(|topic| topic.is_wanted || names_all).map(|topic| &*topic.name);
         let call = Call { api: Api::Metadata, version, wait_ms: Some(0) };
         let allow_creation = self.refresh.allow_creation;
         if connection
@@ -183,8 +201,10 @@ impl Cluster {
             let refresh = &mut self.refresh;
             refresh.asked = Some((id, correlation));
             refresh.wanted = false;
-            refresh.has_asked_all = core::mem::take(&mut refresh.wants_all);
+            refresh.asked_after = self.shared.status.stats.connects;
+            refresh.has_asked_all = core::mem::take(&mut refresh.wants_all) || are_all_wanted;
             refresh.is_paced = core::mem::take(&mut refresh.is_urgent) && !wants_all;
+            self.note_probe_sent();
             self.flush_control(id, io);
         }
     }
@@ -201,6 +221,7 @@ impl Cluster {
             (Incoming::Part(request, Part::Cluster), _) => {
                 self.controller = self.brokers.find(fields.int32(Field::Id));
                 self.brokers.end_listing();
+                self.pass_over_wanted_broker();
                 if request.call.version >= CLUSTER_ID_SINCE {
                     self.apply_cluster_id(id, io);
                 }
@@ -209,12 +230,19 @@ impl Cluster {
             (Incoming::Part(request, Part::Partition), Some(topic)) => {
                 let has_epochs = request.call.version >= TRUSTED_EPOCHS_SINCE;
                 let epoch = if has_epochs { fields.int32(Field::Epoch) } else { -1 };
-                let leader = self.brokers.find(fields.int32(Field::Id));
+                let node_id = fields.int32(Field::Id);
+                let leader = self.brokers.find(node_id);
                 // Without topic ids, a lower epoch may be a new topic of the same name.
                 let has_id = self.topics[topic].id != Uuid::default();
                 let route = self.topics.route_mut(topic, fields.int32(Field::Partition))?;
                 if !(has_id && (0..route.epoch).contains(&epoch)) {
-                    *route = Route { leader, epoch };
+                    let former_id = core::mem::replace(route, Route { leader, node_id, epoch }).node_id;
+                    if former_id >= 0 && former_id != node_id {
+                        let (name, partition) = (&self.topics[topic].name, fields.int32(Field::Partition));
+                        log::debug!(
+                            "topic {name} partition {partition}: the leader is {node_id}, no longer {former_id}"
+                        );
+                    }
                 }
             }
             (Incoming::Done(request), _) => {
@@ -241,18 +269,25 @@ impl Cluster {
         let fields = self.connections[id.0].fields();
         let epoch = fields.int32(Field::HintedEpoch);
         // A broker that is not yet known comes with the metadata that the refusal asks for anyway.
-        let Some(leader) = self.brokers.find(fields.int32(Field::HintedBroker)) else { return };
+        let node_id = fields.int32(Field::HintedBroker);
+        let Some(leader) = self.brokers.find(node_id) else { return };
         let Some(topic) = self.reply_topics[id.0] else { return };
         let Some(route) = self.topics.route_mut(topic, fields.int32(Field::Partition)) else { return };
         if (0..epoch).contains(&route.epoch) {
-            *route = Route { leader: Some(leader), epoch };
+            *route = Route { leader: Some(leader), node_id, epoch };
             self.refresh.has_hints = true;
         }
     }
 
     fn finish_refresh(&mut self, now: Instant, failed: bool) {
+        let is_only_probing =
+            self.is_probing() && !self.topics.ids().any(|topic| self.topics[topic].is_wanted);
+        self.note_probe_answer(!failed, now);
         let refresh = &mut self.refresh;
         refresh.asked = None;
+        if refresh.has_asked_all && !failed {
+            refresh.all_finished_at = now;
+        }
         if refresh.is_paced && !failed {
             return;
         }
@@ -263,7 +298,8 @@ impl Cluster {
         let floor_ms = if refresh.in_a_row > PATIENT_AFTER { PATIENT_INTERVAL_MS } else { 0 };
         refresh.not_before = now + wait_ms.max(floor_ms);
         refresh.finished_at = now;
-        refresh.wanted |= failed;
+        // A probe asks again by itself, and only until its timeout.
+        refresh.wanted |= failed && !(is_only_probing && refresh.keeps_idle_topics);
         refresh.wants_all |= failed && refresh.has_asked_all;
     }
 
@@ -291,28 +327,66 @@ impl Cluster {
         let Some(port) = advertised_port(fields) else {
             return self.connections[id.0].fail(&mut self.shared, io, BAD_ADDRESS.into());
         };
-        match self.brokers.list(fields.int32(Field::Id), fields.text(), port) {
+        let node_id = fields.int32(Field::Id);
+        let is_admitted = self.admits(node_id);
+        match self.brokers.list(node_id, self.connections[id.0].fields().text(), port, is_admitted) {
             Listed::Unchanged => {}
             Listed::Moved(broker) => {
                 self.add_connections(0);
+                self.topics.point_routes(broker, Some(node_id));
                 for moved in self.connections_of(broker) {
                     self.connections[moved.0].close(&mut self.shared, io);
                     self.connections[moved.0].forget_failures();
+                    self.connections[moved.0].forget_traffic();
                 }
             }
-            Listed::TableFull if self.refresh.is_overfull => {}
+            Listed::TableFull if self.rotation.is_needed => {}
             Listed::TableFull => {
-                self.refresh.is_overfull = true;
-                self.shared.status.raise(Event::Error(self.no_leader().into()));
+                log::info!(
+                    "the cluster has more brokers than memory.max.brokers, so those in use take turns"
+                );
+                self.rotation.is_needed = true;
             }
         }
     }
 
     /// Why a partition that exists has no route.
-    pub(super) fn no_leader(&self) -> ErrorKind {
-        match self.refresh.is_overfull {
+    pub(super) fn no_leader(&self, topic: TopicId, partition: Option<i32>) -> ErrorKind {
+        let has_leader = partition.is_some_and(|partition| self.topics.route(topic, partition).node_id >= 0);
+        match has_leader && self.rotation.is_needed {
             true => ErrorKind::TableFull { table: "brokers", max: self.brokers.max() as u32 },
             false => ErrorKind::NoLeader,
+        }
+    }
+
+    /// When a topic that is missing is worth asking about again. The longer it has been, the less likely it is
+    /// to come in the next moment.
+    pub fn next_question(&self, topic: TopicId) -> Instant {
+        let state = &self.topics[topic];
+        match state.problem {
+            Some(Problem { kind: ErrorKind::UnknownTopic, since, is_final: false, .. }) => {
+                let waited_ms = state.refreshed_at.millis_since(since) as u32;
+                (state.refreshed_at + waited_ms / 2).min(since + self.refresh.topic_wait_ms)
+            }
+            _ => Instant::PAST,
+        }
+    }
+
+    /// Whether a topic whose partitions did not fit would, if no other topic had any.
+    pub fn could_fit_alone(&self, topic: TopicId) -> bool {
+        self.topics[topic]
+            .problem
+            .is_some_and(|problem| problem.count as usize <= self.topics.max_partitions())
+    }
+
+    /// Has such a topic wait for room instead of failing. With `is_freed`, it is asked about again at once.
+    pub fn await_room(&mut self, topic: TopicId, is_freed: bool) {
+        if is_freed {
+            self.topics[topic].problem = None;
+            return self.want_topic_now(topic);
+        }
+        if let Some(problem) = &mut self.topics[topic].problem {
+            problem.is_final = false;
         }
     }
 
@@ -320,7 +394,14 @@ impl Cluster {
         // Its partitions are ignored unless the topic itself is accepted.
         self.reply_topics[id.0] = None;
         self.topics[topic].is_wanted = false;
+        let asked_again_at = self.next_question(topic);
         self.topics[topic].refreshed_at = now;
+        // After a time of quiet, the wait for a missing topic starts again.
+        let is_on_time = now <= asked_again_at + self.refresh.backoff.max_ms + SLOW_REPLY_MS;
+        if !is_on_time && !self.refresh.follows_closely(now) {
+            self.topics[topic].problem = None;
+        }
+        self.topics[topic].asked_after = self.refresh.asked_after;
         let fields = self.connections[id.0].fields();
         let (uuid, count) = (fields.uuid, fields.int64(Field::Count) as u32);
         match fields.error() {
@@ -349,19 +430,23 @@ impl Cluster {
         let is_recreated = state.is_outdated || (has_ids && uuid != state.id);
         // A topic never shrinks, so a smaller count comes from a broker that lags.
         let count = if has_ids && !is_recreated { count.max(state.count) } else { count };
+        let former_count = state.count;
         if let Err(kind) = self.topics.set_count(topic, count) {
-            return self.note_problem(topic, kind, now);
+            let update = self.note_problem(topic, kind, now);
+            self.topics[topic].problem.iter_mut().for_each(|problem| problem.count = count);
+            return update;
         }
         self.reply_topics[id.0] = Some(topic);
         let state = &mut self.topics[topic];
+        if count != former_count || state.problem.is_some() {
+            log::debug!("topic {} has {count} partitions", state.name);
+        }
         state.problem = None;
         state.is_outdated = false;
-        if is_recreated {
-            state.previous_id = core::mem::take(&mut state.id);
-        }
         if uuid != Uuid::default() {
-            (state.id, state.id_source) = (uuid, reporter);
+            state.id_source = reporter;
         }
+        self.topics.set_id(topic, uuid, is_recreated);
         if is_recreated {
             self.topics.change_routes(topic, |route| *route = Route::NONE);
         }
@@ -369,17 +454,19 @@ impl Cluster {
     }
 
     fn note_problem(&mut self, topic: TopicId, kind: ErrorKind, now: Instant) -> Option<Update> {
-        self.topics.change_routes(topic, |route| route.leader = None);
+        self.topics.change_routes(topic, |route| *route = Route { epoch: route.epoch, ..Route::NONE });
         let state = &mut self.topics[topic];
-        let ongoing =
-            state.problem.filter(|problem| problem.kind == kind && self.refresh.follows_closely(now));
+        let ongoing = state.problem.filter(|problem| problem.kind == kind);
         let since = ongoing.map_or(now, |problem| problem.since);
         let is_final = match kind {
             ErrorKind::UnknownTopic | ErrorKind::NoPartitions => now >= since + self.refresh.topic_wait_ms,
             ErrorKind::Broker(code) => !code.is_retriable(),
             _ => true,
         };
-        state.problem = Some(Problem { kind, since, is_final });
+        if ongoing.is_none() {
+            log::debug!("topic {}: {kind}", state.name);
+        }
+        state.problem = Some(Problem { kind, since, is_final, count: 0 });
         is_final.then_some(Update::TopicFailed(topic, kind))
     }
 

@@ -8,8 +8,11 @@ mod brokers;
 mod coordinator;
 mod links;
 mod metadata;
+mod metrics;
 #[cfg(feature = "sasl")]
 mod oauth;
+mod probe;
+mod rotation;
 mod topics;
 
 use alloc::vec::Vec;
@@ -19,7 +22,6 @@ use self::brokers::Brokers;
 use self::metadata::Refresh;
 #[cfg(feature = "std")]
 pub(crate) use self::metadata::{BAD_ADDRESS, advertised_port};
-#[cfg(any(feature = "std", feature = "groups"))]
 pub(crate) use self::topics::check_topic_name;
 pub(crate) use self::topics::{MAX_TOPIC_BYTES, Route, TopicId, Topics};
 use crate::config::Config;
@@ -109,6 +111,8 @@ pub(crate) struct Cluster {
     /// For each connection, the topic whose partitions its reply is listing.
     reply_topics: Vec<Option<TopicId>>,
     refresh: Refresh,
+    rotation: rotation::Rotation,
+    probe: probe::Probe,
     /// A checksum of the cluster's id, once a broker has given one.
     id: Option<u32>,
     /// The broker that takes administrative requests.
@@ -143,6 +147,8 @@ impl Cluster {
             roles,
             reply_topics: alloc::vec![None; plan.sockets],
             refresh: Refresh::new(settings, is_producer),
+            rotation: Default::default(),
+            probe: Default::default(),
             id: None,
             controller: None,
             #[cfg(feature = "groups")]
@@ -181,7 +187,14 @@ impl Cluster {
 
     /// Lets another topic take the place of one that has nothing queued.
     pub fn retire(&mut self, topic: TopicId) {
+        log::debug!("topic {} is released", self.topics[topic].name);
+        self.forget_partitions(topic);
         self.topics.retire(topic);
+    }
+
+    /// Lets other topics take the places of its partitions.
+    pub fn forget_partitions(&mut self, topic: TopicId) {
+        self.topics.forget_partitions(topic);
         self.reply_topics.iter_mut().for_each(|listed| _ = listed.take_if(|listed| *listed == topic));
     }
 
@@ -293,6 +306,10 @@ impl Cluster {
                 }
             }
             if !self.refresh.is_reply(id, request.correlation) {
+                if let Update::Done(_) = update {
+                    let broker = self.broker_of(id);
+                    self.brokers[broker].has_answered = true;
+                }
                 return Some(update);
             }
             if let Some(update) = self.apply_metadata(id, io, incoming) {
@@ -334,6 +351,7 @@ impl Cluster {
     pub fn end_turn(&mut self, io: &mut Io<'_>) {
         #[cfg(feature = "sasl")]
         self.watch_token(io.now);
+        self.rotate(io);
         self.ask_for_metadata(io);
         for id in self.connection_ids() {
             self.shared.wake_by(self.connections[id.0].deadline(&self.shared));

@@ -26,12 +26,14 @@ impl TopicId {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Route {
     pub leader: Option<BrokerId>,
+    /// The leader's id, or -1. It may be known of a broker that has no place in the table.
+    pub(super) node_id: i32,
     /// -1 where the broker has no leader epochs.
     pub epoch: i32,
 }
 
 impl Route {
-    pub const NONE: Self = Self { leader: None, epoch: -1 };
+    pub const NONE: Self = Self { leader: None, node_id: -1, epoch: -1 };
 }
 
 #[derive(Debug)]
@@ -51,6 +53,8 @@ pub(crate) struct TopicState {
     pub(super) problem: Option<Problem>,
     /// The next metadata request must name it, even if that is not for every topic.
     pub(super) is_wanted: bool,
+    /// The serial number of the newest connection when it was last asked about.
+    pub(super) asked_after: u64,
     /// When a reply last named it.
     pub(super) refreshed_at: Instant,
     /// It has given up its partitions, and another topic may take its place.
@@ -64,6 +68,8 @@ pub(super) struct Problem {
     pub since: Instant,
     /// Whether waiting is no longer expected to help.
     pub is_final: bool,
+    /// How many partitions it has, if they do not fit.
+    pub count: u32,
 }
 
 impl TopicState {
@@ -78,6 +84,7 @@ impl TopicState {
             count: 0,
             problem: None,
             is_wanted: false,
+            asked_after: 0,
             refreshed_at: Instant::PAST,
             is_retired: false,
         }
@@ -116,6 +123,10 @@ impl TopicState {
 #[derive(Debug)]
 pub(crate) struct Topics {
     table: Vec<TopicState>,
+    /// Places in the table, in the order of their names and of their ids, present and previous.
+    by_name: Vec<TopicId>,
+    by_id: Vec<(Uuid, TopicId)>,
+    retired: usize,
     routes: Vec<Route>,
     /// How many routes retired topics have left, and the first. Each one's epoch is the place of the next.
     free_routes: usize,
@@ -124,13 +135,20 @@ pub(crate) struct Topics {
 
 impl Topics {
     /// The heap that one topic takes here.
-    pub const TOPIC_COST_BYTES: usize = size_of::<TopicState>() + MAX_TOPIC_BYTES + 3 * size_of::<usize>();
+    pub const TOPIC_COST_BYTES: usize = size_of::<TopicState>()
+        + MAX_TOPIC_BYTES
+        + 3 * size_of::<usize>()
+        + size_of::<TopicId>()
+        + 2 * size_of::<(Uuid, TopicId)>();
     /// Its route, and its slot number twice over, because a growing list is copied.
     pub const PARTITION_COST_BYTES: usize = size_of::<Route>() + 2 * size_of::<u32>();
 
     pub(super) fn new(plan: &Plan) -> Self {
         Self {
             table: plan.residency.table(plan.topics),
+            by_name: plan.residency.table(plan.topics),
+            by_id: plan.residency.table(2 * plan.topics),
+            retired: 0,
             routes: plan.residency.table(plan.partitions + plan.spare_routes),
             free_routes: 0,
             first_free_route: 0,
@@ -142,32 +160,91 @@ impl Topics {
     }
 
     pub fn find(&self, name: &str) -> Option<TopicId> {
-        self.ids().find(|&id| *self[id].name == *name)
+        self.place_by_name(name).ok().map(|place| self.by_name[place])
     }
 
-    pub(super) fn find_by_id(&self, uuid: &Uuid) -> Option<TopicId> {
-        self.ids().find(|&id| self[id].id == *uuid || self[id].previous_id == *uuid)
+    fn place_by_name(&self, name: &str) -> Result<usize, usize> {
+        self.by_name.binary_search_by(|&id| (*self[id].name).cmp(name))
+    }
+
+    pub fn find_by_id(&self, uuid: &Uuid) -> Option<TopicId> {
+        self.by_id.binary_search_by(|(known, _)| known.cmp(uuid)).ok().map(|place| self.by_id[place].1)
+    }
+
+    /// Whether another topic can be added.
+    pub fn has_room(&self) -> bool {
+        self.table.len() < self.table.capacity() || self.retired > 0
     }
 
     pub(super) fn add(&mut self, name: &str) -> Result<TopicId, Error> {
         check_topic_name(name)?;
-        if self.table.len() < self.table.capacity() {
+        let id = if self.table.len() < self.table.capacity() {
             self.table.push(TopicState::new(name.into()));
-            return Ok(TopicId(self.table.len() as u16 - 1));
-        }
-        let full = ErrorKind::TableFull { table: "topics", max: self.table.len() as u32 };
-        let id = self.ids().find(|&id| self[id].is_retired).ok_or(full)?;
-        self[id] = TopicState::new(name.into());
+            TopicId(self.table.len() as u16 - 1)
+        } else {
+            let full = ErrorKind::TableFull { table: "topics", max: self.table.len() as u32 };
+            let id = self.ids().find(|&id| self[id].is_retired).ok_or(full)?;
+            self.by_name.retain(|&other| other != id);
+            self.retired -= 1;
+            self[id] = TopicState::new(name.into());
+            id
+        };
+        let (Ok(place) | Err(place)) = self.place_by_name(name);
+        self.by_name.insert(place, id);
         Ok(id)
     }
 
-    /// Forgets all of a topic but its name, and frees its partitions' places.
+    /// Gives a topic the id that metadata reports. With `is_recreated`, the one that it had becomes its previous.
+    pub(super) fn set_id(&mut self, topic: TopicId, uuid: Uuid, is_recreated: bool) {
+        let state = &mut self.table[topic.index()];
+        if !is_recreated && (uuid == state.id || uuid == Uuid::default()) {
+            return;
+        }
+        if is_recreated {
+            state.previous_id = state.id;
+        }
+        state.id = uuid;
+        self.by_id.retain(|&(_, other)| other != topic);
+        for uuid in [state.id, state.previous_id].into_iter().filter(|uuid| *uuid != Uuid::default()) {
+            let place = self.by_id.partition_point(|(known, _)| *known < uuid);
+            self.by_id.insert(place, (uuid, topic));
+        }
+    }
+
+    /// Forgets all of a topic but its name, and lets another take its place.
     pub(super) fn retire(&mut self, topic: TopicId) {
-        let retired = TopicState { is_retired: true, ..TopicState::new(self[topic].name.clone()) };
-        for slot in core::mem::replace(&mut self[topic], retired).slots {
-            self.routes[slot as usize] = Route { leader: None, epoch: self.first_free_route as i32 };
+        self.forget_partitions(topic);
+        self.by_id.retain(|&(_, other)| other != topic);
+        self.retired += usize::from(!self[topic].is_retired);
+        self[topic] = TopicState { is_retired: true, ..TopicState::new(self[topic].name.clone()) };
+    }
+
+    pub(super) fn bring_back(&mut self, topic: TopicId) {
+        self.retired -= usize::from(core::mem::take(&mut self[topic].is_retired));
+    }
+
+    /// Frees the places of a topic's partitions, until metadata is asked for again.
+    pub(super) fn forget_partitions(&mut self, topic: TopicId) {
+        self[topic].count = 0;
+        for slot in core::mem::take(&mut self[topic].slots) {
+            self.routes[slot as usize] = Route { epoch: self.first_free_route as i32, ..Route::NONE };
             self.first_free_route = slot;
             self.free_routes += 1;
+        }
+    }
+
+    pub(super) fn max_partitions(&self) -> usize {
+        self.routes.capacity()
+    }
+
+    /// Corrects the routes after a place in the table of brokers has gone to the broker `node_id`, or to none.
+    pub(super) fn point_routes(&mut self, broker: BrokerId, node_id: Option<i32>) {
+        for route in &mut self.routes {
+            if Some(route.node_id) == node_id.filter(|&id| id >= 0) {
+                route.leader = Some(broker);
+            } else if route.leader == Some(broker) {
+                route.leader = None;
+            }
         }
     }
 

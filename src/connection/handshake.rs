@@ -14,6 +14,7 @@ impl Connection {
     pub(super) fn open(&mut self, shared: &mut Shared, io: &mut Io<'_>, address: &Address) {
         log::debug!("socket {}: connecting to {address}", self.socket);
         shared.status.stats.connects += 1;
+        self.traffic.connects += 1;
         self.serial = shared.status.stats.connects;
         self.state = State::Negotiating { until: io.now };
         self.versions = Versions::default();

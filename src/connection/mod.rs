@@ -23,6 +23,7 @@ use self::meter::Meter;
 use self::outbox::{Outbox, Pools};
 use crate::config::{Config, SecurityProtocol};
 use crate::error::{Error, ErrorKind, LinkError, LoginError};
+use crate::metrics::Traffic;
 use crate::network::{Address, Io};
 use crate::plan::Residency;
 use crate::pool::Pool;
@@ -98,6 +99,10 @@ impl Shared {
         !self.lacks_token
     }
 
+    pub fn client_id(&self) -> &str {
+        &self.client_id
+    }
+
     pub fn wake_by(&mut self, deadline: Instant) {
         self.deadline = self.deadline.min(deadline);
     }
@@ -164,6 +169,7 @@ pub(crate) struct Connection {
     /// Tells this opening of the connection from every other of the client.
     serial: u64,
     latency: Latency,
+    traffic: Traffic,
     /// Whether this opening has brought metadata, and so has shown which cluster it leads to.
     pub has_metadata: bool,
     /// When the oldest request last made progress, or when the connection fell idle.
@@ -201,6 +207,7 @@ impl Connection {
             reply_bytes: None,
             serial: 0,
             latency: Latency::UNKNOWN,
+            traffic: Traffic::default(),
             has_metadata: false,
             progress_at: Instant::PAST,
             not_before: Instant::PAST,
@@ -241,6 +248,14 @@ impl Connection {
 
     pub fn latency(&self) -> Latency {
         self.latency
+    }
+
+    pub fn traffic(&self) -> Traffic {
+        self.traffic
+    }
+
+    pub fn forget_traffic(&mut self) {
+        self.traffic = Traffic::default();
     }
 
     /// How long the oldest request has gone without progress.
@@ -349,6 +364,7 @@ impl Connection {
         }]);
         self.next_correlation = correlation.wrapping_add(1) & i32::MAX;
         shared.status.stats.requests += 1;
+        self.traffic.requests += 1;
         true
     }
 
@@ -390,6 +406,7 @@ impl Connection {
             total += written;
             shared.meter.charge(written);
             shared.status.stats.bytes_sent += written as u64;
+            self.traffic.bytes_sent += written as u64;
             // A kernel takes bytes for a dead peer too, so later requests prove nothing until it is full.
             if self.requests.len() == 1 || was_blocked {
                 self.progress_at = io.now;
@@ -430,6 +447,7 @@ impl Connection {
             true => io.network.abort(self.socket),
             false => io.network.close(self.socket),
         }
+        log::debug!("socket {}: closed, with {} requests unanswered", self.socket, self.requests.len());
         self.outbox.clear(&mut shared.control);
         self.inbox.clear();
         self.set_unread(shared, false);
@@ -457,7 +475,10 @@ impl Connection {
         self.not_before =
             io.now + shared.reconnect_backoff.after_failure(&mut self.failures, &mut shared.random);
         if !is_routine {
-            (self.state, self.failure) = (State::Closing { failed: true }, Some(error));
+            log::debug!("socket {}: failed: {error}", self.socket);
+            self.traffic.failures += 1;
+            self.state = State::Closing { failed: true };
+            self.failure = Some(error);
         }
     }
 

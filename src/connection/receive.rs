@@ -181,6 +181,7 @@ impl Connection {
         stats.replies += 1;
         stats.reply_wait_ms += now.millis_since(request.sent_at);
         if throttle_ms > 0 && request.call.version >= request.call.api.spec().throttled_since {
+            log::debug!("socket {}: throttled for {throttle_ms} ms by a quota", self.socket);
             self.not_before = now + throttle_ms;
         }
         Incoming::Done(request)
@@ -227,6 +228,7 @@ impl Connection {
                 self.allowance_bytes = self.allowance_bytes.saturating_sub(len);
                 self.progress_at = io.now;
                 shared.status.stats.bytes_received += len as u64;
+                self.traffic.bytes_received += len as u64;
                 return len;
             }
             Err(error) => self.fail(shared, io, error),

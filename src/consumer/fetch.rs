@@ -149,7 +149,9 @@ impl Consumer {
         if let Some(broker) = assigned.session.broker().filter(|&broker| Some(broker) != fetches_from) {
             (self.fetchers[broker.index()].is_stale, assigned.session) = (true, Membership::None);
         }
-        let Some(leader) = route.leader else { return self.cluster.want_metadata() };
+        let Some(leader) = route.leader else {
+            return self.cluster.want_leader(assigned.key.topic, assigned.key.partition);
+        };
         let needs = &mut self.fetchers[leader.index()].needs;
         if now < assigned.retry_at {
             self.cluster.shared.wake_by(assigned.retry_at);

@@ -109,6 +109,13 @@ impl Layout {
             let affordable = (budget / 1280).min(budget.saturating_sub(56 << 10) / 560);
             plan.partitions = plan.partitions.min(affordable.max(16));
         }
+        let partition_bytes = Topics::PARTITION_COST_BYTES + size_of::<Assigned>() + size_of::<Key>();
+        #[cfg(feature = "groups")]
+        let member_bytes = if sizing.has_group { super::group::Group::PARTITION_COST_BYTES } else { 0 };
+        #[cfg(not(feature = "groups"))]
+        let member_bytes = 0;
+        // The blocks that hold a request cost a little more than they hold.
+        plan.widen(settings, partition_bytes + PARTITION_FRAMING_BYTES + 1 + member_bytes);
         #[cfg(feature = "groups")]
         let group_bytes = settings.group_id.as_ref().map_or(0, |_| {
             // Part of the group's share comes out of the tables, rather than the space for batches.
@@ -125,7 +132,6 @@ impl Layout {
             plan.partitions * PARTITION_FRAMING_BYTES + TOPIC_FRAMING_BYTES + 512 + group_bytes;
         let cluster = Sizes::plan(&mut plan, true, request_bytes, (budget / 128).clamp(1024, 16 << 10));
         plan.add_table("topics", plan.topics, Topics::TOPIC_COST_BYTES);
-        let partition_bytes = Topics::PARTITION_COST_BYTES + size_of::<Assigned>() + size_of::<Key>();
         plan.add_table("partitions", plan.partitions, partition_bytes);
         plan.add_table("fetch sessions", plan.brokers + 1, size_of::<Fetcher>() + 2 * size_of::<BytesMut>());
         let leases = (budget >> 15).clamp(16, 4096);

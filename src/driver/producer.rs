@@ -1,16 +1,17 @@
 //! The producer with its own sockets.
 
-use std::ops::{Deref, DerefMut};
+use std::ops::Deref;
 
 use super::clock::{self, RecordClock};
 use super::{Driver, Timeout, Waker, Watch, with_crypto};
 use crate::config::Config;
 use crate::error::{Error, ErrorKind, ProduceError};
+use crate::metrics::Metrics;
 use crate::producer::{self, Report};
 use crate::record::{Record, Topic};
 #[cfg(feature = "spool")]
 use crate::spool::Spool;
-use crate::status::Stats;
+use crate::status::{Event, Stats};
 use crate::time::Instant;
 
 /// Sends records to Kafka. Nothing moves except inside [`poll`](Self::poll) and [`flush`](Self::flush).
@@ -25,13 +26,13 @@ use crate::time::Instant;
 /// # Ok::<(), pollka::Error>(())
 /// ```
 ///
-/// The calls that need no clock or socket, such as `topic` and `next_event`, are those of the
-/// [core](producer::Producer) that it dereferences to.
+/// The calls that only read, such as `plan` and `topic_name`, are those of the [core](producer::Producer)
+/// that it dereferences to.
 ///
 /// Dropping it sends nothing, never blocks, and discards queued records without reports: see
 /// [`close`](Self::close).
 pub struct Producer {
-    pub(super) core: producer::Producer,
+    pub(crate) core: producer::Producer,
     driver: Driver,
     pub(super) clock: RecordClock,
     #[cfg(feature = "spool")]
@@ -231,6 +232,13 @@ impl Producer {
         self.core.set_oauth_token(token, lifetime_ms, clock::instant())
     }
 
+    /// Starts to find out whether the cluster can be reached, which an idle producer does not know.
+    ///
+    /// It does not block: `poll` returns when the probe has ended, and `take_probe` gives the result.
+    pub fn start_probe(&mut self, timeout_ms: u32) {
+        self.core.start_probe(timeout_ms, clock::instant());
+    }
+
     /// A handle that ends this producer's waits from another thread or a signal handler.
     pub fn waker(&self) -> Waker {
         self.driver.waker()
@@ -247,6 +255,11 @@ impl Producer {
             };
         }
         stats
+    }
+
+    /// The same, with figures for each broker, topic and partition.
+    pub fn metrics(&self) -> Metrics {
+        Metrics { stats: self.stats(), ..self.core.metrics(clock::instant()) }
     }
 
     /// With `acks=0` a record is reported once TLS has it, which may be before the kernel does.
@@ -279,6 +292,75 @@ impl Producer {
     }
 }
 
+/// The core's calls that are safe beside a spool. Its others would let a record go around the spool.
+impl Producer {
+    /// A handle to the topic called `name`, which need not exist yet: see [the core's](producer::Producer::topic).
+    pub fn topic(&mut self, name: &str) -> Result<Topic, Error> {
+        self.core.topic(name)
+    }
+
+    /// Takes the oldest event: see [the core's](producer::Producer::next_event).
+    pub fn next_event(&mut self) -> Option<Event> {
+        self.core.next_event()
+    }
+
+    /// Takes the result of a probe that has ended: see [the core's](producer::Producer::take_probe).
+    pub fn take_probe(&mut self) -> Option<Result<u32, Error>> {
+        self.core.take_probe()
+    }
+
+    /// Adds to the bootstrap list: see [the core's](producer::Producer::add_brokers).
+    pub fn add_brokers(&mut self, list: &str) -> Result<usize, Error> {
+        self.core.add_brokers(list)
+    }
+
+    /// Has the next `poll` send what is queued: see [the core's](producer::Producer::end_linger).
+    pub fn end_linger(&mut self) {
+        self.core.end_linger();
+    }
+
+    /// Fails every record that is not in flight: see [the core's](producer::Producer::purge_waiting).
+    pub fn purge_waiting(&mut self) {
+        self.core.purge_waiting();
+    }
+
+    /// Stops sending: see [the core's](producer::Producer::pause_sending).
+    pub fn pause_sending(&mut self) {
+        self.core.pause_sending();
+    }
+
+    /// Ends a pause: see [the core's](producer::Producer::resume_sending).
+    pub fn resume_sending(&mut self) {
+        self.core.resume_sending();
+    }
+
+    /// Limits the bytes that are sent from now on: see [the core's](producer::Producer::set_send_allowance).
+    pub fn set_send_allowance(&mut self, bytes: Option<u64>) {
+        self.core.set_send_allowance(bytes);
+    }
+
+    /// Limits the rate of sending: see [the core's](producer::Producer::set_max_send_bytes_per_s).
+    pub fn set_max_send_bytes_per_s(&mut self, bytes_per_s: u32) {
+        self.core.set_max_send_bytes_per_s(bytes_per_s);
+    }
+
+    /// Lets records carry timestamps from before 1970: see [the core's](producer::Producer::allow_negative_timestamps).
+    pub fn allow_negative_timestamps(&mut self) {
+        self.core.allow_negative_timestamps();
+    }
+
+    /// Goes on without idempotence where there can be none: see [the core's](producer::Producer::make_idempotence_optional).
+    pub fn make_idempotence_optional(&mut self) {
+        self.core.make_idempotence_optional();
+    }
+
+    /// Replaces `sasl.oauthbearer.extensions`: see [the core's](producer::Producer::set_oauth_extensions).
+    #[cfg(feature = "sasl")]
+    pub fn set_oauth_extensions(&mut self, list: &str) -> Result<(), Error> {
+        self.core.set_oauth_extensions(list)
+    }
+}
+
 impl std::fmt::Debug for Producer {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.core.fmt(f)
@@ -290,11 +372,5 @@ impl Deref for Producer {
 
     fn deref(&self) -> &Self::Target {
         &self.core
-    }
-}
-
-impl DerefMut for Producer {
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.core
     }
 }

@@ -1,5 +1,6 @@
 //! What went wrong, and where.
 
+mod class;
 mod code;
 mod group;
 mod security;
@@ -18,7 +19,8 @@ use crate::network::Address;
 
 /// An [`ErrorKind`] with the broker, topic, partition and offset that it concerns.
 ///
-/// Cloning one allocates nothing. No error ends a client: it can always be used further.
+/// Each is [retriable](Self::is_retriable), [abortable](Self::is_abortable) or [fatal](Self::is_fatal). None
+/// ends a client, which can always be used further. Cloning one allocates nothing.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Error {
     kind: ErrorKind,
@@ -130,6 +132,16 @@ impl From<ProduceError> for Error {
     }
 }
 
+impl Error {
+    /// The cause in words, without the broker, topic and partition that come before it in the whole message.
+    pub fn cause(&self) -> impl fmt::Display + '_ {
+        fmt::from_fn(|f| {
+            write!(f, "{}", self.kind)?;
+            self.detail.iter().try_for_each(|detail| write!(f, ": {detail}"))
+        })
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.timed_out {
@@ -148,8 +160,7 @@ impl fmt::Display for Error {
         if let Some(broker) = &self.broker {
             write!(f, "broker {broker}: ")?;
         }
-        self.kind.fmt(f)?;
-        self.detail.iter().try_for_each(|detail| write!(f, ": {detail}"))
+        self.cause().fmt(f)
     }
 }
 
@@ -328,6 +339,9 @@ pub enum LinkError {
     /// A reply broke the protocol.
     #[error("malformed reply: {0}")]
     Malformed(&'static str),
+    /// A broker has given an address that cannot be one.
+    #[error("a broker's advertised address is not a host and a port: correct advertised.listeners")]
+    BadAdvertisedAddress,
     /// Any other failure; the error's text says which.
     #[error("connection failed")]
     Other,
@@ -369,4 +383,7 @@ pub enum ProduceError {
     /// The topic handle came from another producer.
     #[error("the topic handle belongs to another producer")]
     ForeignTopic,
+    /// The producer has met more topics than `memory.max.topics`, and this one has given way to another.
+    #[error("the topic handle has been released to make room for other topics: get a new one with `topic`")]
+    ReleasedTopic,
 }

@@ -77,12 +77,12 @@ pub(crate) fn is_possible(timestamp_ms: i64) -> bool {
 
 /// The stamps of ours that one topic is expected to refuse with INVALID_TIMESTAMP.
 #[derive(Debug, Default, Clone, Copy)]
-pub(super) struct RefusedStamps {
+pub(super) struct RefusedTimestamps {
     from_ms: i64,
     until_ms: i64,
 }
 
-impl RefusedStamps {
+impl RefusedTimestamps {
     pub fn add(&mut self, first_ms: i64, last_ms: i64) {
         let mut added = Self { from_ms: first_ms, until_ms: last_ms.saturating_add(REFUSED_FOR_MS) };
         // The topic's partitions are refused at about the same time, and must not undo each other.

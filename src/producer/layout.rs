@@ -3,6 +3,7 @@
 use super::batch::Batch;
 use super::partition_queue::{PartitionQueue, PartitionQueueList};
 use super::queue::{Reserve, Share};
+use super::usage::Usage;
 use super::{Leader, TopicQueue};
 use crate::cluster::{Sizes, Topics};
 use crate::codec::{Compression, Encoder};
@@ -74,16 +75,17 @@ impl Layout {
         record_bytes: Option<usize>,
     ) -> Result<Option<Self>, Error> {
         let budget = plan.budget_bytes();
+        let partition_bytes = Topics::PARTITION_COST_BYTES + size_of::<PartitionQueue>();
+        plan.widen(settings, partition_bytes);
         let request_bytes = (budget / 64).clamp(2048, 64 << 10);
         let cluster = Sizes::plan(&mut plan, false, request_bytes, (budget / 32).clamp(2048, 128 << 10));
         let batches = (budget / 1600).clamp(32, 1 << 17);
-        let topic_bytes = Topics::TOPIC_COST_BYTES + size_of::<TopicQueue>() + size_of::<PartitionQueue>();
+        let topic_bytes = Topics::TOPIC_COST_BYTES
+            + size_of::<TopicQueue>()
+            + Usage::TOPIC_COST_BYTES
+            + size_of::<PartitionQueue>();
         plan.add_table("topics", plan.topics, topic_bytes);
-        plan.add_table(
-            "partitions",
-            plan.partitions,
-            Topics::PARTITION_COST_BYTES + size_of::<PartitionQueue>(),
-        );
+        plan.add_table("partitions", plan.partitions, partition_bytes);
         plan.add_table("batches", batches, size_of::<Batch>());
         let leader_bytes = size_of::<Leader>() + size_of::<Share>() + size_of::<PartitionQueueList>();
         plan.add("ready lists", (plan.brokers + 1) * leader_bytes + request_bytes / BATCH_FRAMING_BYTES * 4);

@@ -10,10 +10,9 @@
 mod accept;
 mod acknowledge;
 mod batch;
-#[cfg(feature = "spool")]
-mod borrowed;
 mod clock;
 mod layout;
+mod metrics;
 mod pace;
 mod partition_queue;
 mod partitioner;
@@ -26,35 +25,39 @@ mod report;
 mod run;
 mod send;
 mod sequence;
+#[cfg(feature = "spool")]
+mod spool_topics;
 mod tokens;
+mod topics;
 mod uplink;
+mod usage;
 
 use alloc::vec::Vec;
 use core::fmt;
 
 use self::batch::{BatchId, InFlight};
-use self::clock::{NO_TIMESTAMP, RefusedStamps};
+use self::clock::NO_TIMESTAMP;
 #[cfg(feature = "spool")]
 pub(crate) use self::clock::{Origin, STEP_MS, is_possible};
 use self::layout::{BATCH_FRAMING_BYTES, DEFAULT_MAX_RECORD_BYTES, Layout, SpoolBytes};
 use self::pace::{Cutoff, Pace};
-use self::partition_queue::{PartitionQueue, PartitionQueueId, PartitionQueueList, Restart};
+use self::partition_queue::{PartitionQueueId, PartitionQueueList};
 pub use self::partitioner::{CustomPartitioner, Partitioner};
 use self::queue::{Queue, Reserve};
 #[cfg(feature = "spool")]
 pub(crate) use self::replay::{Codec, Readiness};
 pub use self::report::{Failure, Outcome, Report};
 use self::run::Run;
-use self::send::TOPIC_FRAMING_BYTES;
 use self::sequence::ProducerIdState;
+use self::topics::TopicQueue;
 use self::uplink::Uplink;
-use crate::cluster::{Cluster, ConnectionId, TopicId, Update};
+use crate::cluster::{Cluster, ConnectionId, Update};
 use crate::config::{Acks, Config, Scope, invalid};
-use crate::error::{Error, ErrorKind, ProduceError};
+use crate::error::{Error, ErrorKind};
 use crate::network::{Io, Network};
 use crate::plan::Plan;
-use crate::record::{HEADER_BYTES, Topic};
-use crate::status::{Event, Stats};
+use crate::record::Topic;
+use crate::status::Event;
 use crate::time::{Backoff, Instant};
 use crate::wire::Api;
 use crate::wire::schema::Part;
@@ -94,7 +97,10 @@ pub struct Producer {
     chosen: Vec<BatchId>,
 
     plan: Plan,
-    owner: u32,
+    /// The generation of each place's first topic. It is random, so that no two producers' handles match.
+    first_generation: u32,
+    /// Whether the application has gone past `memory.max.topics`, and so expects its handles to lapse.
+    has_released_handles: bool,
     partitioner: Partitioner,
     /// What `produce` leaves free, and the part of it that only splitting may use.
     reserve: Reserve,
@@ -124,24 +130,6 @@ pub struct Producer {
     is_timeout_chosen: bool,
     /// How long a batch takes records. They expire with it, so this is a small part of the timeout.
     open_ms: u64,
-}
-
-#[derive(Debug)]
-struct TopicQueue {
-    /// What its handle must have. It changes when another topic takes this place.
-    owner: u32,
-    /// Only a spool has asked for the topic, and may give its place back.
-    is_borrowed: bool,
-    /// A fatal error that is being waited out, until the spool has heard of it.
-    refusal: Option<ErrorKind>,
-    /// The partition that keyless records go to, or -1.
-    sticky: i32,
-    sticky_until: Instant,
-    /// The batch size, lowered if the topic has refused a batch as too large.
-    batch_bytes: usize,
-    refused_stamps: RefusedStamps,
-    /// The application has been told that some partition is written without idempotence.
-    lacks_idempotence: bool,
 }
 
 /// What is queued for, and in flight to, one broker.
@@ -197,7 +185,8 @@ impl Producer {
             short_of_room: PartitionQueueList::default(),
             splitter: None,
             chosen: Vec::with_capacity(layout.request_bytes / BATCH_FRAMING_BYTES),
-            owner: cluster.shared.random.below(u32::MAX),
+            first_generation: cluster.shared.random.below(u32::MAX),
+            has_released_handles: false,
             partitioner: settings.partitioner(),
             reserve: uplink.reserve(split_reserve, true),
             uplink,
@@ -236,52 +225,6 @@ impl Producer {
         })
     }
 
-    /// A handle to the topic called `name`, the same each time. The topic need not exist yet.
-    pub fn topic(&mut self, name: &str) -> Result<Topic, Error> {
-        #[cfg(feature = "spool")]
-        self.make_room_for_topic(name);
-        let topic = self.add_topic(name)?;
-        self.topics[usize::from(topic.index)].is_borrowed = false;
-        Ok(topic)
-    }
-
-    fn add_topic(&mut self, name: &str) -> Result<Topic, Error> {
-        let is_new = self.cluster.topics.find(name).is_none();
-        let id = self.cluster.topic(name)?;
-        let queue = TopicQueue { is_borrowed: true, ..self.topic_queue(id) };
-        match self.topics.get_mut(id.index()) {
-            Some(retired) if is_new => {
-                *retired = TopicQueue { owner: retired.owner.wrapping_add(1), ..queue }
-            }
-            Some(_) => {}
-            None => self.topics.push(queue),
-        }
-        Ok(Topic { index: id.0, owner: self.topics[id.index()].owner })
-    }
-
-    /// What is assumed of a topic that has refused nothing yet.
-    fn topic_queue(&self, topic: TopicId) -> TopicQueue {
-        let framing_bytes = self.cluster.topics[topic].name.len() + TOPIC_FRAMING_BYTES + BATCH_FRAMING_BYTES;
-        let known = self.topics.get(topic.index());
-        TopicQueue {
-            owner: known.map_or(self.owner, |known| known.owner),
-            is_borrowed: known.is_some_and(|known| known.is_borrowed),
-            refusal: None,
-            sticky: -1,
-            sticky_until: Instant::PAST,
-            batch_bytes: self
-                .batch_bytes
-                .min((self.max_request_bytes + HEADER_BYTES).saturating_sub(framing_bytes)),
-            refused_stamps: RefusedStamps::default(),
-            lacks_idempotence: false,
-        }
-    }
-
-    /// The name of a topic, or `None` if the handle is another producer's.
-    pub fn topic_name(&self, topic: Topic) -> Option<&str> {
-        self.topic_id(topic).ok().map(|id| &*self.cluster.topics[id].name)
-    }
-
     /// Adds to the bootstrap list, and returns how many addresses `list` has.
     pub fn add_brokers(&mut self, list: &str) -> Result<usize, Error> {
         self.cluster.add_brokers(list)
@@ -291,6 +234,7 @@ impl Producer {
     pub fn drive(&mut self, network: &mut dyn Network, now: Instant) {
         let io = &mut Io { network, now };
         self.receive(io);
+        self.name_busy_topics();
         if !self.cluster.is_due(io) {
             return;
         }
@@ -306,6 +250,7 @@ impl Producer {
         if !self.queue.woken.is_empty() {
             self.cluster.shared.wake_by(Instant::PAST);
         }
+        self.name_busy_topics();
         self.cluster.end_turn(io);
     }
 
@@ -392,22 +337,21 @@ impl Producer {
         self.cluster.set_oauth_extensions(list)
     }
 
+    /// Starts to find out whether the cluster can be reached, which an idle producer does not know.
+    ///
+    /// It asks one broker for the list of brokers, connecting and logging in if it must.
+    pub fn start_probe(&mut self, timeout_ms: u32, now: Instant) {
+        self.cluster.start_probe(timeout_ms, now);
+    }
+
+    /// Takes the result of the probe once it has ended: the milliseconds that it took, or what stood in its way.
+    pub fn take_probe(&mut self) -> Option<Result<u32, Error>> {
+        self.cluster.take_probe()
+    }
+
     /// Takes the oldest event. The last eight are kept.
     pub fn next_event(&mut self) -> Option<Event> {
         self.cluster.shared.status.next_event()
-    }
-
-    /// Counters, and the state of the queue.
-    pub fn stats(&self, now: Instant) -> Stats {
-        let (pool, oldest) = (&self.queue.pool, self.queue.by_age.first());
-        let in_run = self.run.as_ref().map_or(0, |run| run.blocks(&self.queue));
-        Stats {
-            queued_records: self.queue.records,
-            queued_bytes: (pool.blocks() - pool.free_blocks() + in_run) * pool.block_bytes(),
-            queue_capacity_bytes: (pool.blocks() - self.reserve.blocks) * pool.block_bytes(),
-            oldest_age_ms: oldest.map(|id| now.millis_since(self.queue.batches[id as usize].created)),
-            ..self.cluster.stats()
-        }
     }
 
     /// How the budget was divided.
@@ -423,19 +367,6 @@ impl Producer {
     #[cfg(feature = "std")]
     pub(crate) fn cluster(&mut self) -> &mut Cluster {
         &mut self.cluster
-    }
-
-    #[inline(always)]
-    pub(crate) fn topic_id(&self, topic: Topic) -> Result<TopicId, ProduceError> {
-        let is_ours =
-            self.topics.get(usize::from(topic.index)).is_some_and(|known| known.owner == topic.owner);
-        is_ours.then_some(TopicId(topic.index)).ok_or(ProduceError::ForeignTopic)
-    }
-
-    /// Partitions' partition queues follow the topics' waiting partition queues.
-    #[inline(always)]
-    fn queue_of(&self, topic: TopicId, partition: i32) -> Option<PartitionQueueId> {
-        self.cluster.topics[topic].slot(partition).map(|slot| (self.plan.topics + slot) as PartitionQueueId)
     }
 
     fn receive(&mut self, io: &mut Io<'_>) {
@@ -464,6 +395,8 @@ impl Producer {
             Update::Done(_) => self.receive_producer_id(connection, false, now),
             Update::Lost(_) => self.receive_producer_id(connection, true, now),
             Update::Topic { topic, is_recreated } => self.update_partition_queues(topic, is_recreated),
+            Update::TopicFailed(topic, ErrorKind::TableFull { .. })
+                if self.make_room_for_partitions(topic) => {}
             Update::TopicFailed(..) if self.has_spool => {}
             Update::TopicFailed(topic, kind) => {
                 self.queue.fail_all(kind, |partition_queue, _| partition_queue.topic == topic)
@@ -475,31 +408,6 @@ impl Producer {
                     self.queue.woken.take_all(&mut self.queue.partition_queues, &mut leader.ready);
                 }
             }
-        }
-    }
-
-    /// Gives a topic's new partitions their partition queues. A topic created again knows nothing of the old ones.
-    fn update_partition_queues(&mut self, topic: TopicId, is_recreated: bool) {
-        let state = &self.cluster.topics[topic];
-        for (partition, &slot) in state.all_slots().iter().enumerate() {
-            match self.queue.partition_queues.get_mut(self.plan.topics + slot as usize) {
-                Some(partition_queue)
-                    if (partition_queue.topic, partition_queue.partition) != (topic, partition as i32) =>
-                {
-                    partition_queue.reassign(topic, partition as i32)
-                }
-                Some(partition_queue) if is_recreated => {
-                    partition_queue.restart(Restart::Recreated);
-                    partition_queue.is_plain = false;
-                }
-                Some(_) => {}
-                None => self.queue.partition_queues.push(PartitionQueue::new(topic, partition as i32)),
-            }
-        }
-        if is_recreated {
-            self.topics[topic.index()] = self.topic_queue(topic);
-            let error = Error::from(ErrorKind::TopicRecreated).in_topic(&state.name);
-            self.cluster.shared.status.raise(Event::Error(error));
         }
     }
 }

@@ -47,6 +47,7 @@ pub(super) struct PartitionQueue {
     pub failures: u8,
     /// The broker's last passing refusal, to explain a timeout.
     pub last_refusal: ErrorCode,
+    pub stored_records: u64,
     is_listed: bool,
     next: PartitionQueueId,
 }
@@ -67,6 +68,7 @@ impl PartitionQueue {
             retry_at: Instant::PAST,
             failures: 0,
             last_refusal: ErrorCode::NONE,
+            stored_records: 0,
             is_listed: false,
             next: NONE,
         }

@@ -7,6 +7,7 @@ use super::clock::{Clock, Origin, Origins};
 use super::layout::Layout;
 use super::partition_queue::{PartitionQueue, PartitionQueueId, PartitionQueueList, Restart};
 use super::report::Failure;
+use super::usage::Usage;
 use crate::cluster::TopicId;
 use crate::codec::{Compression, Encoder};
 use crate::config::Settings;
@@ -52,6 +53,7 @@ pub(super) struct Queue {
     pub pool: Pool,
     pub batches: Vec<Batch>,
     pub partition_queues: Vec<PartitionQueue>,
+    pub usage: Usage,
     pub by_age: ByAge,
     /// The oldest batch that has not yet lingered out.
     pub lingering: Option<BatchId>,
@@ -83,6 +85,7 @@ impl Queue {
             pool: Pool::new(layout.blocks, layout.block_bytes, plan.residency),
             batches: plan.residency.table(layout.batches),
             partition_queues,
+            usage: Usage::new(plan.topics),
             by_age: ByAge::default(),
             lingering: None,
             reports: InOrder::default(),
@@ -178,6 +181,7 @@ impl Queue {
         let partition_queue = batch.partition_queue;
         self.shares[usize::from(batch.share)].batches += 1;
         self.free_batches -= 1;
+        self.usage.add_batch(self.partition_queues[partition_queue as usize].topic);
         let id = self.unused.last().unwrap_or(self.batches.len() as BatchId);
         if id as usize == self.batches.len() {
             self.batches.push(batch);
@@ -303,6 +307,9 @@ impl Queue {
         *share = Share { blocks: share.blocks - batch.charged_blocks, batches: share.batches - 1 };
         let queue_id = batch.partition_queue;
         let partition_queue = &mut self.partition_queues[queue_id as usize];
+        let failed = if matches!(fate, Fate::Failed(_)) { batch.count } else { 0 };
+        partition_queue.stored_records += u64::from(batch.count - failed);
+        self.usage.count_outcomes(partition_queue.topic, batch.count - failed, failed);
         if matches!(fate, Fate::Failed(_)) && batch.sequence.is_some() {
             partition_queue.restart(Restart::NextEpoch);
         }
@@ -311,6 +318,7 @@ impl Queue {
             partition_queue.batches.remove(&mut self.batches, id);
             self.unused.insert(&mut self.batches, id, None);
             self.free_batches += 1;
+            self.usage.remove_batch(partition_queue.topic);
         }
         while let Some(first) = partition_queue.batches.first()
             && matches!(self.batches[first as usize].state, State::Done(_))
@@ -373,6 +381,8 @@ impl Queue {
         self.reports.remove(&mut self.batches, id);
         self.unused.insert(&mut self.batches, id, None);
         self.free_batches += 1;
+        self.usage
+            .remove_batch(self.partition_queues[self.batches[id as usize].partition_queue as usize].topic);
     }
 }
 

@@ -152,8 +152,8 @@ impl Producer {
     /// Whether `id` holds a timestamp of ours that must be corrected or left out before it is sent.
     pub(super) fn has_wrong_stamps(&self, id: BatchId) -> bool {
         let Batch { partition_queue, origins, .. } = &self.queue.batches[id as usize];
-        let refused =
-            self.topics[self.queue.partition_queues[*partition_queue as usize].topic.index()].refused_stamps;
+        let refused = self.topics[self.queue.partition_queues[*partition_queue as usize].topic.index()]
+            .refused_timestamps;
         origins.has_ours()
             && (origins.offset_ms != self.queue.clock.offset_ms || !refused.admits(origins.earliest_ms))
     }
@@ -161,7 +161,7 @@ impl Producer {
     /// Takes away a timestamp of ours that would cost `topic` the record.
     pub(super) fn drop_wrong_stamp(&mut self, topic: TopicId, entry: &mut Entry) {
         if entry.origin == Origin::Caller
-            || self.topics[topic.index()].refused_stamps.admits(entry.timestamp_ms)
+            || self.topics[topic.index()].refused_timestamps.admits(entry.timestamp_ms)
         {
             return;
         }

@@ -4,7 +4,7 @@ use core::num::NonZeroU32;
 
 use super::batch::{Batch, BatchId, Doubt, Gap, InOrder, Probe, State};
 use super::clock::{NO_TIMESTAMP, Origin, is_possible};
-use super::partition_queue::{PartitionQueueId, Restart};
+use super::partition_queue::{PartitionQueue, PartitionQueueId, Restart};
 use super::{HOLD_BACKOFF, Producer};
 use crate::error::{ErrorCode, ErrorKind};
 use crate::record::{HEADER_BYTES, RawRecord};
@@ -95,8 +95,15 @@ impl Producer {
                 self.retry(queue_id, id, ErrorKind::Broker(code), now)
             }
             _ if code.is_retriable() => {
-                self.cluster.want_topic(self.queue.partition_queues[queue_id as usize].topic);
+                let PartitionQueue { topic, partition, sent_to, retry_at, .. } =
+                    self.queue.partition_queues[queue_id as usize];
+                self.cluster.want_topic(topic);
                 self.retry(queue_id, id, ErrorKind::Broker(code), now);
+                // The refusal has named the new leader (KIP-951), so there is nothing to wait for.
+                if self.cluster.topics.route(topic, partition).leader.is_some_and(|leader| leader != sent_to)
+                {
+                    self.queue.partition_queues[queue_id as usize].retry_at = retry_at;
+                }
             }
             _ => self.fail_or_hold(queue_id, id, ErrorKind::Broker(code), now),
         }
@@ -163,7 +170,7 @@ impl Producer {
         }
         let are_all_ours = batch.origins.are_all(Origin::Clock) || batch.origins.are_all(Origin::EarlierBoot);
         if may_be_ours && are_all_ours && !(has_innocents && culprits.is_some()) {
-            topic.refused_stamps.add(batch.origins.earliest_ms, batch.max_timestamp_ms);
+            topic.refused_timestamps.add(batch.origins.earliest_ms, batch.max_timestamp_ms);
             batch.needs_rebatch = true;
         } else {
             // Halve it until the records at fault stand alone.

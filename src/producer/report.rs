@@ -102,7 +102,7 @@ impl Producer {
             let (topic, partition) = (
                 Topic {
                     index: partition_queue.topic.0,
-                    owner: self.topics[partition_queue.topic.index()].owner,
+                    generation: self.topics[partition_queue.topic.index()].generation,
                 },
                 partition_queue.partition,
             );
@@ -133,7 +133,10 @@ impl Producer {
         let batch = &mut self.queue.batches[id as usize];
         let partition_queue = &self.queue.partition_queues[batch.partition_queue as usize];
         let (topic, partition) = (
-            Topic { index: partition_queue.topic.0, owner: self.topics[partition_queue.topic.index()].owner },
+            Topic {
+                index: partition_queue.topic.0,
+                generation: self.topics[partition_queue.topic.index()].generation,
+            },
             partition_queue.partition,
         );
         let token = batch.tokens.pop(&mut self.queue.pool);

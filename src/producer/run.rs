@@ -38,6 +38,11 @@ pub(super) struct Run {
 }
 
 impl Run {
+    /// The records that it has written to `batch`, which does not count them yet.
+    pub fn unbooked_records(&self, queue: &Queue, batch: BatchId) -> u32 {
+        if batch == self.batch { self.offsets.start - queue.batches[batch as usize].count } else { 0 }
+    }
+
     /// The blocks that it has written to, and that its batch does not hold yet.
     pub fn blocks(&self, queue: &Queue) -> usize {
         queue.pool.blocks_to_append(queue.batches[self.batch as usize].records, self.space.start - self.start)

@@ -57,7 +57,10 @@ impl Producer {
                     });
                 }
                 None => {
-                    self.cluster.want_topic(topic);
+                    match self.cluster.next_question(topic) {
+                        due if now < due => self.parked_until = self.parked_until.min(due),
+                        _ => self.cluster.want_leader(topic, partition),
+                    }
                     self.parked.push(&mut self.queue.partition_queues, id);
                 }
             }

@@ -34,10 +34,12 @@ impl ProducerIdState {
         self.refusal
     }
 
-    /// Has the next partition queue that starts ask for a new id.
-    #[cfg(feature = "spool")]
-    pub fn forget(&mut self) {
-        self.known = None;
+    /// Notes that a partition's sequence is being forgotten. If the partition comes back, it starts at 0 again,
+    /// and under the same epoch the broker would take its batches for repeats.
+    pub fn pass_epoch_of(&mut self, used: ProducerSequence) {
+        let Some((known, serial)) = self.known.filter(|(known, _)| known.id == used.id) else { return };
+        let epoch = used.epoch.checked_add(1).map(|next| next.max(known.epoch));
+        self.known = epoch.map(|epoch| (ProducerSequence { epoch, ..known }, serial));
     }
 
     fn given_on(&self, connection: u64) -> Option<ProducerSequence> {
@@ -66,7 +68,7 @@ impl Producer {
         // A request that names the topic by id is refused by any other cluster.
         version >= requests::TOPIC_IDS_SINCE
             || given.is_some_and(|given| given.id == partition_queue.producer_sequence.id)
-            || self.cluster.is_identified(connection)
+            || self.cluster.is_identified(connection, partition_queue.topic)
     }
 
     /// Asks for a producer id on `connection`, if that is what `partition queue` lacks.
@@ -211,6 +213,8 @@ impl Producer {
             return;
         }
         if let (Restart::NextEpoch, Some(epoch)) = (reason, old.epoch.checked_add(1)) {
+            let name = &self.cluster.topics[partition_queue.topic].name;
+            log::debug!("topic {name} partition {}: producer epoch {epoch}", partition_queue.partition);
             return partition_queue.producer_sequence = ProducerSequence { epoch, sequence: 0, ..old };
         }
         log::debug!("producer id {} is given up: {reason:?}", old.id);
@@ -287,7 +291,8 @@ mod tests {
                 .iter()
                 .position(|partition_queue| partition_queue.partition == 0)
                 .unwrap();
-            producer.queue.partition_queues[partition_queue].producer_sequence.sequence = i32::MAX - room;
+            producer.core.queue.partition_queues[partition_queue].producer_sequence.sequence =
+                i32::MAX - room;
             send(&mut producer, 12);
 
             assert_eq!(

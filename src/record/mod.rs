@@ -19,8 +19,8 @@ pub(crate) use self::short::Short;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Topic {
     pub(crate) index: u16,
-    /// Tells this producer's handles from another's, which would send records to the wrong topic.
-    pub(crate) owner: u32,
+    /// Tells it from another producer's handle, and from that of a topic which had this place before.
+    pub(crate) generation: u32,
 }
 
 /// A record to produce. It borrows its bytes, and `produce` copies them.

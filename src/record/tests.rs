@@ -104,7 +104,7 @@ fn encode(record: &theirs::Record, batch: &BatchHeader) -> Vec<u8> {
         offset_delta: record.offset - batch.base_offset,
     };
     let (key, value, headers) = (record.key.as_deref(), record.value.as_deref(), headers(record));
-    let ours = Record { key, value, ..Record::to(Topic { index: 0, owner: 0 }).headers(&headers) };
+    let ours = Record { key, value, ..Record::to(Topic { index: 0, generation: 0 }).headers(&headers) };
     let mut bytes = vec![0; prefix.record_len(ours.body_len())];
     let mut sink = &mut bytes[..];
     prefix.encode(ours.body_len(), &mut sink);

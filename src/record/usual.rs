@@ -77,7 +77,7 @@ mod tests {
             header_count in 0..3_usize,
         ) {
             let (filler, headers) = ([0x04; 8200], [Header::new("name", "value"); 2]);
-            let mut record = Record::to(Topic { index: 0, owner: 0 }).headers(&headers[..header_count]);
+            let mut record = Record::to(Topic { index: 0, generation: 0 }).headers(&headers[..header_count]);
             (record.key, record.value) = (key.map(|len| &filler[..len]), value.map(|len| &filler[..len]));
             let prefix = Prefix { timestamp_delta: time, offset_delta: offset as i64 };
             let len = prefix.record_len(record.body_len());

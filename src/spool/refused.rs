@@ -62,7 +62,7 @@ pub(super) fn read<'a>(
     let mut body = &buffer[..*stored_len];
     Ok(Entry::take(&mut body, &mut Base::default()).and_then(|entry| {
         let Record { partition, key, value, headers, timestamp_ms, token, .. } =
-            entry.record(Topic { index: 0, owner: 0 }, *era, &body[..entry.body_len])?;
+            entry.record(Topic { index: 0, generation: 0 }, *era, &body[..entry.body_len])?;
         let timestamp_ms = timestamp_ms?;
         let record = RefusedRecord { topic, partition, key, value, headers, timestamp_ms, token, reason };
         Some((record, entry.accepted))

@@ -20,4 +20,6 @@ mod metadata;
 mod mock_fidelity;
 mod outages;
 mod producing;
+mod seeing;
+mod tables;
 mod uplink;

@@ -47,6 +47,10 @@ struct Settings {
 }
 
 impl Sender {
+    fn knows(&self, topic: pollka::Topic) -> bool {
+        self.client.topic_name(topic).is_some()
+    }
+
     /// Wakes the watcher if it would sleep too long.
     #[inline]
     fn note_deadline(&mut self, cx: &mut Context) {
@@ -128,9 +132,18 @@ impl Producing {
     #[inline]
     pub fn route(&mut self, cx: &mut Context, topic: TopicId) -> Result<(usize, pollka::Topic), Code> {
         match self.routes.get(topic) {
-            Some(Some(route)) => Ok((route.sender, route.topic)),
+            // A client that has met many topics releases the idle ones.
+            Some(Some(route)) if route.queued > 0 || self.senders[route.sender].knows(route.topic) => {
+                Ok((route.sender, route.topic))
+            }
             _ if cx.handle.is_consumer => Err(Code::INVALID_ARG),
             _ => self.add_route(cx, topic).map_err(|error| {
+                let kind = error.downcast_ref::<pollka::Error>().map(pollka::Error::kind);
+                // Every topic that the client has room for has messages queued, and one will soon have none.
+                if matches!(kind, Some(pollka::ErrorKind::TableFull { table: "topics", .. })) {
+                    cx.needs_turn = true;
+                    return Code::QUEUE_FULL;
+                }
                 cx.log(libc::LOG_ERR, c"TOPIC", format!("topic {}: {error}", cx.topics.name(topic)));
                 error.downcast_ref::<pollka::Error>().map_or(Code::CRIT_SYS_RESOURCE, Code::from)
             }),
@@ -143,6 +156,7 @@ impl Producing {
         let index = self.sender_for(cx, &entry.conf)?;
         let sender = &mut self.senders[index];
         let topic = sender.client.topic(&entry.topic.name)?;
+        sender.topics.retain(|&(known, _)| sender.client.topic_name(known).is_some());
         if !sender.topics.contains(&(topic, id)) {
             sender.topics.push((topic, id));
         }

@@ -117,11 +117,13 @@ impl Identity {
 }
 
 impl Group {
+    pub const PARTITION_COST_BYTES: usize = size_of::<Tenure>() + 40;
+
     /// Adds the group's shares, and returns what its requests take in the control pool.
     pub fn plan(plan: &mut Plan) -> usize {
         // A target, the part of it that is new, the event of a rebalance, and the routes of others' partitions.
         let route_bytes = (plan.spare_routes * Topics::PARTITION_COST_BYTES).div_ceil(plan.partitions);
-        plan.add_table("group partitions", plan.partitions, size_of::<Tenure>() + 40 + route_bytes);
+        plan.add_table("group partitions", plan.partitions, Self::PARTITION_COST_BYTES + route_bytes);
         let state_bytes = size_of::<Self>() + size_of::<Classic>() + 1024;
         plan.add("group members", state_bytes + Leader::share_bytes(plan.budget_bytes()));
         2048

@@ -131,7 +131,7 @@ impl Store {
     /// Encodes the record as a batch does whose base timestamp is 0.
     fn copy(&mut self, record: ConsumedRecord<'_>) -> Option<BytesMut> {
         let ConsumedRecord { key, value, headers, timestamp_ms, .. } = record;
-        let body = Record { key, value, headers, ..Record::to(Topic { index: 0, owner: 0 }) };
+        let body = Record { key, value, headers, ..Record::to(Topic { index: 0, generation: 0 }) };
         let prefix = Prefix { timestamp_delta: timestamp_ms, offset_delta: 0 };
         let len = prefix.record_len(body.body_len());
         let mut copy = self.space.take(len..=len)?;

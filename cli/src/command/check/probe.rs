@@ -87,7 +87,7 @@ fn walk(
     };
     let steps = [(Step::Tls, security.tls), (Step::Login, security.login)];
     passed.extend(steps.into_iter().filter(|(step, _)| *step < reached));
-    answer.map_err(|error| Failure { step: failed, cause: explain(&error, address, is_up) })
+    answer.map_err(|error| Failure { step: failed, cause: explain(&error, is_up) })
 }
 
 fn look_up(address: &Address, deadline: Instant) -> Result<Vec<SocketAddr>, String> {
@@ -160,10 +160,9 @@ fn ask(
     }
 }
 
-fn explain(error: &Error, address: &Address, is_up: bool) -> String {
+fn explain(error: &Error, is_up: bool) -> String {
     // The caller names the address.
-    let text = error.to_string();
-    let text = text.trim_start_matches("timed out: ").trim_start_matches(&format!("broker {address}: "));
+    let text = error.cause();
     let silence = |limit| match is_up {
         true => format!("the broker stopped answering: look at its load and its log, or raise {limit}"),
         false => format!("connected, but no answer: check that the port is a broker's, or raise {limit}"),
@@ -175,10 +174,7 @@ fn explain(error: &Error, address: &Address, is_up: bool) -> String {
         ErrorKind::Link(LinkError::Closed) => {
             format!("{text}: check the port and security.protocol, and look at the broker's log")
         }
-        ErrorKind::Link(LinkError::Malformed(what)) if what.contains("advertised") => {
-            format!("{text}: correct advertised.listeners")
-        }
-        _ => text.into(),
+        _ => text.to_string(),
     }
 }
 

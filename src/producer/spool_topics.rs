@@ -3,7 +3,6 @@
 //! A spool may hold more topics than the table, so they take turns.
 
 use super::Producer;
-use super::batch::Batch;
 use crate::cluster::TopicId;
 use crate::error::{Error, ErrorKind};
 use crate::record::Topic;
@@ -15,6 +14,10 @@ impl Producer {
         let is_present = topics.find(name).is_some_and(|id| !topics[id].is_retired);
         if !is_present && self.borrowed_topics() >= self.plan.topics.div_ceil(2) {
             return Err(ErrorKind::TableFull { table: "topics", max: self.plan.topics as u32 }.into());
+        }
+        // The application's idle topics may fill the table, while the spool has records of earlier ones.
+        if self.has_released_handles && topics.find(name).is_none() && !topics.has_room() {
+            self.release_oldest_topic()?;
         }
         self.add_topic(name)
     }
@@ -35,41 +38,11 @@ impl Producer {
     /// Gives a topic's place back, unless the application has asked for it too. It has nothing queued.
     pub(crate) fn return_topic(&mut self, topic: Topic) {
         if self.is_borrowed(topic) {
-            self.retire(TopicId(topic.index));
-        }
-    }
-
-    /// Takes a place from the spool, if the application's next topic would find none.
-    pub(super) fn make_room_for_topic(&mut self, name: &str) {
-        let topics = &self.cluster.topics;
-        if self.topics.len() < self.plan.topics
-            || topics.ids().any(|id| topics[id].is_retired || *topics[id].name == *name)
-        {
-            return;
-        }
-        if let Some(id) = topics.ids().find(|&id| self.holds_borrowed(id) && self.is_idle(id)) {
-            self.retire(id);
+            self.release_topic(TopicId(topic.index));
         }
     }
 
     fn holds_borrowed(&self, id: TopicId) -> bool {
         self.topics[id.index()].is_borrowed && !self.cluster.topics[id].is_retired
-    }
-
-    fn is_idle(&self, topic: TopicId) -> bool {
-        let (queue, batches) = (&self.queue, &self.queue.batches);
-        let is_its = |batch: &Batch| queue.partition_queues[batch.partition_queue as usize].topic == topic;
-        !queue.by_age.iter(batches).chain(queue.reports.iter(batches)).any(|id| is_its(&batches[id as usize]))
-    }
-
-    fn retire(&mut self, topic: TopicId) {
-        self.end_run();
-        for &slot in self.cluster.topics[topic].all_slots() {
-            self.queue.partition_queues[self.plan.topics + slot as usize].reassign(topic, -1);
-        }
-        self.cluster.retire(topic);
-        // If the topic comes back, its sequences start at 0 again. Under the same producer id, the broker
-        // would take them for repeats.
-        self.leaders.iter_mut().for_each(|leader| leader.producer_id.forget());
     }
 }
