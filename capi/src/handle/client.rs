@@ -30,7 +30,7 @@ macro_rules! clients {
     )*};
 }
 
-clients!(Producer: pollka::core::Producer, Consumer: pollka::core::Consumer, Admin: Admin);
+clients!(Producer: Producer, Consumer: pollka::core::Consumer, Admin: Admin);
 
 pub struct Token {
     pub value: String,
