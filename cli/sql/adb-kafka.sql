@@ -30,6 +30,10 @@ declare
     stream text := name;
     source_columns text[];
     target_width int;
+    offsets_bytes constant int := 800;
+    partition_count int;
+    part_width int;
+    part_count int;
     starts text;
     loaded bigint;
 begin
@@ -54,13 +58,22 @@ begin
 
     -- Two loads of one name take turns, and the second starts where the first ended.
     perform pg_advisory_xact_lock(hashtext('adb_kafka.load'), hashtext(stream));
-    select string_agg(o.partition_id || ':' || o.next_offset, ',') into starts
-    from adb_kafka.offsets o where o.name = stream;
 
-    -- The consumer finds this comment at the start of its query, and leaves its group alone.
-    execute format(
-        '/* adb-kafka-offsets %s */ create temporary table adb_kafka_rows as table %s distributed randomly',
-        starts, source);
+    -- The consumer finds the offsets in a comment at the start of its query, and leaves its group alone.
+    -- Segments get only 1,023 bytes of a query, so each query reads as many partitions as it can list.
+    select offsets_bytes / coalesce(max(length(o.partition_id || ':' || o.next_offset || ',')), 1),
+        coalesce(max(o.partition_id), 0) + 1
+    into part_width, partition_count
+    from adb_kafka.offsets o where o.name = stream;
+    part_count := (partition_count + part_width - 1) / part_width;
+    for part in 0 .. part_count - 1 loop
+        select string_agg(o.partition_id || ':' || o.next_offset, ',') into starts
+        from adb_kafka.offsets o where o.name = stream and o.partition_id / part_width = part;
+        execute format('/* adb-kafka-offsets %s; %s %s %s */ ', starts, part, part_count, part_width) || format(
+            case when part = 0 then 'create temporary table adb_kafka_rows as table %s distributed randomly'
+            else 'insert into pg_temp.adb_kafka_rows table %s' end,
+            source);
+    end loop;
     execute format(
         'insert into %s select %s from pg_temp.adb_kafka_rows',
         target,

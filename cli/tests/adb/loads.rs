@@ -248,6 +248,8 @@ fn offsets_in_the_querys_first_comment_leave_the_group_alone() {
         ["0,0,0", "0,1,2", "1,1,3"]
     );
     assert_eq!(database.rows(&table, None, "select '/* adb-kafka-offsets 1:1 */', * from TABLE").len(), 4);
+    assert_eq!(database.rows(&table, None, "/* adb-kafka-offsets 1:1; 1 2 1 */ table TABLE"), ["1,1,3"]);
+    database.run(&table, None, "/* adb-kafka-offsets 0:1,1").remove(0).fails(1, "cut off");
 }
 
 #[test]
@@ -260,4 +262,25 @@ fn a_signal_makes_a_member_leave_its_group_and_commit_nothing() {
     running.0.wait().unwrap();
     assert_eq!((group.stable_members(), group.committed(0)), (0, 0));
     assert_eq!(consume(&group, "").text().lines().count(), numbers.len());
+}
+
+#[test]
+fn a_skipped_message_stays_skipped_though_the_load_stores_nothing() {
+    let (topic, database) = (Cluster::auto().topic("adb-skip", 2), StandIn::new());
+    let group = Group::of(&topic);
+    let [plain, skipping, lenient] =
+        ["", "-skip 0:0", "-skip-invalid"].map(|flags| database.numbers(&consumer(&group, flags), &SEGMENTS));
+    // A transaction that stores nothing leaves no commit in the log.
+    let read_unlogged = |table| {
+        let transaction = database.begin();
+        let numbers = database.read_numbers(table, Some(&transaction));
+        database.roll_back(&transaction);
+        numbers
+    };
+    put(&topic, 0, ["\"open"]);
+    put(&topic, 1, ["1"]);
+    assert_eq!(read_unlogged(&lenient), [1]);
+    assert_eq!(group.committed(0), 0, "a trial with the wrong format must lose nothing");
+    assert_eq!(read_unlogged(&skipping), [1]);
+    assert_eq!(database.load(&plain), [1]);
 }

@@ -3,6 +3,8 @@
 use std::thread;
 
 use crate::database::*;
+use crate::programs::produce;
+use crate::support::Cluster;
 
 const CALL: &str = "select adb_kafka.load('SOURCE', 'TARGET')";
 
@@ -77,4 +79,24 @@ fn it_refuses_tables_that_it_cannot_load_exactly() {
         feed.fails(&CALL.replace("SOURCE", &source), cause);
     }
     assert_exact(&mut feed);
+}
+
+#[test]
+fn it_loads_more_partitions_than_one_query_can_list() {
+    let mut feed = feed(0, "");
+    feed.topic = Cluster::old().topic("gp-many", 250);
+    let source = |feed: &mut Feed, flags: &str| {
+        feed.session.readable(&feed.topic, "p int, o bigint, n int", flags, "ALL FORMAT 'CSV'")
+    };
+    let call = "select adb_kafka.load('SOURCE', 'TARGET', 'TARGET')";
+    for (flags, counts) in [("-position", ["3000", "0"]), ("-position -max-rows 91", ["91", "91"])] {
+        let rows: String = (feed.count..feed.count + 3000).map(|number| format!("{number}\n")).collect();
+        produce(&feed.topic, "-X sticky.partitioning.linger.ms=0", rows).ok();
+        feed.count += 3000;
+        feed.source = source(&mut feed, flags);
+        assert_eq!([feed.run(call).remove(0), feed.run(call).remove(0)], counts);
+    }
+    feed.source = source(&mut feed, "-position");
+    feed.run(call);
+    assert!(feed.numbers("select n from TARGET").into_iter().eq(0..feed.count));
 }

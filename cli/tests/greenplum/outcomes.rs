@@ -223,3 +223,16 @@ fn a_segment_that_refuses_the_login_fails_the_query_before_it_consumes() {
     assert!(error.contains("pg_hba.conf") && error.contains("-ignore-transactions"), "{error}");
     feed.assert_exact();
 }
+
+#[test]
+fn a_copy_from_the_program_that_fails_at_its_last_row_loses_nothing() {
+    let mut feed = Feed::new("ALL", 1000);
+    let copy = format!("copy TARGET from program '{}' csv", crate::database::consumer(&feed.topic, ""));
+    feed.run("alter table TARGET add constraint small check (n < 999)");
+    feed.fails(&copy, "violates check constraint");
+    feed.run("alter table TARGET drop constraint small");
+    feed.run(&copy);
+    assert_eq!(feed.run("select count(*) from TARGET"), ["1000"]);
+    eventually("the offsets move", || feed.committed() == 1000);
+    feed.assert_exact();
+}

@@ -1,10 +1,12 @@
 //! Queries that run at the same time.
 
-use std::thread;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 use crate::database::*;
 use crate::programs::*;
 use crate::running::eventually;
+use crate::support::Cluster;
 
 #[test]
 fn a_second_session_waits_for_the_first_and_gets_its_rows_if_it_rolls_back() {
@@ -57,4 +59,32 @@ fn an_open_cursor_on_one_topic_does_not_hold_up_another() {
     other.assert_exact();
     one.run("close c; commit");
     one.assert_exact();
+}
+
+#[test]
+fn segments_without_a_partition_do_not_wait_for_a_plan_that_another_session_has_replaced() {
+    let (topic, mut session) = (Cluster::old().topic("gp-one", 1), Session::new());
+    let [patient, hasty] = ["-timeout 60 -verbose", ""]
+        .map(|flags| session.readable(&topic, "n int", flags, "ALL FORMAT 'CSV'"));
+    let first = thread::spawn(move || Session::new().numbers(&format!("table {patient}")));
+    for segment in [1, 2] {
+        let log = format!("{}/consumer_{segment}.log", *FOLDER);
+        let line = format!("topic {topic} has no plan");
+        eventually("it waits for the plan", || {
+            fs::read_to_string(&log).is_ok_and(|text| text.contains(&line))
+        });
+    }
+    let mut surplus = processes(&topic, false);
+    surplus.retain(|id| {
+        !fs::read_to_string(format!("/proc/{id}/environ")).unwrap().contains("GP_SEGMENT_ID=0\0")
+    });
+    surplus.iter().for_each(|id| signal("STOP", id));
+    put(&topic, 0, ["7"]);
+    eventually("the first segment has read", || processes(&topic, false).len() == 2);
+    let second = session.attempt(&format!("table {hasty}"));
+    surplus.iter().for_each(|id| signal("CONT", id));
+
+    let resumed_at = Instant::now();
+    assert_eq!((first.join().unwrap(), second), (vec![7], Ok(Vec::new())));
+    assert!(resumed_at.elapsed() < Duration::from_secs(30));
 }

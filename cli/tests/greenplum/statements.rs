@@ -124,3 +124,51 @@ fn a_command_that_only_some_segments_run_to_its_end_still_gets_every_row() {
     feed.run("begin; LOAD; rollback");
     feed.assert_exact();
 }
+
+#[test]
+fn a_table_that_is_named_past_the_text_that_segments_get_is_not_taken_for_another() {
+    let (mut one, mut other) = (Feed::new("ALL", 0), Feed::new("ALL", 100));
+    one.source = one.session.readable(&one.topic, "n int", "", "ALL FORMAT 'CSV' (HEADER)");
+    let padding = " ".repeat(1024);
+    other.run(&format!("insert into TARGET table {} union all {padding} table SOURCE", one.source));
+    other.assert_exact();
+}
+
+#[test]
+fn a_prepared_statement_loads_each_row_once_every_time_that_it_runs() {
+    for location in LOCATIONS {
+        let mut feed = Feed::new(location, 0);
+        let [load, select] = ["LOAD where n >= $1", "select n from SOURCE where n >= $1"]
+            .map(|sql| feed.sql(sql))
+            .map(|sql| feed.session.0.prepare(&sql).unwrap());
+        for _ in 0..2 {
+            feed.add(100);
+            feed.run("begin");
+            assert_eq!(feed.session.0.execute(&load, &[&0]).unwrap(), 100);
+            feed.run("rollback");
+            assert_eq!(feed.session.0.execute(&load, &[&0]).unwrap(), 100);
+        }
+        feed.assert_exact();
+        // Greenplum gives this SELECT a transaction, which writes nothing.
+        feed.add(10);
+        assert_eq!(feed.session.0.query(&select, &[&0]).unwrap().len(), 10);
+        feed.assert_exact();
+    }
+}
+
+#[test]
+fn a_load_is_recorded_in_plans_that_do_not_wait_for_the_program_to_exit() {
+    for (location, format) in [("ALL", "'CSV'"), ("2", "'TEXT'"), ("ALL", "'CSV' (NEWLINE 'CRLF')")] {
+        let mut feed = Feed::new(location, 0);
+        feed.source = feed.session.readable(&feed.topic, "n int", "", &format!("{location} FORMAT {format}"));
+        let bands = feed.session.create("table", "as select 0 low, 9999 high distributed randomly");
+        for query in [
+            format!("select n from SOURCE join {bands} on n between low and high"),
+            "select unnest((select array_agg(n) from SOURCE))".into(),
+        ] {
+            feed.add(100);
+            feed.run(&format!("insert into TARGET {query}"));
+            feed.assert_exact();
+        }
+    }
+}

@@ -22,6 +22,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::Parser;
 use pollka::{Admin, Config, Consumer, GroupOffset};
 
+use self::given::Given;
 use self::rows::Rows;
 use super::flags::{self, Common};
 use super::greenplum::{Direction, Process, Segment, Statement, Table, error_pipe};
@@ -117,9 +118,16 @@ fn run(args: &Args, log: &mut Log) -> Result<()> {
         return member::run(&Source::find(args, log)?, rows, log);
     };
 
-    let given_offsets = given::offsets(&process.query)?;
-    if given_offsets.is_none() && !args.ignore_transactions {
-        let (segment, table, statement) = inspect(&process, args).map_err(cannot_follow)?;
+    let given = Given::from_query(&process.query)?;
+    if given.is_none() && !args.ignore_transactions {
+        let copy_process;
+        let (mut segment, table, statement) = inspect(&process, args).map_err(cannot_follow)?;
+        // Outside BEGIN, COPY starts its program before its transaction, so the environment names none.
+        if table.is_none() && process.transaction.is_none() {
+            let transaction = segment.await_transaction().map_err(cannot_follow)?;
+            copy_process = Process { transaction: Some(transaction), ..process.clone() };
+            segment.process = &copy_process;
+        }
         let rows = Rows::new(&args.rows, &args.common.columns, table.as_ref())?;
         return load::run(&Source::find(args, log)?, segment, table.as_ref(), statement, rows, log);
     }
@@ -129,8 +137,8 @@ fn run(args: &Args, log: &mut Log) -> Result<()> {
     });
     let rows = Rows::new(&args.rows, &args.common.columns, table.as_ref())?;
     let source = Source::find(args, log)?;
-    match given_offsets {
-        Some(offsets) => given::run(&source, &process, &offsets, rows, log),
+    match given {
+        Some(given) => given::run(&source, &process, &given, rows, log),
         None => member::run(&source, rows, log),
     }
 }

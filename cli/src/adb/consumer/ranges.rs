@@ -43,6 +43,8 @@ pub struct Reader<'a> {
     pub pipe: Pipe,
     pub log: &'a mut Log,
     rows: Rows<'a>,
+    /// Whether the end marker has been written, and still lacks its line end.
+    is_marker_open: bool,
 }
 
 /// A range that is being read.
@@ -50,16 +52,20 @@ struct Progress {
     position: i64,
     end: i64,
     rows_left: u64,
+    /// Whether it has had a row, or an invalid message that other flags might make one.
+    has_data: bool,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(source: &'a Source<'a>, rows: Rows<'a>, log: &'a mut Log) -> Result<Self> {
         let mut pipe = Pipe::open()?;
         rows.put_header(pipe.buffer());
-        Ok(Self { source, consumer: source.consumer()?, pipe, log, rows })
+        Ok(Self { source, consumer: source.consumer()?, pipe, log, rows, is_marker_open: false })
     }
 
     /// Writes the ranges, and moves the end of each to where `max_rows` stopped it.
+    ///
+    /// If a range had only tombstones, markers of transactions and messages of `-skip`, its start moves to its end.
     pub fn read(&mut self, ranges: &mut [Range]) -> Result<()> {
         let (topic, mut open) = (self.source.topic, BTreeMap::new());
         for range in ranges.iter().filter(|range| range.start < range.end) {
@@ -69,9 +75,12 @@ impl<'a> Reader<'a> {
             ));
             self.consumer.assign(topic, range.partition, Offset::At(range.start))?;
             let rows_left = range.max_rows.unwrap_or(u64::MAX);
-            open.insert(range.partition, Progress { position: range.start, end: range.end, rows_left });
+            open.insert(
+                range.partition,
+                Progress { position: range.start, end: range.end, rows_left, has_data: false },
+            );
         }
-        let (mut ends, mut moved_at, mut trouble) = (BTreeMap::new(), Instant::now(), None);
+        let (mut finished, mut moved_at, mut trouble) = (BTreeMap::new(), Instant::now(), None);
         while !open.is_empty() {
             if let Some(batch) = self.consumer.next_batch()? {
                 if let Some(progress) = open.get_mut(&batch.partition()) {
@@ -90,7 +99,7 @@ impl<'a> Reader<'a> {
             for (partition, progress) in open.extract_if(.., |_, progress| progress.position >= progress.end)
             {
                 self.consumer.pause(topic, partition)?;
-                ends.insert(partition, progress.end);
+                finished.insert(partition, progress);
             }
             if self.pipe.has_unwritten() {
                 pipe::flush(&mut self.pipe, &mut self.consumer)?;
@@ -111,13 +120,18 @@ impl<'a> Reader<'a> {
             }
         }
         for range in ranges {
-            range.end = ends.get(&range.partition).copied().unwrap_or(range.end);
+            let Some(progress) = finished.get(&range.partition) else { continue };
+            range.end = progress.end;
+            if !progress.has_data {
+                range.start = range.end;
+            }
         }
         Ok(())
     }
 
     fn write(&mut self, batch: &Batch, progress: &mut Progress) -> Result<()> {
         check_signals()?;
+        let counts_before = (self.rows.count, self.rows.invalid_count);
         for record in batch {
             if record.offset >= progress.end {
                 break;
@@ -132,6 +146,7 @@ impl<'a> Reader<'a> {
                 pipe::flush(&mut self.pipe, &mut self.consumer)?;
             }
         }
+        progress.has_data |= (self.rows.count, self.rows.invalid_count) != counts_before;
         if batch.next_offset() >= progress.end {
             self.consumer.pause(self.source.topic, batch.partition())?;
         }
@@ -150,19 +165,27 @@ impl<'a> Reader<'a> {
     }
 
     /// Returns once the database has taken every row, and where it can be known, found no fault in any.
+    ///
+    /// The scan then waits for [`Self::release`]. Under a nested loop or in a subquery, Greenplum does not wait
+    /// for this process to exit, so whatever must precede the commit has to come between the two.
     pub fn finish(&mut self) -> Result<()> {
         pipe::drain(&mut self.pipe, &mut self.consumer)?;
         // A scan reads again only after it has parsed and passed on every row that it holds.
-        if self.rows.count > 0 && self.rows.put_end_marker(self.pipe.buffer()) {
-            let drained = pipe::drain(&mut self.pipe, &mut self.consumer);
-            // The scan closes the pipe as soon as it has the marker.
-            self.pipe.look()?;
-            if self.pipe.taken() < self.pipe.end() {
-                drained?;
-            }
+        self.is_marker_open = self.rows.count > 0 && self.rows.put_end_marker(self.pipe.buffer());
+        if self.is_marker_open {
+            pipe::drain(&mut self.pipe, &mut self.consumer)?;
         }
         self.log.detail(format_args!("done after {} rows", self.rows.count));
         Ok(())
+    }
+
+    /// Lets the scan end. Call it after a failure too, or the marker would be taken for a row.
+    pub fn release(&mut self) -> Result<()> {
+        if !std::mem::take(&mut self.is_marker_open) {
+            return Ok(());
+        }
+        self.rows.put_line_end(self.pipe.buffer());
+        pipe::flush(&mut self.pipe, &mut self.consumer)
     }
 }
 

@@ -49,6 +49,8 @@ pub struct Rows<'a> {
     hex: Vec<u8>,
     /// How many have been made.
     pub count: u64,
+    /// How many messages `-skip-invalid` has passed over.
+    pub invalid_count: u64,
 }
 
 impl<'a> Rows<'a> {
@@ -68,6 +70,7 @@ impl<'a> Rows<'a> {
             is_read_directly: options.is_some() && table.is_some_and(|table| table.is_run_directly),
             hex: Vec::new(),
             count: 0,
+            invalid_count: 0,
         })
     }
 
@@ -79,17 +82,20 @@ impl<'a> Rows<'a> {
     pub fn put_header(&self, out: &mut Vec<u8>) {
         if self.has_header {
             out.extend(b"header");
-            out.extend(self.columns.dialect.line_end);
+            self.put_line_end(out);
         }
     }
 
-    /// Appends the line that ends a scan, if that is safe. False if it is not.
+    /// Appends the marker that ends a scan, without its line end. False if that is not safe.
     pub fn put_end_marker(&self, out: &mut Vec<u8>) -> bool {
         if self.is_read_directly {
             out.extend(br"\.");
-            out.extend(self.columns.dialect.line_end);
         }
         self.is_read_directly
+    }
+
+    pub fn put_line_end(&self, out: &mut Vec<u8>) {
+        out.extend(self.columns.dialect.line_end);
     }
 
     /// Appends the message's row, unless it is a tombstone or is to be skipped.
@@ -115,6 +121,7 @@ impl<'a> Rows<'a> {
             let advice = if self.columns.message.is_none() { "check -format and -raw, or " } else { "" };
             bail!("{cause}: {advice}get past it with -skip {partition}:{offset} or -skip-invalid");
         }
+        self.invalid_count += 1;
         log.note(format_args!("skipped {cause}"));
         Ok(())
     }

@@ -24,6 +24,7 @@ pub use self::table::{Direction, Location, Options, Table};
 pub const COORDINATOR: i32 = -1;
 
 /// This program's place in a query.
+#[derive(Clone)]
 pub struct Process {
     pub segment: i32,
     pub segment_count: u32,

@@ -3,9 +3,16 @@
 //! A segment's `gp_distributed_log` lists the commits. Absence from it means a rollback only if the log
 //! still reaches back that far, since it is cut every 131,072 transactions.
 
-use anyhow::Result;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
 
 use super::{COORDINATOR, Segment};
+
+/// How long the coordinator may take to begin a transaction, once it has started a program.
+const BEGIN_TIMEOUT: Duration = Duration::from_secs(30);
+const BEGIN_RECHECK: Duration = Duration::from_millis(10);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Outcome {
@@ -25,6 +32,20 @@ struct Reading {
 }
 
 impl Segment<'_> {
+    /// The transaction that the query's session has open, or is about to begin.
+    pub fn await_transaction(&mut self) -> Result<String> {
+        let sql = "select max(distributed_id) from gp_distributed_xacts
+                   where gp_session_id = $1 and distributed_xid::text <> '0'";
+        let due = Instant::now() + BEGIN_TIMEOUT;
+        loop {
+            if let Some(transaction) = self.value(sql, &[&self.process.session])? {
+                return Ok(transaction);
+            }
+            ensure!(Instant::now() < due, "it has no transaction: put it between BEGIN and COMMIT");
+            thread::sleep(BEGIN_RECHECK);
+        }
+    }
+
     pub fn is_open(&mut self, transaction: &str) -> Result<bool> {
         // A transaction moves from the first view to the second and on to the log, so this order misses none.
         let running = "select exists (select from gp_distributed_xacts where distributed_id = $1)";

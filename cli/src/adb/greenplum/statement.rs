@@ -1,6 +1,7 @@
 //! What the query's text says about the rows that it takes from a table.
 //!
-//! A `LIMIT` drops rows after they have left the pipe, where no program can see it. Only the text shows it.
+//! A `LIMIT` drops rows after they have left the pipe, where no program can see it. Only the text shows it,
+//! and a segment gets just the first 1,023 bytes of that.
 
 use std::collections::BTreeSet;
 
@@ -28,6 +29,8 @@ pub struct Statement {
 /// A statement, or a pair of parentheses inside one.
 #[derive(Default)]
 struct Scope {
+    /// Its name, if it is a query of a `WITH` clause.
+    name: Option<String>,
     has_table: bool,
     has_limit: bool,
     is_limited: bool,
@@ -99,14 +102,18 @@ fn unquote(token: &str) -> String {
 }
 
 fn read(tokens: &[String], tables: &[String]) -> Scope {
-    let (mut scope, mut outer) = (Scope::default(), Vec::new());
+    let (mut scope, mut outer, mut tables) = (Scope::default(), Vec::new(), tables.to_vec());
     for (index, token) in tokens.iter().enumerate() {
         let before = index.checked_sub(1).map_or("", |index| &tokens[index]);
         let after = tokens.get(index + 1).map_or("", String::as_str);
         match token.as_str() {
-            "(" => outer.push(std::mem::take(&mut scope)),
+            "(" => {
+                let inner = Scope { name: name_before_as(&tokens[..index]), ..Scope::default() };
+                outer.push(std::mem::replace(&mut scope, inner));
+            }
             ")" => {
                 let inner = std::mem::replace(&mut scope, outer.pop().unwrap_or_default());
+                tables.extend(inner.name.filter(|_| inner.has_table));
                 scope.has_table |= inner.has_table;
                 scope.is_limited |= inner.is_limited;
                 scope.is_writing |= inner.is_writing;
@@ -123,6 +130,18 @@ fn read(tokens: &[String], tables: &[String]) -> Scope {
         scope.is_limited |= scope.has_table && scope.has_limit;
     }
     scope
+}
+
+/// The name in tokens that end with `NAME AS` or `NAME (COLUMNS) AS`.
+fn name_before_as(tokens: &[String]) -> Option<String> {
+    match tokens {
+        [rest @ .., close, word] if word == "as" && close == ")" => {
+            let open = rest.iter().rposition(|token| token == "(")?;
+            rest[..open].last().map(|name| unquote(name))
+        }
+        [.., name, word] if word == "as" => Some(unquote(name)),
+        _ => None,
+    }
 }
 
 fn is_definition(first_word: &str) -> bool {
@@ -144,6 +163,9 @@ mod tests {
             ("SELECT * FROM public.Orders LIMIT 10", true, false),
             ("insert into t select * from \"orders\" order by 1 fetch first 5 rows only", true, true),
             ("with o as (select * from orders) insert into t select * from o limit 5", true, true),
+            ("with o as (table orders) insert into t select * from (table o limit 5) x", true, true),
+            ("with o (a, b) as (table orders), p as (table o limit 5) table p", true, false),
+            ("with u as (table other) insert into t select *, (table u limit 1) from orders", false, true),
             ("insert into t select * from (table orders limit 5) o", true, true),
             ("insert into t select *, (select 1 from u limit 1) from orders limit all", false, true),
             (

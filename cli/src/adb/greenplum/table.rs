@@ -218,9 +218,15 @@ fn fit(command: &str, arguments: &[String], topic: &str) -> Option<Fit> {
     let has_word = |word: &str| command.split(|letter| !is_in_name(letter)).any(|found| found == word);
     match (has_word(program), has_word(topic)) {
         (_, true) => Some(Fit::Topic),
-        (true, false) => command.contains(['$', '`']).then_some(Fit::Program),
+        (true, false) => has_variable_arguments(command).then_some(Fit::Program),
         (false, false) => Some(Fit::Script),
     }
+}
+
+/// The name of the log does not count, since nearly every table has `$GP_SEGMENT_ID` there.
+fn has_variable_arguments(command: &str) -> bool {
+    let command = command.replace("2>> ", "2>>").replace("2> ", "2>");
+    command.split_whitespace().any(|word| word.contains(['$', '`']) && !word.starts_with("2>"))
 }
 
 fn redirects_only_errors(words: &[String]) -> bool {
@@ -268,6 +274,7 @@ mod tests {
             ("/opt/load.sh", Some(Fit::Script)),
             ("/bin/consumer -kafka-topic a -key", None),
             ("/bin/consumer -kafka-topic b", None),
+            ("/bin/consumer -kafka-topic b 2>> log_$GP_SEGMENT_ID", None),
         ] {
             assert!(fit(command, &arguments, "a") == expected, "{command}");
         }

@@ -76,6 +76,15 @@ impl Mark {
         }
     }
 
+    /// Takes the range as it was read. Offsets that held no row are passed for good, because a load that
+    /// stores nothing looks like a rollback.
+    pub fn set_range(&mut self, range: Range) {
+        if self.begin == self.range.start {
+            self.begin = range.start;
+        }
+        self.range = range;
+    }
+
     pub fn abandoned(&self) -> Self {
         Self { state: State::Abandoned, ..self.clone() }
     }

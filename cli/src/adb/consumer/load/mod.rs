@@ -57,10 +57,13 @@ pub fn run<'a>(
     catch_signals()?;
 
     let mut share = Vec::new();
-    let Err(error) = scan.read(&mut segment, &mut admin, &mut reader, &mut share) else { return Ok(()) };
+    let read = scan.read(&mut segment, &mut admin, &mut reader, &mut share);
+    let Err(error) = read.and_then(|()| reader.release()) else { return Ok(()) };
     if let Err(error) = scan.abandon(&mut admin, &share) {
         reader.log.detail(format_args!("cannot mark the query as failed: {error:#}"));
     }
+    // The first failure is the one to report.
+    _ = reader.release();
     match (output::is_closed(&error), statement.is_writing) {
         _ if signals::has_come() => Ok(()),
         (true, false) => Ok(reader.log.detail("the query has stopped reading, and consumes nothing")),
@@ -103,14 +106,14 @@ impl<'a> Scan<'a> {
     ) -> Result<()> {
         let mut planner = Planner::new(self);
         loop {
-            let next = planner.next_share(segment, admin, reader)?;
+            let Some(next) = planner.next_share(segment, admin, reader)? else { return reader.finish() };
             let mut ranges: Vec<Range> = next.marks.iter().map(|mark| mark.range).collect();
             let first_new = share.len();
             share.extend(next.marks);
             // Before the first row if the statement has taken its locks by now, and otherwise after the last.
             self.needs_watchers(segment)?;
             reader.read(&mut ranges)?;
-            share[first_new..].iter_mut().zip(ranges).for_each(|(mark, range)| mark.range = range);
+            share[first_new..].iter_mut().zip(ranges).for_each(|(mark, range)| mark.set_range(range));
             if next.is_last {
                 reader.finish()?;
                 return self.hand_over(segment, admin, &next.load, share);
@@ -183,7 +186,7 @@ impl<'a> Scan<'a> {
         let is_last = !share.is_empty() && ledger.is_complete(load);
         let has_rows = ledger.marks_of(load).any(|mark| mark.begin != mark.range.end);
         if (has_rows && (is_last || needs_watchers)) || (is_last && watcher::is_renewal_due(&ledger)) {
-            watcher::start()?;
+            watcher::start(self.process)?;
         }
         Ok(())
     }

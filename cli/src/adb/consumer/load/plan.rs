@@ -35,11 +35,15 @@ pub struct Planner<'a> {
     /// Since when another load or process has been in the way.
     held_since: Option<Instant>,
     is_lock_forbidden: bool,
+    /// The number of the last load at the previous look at the ledger.
+    last_seen: Option<u64>,
 }
 
 /// The end of one look at the ledger.
 enum Step {
     Done(Share),
+    /// The statement has no use for this process.
+    Surplus,
     /// The marks have changed, and are worth another look at once.
     Again,
     Wait,
@@ -53,15 +57,17 @@ impl<'a> Planner<'a> {
             started_at: Instant::now(),
             held_since: None,
             is_lock_forbidden: false,
+            last_seen: None,
         }
     }
 
+    /// `None` if the statement has ended without this process, which has no partition.
     pub fn next_share(
         &mut self,
         segment: &mut Segment<'_>,
         admin: &mut Admin,
         reader: &mut Reader<'_>,
-    ) -> Result<Share> {
+    ) -> Result<Option<Share>> {
         // A misspelt topic fails here, before it can leave anything in the cluster.
         reader.consumer.partition_count(self.scan.source.topic, self.scan.source.broker_timeout_ms)?;
         let mut recheck = FIRST_RECHECK;
@@ -71,8 +77,9 @@ impl<'a> Planner<'a> {
                 Step::Done(share) => {
                     self.given.extend(share.marks.iter().map(|mark| mark.range.partition));
                     self.given.sort_unstable();
-                    return Ok(share);
+                    return Ok(Some(share));
                 }
+                Step::Surplus => return Ok(None),
                 Step::Again => {}
                 Step::Wait => {
                     ends::rest(&reader.pipe, &mut reader.consumer, recheck)?;
@@ -95,6 +102,12 @@ impl<'a> Planner<'a> {
             return self.join(admin, &ledger, load);
         }
         ensure!(self.given.is_empty(), "another query or program has taken topic {} over", source.topic);
+        if self.last_seen.is_none() {
+            reader.log.detail(format_args!("topic {} has no plan for this query yet", source.topic));
+        }
+        if self.has_missed_a_load(&ledger) && self.is_surplus(segment, reader, &ledger)? {
+            return Ok(Step::Surplus);
+        }
         let head_start = source.data_timeout + HEAD_START + asked_at.elapsed() * HEAD_START_ROUND_TRIPS;
         if sharers.is_none() && process.segment != 0 && self.started_at.elapsed() < head_start {
             return Ok(Step::Wait);
@@ -128,6 +141,26 @@ impl<'a> Planner<'a> {
         });
         write(self.scan, admin, &lock, &marks)?;
         Ok(Step::Done(share))
+    }
+
+    /// Whether a load has come and gone since the previous look, as this statement's does if it is quick
+    /// and another session is waiting.
+    fn has_missed_a_load(&mut self, ledger: &Ledger) -> bool {
+        let number = ledger.last_load().map_or(0, |load| load.number);
+        self.last_seen.replace(number).is_some_and(|seen| number.saturating_sub(seen) > 1)
+    }
+
+    /// Whether this segment has neither a partition to read nor a commit to watch for.
+    fn is_surplus(
+        &self,
+        segment: &mut Segment<'_>,
+        reader: &mut Reader<'_>,
+        ledger: &Ledger,
+    ) -> Result<bool> {
+        let Scan { source, process, sharers, .. } = *self.scan;
+        let known = reader.consumer.partition_count(source.topic, source.broker_timeout_ms)? as i32;
+        let partitions = ledger.last_load().map_or(known, |load| load.partitions.max(known));
+        Ok(sharers.is_none() && process.segment >= partitions && !self.scan.needs_watchers(segment)?)
     }
 
     /// The plan that this statement has already made, if it has.

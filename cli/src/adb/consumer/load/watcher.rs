@@ -36,7 +36,7 @@ pub fn is_this_process() -> bool {
 }
 
 /// Returns once the watcher is sure to learn the outcome.
-pub fn start() -> Result<()> {
+pub fn start(process: &Process) -> Result<()> {
     // Greenplum leaves its backend's sockets and pipes open in this process, and waits for some to close.
     close_fds::set_fds_cloexec(3, &[]);
     let errors =
@@ -48,6 +48,8 @@ pub fn start() -> Result<()> {
         .arg0(arguments.next().unwrap_or_default())
         .args(arguments)
         .env(VARIABLE, "1")
+        // Under COPY, the variable that this process was given may not name the transaction.
+        .envs(process.transaction.as_ref().map(|transaction| ("GP_XID", transaction)))
         .stdin(Stdio::null())
         .stdout(output)
         .stderr(errors)
