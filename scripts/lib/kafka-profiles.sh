@@ -90,6 +90,7 @@ END
   # An election would end the fault that the test of a reassignment sets up.
   [[ $name != ancient ]] || echo auto.leader.rebalance.enable=false
   [[ $name != faults ]] || failover_properties
+  [[ $name != faults ]] || rack_properties "$id"
   [[ $name != secure ]] || security_properties "$id"
 }
 
@@ -109,6 +110,14 @@ broker.session.timeout.ms=3000
 replica.lag.time.max.ms=4000
 replica.socket.timeout.ms=4000
 leader.imbalance.check.interval.seconds=5
+END
+}
+
+# A consumer whose client.rack is rack-N reads from broker N.
+rack_properties() {
+  cat <<END
+broker.rack=rack-$1
+replica.selector.class=org.apache.kafka.common.replica.RackAwareReplicaSelector
 END
 }
 

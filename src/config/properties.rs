@@ -380,6 +380,11 @@ properties! {
         ["isolation.level"]
         isolation_level(IsolationLevel): IsolationLevel = IsolationLevel::ReadCommitted;
 
+        /// Where this consumer runs, as in the brokers' `broker.rack`. It then reads from a replica there, if
+        /// the brokers have a `replica.selector.class` (KIP-392).
+        ["client.rack"]
+        client_rack(&str): String, in 0..=255;
+
         /// Verifies each batch's checksum.
         ["check.crcs"]
         check_crcs(bool): bool = true;

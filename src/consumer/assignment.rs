@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 
 use super::fetch::Membership;
 #[cfg(feature = "groups")]
-use super::group::Tenure;
+use super::group::Ownership;
 use super::offsets::Lookup;
 use crate::cluster::{BrokerId, TopicId};
 use crate::error::ErrorKind;
@@ -73,7 +73,8 @@ impl Position {
     /// Moves on to `offset`, over records of `epoch`.
     pub fn advance(&mut self, offset: i64, epoch: i32) {
         if epoch != self.epoch {
-            (self.epoch, self.epoch_start) = (epoch, self.offset);
+            self.epoch = epoch;
+            self.epoch_start = self.offset;
         }
         self.offset = self.offset.max(offset);
     }
@@ -92,12 +93,14 @@ pub(super) struct Assigned {
     pub position: Position,
     /// The next offset to receive. The batches between it and the position are queued.
     pub fetch_offset: i64,
-    /// Queued batches of another generation are from before a seek, and are dropped.
-    pub generation: u32,
+    /// New after each seek, and never used twice. Queued batches with another id are dropped.
+    pub position_id: u32,
     /// The leader epoch under which the position was last known to be good.
     pub checked_epoch: i32,
     /// The broker whose answer about an offset is awaited.
     pub asked: Option<BrokerId>,
+    /// The follower to fetch from in place of the leader (KIP-392).
+    pub replica: Option<BrokerId>,
     pub session: Membership,
     pub retry_at: Instant,
     pub failures: u8,
@@ -109,8 +112,8 @@ pub(super) struct Assigned {
     pub is_end_due: bool,
     /// What `poll` returns once the position reaches the fetch offset.
     pub error: Option<ErrorKind>,
-    /// Whether the trouble at hand has been reported.
-    pub has_complained: bool,
+    /// Whether `poll` has been given the current error.
+    pub has_reported: bool,
     is_noticed: bool,
 }
 
@@ -124,9 +127,10 @@ impl Assigned {
             is_revoked: false,
             position: Position::new(0, -1),
             fetch_offset: 0,
-            generation: 0,
+            position_id: 0,
             checked_epoch: -1,
             asked: None,
+            replica: None,
             session: Membership::None,
             retry_at: Instant::PAST,
             failures: 0,
@@ -135,7 +139,7 @@ impl Assigned {
             announced_end: -1,
             is_end_due: false,
             error: None,
-            has_complained: false,
+            has_reported: false,
             is_noticed: false,
         }
     }
@@ -157,10 +161,10 @@ pub(super) struct Assignment {
     pub partitions: Vec<Assigned>,
     /// In a consumer with a group, one for each partition.
     #[cfg(feature = "groups")]
-    pub tenures: Vec<Tenure>,
+    pub ownerships: Vec<Ownership>,
     /// Partitions with an error or an end to deliver.
     notices: VecDeque<Key>,
-    generations: u32,
+    last_id: u32,
 }
 
 impl Assignment {
@@ -169,9 +173,9 @@ impl Assignment {
         Self {
             partitions: plan.residency.table(plan.partitions),
             #[cfg(feature = "groups")]
-            tenures: Vec::new(),
+            ownerships: Vec::new(),
             notices,
-            generations: 0,
+            last_id: 0,
         }
     }
 
@@ -183,10 +187,10 @@ impl Assignment {
             }
             self.partitions.insert(index, Assigned::new(key));
             #[cfg(feature = "groups")]
-            if self.tenures.capacity() > 0 {
-                self.tenures.insert(index, Tenure::new(0));
+            if self.ownerships.capacity() > 0 {
+                self.ownerships.insert(index, Ownership::new(0));
             }
-            self.renew_tenure(index);
+            self.renew_ownership(index);
             Ok(index)
         })
     }
@@ -194,8 +198,8 @@ impl Assignment {
     pub fn remove(&mut self, index: usize) -> Assigned {
         let assigned = self.partitions.remove(index);
         #[cfg(feature = "groups")]
-        if index < self.tenures.len() {
-            self.tenures.remove(index);
+        if index < self.ownerships.len() {
+            self.ownerships.remove(index);
         }
         if assigned.is_noticed {
             self.notices.retain(|&key| key != assigned.key);
@@ -205,11 +209,11 @@ impl Assignment {
 
     /// Forgets the partition's committed offsets, and disowns its batches that are still held.
     #[cfg_attr(not(feature = "groups"), expect(unused_variables))]
-    pub fn renew_tenure(&mut self, index: usize) {
+    pub fn renew_ownership(&mut self, index: usize) {
         #[cfg(feature = "groups")]
-        if let Some(tenure) = self.tenures.get_mut(index) {
-            self.generations = self.generations.wrapping_add(1);
-            *tenure = Tenure::new(self.generations);
+        if let Some(ownership) = self.ownerships.get_mut(index) {
+            self.last_id = self.last_id.wrapping_add(1);
+            *ownership = Ownership::new(self.last_id);
         }
     }
 
@@ -231,13 +235,15 @@ impl Assignment {
 
     /// Forgets what has been fetched and not delivered, and whatever has been asked.
     pub fn rewind(&mut self, index: usize) {
-        self.generations = self.generations.wrapping_add(1);
+        self.last_id = self.last_id.wrapping_add(1);
         let assigned = &mut self.partitions[index];
         // An error further on will be met again.
         if !assigned.is_drained() && assigned.error.take().is_some() {
-            (assigned.is_halted, assigned.has_complained) = (false, false);
+            assigned.is_halted = false;
+            assigned.has_reported = false;
         }
-        (assigned.fetch_offset, assigned.generation) = (assigned.position.offset, self.generations);
+        assigned.fetch_offset = assigned.position.offset;
+        assigned.position_id = self.last_id;
         assigned.asked = None;
         assigned.session.invalidate();
         self.notice(index);
@@ -245,9 +251,11 @@ impl Assignment {
 
     pub fn set_position(&mut self, index: usize, position: Position) {
         let assigned = &mut self.partitions[index];
-        (assigned.phase, assigned.position, assigned.fetch_offset) =
-            (Phase::Fetching, position, position.offset);
-        (assigned.announced_end, assigned.is_end_due) = (-1, false);
+        assigned.phase = Phase::Fetching;
+        assigned.position = position;
+        assigned.fetch_offset = position.offset;
+        assigned.announced_end = -1;
+        assigned.is_end_due = false;
         self.rewind(index);
     }
 
@@ -267,14 +275,15 @@ impl Assignment {
     /// Stops fetching, and has `poll` return the cause after what has been received.
     pub fn halt(&mut self, index: usize, cause: ErrorKind) {
         let assigned = &mut self.partitions[index];
-        (assigned.is_halted, assigned.error) = (true, Some(cause));
+        assigned.is_halted = true;
+        assigned.error = Some(cause);
         assigned.session.invalidate();
         self.notice(index);
     }
 
     /// Has `poll` return `cause`, unless this trouble has been reported before. Fetching goes on.
-    pub fn complain(&mut self, index: usize, cause: ErrorKind) {
-        if !core::mem::replace(&mut self.partitions[index].has_complained, true) {
+    pub fn report_once(&mut self, index: usize, cause: ErrorKind) {
+        if !core::mem::replace(&mut self.partitions[index].has_reported, true) {
             self.partitions[index].error.get_or_insert(cause);
             self.notice(index);
         }

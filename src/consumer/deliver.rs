@@ -1,4 +1,4 @@
-//! From received batches to leases: expanding them, checking their records, and moving the position.
+//! From received batches to leases: decompressing them, checking their records, and moving the position.
 
 use core::ops::Range;
 
@@ -19,7 +19,7 @@ const MALFORMED: ErrorKind = ErrorKind::UnreadableBatch("its records are malform
 #[derive(Debug)]
 pub(super) struct Received {
     pub key: Key,
-    pub generation: u32,
+    pub position_id: u32,
     pub header: BatchHeader,
     pub bytes: BytesMut,
     /// Where the position goes after it, past any markers and aborted batches that follow.
@@ -34,9 +34,9 @@ pub(super) struct Piece {
     is_last: bool,
 }
 
-/// How far the first received batch has been expanded.
+/// How far the first received batch has been decompressed.
 #[derive(Debug)]
-pub(super) struct Expansion {
+pub(super) struct Decompression {
     walk: Walk,
     /// The start of a record that the last piece cut.
     carried: BytesMut,
@@ -62,7 +62,8 @@ impl Span {
     fn skip_before(&mut self, bytes: &[u8], first_delta: i64) {
         let mut rest = &bytes[self.range.clone()];
         while RawRecord::take(&mut rest).is_some_and(|record| record.prefix.offset_delta < first_delta) {
-            (self.range.start, self.count) = (self.range.end - rest.len(), self.count - 1);
+            self.range.start = self.range.end - rest.len();
+            self.count = self.count - 1;
         }
     }
 }
@@ -72,7 +73,7 @@ impl Walk {
         Self { records_left: header.count as u32, last_delta: -1 }
     }
 
-    /// Passes sound records of the usual shape that have no headers, in a loop small enough for registers.
+    /// Passes valid records of the usual shape that have no headers, in a loop small enough for registers.
     #[inline(always)]
     fn pass_usual<'a>(&mut self, mut bytes: &'a [u8]) -> &'a [u8] {
         while self.records_left > 0
@@ -80,7 +81,8 @@ impl Walk {
             && record.prefix.offset_delta > self.last_delta
             && record.is_bare()
         {
-            (bytes, self.last_delta) = (after, record.prefix.offset_delta);
+            bytes = after;
+            self.last_delta = record.prefix.offset_delta;
             self.records_left -= 1;
         }
         bytes
@@ -99,8 +101,8 @@ impl Walk {
             if record.prefix.offset_delta <= walk.last_delta || !record.has_valid_headers() {
                 return Err(MALFORMED);
             }
-            (rest, walk) =
-                (after, Self { records_left: walk.records_left - 1, last_delta: record.prefix.offset_delta });
+            rest = after;
+            walk = Self { records_left: walk.records_left - 1, last_delta: record.prefix.offset_delta };
         }
         let mut span =
             Span { range: 0..bytes.len() - rest.len(), count: self.records_left - walk.records_left };
@@ -150,7 +152,8 @@ impl Consumer {
                 }
             }
             let Some(first) = self.received.front() else { return Ok(None) };
-            let is_wanted = |&index: &usize| self.assignment.partitions[index].generation == first.generation;
+            let is_wanted =
+                |&index: &usize| self.assignment.partitions[index].position_id == first.position_id;
             let Some(index) = self.assignment.find(first.key).filter(is_wanted) else {
                 self.drop_first();
                 continue;
@@ -165,10 +168,10 @@ impl Consumer {
             match opened {
                 Ok(Opened::Piece(piece)) => {
                     let Piece { lease, is_last } = self.cut_to_allowance(piece);
-                    // Expanding is slow, so a piece with nothing in it still ends the call.
-                    let was_expanded = lease.is_expanded;
+                    // Decompressing is slow, so a piece with nothing in it still ends the call.
+                    let was_decompressed = lease.is_decompressed;
                     match self.hand_over(index, lease, is_last) {
-                        None if !was_expanded => {}
+                        None if !was_decompressed => {}
                         batch => return Ok(batch),
                     }
                 }
@@ -198,7 +201,10 @@ impl Consumer {
         let is_drained = assigned.is_drained();
         let Some(kind) = assigned.error.take_if(|_| is_drained) else { return Ok(None) };
         self.cluster.shared.wake_by(Instant::PAST);
-        Err(self.error_in(index, kind))
+        let error = self.error_in(index, kind);
+        let state = if self.assignment.partitions[index].is_halted { "is paused" } else { "goes on" };
+        log::debug!("a partition {state} after an error: {error}");
+        Err(error)
     }
 
     fn open_first(&mut self, position: i64) -> Result<Opened, ErrorKind> {
@@ -209,7 +215,7 @@ impl Consumer {
         let codec = Compression::from_id(header.codec_id())
             .ok_or(ErrorKind::UnreadableBatch("its codec is unknown"))?;
         if codec != Compression::None {
-            return self.expand(codec, whole, position);
+            return self.decompress(codec, whole, position);
         }
         let mut walk = Walk::new(header);
         let Span { range, count } = walk.check(&bytes[HEADER_BYTES..], header, position)?;
@@ -233,13 +239,13 @@ impl Consumer {
         Piece { lease, is_last: false }
     }
 
-    /// Expands the next piece of the first batch.
-    fn expand(&mut self, codec: Compression, whole: Lease, position: i64) -> Result<Opened, ErrorKind> {
-        let Expansion { walk, carried: piece, search } = self.expansion.get_or_insert_with(|| {
+    /// Decompresses the next piece of the first batch.
+    fn decompress(&mut self, codec: Compression, whole: Lease, position: i64) -> Result<Opened, ErrorKind> {
+        let Decompression { walk, carried: piece, search } = self.decompression.get_or_insert_with(|| {
             self.decoder.start(codec);
-            Expansion { walk: Walk::new(&whole.header), carried: BytesMut::new(), search: None }
+            Decompression { walk: Walk::new(&whole.header), carried: BytesMut::new(), search: None }
         });
-        let (kept, capacity) = (piece.len(), self.expansion_space.capacity());
+        let (kept, capacity) = (piece.len(), self.decompression_space.capacity());
         let needed = record_len(piece).unwrap_or(kept + MAX_LENGTH_BYTES);
         let input = self.received.front().map_or(&[][..], |first| &first.bytes[HEADER_BYTES..]);
         let batch = Oversize { sizing: &self.sizing, header: &whole.header, len: HEADER_BYTES + input.len() };
@@ -251,14 +257,14 @@ impl Consumer {
         }
         // No more than half, so that the application can hold one piece and get the next. A build with
         // no codec has no space, and goes on only to have the decoder say so.
-        if !self.expansion_space.grow(piece, needed.max(capacity / 4)..=needed.max(capacity / 2))
+        if !self.decompression_space.grow(piece, needed.max(capacity / 4)..=needed.max(capacity / 2))
             && capacity > 0
         {
             return Ok(Opened::AwaitRoom);
         }
         let progress =
-            self.decoder.read(input, &mut piece[kept..]).map_err(|error| batch.unexpanded(error, needed))?;
-        self.expansion_space.give(piece.split_off(kept + progress.written));
+            self.decoder.read(input, &mut piece[kept..]).map_err(|error| batch.undecodable(error, needed))?;
+        self.decompression_space.give(piece.split_off(kept + progress.written));
         let Span { range: records, count } = walk.check(piece, &whole.header, position)?;
         if progress.finished && walk.records_left > 0 {
             return Err(MALFORMED);
@@ -268,7 +274,7 @@ impl Consumer {
             _ => whole.header.base_offset + walk.last_delta + 1,
         };
         let bytes = piece.split_to(records.end);
-        let lease = Lease { bytes, is_expanded: true, records, count, next_offset, ..whole };
+        let lease = Lease { bytes, is_decompressed: true, records, count, next_offset, ..whole };
         Ok(Opened::Piece(Piece { lease, is_last: progress.finished }))
     }
 
@@ -276,8 +282,8 @@ impl Consumer {
         let assigned = &mut self.assignment.partitions[index];
         lease.start_offset = assigned.position.offset;
         #[cfg(feature = "groups")]
-        if let Some(tenure) = self.assignment.tenures.get(index) {
-            lease.tenure = tenure.id;
+        if let Some(ownership) = self.assignment.ownerships.get(index) {
+            lease.assignment_id = ownership.id;
         }
         assigned.position.advance(lease.next_offset, lease.header.leader_epoch);
         if is_last && let Some(first) = self.received.front() {
@@ -295,12 +301,14 @@ impl Consumer {
         }
         self.pace.note_delivery(lease.count);
         self.cluster.shared.status.stats.records += u64::from(lease.count);
-        (lease.topic, lease.partition) = (Some(self.cluster.topics[key.topic].name.clone()), key.partition);
+        lease.topic = Some(self.cluster.topics[key.topic].name.clone());
+        lease.partition = key.partition;
         self.leases.lend(lease)
     }
 
     fn discard(&mut self, lease: Lease) {
-        let space = if lease.is_expanded { &mut self.expansion_space } else { &mut self.receive_space };
+        let space =
+            if lease.is_decompressed { &mut self.decompression_space } else { &mut self.receive_space };
         space.give(lease.bytes);
     }
 
@@ -309,7 +317,10 @@ impl Consumer {
             self.discard(piece.lease);
         }
         self.received.pop_front().into_iter().for_each(|first| self.receive_space.give(first.bytes));
-        self.expansion.take().into_iter().for_each(|expansion| self.expansion_space.give(expansion.carried));
+        self.decompression
+            .take()
+            .into_iter()
+            .for_each(|decompression| self.decompression_space.give(decompression.carried));
         self.is_room_freed = true;
     }
 
@@ -319,19 +330,22 @@ impl Consumer {
         self.leases.reclaim(moved_on, |lease, gap| {
             #[cfg(feature = "groups")]
             if let Some(offset) = gap
-                && let Some(tenure) = self.assignment.tenures.iter_mut().find(|own| own.id == lease.tenure)
+                && let Some(ownership) =
+                    self.assignment.ownerships.iter_mut().find(|own| own.id == lease.assignment_id)
             {
                 let topic = lease.topic.as_deref().unwrap_or_default();
                 log::warn!(
                     "topic {topic} partition {}: a batch was abandoned at offset {offset}",
                     lease.partition
                 );
-                tenure.open_gap(offset);
+                ownership.open_gap(offset);
                 self.has_unreported_gap = true;
             }
-            let space = if lease.is_expanded { &mut self.expansion_space } else { &mut self.receive_space };
+            let space =
+                if lease.is_decompressed { &mut self.decompression_space } else { &mut self.receive_space };
             space.give(core::mem::take(&mut lease.bytes));
-            (self.is_room_freed, self.is_blocked) = (true, false);
+            self.is_room_freed = true;
+            self.is_blocked = false;
             #[cfg(feature = "groups")]
             if self.group.as_ref().is_some_and(|group| group.awaits_batches()) {
                 self.cluster.shared.wake_by(Instant::PAST);

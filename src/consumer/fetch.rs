@@ -70,6 +70,8 @@ pub(super) struct Fetcher {
     retry_at: Instant,
     failures: u8,
     pub is_asking: bool,
+    /// Until when it serves the partitions that it is the preferred replica of.
+    pub preferred_until: Instant,
     needs: Needs,
     pub reply: Reply,
     pub size: FetchSize,
@@ -116,8 +118,8 @@ impl Consumer {
                 _ if !fetcher.needs.fetch => {}
                 (None, _) if io.now < fetcher.retry_at => self.cluster.shared.wake_by(fetcher.retry_at),
                 (None, _) => self.send_fetch(broker, has_failures, io),
-                // A broker cannot be told to answer early.
-                (Some(answer_by), Some(patience_ms)) if answer_by > io.now + patience_ms => {
+                // A broker cannot be told to answer a fetch early, so its connection is closed.
+                (Some(answer_by), Some(max_delay_ms)) if answer_by > io.now + max_delay_ms => {
                     let connection = self.cluster.id_of(broker, Role::Fetch);
                     self.cluster.connections[connection.0].close(&mut self.cluster.shared, io);
                 }
@@ -126,15 +128,27 @@ impl Consumer {
         }
     }
 
-    /// Notes what one partition needs of its leader.
+    /// Notes what one partition needs of its leader, or of its preferred replica.
     fn survey(&mut self, index: usize, now: Instant) {
         let assigned = &mut self.assignment.partitions[index];
         let route = self.cluster.topics.route(assigned.key.topic, assigned.key.partition);
+        // A backoff was for the old leader. A refusal may itself have named the new one (KIP-951).
+        if route.leader.is_some() && (0..route.epoch).contains(&assigned.checked_epoch) {
+            assigned.retry_at = Instant::PAST;
+            assigned.failures = 0;
+            assigned.replica = None;
+        }
+        if assigned.replica.take_if(|replica| self.cluster.is_down(*replica)).is_some() {
+            self.rack.suspend(now);
+        }
         // What is queued may be from a log that the new leader does not share.
         if route.leader.is_some()
             && route.epoch != assigned.checked_epoch
             && assigned.phase == Phase::Fetching
         {
+            let Key { topic, partition } = assigned.key;
+            let topic = &self.cluster.topics[topic].name;
+            log::debug!("topic {topic} partition {partition}: the leader epoch is {}", route.epoch);
             assigned.checked_epoch = route.epoch;
             if (0..route.epoch).contains(&assigned.position.epoch) {
                 assigned.phase = Phase::Validating;
@@ -145,26 +159,29 @@ impl Consumer {
         let is_stopped = assigned.is_paused || assigned.is_halted || assigned.is_revoked;
         let fetches_from = route
             .leader
+            .map(|leader| assigned.replica.unwrap_or(leader))
             .filter(|_| assigned.phase == Phase::Fetching && !is_stopped && now >= assigned.retry_at);
         if let Some(broker) = assigned.session.broker().filter(|&broker| Some(broker) != fetches_from) {
-            (self.fetchers[broker.index()].is_stale, assigned.session) = (true, Membership::None);
+            self.fetchers[broker.index()].is_stale = true;
+            assigned.session = Membership::None;
         }
         let Some(leader) = route.leader else {
             return self.cluster.want_leader(assigned.key.topic, assigned.key.partition);
         };
-        let needs = &mut self.fetchers[leader.index()].needs;
+
         if now < assigned.retry_at {
             self.cluster.shared.wake_by(assigned.retry_at);
         } else if let Some((api, _)) =
             assigned.question().filter(|_| assigned.asked.is_none() && assigned.error.is_none())
         {
-            needs.question = Some(api);
-        } else if fetches_from.is_some() {
+            self.fetchers[leader.index()].needs.question = Some(api);
+        } else if let Some(broker) = fetches_from {
+            let needs = &mut self.fetchers[broker.index()].needs;
             needs.fetch = true;
-            if !assigned.session.is_current(leader) {
-                let patience_ms = if assigned.failures > 0 { RETRY_WAIT_MS } else { PROMPT_MS };
-                needs.newcomer_ms = Some(needs.newcomer_ms.unwrap_or(u32::MAX).min(patience_ms));
-                assigned.session = Membership::Outdated(leader);
+            if !assigned.session.is_current(broker) {
+                let max_delay_ms = if assigned.failures > 0 { RETRY_WAIT_MS } else { PROMPT_MS };
+                needs.newcomer_ms = Some(needs.newcomer_ms.unwrap_or(u32::MAX).min(max_delay_ms));
+                assigned.session = Membership::Outdated(broker);
             }
         }
     }
@@ -242,13 +259,18 @@ impl Consumer {
         });
         let call = Call { api: Api::Fetch, version, wait_ms: Some(wait_ms) };
         let socket = &mut self.cluster.connections[connection.0];
-        if !socket.send(&mut self.cluster.shared, io.now, call, |w| requests::fetch(w, fetch, items)) {
+        let rack = self.rack.name(io.now);
+        if !socket.send(&mut self.cluster.shared, io.now, call, |w| {
+            requests::fetch_from_rack(w, fetch, rack, items)
+        }) {
             return;
         }
         for assigned in partitions.iter_mut().filter(|a| is_member(a)) {
             assigned.session = Membership::Current(broker, assigned.fetch_offset);
         }
-        (fetcher.session_epoch, fetcher.is_stale, fetcher.rotation) = (session_epoch, false, start + 1);
+        fetcher.session_epoch = session_epoch;
+        fetcher.is_stale = false;
+        fetcher.rotation = start + 1;
         fetcher.answer_by = Some(io.now + wait_ms);
         self.cluster.flush_control(connection, io);
     }
@@ -260,8 +282,8 @@ impl Consumer {
         // A throttled reply is empty, and says nothing of the partitions.
         let is_throttled = fields.int32(Field::ThrottleMs) > 0;
         let fetcher = &mut self.fetchers[broker.index()];
-        (fetcher.answer_by, fetcher.reply.is_refused) =
-            (Some(Instant::PAST), error.is_some() || is_throttled);
+        fetcher.answer_by = Some(Instant::PAST);
+        fetcher.reply.is_refused = error.is_some() || is_throttled;
         fetcher.reply.is_throttled = is_throttled;
         fetcher.size.note_answer(now);
         let Some(code) = error else {
@@ -273,6 +295,7 @@ impl Consumer {
             }
             return fetcher.is_stale |= is_throttled;
         };
+        log::debug!("a fetch was refused, so its session starts again: {}", ErrorKind::Broker(code));
         fetcher.is_stale = true;
         if code == ErrorCode::FETCH_SESSION_ID_NOT_FOUND {
             fetcher.session_id = 0;
@@ -293,8 +316,10 @@ impl Consumer {
         let fetcher = &mut self.fetchers[broker.index()];
         let reply = core::mem::take(&mut fetcher.reply);
         fetcher.size.finish(reply.is_throttled, now);
-        (fetcher.answer_by, fetcher.is_stale) = (None, fetcher.is_stale || is_lost);
+        fetcher.answer_by = None;
+        fetcher.is_stale = fetcher.is_stale || is_lost;
         fetcher.is_idle |= !reply.has_records && fetcher.needs.newcomer_ms.is_none() && !is_lost;
+        self.expire_replica(broker, now);
         if is_lost || reply.is_refused {
             return;
         }
@@ -311,7 +336,8 @@ impl Consumer {
                 && !assigned.is_end_due
                 && assigned.announced_end != assigned.fetch_offset
             {
-                (assigned.announced_end, assigned.is_end_due) = (assigned.fetch_offset, true);
+                assigned.announced_end = assigned.fetch_offset;
+                assigned.is_end_due = true;
                 self.assignment.notice(index);
             }
         }

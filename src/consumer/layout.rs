@@ -38,7 +38,7 @@ pub(super) struct Layout {
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Spaces {
     pub receive_bytes: usize,
-    pub expansion_bytes: usize,
+    pub decompression_bytes: usize,
     pub codec_bytes: usize,
     /// Entries in the table of aborted transactions.
     pub aborted: usize,
@@ -79,12 +79,12 @@ impl Sizing {
             |given: usize, needed: usize| needed == 0 || given.saturating_sub(self.settings_bytes) >= needed;
         // A build with no codec has no space for one in any budget.
         let suffices = |Layout { spaces, plan, .. }: &Layout| {
-            let expands = covers(spaces.expansion_bytes, needs.expansion_bytes)
+            let decompresss = covers(spaces.decompression_bytes, needs.decompression_bytes)
                 && covers(spaces.codec_bytes, needs.codec_bytes);
             plan.budget_bytes() > self.budget_bytes
                 && covers(spaces.receive_bytes, needs.receive_bytes)
                 && spaces.aborted >= needs.aborted
-                && (expands || !HAS_CODECS)
+                && (decompresss || !HAS_CODECS)
         };
         let divide = |plan| Ok(Layout::divide(&config.settings, plan).filter(suffices));
         match Plan::make(&config, self.budget_bytes, divide).err()?.kind() {
@@ -150,9 +150,9 @@ impl Layout {
         let divided_bytes = plan.left_bytes() + if sizing.has_group { plan.left_bytes() / 36 } else { 0 };
         let thousandth = if HAS_CODECS { divided_bytes / 1000 } else { 0 };
         let codec_bytes = (384 * thousandth).min((4 << 20) + 150 * thousandth);
-        let expansion_bytes = 155 * thousandth;
+        let decompression_bytes = 155 * thousandth;
         plan.add("codec state", codec_bytes);
-        plan.add("expansion space", expansion_bytes);
+        plan.add("expansion space", decompression_bytes);
         let receive_bytes = plan.left_bytes();
         plan.add("receive space", receive_bytes);
         plan.max_batch_bytes = receive_bytes;
@@ -163,7 +163,7 @@ impl Layout {
             leases,
             queued_batches,
             regions,
-            spaces: Spaces { receive_bytes, expansion_bytes, codec_bytes, aborted },
+            spaces: Spaces { receive_bytes, decompression_bytes, codec_bytes, aborted },
             sizing,
         })
     }

@@ -32,15 +32,15 @@ pub(super) struct Lease {
     pub partition: i32,
     pub header: BatchHeader,
     pub bytes: BytesMut,
-    /// Whether `bytes` came from the expansion space.
-    pub is_expanded: bool,
+    /// Whether `bytes` came from the decompression space.
+    pub is_decompressed: bool,
     /// Where the records are in `bytes`. They have been checked.
     pub records: Range<usize>,
     pub count: u32,
     pub next_offset: i64,
-    /// The position before it, and the partition's tenure, which say what may be committed.
+    /// The position before it, and the id of the partition's assignment, which say what may be committed.
     pub start_offset: i64,
-    pub tenure: u32,
+    pub assignment_id: u32,
     pub progress: Progress,
 }
 
@@ -52,12 +52,12 @@ impl Lease {
             partition: 0,
             header,
             bytes,
-            is_expanded: false,
+            is_decompressed: false,
             records: 0..0,
             count: 0,
             next_offset: 0,
             start_offset: 0,
-            tenure: 0,
+            assignment_id: 0,
             progress: Progress::default(),
         }
     }
@@ -71,7 +71,7 @@ impl Lease {
         let front = Self {
             header: self.header,
             bytes: self.bytes.split_to(end),
-            is_expanded: self.is_expanded,
+            is_decompressed: self.is_decompressed,
             records: self.records.start..end,
             count,
             next_offset,
@@ -170,8 +170,8 @@ impl Batch {
         Self { lease: self.lease.clone(), _notice: self._notice.clone() }
     }
 
-    pub(super) fn tenure(&self) -> u32 {
-        self.lease.tenure
+    pub(super) fn assignment_id(&self) -> u32 {
+        self.lease.assignment_id
     }
 
     /// The record at `at`, and the place of the next.

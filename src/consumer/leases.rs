@@ -116,10 +116,10 @@ impl Leases {
         self.lent.iter().map(|loan| &*loan.lease).filter(|lease| lease.count > 0)
     }
 
-    /// Lets a tenure's batches be dropped unread, if `is_chosen` by their next offset.
+    /// Lets the batches of one assignment be dropped unread, if `is_chosen` by their next offset.
     #[cfg(feature = "groups")]
-    pub fn stop_watching(&mut self, tenure: u32, is_chosen: impl Fn(i64) -> bool) {
-        for loan in self.lent.iter_mut().filter(|loan| loan.lease.tenure == tenure) {
+    pub fn stop_watching(&mut self, assignment_id: u32, is_chosen: impl Fn(i64) -> bool) {
+        for loan in self.lent.iter_mut().filter(|loan| loan.lease.assignment_id == assignment_id) {
             loan.is_watched &= !is_chosen(loan.lease.next_offset);
         }
     }

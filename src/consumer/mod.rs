@@ -22,6 +22,8 @@ mod pace;
 mod positions;
 mod progress;
 mod receive;
+mod replicas;
+mod topics;
 
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
@@ -32,7 +34,7 @@ use self::aborted::Aborted;
 pub(crate) use self::arena::Arena;
 use self::assignment::{Assignment, Phase};
 pub use self::assignment::{Offset, Watermarks};
-use self::deliver::{Expansion, Piece, Received};
+use self::deliver::{Decompression, Piece, Received};
 use self::fetch::{Fetcher, Membership};
 #[cfg(feature = "groups")]
 use self::group::Group;
@@ -46,6 +48,8 @@ pub(crate) use self::lease::Bookmark;
 pub use self::lease::{Batch, Records};
 use self::leases::Leases;
 use self::pace::Pace;
+use self::replicas::Rack;
+use self::topics::TopicUse;
 use crate::cluster::{BrokerId, Cluster, ConnectionId, Role, TopicId, Update};
 use crate::codec::Decoder;
 use crate::config::{Config, IsolationLevel, OffsetReset};
@@ -69,6 +73,7 @@ const MISSING_REFRESHES: u8 = 4;
 pub struct Consumer {
     cluster: Cluster,
     assignment: Assignment,
+    topic_use: TopicUse,
     #[cfg(feature = "groups")]
     group: Option<alloc::boxed::Box<Group>>,
     fetchers: Vec<Fetcher>,
@@ -78,8 +83,8 @@ pub struct Consumer {
     first_in_line: Option<BrokerId>,
     received: VecDeque<Received>,
     decoder: Decoder,
-    expansion: Option<Expansion>,
-    expansion_space: Arena,
+    decompression: Option<Decompression>,
+    decompression_space: Arena,
     /// The rest of a piece that was more than the application was to have at once.
     undelivered: Option<Piece>,
     pace: Pace,
@@ -95,6 +100,7 @@ pub struct Consumer {
     plan: Plan,
     sizing: Sizing,
     fetch: Fetch,
+    rack: Rack,
     offset_reset: Option<OffsetReset>,
     queue_bytes: Option<u32>,
     checks_crcs: bool,
@@ -109,7 +115,7 @@ impl Consumer {
         let settings = &config.settings;
         let layout = Layout::new(config)?;
         let (plan, residency) = (&layout.plan, layout.plan.residency);
-        let Spaces { receive_bytes, expansion_bytes, codec_bytes, aborted } = layout.spaces;
+        let Spaces { receive_bytes, decompression_bytes, codec_bytes, aborted } = layout.spaces;
         let min_bytes = settings.fetch_min_bytes();
         let max_bytes = settings.fetch_max_bytes.unwrap_or((2 * receive_bytes).min(50 << 20) as u32);
         if settings.group_id.is_some() && !cfg!(feature = "groups") {
@@ -121,6 +127,7 @@ impl Consumer {
         let mut consumer = Self {
             cluster: Cluster::new(config, plan, layout.cluster, false, seed)?,
             assignment: Assignment::new(plan),
+            topic_use: TopicUse::default(),
             #[cfg(feature = "groups")]
             group: Group::new(config, plan)?.map(Into::into),
             fetchers: (0..=plan.brokers).map(|_| Fetcher::default()).collect(),
@@ -129,8 +136,8 @@ impl Consumer {
             first_in_line: None,
             received: residency.table(layout.queued_batches).into(),
             decoder: Decoder::new(codec_bytes),
-            expansion: None,
-            expansion_space: Arena::new(expansion_bytes, layout.regions, residency),
+            decompression: None,
+            decompression_space: Arena::new(decompression_bytes, layout.regions, residency),
             undelivered: None,
             pace: Pace::new(settings),
             leases: Leases::new(
@@ -152,6 +159,7 @@ impl Consumer {
                 session_id: 0,
                 session_epoch: 0,
             },
+            rack: Rack::new(settings),
             offset_reset: settings.offset_reset,
             queue_bytes: settings.fetch_queue_bytes,
             checks_crcs: settings.check_crcs(),
@@ -164,7 +172,7 @@ impl Consumer {
         #[cfg(feature = "groups")]
         if consumer.group.is_some() {
             consumer.cluster.reserve_coordinator();
-            consumer.assignment.tenures = residency.table(consumer.plan.partitions);
+            consumer.assignment.ownerships = residency.table(consumer.plan.partitions);
         }
         Ok(consumer)
     }
@@ -180,15 +188,19 @@ impl Consumer {
         let io = &mut Io { network, now };
         self.pace.note_drive(now, self.is_subscribed());
         self.reclaim(false);
-        (self.is_stalled, self.is_room_freed) = (false, false);
+        self.is_stalled = false;
+        self.is_room_freed = false;
         for id in self.cluster.connection_ids() {
             if self.cluster.begin_turn(id, io, &Pool::default()) {
                 self.receive(id, io);
             }
         }
+        // This comes first, so that the next metadata request leaves those topics out.
+        self.release_topics();
         if self.cluster.is_due(io) {
             #[cfg(feature = "groups")]
             self.with_group(|group, consumer| group.schedule(consumer, io));
+            self.release_topics();
             self.schedule(io);
             self.cluster.end_turn(io);
         }
@@ -330,7 +342,8 @@ impl Consumer {
             match update {
                 Update::Part(request, part) if request.call.api == Api::Fetch => match part {
                     Part::Head => self.begin_reply(id, io.now),
-                    Part::Partition => _ = self.begin_partition(id, io.now),
+                    Part::Partition => self.begin_partition(id, io.now),
+                    Part::PreferredReplica => self.take_preferred_replica(id, io),
                     Part::AbortedTransaction if !self.take_aborted(id) => return,
                     Part::Bytes if !self.receive_records(id, io) => return,
                     _ => {}
@@ -345,9 +358,12 @@ impl Consumer {
                 }
                 Update::Done(_) | Update::Lost(_) => self.end_offsets(broker, io.now),
                 Update::Topic { topic, is_recreated } => self.update_topic(topic, is_recreated),
+                #[cfg(feature = "groups")]
+                Update::TopicFailed(topic, ErrorKind::UnknownTopic)
+                    if self.group.as_ref().is_some_and(|group| group.is_matched(topic)) => {}
                 Update::TopicFailed(topic, kind) => {
                     let first = self.assignment.of_topic(topic).next();
-                    first.into_iter().for_each(|index| self.assignment.complain(index, kind));
+                    first.into_iter().for_each(|index| self.assignment.report_once(index, kind));
                 }
                 Update::Metadata => {}
                 #[cfg(feature = "groups")]
@@ -363,7 +379,7 @@ impl Consumer {
             if assigned.key.partition as u32 >= count {
                 assigned.failures = assigned.failures.saturating_add(1);
                 if assigned.failures >= MISSING_REFRESHES {
-                    self.assignment.complain(index, ErrorKind::UnknownPartition { count });
+                    self.assignment.report_once(index, ErrorKind::UnknownPartition { count });
                 }
             }
             if is_recreated {
@@ -376,10 +392,11 @@ impl Consumer {
     fn start_over(&mut self, index: usize) {
         let assigned = &mut self.assignment.partitions[index];
         let session = core::mem::replace(&mut assigned.session, Membership::None);
-        (assigned.watermarks, assigned.end_offset) = (Watermarks { low: -1, high: -1 }, -1);
+        assigned.watermarks = Watermarks { low: -1, high: -1 };
+        assigned.end_offset = -1;
         let was_reading = !matches!(assigned.phase, Phase::Resolving(_));
         self.leave_session(session);
-        self.assignment.renew_tenure(index);
+        self.assignment.renew_ownership(index);
         self.assignment.seek(index, Offset::Beginning);
         if was_reading {
             self.lose_position(index, ErrorKind::TopicRecreated);

@@ -13,7 +13,7 @@ use crate::wire::Api;
 use crate::wire::requests::{self, EARLIEST, LATEST, Query};
 use crate::wire::schema::Field;
 
-/// A passing failure that has come this often in a row is worth an event.
+/// A retriable failure that has come this often in a row is worth an event.
 const PERSISTENT_FAILURES: u8 = 8;
 
 /// The next question to ask on the way to a position. Where there are two, the end is asked first
@@ -47,7 +47,7 @@ impl Assigned {
     /// What must be asked before the partition can be fetched.
     pub(super) fn question(&self) -> Option<(Api, i64)> {
         match self.phase {
-            // The question itself may be what halted it.
+            // A halted partition asks nothing, because this request may be the one that failed.
             _ if self.is_halted => None,
             Phase::Resolving(lookup) => Some((Api::ListOffsets, lookup.timestamp()?)),
             Phase::Validating => Some((Api::OffsetForLeaderEpoch, self.position.epoch.into())),
@@ -92,11 +92,13 @@ impl Consumer {
             match (query(assigned), version) {
                 (None, _) => {}
                 (Some(query), Ok(_)) => {
-                    (assigned.asked, assigned.checked_epoch) = (Some(broker), query.leader_epoch)
+                    assigned.asked = Some(broker);
+                    assigned.checked_epoch = query.leader_epoch;
                 }
-                // A broker with no way to check cannot have told us of its epochs either.
+                // A broker without OffsetForLeaderEpoch (KIP-320) gives no epochs to validate.
                 (Some(query), Err(_)) if api == Api::OffsetForLeaderEpoch => {
-                    (assigned.phase, assigned.checked_epoch) = (Phase::Fetching, query.leader_epoch);
+                    assigned.phase = Phase::Fetching;
+                    assigned.checked_epoch = query.leader_epoch;
                     self.cluster.shared.wake_by(Instant::PAST);
                 }
                 (Some(_), Err(kind)) => self.assignment.halt(index, kind),
@@ -134,9 +136,15 @@ impl Consumer {
             }
             (Phase::Resolving(_), None) => (Position::new(offset, epoch), None),
         };
+        if next.is_none() {
+            let Key { topic, partition } = assigned.key;
+            let topic = &self.cluster.topics[topic].name;
+            log::debug!("topic {topic} partition {partition}: the position is {}", position.offset);
+        }
         self.assignment.set_position(index, position);
         let assigned = &mut self.assignment.partitions[index];
-        (assigned.phase, assigned.failures) = (next.map_or(Phase::Fetching, Phase::Resolving), 0);
+        assigned.phase = next.map_or(Phase::Fetching, Phase::Resolving);
+        assigned.failures = 0;
     }
 
     /// Ends a request. Any partition that it still holds got no answer.
@@ -152,7 +160,8 @@ impl Consumer {
     /// The new leader's latest epoch up to ours is `epoch`, and ends at `end_offset`.
     fn check_truncation(&mut self, index: usize, end_offset: i64, epoch: i32) {
         let assigned = &mut self.assignment.partitions[index];
-        (assigned.phase, assigned.failures) = (Phase::Fetching, 0);
+        assigned.phase = Phase::Fetching;
+        assigned.failures = 0;
         let position = assigned.position;
         // Compaction can empty an epoch, and a new replica then never hears of it. So only the end counts.
         if !(0..position.offset).contains(&end_offset) {
@@ -168,6 +177,7 @@ impl Consumer {
     /// Says that a position is no good: as an event if the application chose a reset policy, which is
     /// returned, and otherwise as an error that pauses the partition.
     pub(super) fn lose_position(&mut self, index: usize, cause: ErrorKind) -> Option<Offset> {
+        log::debug!("a position is lost: {}", self.error_in(index, cause));
         let reset = match self.offset_reset {
             Some(OffsetReset::Earliest) => Offset::Beginning,
             Some(OffsetReset::Latest) => Offset::End,
@@ -180,16 +190,22 @@ impl Consumer {
         Some(reset)
     }
 
-    /// Backs a partition off after a refusal.
+    /// Backs a partition off after a refusal. Its next request goes to its leader.
     pub(super) fn retry_later(&mut self, index: usize, code: ErrorCode, now: Instant) {
         let assigned = &mut self.assignment.partitions[index];
         assigned.retry_at =
             now + self.backoff.after_failure(&mut assigned.failures, &mut self.cluster.shared.random);
         assigned.session.invalidate();
+        if assigned.replica.take().is_some() && assigned.failures > 1 {
+            self.rack.suspend(now);
+        }
+        let Key { topic, partition } = assigned.key;
+        let topic = &self.cluster.topics[topic].name;
+        log::debug!("topic {topic} partition {partition}: backing off: {}", ErrorKind::Broker(code));
         self.cluster.shared.status.stats.retries += 1;
         self.cluster.want_metadata();
         if !code.is_retriable() {
-            self.assignment.complain(index, ErrorKind::Broker(code));
+            self.assignment.report_once(index, ErrorKind::Broker(code));
         } else if assigned.failures == PERSISTENT_FAILURES && code != ErrorCode::NETWORK_EXCEPTION {
             self.cluster.shared.status.raise(Event::Error(self.error_in(index, ErrorKind::Broker(code))));
         }

@@ -33,16 +33,16 @@ impl Oversize<'_> {
     }
 
     /// Explains a codec's failure. `record_bytes` is the largest record that was seen before it.
-    pub fn unexpanded(self, error: CodecError, record_bytes: usize) -> ErrorKind {
+    pub fn undecodable(self, error: CodecError, record_bytes: usize) -> ErrorKind {
         let CodecError::Memory { codec, needed_bytes, allowed_bytes } = error else {
             return ErrorKind::Codec(error);
         };
         let mut needs = self.likely_needs();
         needs.codec_bytes = needs.codec_bytes.max(needed_bytes);
-        needs.expansion_bytes = needs.expansion_bytes.max(record_bytes);
-        // The other codecs' state is a block of expanded bytes, which may be all one record.
+        needs.decompression_bytes = needs.decompression_bytes.max(record_bytes);
+        // The other codecs' state is a block of decompressed bytes, which may be all one record.
         if codec != Compression::Zstd {
-            needs.expansion_bytes = needs.expansion_bytes.max(needed_bytes);
+            needs.decompression_bytes = needs.decompression_bytes.max(needed_bytes);
         }
         self.error(needed_bytes, allowed_bytes, needs)
     }
@@ -60,10 +60,10 @@ impl Oversize<'_> {
     }
 
     fn likely_needs(self) -> Spaces {
-        let expanded_bytes = self.len.saturating_mul(USUAL_RATIO);
+        let decompressed_bytes = self.len.saturating_mul(USUAL_RATIO);
         Spaces {
-            expansion_bytes: expanded_bytes.max(USUAL_RECORD_BYTES),
-            codec_bytes: expanded_bytes.max(USUAL_CODEC_BYTES),
+            decompression_bytes: decompressed_bytes.max(USUAL_RECORD_BYTES),
+            codec_bytes: decompressed_bytes.max(USUAL_CODEC_BYTES),
             ..self.own_needs()
         }
     }
@@ -78,7 +78,7 @@ impl Oversize<'_> {
     }
 }
 
-/// Expands the rest of a batch and keeps none of it, because a later record may be larger still.
+/// Decompresses the rest of a batch and keeps none of it, because a later record may be larger still.
 #[derive(Debug)]
 pub(super) struct LargestRecord {
     largest_bytes: usize,
@@ -89,7 +89,7 @@ pub(super) struct LargestRecord {
 }
 
 impl LargestRecord {
-    /// Starts inside a record of `record_bytes`, of which `read_bytes` have been expanded.
+    /// Starts inside a record of `record_bytes`, of which `read_bytes` have been decompressed.
     pub fn new(record_bytes: usize, read_bytes: usize) -> Self {
         Self {
             largest_bytes: record_bytes,
@@ -112,12 +112,12 @@ impl LargestRecord {
             let is_over = match decoder.read(input, output) {
                 Ok(read) => !self.take(&output[..read.written]) || read.finished,
                 Err(error @ CodecError::Memory { .. }) => {
-                    return Some(batch.unexpanded(error, self.largest_bytes));
+                    return Some(batch.undecodable(error, self.largest_bytes));
                 }
                 Err(_) => true,
             };
             if is_over {
-                let needs = Spaces { expansion_bytes: self.largest_bytes, ..batch.own_needs() };
+                let needs = Spaces { decompression_bytes: self.largest_bytes, ..batch.own_needs() };
                 return Some(batch.error(self.largest_bytes, available_bytes, needs));
             }
         }

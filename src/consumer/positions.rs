@@ -16,8 +16,12 @@ impl Consumer {
         if partition < 0 {
             return Err(Error::from(ErrorKind::InvalidArgument).with_detail("a partition cannot be negative"));
         }
-        let key = Key { topic: self.cluster.topic(topic)?, partition };
-        self.assignment.insert(key)?;
+        let key = Key { topic: self.add_topic(topic)?, partition };
+        self.topic_use.set_counted(None);
+        if let Err(kind) = self.assignment.insert(key) {
+            self.release_all_unused();
+            return Err(kind.into());
+        }
         self.seek(topic, partition, offset)?;
         self.resume(topic, partition)
     }
@@ -32,7 +36,10 @@ impl Consumer {
 
     pub(super) fn remove_partition(&mut self, index: usize) {
         let assigned = self.assignment.remove(index);
+        let Key { topic, partition } = assigned.key;
+        log::debug!("topic {} partition {partition}: unassigned", self.cluster.topics[topic].name);
         self.leave_session(assigned.session);
+        self.topic_use.note_change();
     }
 
     fn check_manual(&self) -> Result<(), Error> {
@@ -62,8 +69,12 @@ impl Consumer {
         self.check_start(offset)?;
         let index = self.change(topic, partition)?;
         let assigned = &mut self.assignment.partitions[index];
-        (assigned.is_halted, assigned.error, assigned.has_complained) = (false, None, false);
-        (assigned.retry_at, assigned.failures) = (Instant::PAST, 0);
+        assigned.is_halted = false;
+        assigned.error = None;
+        assigned.has_reported = false;
+        assigned.retry_at = Instant::PAST;
+        assigned.failures = 0;
+        log::debug!("topic {topic} partition {partition}: seeking to {offset:?}");
         self.assignment.seek(index, offset);
         #[cfg(feature = "groups")]
         self.close_gap_by_seek(index, offset);
@@ -73,6 +84,7 @@ impl Consumer {
     /// Stops delivering and fetching a partition, and keeps its position.
     pub fn pause(&mut self, topic: &str, partition: i32) -> Result<(), Error> {
         let index = self.change(topic, partition)?;
+        log::debug!("topic {topic} partition {partition}: paused");
         self.assignment.partitions[index].is_paused = true;
         self.assignment.rewind(index);
         Ok(())
@@ -82,6 +94,9 @@ impl Consumer {
     pub fn resume(&mut self, topic: &str, partition: i32) -> Result<(), Error> {
         let index = self.change(topic, partition)?;
         let assigned = &mut self.assignment.partitions[index];
+        if assigned.is_paused || assigned.is_halted {
+            log::debug!("topic {topic} partition {partition}: resumed");
+        }
         assigned.is_paused = false;
         // An error that has yet to be returned must not be passed over.
         assigned.is_halted &= assigned.error.is_some();

@@ -31,41 +31,53 @@ impl Consumer {
     }
 
     /// Takes the fields in front of a partition's records.
-    pub(super) fn begin_partition(&mut self, connection: ConnectionId, now: Instant) -> Option<()> {
+    pub(super) fn begin_partition(&mut self, connection: ConnectionId, now: Instant) {
         let broker = self.cluster.broker_of(connection);
         self.end_partition(broker);
-        let (index, fields) = (self.replied_partition(connection)?, self.cluster.fields(connection));
+        let Some(index) = self.replied_partition(connection) else { return };
+        let fields = self.cluster.fields(connection);
         let assigned = &mut self.assignment.partitions[index];
-        let (high, stable) = (fields.int64(Field::High), fields.int64(Field::StableOffset));
-        // A session tells of a change only once, so this counts even if the records do not.
+
+        // A fetch session sends new watermarks only once, so they are kept even if the records are not.
         if fields.error().is_none() && assigned.session.broker() == Some(broker) {
+            let mut high = fields.int64(Field::High);
+            let stable = fields.int64(Field::StableOffset);
+            let mut end_offset = if self.fetch.read_committed && stable >= 0 { stable } else { high };
+            // A follower learns the high watermark later than the leader that sent the consumer there.
+            if assigned.replica.is_some() {
+                high = high.max(assigned.watermarks.high);
+                end_offset = end_offset.max(assigned.end_offset);
+            }
             assigned.watermarks = Watermarks { low: fields.int64(Field::Low), high };
-            assigned.end_offset = if self.fetch.read_committed && stable >= 0 { stable } else { high };
+            assigned.end_offset = end_offset;
         }
-        assigned.session.is_current(broker).then_some(())?;
+        if !assigned.session.is_current(broker) {
+            return;
+        }
+
         match fields.error() {
             None => {
-                assigned.has_complained = false;
+                assigned.has_reported = false;
                 self.fetchers[broker.index()].reply.partition = Some(assigned.key);
             }
-            // What is queued comes first, and then the broker is asked again.
-            Some(ErrorCode::OFFSET_OUT_OF_RANGE) if !assigned.is_drained() => {
+            // What is queued is delivered first. A follower may lag, so only the leader's word resets a position.
+            Some(ErrorCode::OFFSET_OUT_OF_RANGE) if !assigned.is_drained() || assigned.replica.is_some() => {
                 self.retry_later(index, ErrorCode::OFFSET_NOT_AVAILABLE, now);
             }
             Some(ErrorCode::OFFSET_OUT_OF_RANGE) => {
-                let reset = self.lose_position(index, ErrorKind::OffsetOutOfRange)?;
+                let Some(reset) = self.lose_position(index, ErrorKind::OffsetOutOfRange) else { return };
                 self.assignment.seek(index, reset);
                 self.retry_later(index, ErrorCode::OFFSET_NOT_AVAILABLE, now);
             }
             Some(code) => self.retry_later(index, code, now),
         }
-        Some(())
     }
 
     /// Lets go of whatever the partition being read holds.
     pub(super) fn end_partition(&mut self, broker: BrokerId) {
         let reply = &mut self.fetchers[broker.index()].reply;
-        (reply.partition, reply.awaits_table) = (None, false);
+        reply.partition = None;
+        reply.awaits_table = false;
         if let Some((region, _)) = reply.batch.take() {
             self.receive_space.give(region);
             self.is_room_freed = true;
@@ -172,7 +184,8 @@ impl Consumer {
         self.first_in_line = None;
         self.fetchers[broker.index()].size.note_batch(len);
         let reply = &mut self.fetchers[broker.index()].reply;
-        (reply.batch, reply.has_records) = (Some((region, 0)), true);
+        reply.batch = Some((region, 0));
+        reply.has_records = true;
         Step::Next
     }
 
@@ -247,11 +260,11 @@ impl Consumer {
             return self.receive_space.give(bytes);
         }
         assigned.fetch_offset = next_offset;
-        let (key, generation) = (assigned.key, assigned.generation);
+        let (key, position_id) = (assigned.key, assigned.position_id);
         if !is_aborted && !header.is_control() && header.count > 0 {
             return self.received.push_back(Received {
                 key,
-                generation,
+                position_id,
                 header,
                 bytes,
                 next_offset,
@@ -261,7 +274,8 @@ impl Consumer {
         // The position passes a batch with nothing to deliver together with the records before it, so that
         // a commit after the last record reaches the end of the log.
         self.receive_space.give(bytes);
-        match self.received.iter_mut().rfind(|queued| queued.key == key && queued.generation == generation) {
+        match self.received.iter_mut().rfind(|queued| queued.key == key && queued.position_id == position_id)
+        {
             Some(previous) => {
                 previous.next_offset = next_offset;
                 previous.next_epoch = next_epoch;

@@ -3,6 +3,7 @@
 use std::ops::{Deref, DerefMut};
 
 use super::{Driver, Timeout, Waker, Watch, clock, seed, with_crypto};
+use crate::cluster::TopicId;
 use crate::config::Config;
 use crate::consumer::{self, Batch};
 use crate::error::Error;
@@ -89,7 +90,17 @@ impl Consumer {
 
     /// Waits until the topic's number of partitions is known.
     pub fn partition_count(&mut self, topic: &str, timeout_ms: u32) -> Result<u32, Error> {
-        let (topic, mut timeout) = (self.core.cluster().topic(topic)?, Timeout::after(timeout_ms));
+        let topic = self.core.topic_to_count(topic)?;
+        self.wait_for_count(topic, timeout_ms).inspect_err(|error| {
+            // A caller that waits in short steps asks again, and must find the answer that came meanwhile.
+            if !error.timed_out() {
+                self.core.release_all_unused();
+            }
+        })
+    }
+
+    fn wait_for_count(&mut self, topic: TopicId, timeout_ms: u32) -> Result<u32, Error> {
+        let mut timeout = Timeout::after(timeout_ms);
         let asked_at = timeout.now;
         loop {
             if let Some(count) = self.core.cluster().partition_count(topic, asked_at)? {

@@ -1,7 +1,7 @@
 //! A producer and a consumer at work while real brokers and their links fail.
 //!
-//! `scripts/test` runs the short form, and `scripts/soak` the long one. There is one test, because it
-//! needs the cluster and the process's memory figures to itself.
+//! `scripts/test` runs the short form, and `scripts/soak` the long one. The tests take turns, because
+//! they need the cluster and the process's memory figures to themselves.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -9,9 +9,11 @@ mod support;
 mod audit;
 mod fault;
 mod pace;
+mod replicas;
 mod tally;
 mod traffic;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
@@ -28,8 +30,14 @@ const MAX_GROWTH_KIB: usize = 2 << 10;
 /// Long enough for a broker to start on a busy machine.
 const PATIENCE: Duration = Duration::from_secs(240);
 
+fn take_turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 #[test]
 fn faults_lose_repeat_and_reorder_nothing_and_memory_stays_flat() {
+    let _turn = take_turn();
     let is_soak = env::var_os("POLLKA_SOAK").is_some();
     let (records, faults) = if is_soak { (10_000_000, fault::long()) } else { (300_000, fault::short()) };
     let topic = Cluster::faults().topic_with("faults", PARTITIONS as i32, 3, &[("min.insync.replicas", "2")]);

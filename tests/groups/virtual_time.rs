@@ -131,6 +131,16 @@ impl World {
         }
     }
 
+    /// Drives the consumer and takes no batch.
+    pub fn receive_for(&mut self, duration_ms: u64) {
+        for _ in 0..duration_ms / STEP_MS {
+            let now_ms = self.wire.now_ms;
+            self.consumer.drive(&mut self.wire, Instant::from_millis(now_ms));
+            self.wire.now_ms += STEP_MS;
+            self.cluster().advance(now_ms + STEP_MS);
+        }
+    }
+
     /// No record came twice, and the group has at least `count` of them.
     #[track_caller]
     pub fn assert_progress(&mut self, count: i64) {

@@ -250,7 +250,7 @@ int32_t rd_kafka_msg_partitioner_fnv1a_random(const rd_kafka_topic_t *rkt, const
 
 /* Has rd_kafka_consumer_poll serve the main queue too. */
 rd_kafka_resp_err_t rd_kafka_poll_set_consumer(rd_kafka_t *rk);
-/* Topics by name. A pattern is refused. */
+/* Topics by name. One that starts with ^ is a regular expression. */
 rd_kafka_resp_err_t rd_kafka_subscribe(rd_kafka_t *rk, const rd_kafka_topic_partition_list_t *list);
 rd_kafka_resp_err_t rd_kafka_unsubscribe(rd_kafka_t *rk);
 rd_kafka_resp_err_t rd_kafka_subscription(rd_kafka_t *rk, rd_kafka_topic_partition_list_t **topics);

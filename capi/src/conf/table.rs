@@ -87,7 +87,7 @@ const GLOBAL: &[Property] = &[
 
 const UNUSED_GLOBAL: &str = "
     api.version.fallback.ms api.version.request api.version.request.timeout.ms broker.address.family
-    broker.address.ttl broker.version.fallback client.dns.lookup client.rack client.software.name
+    broker.address.ttl broker.version.fallback client.dns.lookup client.software.name
     client.software.version coordinator.query.interval.ms enable.metrics.push enable.random.seed
     enable.sparse.connections
     fetch.error.backoff.ms fetch.queue.backoff.ms https.ca.location https.ca.pem internal.termination.signal

@@ -121,9 +121,10 @@ impl Consuming {
     pub(super) fn change(&mut self, cx: &mut Context, key: Key, change: impl FnOnce(&mut Partition)) {
         let Some(partition) = self.partitions.get_mut(&key) else { return };
         change(partition);
+        let is_backlogged = partition.is_backlogged;
         let name = cx.topics.name(key.0);
         // A partition that the group has taken away needs neither.
-        _ = match self.paused.contains(&key) || partition.is_backlogged || self.membership.has_dropped(name) {
+        _ = match self.paused.contains(&key) || is_backlogged || self.has_dropped(name) {
             true => self.client.pause(name, key.1),
             false => self.client.resume(name, key.1),
         };

@@ -90,7 +90,10 @@ impl Handle {
 extern "C" fn rd_kafka_subscribe(handle: &Handle, topics: &List) -> Code {
     let subscribe = || {
         let topics: Vec<String> = topics.iter().map(|topic| topic.topic().into()).collect();
-        handle.in_group(|consumer, cx| consumer.prepare_to_subscribe(cx, &topics))?;
+        handle.in_group(|consumer, cx| {
+            consumer.prepare_to_subscribe(cx);
+            Ok(())
+        })?;
         // The client drops the partitions that it was given by hand, and their commits with them.
         _ = handle.await_consumer(&mut Timeout::new(PATIENCE_MS), |consumer, _| {
             consumer.membership.is_member || !consumer.is_committing()

@@ -53,30 +53,22 @@ impl Membership {
         self.is_member && self.subscription.is_empty() && self.pending.is_none()
     }
 
-    pub fn has_dropped(&self, topic: &str) -> bool {
-        self.is_member && !self.subscription.iter().any(|name| name.trim() == topic)
-    }
-
     pub fn is_offered(&self, key: Key) -> bool {
         matches!(&self.pending, Some((RebalanceKind::Assigned, keys)) if keys.contains(&key))
     }
 }
 
 impl Consuming {
-    /// Checks the topics, and starts the last commits of what was assigned by hand.
-    pub(super) fn prepare_to_subscribe(&mut self, cx: &mut Context, topics: &[String]) -> Result<(), Code> {
-        if let Some(pattern) = topics.iter().find(|topic| topic.starts_with('^')) {
-            cx.log(
-                libc::LOG_ERR,
-                c"SUBSCRIBE",
-                format_args!("{pattern}: pollka cannot subscribe by pattern"),
-            );
-            return Err(Code::NOT_IMPLEMENTED);
-        }
+    /// Whether the subscription no longer has a topic that may still be assigned.
+    pub(super) fn has_dropped(&self, topic: &str) -> bool {
+        self.membership.is_member && !self.client.is_subscribed_to(topic)
+    }
+
+    /// Starts the last commits of what was assigned by hand.
+    pub(super) fn prepare_to_subscribe(&mut self, cx: &mut Context) {
         if !self.membership.is_member {
             self.stop(cx, &self.assigned());
         }
-        Ok(())
     }
 
     pub(super) fn subscribe(&mut self, cx: &mut Context, topics: Vec<String>) -> Result<(), Code> {
@@ -99,8 +91,8 @@ impl Consuming {
 
     /// The revoke takes a while to come, and the next poll must not find a topic that has been dropped.
     fn follow_subscription(&mut self, cx: &mut Context) {
-        let (assigned, membership) = (self.assigned(), &self.membership);
-        let dropped = assigned.iter().filter(|key| membership.has_dropped(cx.topics.name(key.0)));
+        let assigned = self.assigned();
+        let dropped = assigned.iter().filter(|key| self.has_dropped(cx.topics.name(key.0)));
         self.take_back_messages(cx, &dropped.copied().collect());
         assigned.into_iter().for_each(|key| self.change(cx, key, |_| {}));
     }

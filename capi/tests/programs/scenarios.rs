@@ -117,6 +117,7 @@ scenarios! { on_both, and under valgrind in the_shared_scenarios_are_clean_under
     a_rebalance_callback_chooses_offsets_and_commits
     members_share_partitions_eagerly
     members_share_partitions_cooperatively
+    a_name_that_starts_with_a_caret_is_a_pattern
     only_what_was_taken_is_committed_automatically
     commits_carry_metadata_and_reach_their_callbacks
     offsets_are_stored_by_hand

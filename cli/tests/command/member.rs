@@ -43,6 +43,24 @@ fn every_partition_of_every_topic_is_read_to_its_end() {
 }
 
 #[test]
+fn a_pattern_reads_and_commits_the_topics_that_it_matches() {
+    Group::of_each_kind(|group| {
+        let (one, other, unmatched) = (group.topic(2, 1), group.topic(1, 2), group.topic(1, 1));
+        let protocol = format!("group.protocol={}", group.protocol);
+        let read = |pattern: &str| {
+            let words = ["consume", "-G", &group.name, "-t", pattern, "-e", "-X", &protocol];
+            run(against(group.cluster, &words, &[]), "")
+        };
+        assert_eq!(sorted(&read(&format!("^({one}|{other})$")).text()), ["0-0", "0-0", "0-1", "1-0"]);
+        assert_eq!(group.rows(&one), ["0 1 1 0 -", "1 1 1 0 -"]);
+        assert_eq!(group.rows(&other), ["0 2 2 0 -"]);
+        read(&format!("^{unmatched}-and-more")).fails(1, "no topic matches the pattern");
+        read("^(").fails(2, "pattern ^( is not valid");
+    });
+    run(pollka(&["consume", "-b", "127.0.0.1:1", "-t", "^a"]), "").fails(2, "a pattern in -t needs -G");
+}
+
+#[test]
 fn records_that_could_not_be_written_are_not_committed() {
     Group::of_each_kind(|group| {
         let topic = group.topic(1, 3);

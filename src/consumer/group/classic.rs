@@ -74,6 +74,16 @@ impl Classic {
         self.assignors == [Assignor::CooperativeSticky]
     }
 
+    /// Whether a join has been answered, and its SyncGroup has yet to be sent.
+    pub fn owes_sync(&self) -> bool {
+        self.round.is_some()
+    }
+
+    /// Whether the assignment being read has `topic`.
+    pub fn refers_to(&self, topic: TopicId) -> bool {
+        self.synced.refers_to(topic)
+    }
+
     /// Hears that the client has new metadata.
     pub fn compare_counts(&mut self, c: &Consumer) {
         if let Some(leader) = &mut self.leader {
@@ -93,7 +103,9 @@ impl Classic {
             self.wants_join = true;
         }
         if !group.is_member() || group.is_leaving {
-            self.round = None;
+            if self.round.take().is_some() {
+                c.cluster.shared.wake_by(Instant::PAST);
+            }
             self.leader = None;
         }
         if group.is_leaving {
@@ -105,15 +117,15 @@ impl Classic {
             }
         } else if let Some(round) = self.round {
             return self.sync(group, c, io, round);
-        } else if self.wants_join && !group.topics.is_empty() && group.is_reconciled() {
-            let keeps = |key: &Key| self.is_cooperative() && group.topics.contains(&key.topic);
+        } else if self.wants_join && group.can_join() {
+            let keeps = |key: &Key| self.is_cooperative() && group.subscription.contains(key.topic);
             let kept: Vec<Key> =
                 c.assignment.partitions.iter().map(|assigned| assigned.key).filter(keeps).collect();
             if kept.len() == c.assignment.partitions.len() {
                 return self.join(group, c, io);
             }
             self.is_joining = false;
-            group.aim_at(c, kept);
+            group.set_target(c, kept);
         }
         if group.is_member() && io.now >= group.heartbeat_at {
             if let Some(call) = group.prepare(c, io, Api::Heartbeat, 0) {
@@ -131,7 +143,7 @@ impl Classic {
         };
         let is_sent = group.send(c, io, call, |w, group, view| {
             let name = |topic: TopicId| &*view.topics[topic].name;
-            let topics = group.topics.iter().map(|&topic| name(topic));
+            let topics = group.subscription.topics().iter().map(|&topic| name(topic));
             let by_topic = view.assignment.partitions.chunk_by(|one, next| one.key.topic == next.key.topic);
             let owned = by_topic
                 .map(|run| (name(run[0].key.topic), run.iter().map(|assigned| assigned.key.partition)));
@@ -143,11 +155,12 @@ impl Classic {
             });
         });
         if is_sent {
+            log::debug!("group {}: joining", group.identity.group);
             self.wants_join = false;
             self.is_joining = true;
             self.leader = None;
             self.joined = JoinReply::default();
-            group.census_at = Instant::NEVER;
+            group.describe_at = Instant::NEVER;
         }
     }
 
@@ -205,7 +218,8 @@ impl Classic {
                 self.finish(group, c, request.call.api, answer, io.now);
             }
             Update::Lost(request) => {
-                self.wants_join |= matches!(request.call.api, Api::JoinGroup | Api::SyncGroup)
+                self.wants_join |= matches!(request.call.api, Api::JoinGroup | Api::SyncGroup);
+                self.synced = TargetReader::default();
             }
             _ => {}
         }
@@ -269,6 +283,7 @@ impl Classic {
             (Api::SyncGroup, Ok(_)) => self.take_assignment(group, c, now),
             (Api::Heartbeat, Ok(_)) => group.note_contact(group.sent_at, now),
             (Api::Heartbeat, Err(ErrorCode::REBALANCE_IN_PROGRESS)) => {
+                log::debug!("group {}: a rebalance is in progress", group.identity.group);
                 group.note_contact(group.sent_at, now);
                 self.wants_join = true;
             }
@@ -322,7 +337,7 @@ impl Classic {
 
     fn take_refused_sync(&mut self, group: &mut Group, c: &mut Consumer, code: ErrorCode, now: Instant) {
         group.handle_error(c, code, now);
-        // Only a refusal that needs a person is left as the last one.
+        // `handle_error` sets `last_refusal` only for an error that is not retriable.
         let kind = ErrorKind::Broker(code);
         if group.last_refusal != Some(kind) || !group.is_member() {
             return;

@@ -3,17 +3,17 @@
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 
-use super::Tenure;
+use super::Ownership;
 use crate::consumer::Consumer;
 use crate::error::{Error, ErrorKind};
 
-/// By tenure, so that a partition that comes back has none.
+/// By assignment id, so that a partition that comes back has none.
 #[derive(Default)]
 pub(super) struct CommitMetadata(Vec<(u32, Box<str>)>);
 
 impl CommitMetadata {
-    pub fn of(&self, tenure: &Tenure) -> &str {
-        self.0.iter().find(|(id, _)| *id == tenure.id).map_or("", |(_, text)| text)
+    pub fn of(&self, ownership: &Ownership) -> &str {
+        self.0.iter().find(|(id, _)| *id == ownership.id).map_or("", |(_, text)| text)
     }
 }
 
@@ -33,14 +33,14 @@ impl Consumer {
         check_commit_metadata(text)?;
         self.change_group(|group, c| {
             let index = c.change(topic, partition)?;
-            let (tenures, texts) = (&mut c.assignment.tenures, &mut group.metadata.0);
-            let own = tenures[index].id;
+            let (ownerships, texts) = (&mut c.assignment.ownerships, &mut group.metadata.0);
+            let own = ownerships[index].id;
             texts.retain(|(id, _)| *id != own);
-            if texts.len() >= 2 * tenures.len() {
-                texts.retain(|(id, _)| tenures.iter().any(|tenure| tenure.id == *id));
+            if texts.len() >= 2 * ownerships.len() {
+                texts.retain(|(id, _)| ownerships.iter().any(|ownership| ownership.id == *id));
             }
             texts.push((own, text.into()));
-            tenures[index].forget_committed();
+            ownerships[index].forget_committed();
             Ok(())
         })
     }

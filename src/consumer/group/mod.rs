@@ -1,15 +1,18 @@
 //! Consumer groups, and committed offsets.
 //!
-//! `classic` and `modern` (KIP-848) each get a target from the coordinator. `rebalance` moves the
+//! `classic` and `consumer_protocol` (KIP-848) each get a target from the coordinator. `rebalance` moves the
 //! assignment towards it, and `commits` keeps the offsets. One request is in flight at a time, so no
 //! answer can overtake another. A member that would hold up the others leaves, in `withdrawal`.
 
-mod census;
+mod calls;
 mod classic;
 mod commits;
+mod consumer_protocol;
+mod describe;
 mod leader;
+mod listing;
 mod metadata;
-mod modern;
+mod pattern;
 #[cfg(feature = "std")]
 mod queue;
 mod rebalance;
@@ -22,23 +25,25 @@ use alloc::collections::VecDeque;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use self::census::Census;
 use self::classic::Classic;
 use self::commits::Commits;
-pub(super) use self::commits::Tenure;
+pub(super) use self::commits::Ownership;
+use self::consumer_protocol::ConsumerProtocol;
+use self::describe::Description;
 use self::leader::Leader;
+use self::listing::Listing;
 use self::metadata::CommitMetadata;
 #[cfg(feature = "std")]
 pub(crate) use self::metadata::check_commit_metadata;
-use self::modern::Modern;
 use self::rebalance::Revocation;
 pub use self::rebalance::{Rebalance, RebalanceKind};
+use self::subscription::Subscription;
 use self::withdrawal::Withdrawal;
 use super::Consumer;
 use super::assignment::Key;
 use crate::cluster::{ConnectionId, TopicId, Topics, Update};
 use crate::config::{Config, GroupProtocol, invalid};
-use crate::connection::Call;
+use crate::connection::{Call, Request};
 use crate::error::{Error, ErrorCode, ErrorKind, GroupError};
 use crate::network::Io;
 use crate::plan::Plan;
@@ -47,22 +52,23 @@ use crate::wire::Api;
 use crate::wire::requests::Member;
 use crate::wire::writer::Writer;
 
-/// How long a refusal that needs a person is left alone.
+/// The wait before a request is repeated after an error that is not retriable.
 const REFUSED_WAIT_MS: u32 = 5_000;
+
+/// The first version of Metadata whose reply has an error code of its own (KIP-1102).
+const METADATA_ERROR_SINCE: u8 = 13;
 
 enum Protocol {
     Classic(Box<Classic>),
-    Modern(Modern),
+    Consumer(ConsumerProtocol),
 }
 
 pub(super) struct Group {
     identity: Identity,
     /// `None` only while one of its methods runs.
     protocol: Option<Protocol>,
-    /// Empty unless subscribed.
-    topics: Vec<TopicId>,
-    /// Missing topics that the application has been told of.
-    reported: Vec<TopicId>,
+    subscription: Subscription,
+    listing: Listing,
     is_leaving: bool,
     /// The application will not poll again, so a revoke waits for nothing but its commit.
     is_closing: bool,
@@ -86,8 +92,8 @@ pub(super) struct Group {
     /// When the coordinator is last known to have heard from this member.
     heard_at: Instant,
     /// When to ask why this member has been given nothing.
-    census_at: Instant,
-    census: Census,
+    describe_at: Instant,
+    description: Description,
     withdrawal: Withdrawal,
 
     heartbeat_ms: u32,
@@ -117,7 +123,7 @@ impl Identity {
 }
 
 impl Group {
-    pub const PARTITION_COST_BYTES: usize = size_of::<Tenure>() + 40;
+    pub const PARTITION_COST_BYTES: usize = size_of::<Ownership>() + 40;
 
     /// Adds the group's shares, and returns what its requests take in the control pool.
     pub fn plan(plan: &mut Plan) -> usize {
@@ -144,7 +150,9 @@ impl Group {
                 settings.assignors(),
                 Leader::share_bytes(plan.budget_bytes()),
             ))),
-            (GroupProtocol::Consumer, None, assignor) => Protocol::Modern(Modern::new(assignor.clone())),
+            (GroupProtocol::Consumer, None, assignor) => {
+                Protocol::Consumer(ConsumerProtocol::new(assignor.clone()))
+            }
             (GroupProtocol::Classic, ..) => {
                 return Err(invalid("group.remote.assignor needs group.protocol=consumer"));
             }
@@ -158,8 +166,8 @@ impl Group {
                 generation: -1,
             },
             protocol: Some(protocol),
-            topics: Vec::new(),
-            reported: Vec::new(),
+            subscription: Subscription::default(),
+            listing: Listing::default(),
             is_leaving: false,
             is_closing: false,
             target: None,
@@ -176,8 +184,8 @@ impl Group {
             failures: 0,
             heartbeat_at: Instant::PAST,
             heard_at: Instant::PAST,
-            census_at: Instant::NEVER,
-            census: Census::default(),
+            describe_at: Instant::NEVER,
+            description: Description::default(),
             withdrawal: Withdrawal::default(),
             heartbeat_ms: settings.heartbeat_ms(),
             session_ms: settings.session_timeout_ms(),
@@ -189,20 +197,54 @@ impl Group {
 
     /// Whether the group, rather than the application, decides what is assigned.
     pub fn is_in_charge(&self) -> bool {
-        !self.topics.is_empty() || self.is_leaving
+        self.subscription.is_active() || self.is_leaving
     }
 
     /// Whether nothing can be read until the coordinator has answered.
     pub fn is_starting(&self, c: &Consumer) -> bool {
-        (!self.topics.is_empty() && !self.is_member())
+        (self.subscription.is_active() && !self.is_member())
             || c.assignment.partitions.iter().any(commits::needs_committed)
     }
 
+    /// Whether the group needs `topic` to keep its id.
+    pub fn refers_to(&self, topic: TopicId) -> bool {
+        let is_being_assigned = match &self.protocol {
+            Some(Protocol::Classic(classic)) => classic.refers_to(topic),
+            Some(Protocol::Consumer(protocol)) => protocol.refers_to(topic),
+            None => true,
+        };
+        is_being_assigned
+            || self.subscription.contains(topic)
+            || self.listing.refers_to(topic)
+            || self.target.iter().flatten().any(|key| key.topic == topic)
+    }
+
+    /// Drops what is known to be wrong with a topic, which is well again or about to lose its id.
+    pub fn forget_topic(&mut self, topic: TopicId) {
+        self.withdrawal.note_topic(topic, None);
+        self.subscription.forget_reported(topic);
+    }
+
+    /// Whether only the pattern subscribes to `topic`.
+    pub fn is_matched(&self, topic: TopicId) -> bool {
+        self.subscription.is_matched(topic)
+    }
+
+    /// Has the coordinator told of the subscription's new topics.
+    fn resubscribe(&mut self) {
+        match &mut self.protocol {
+            Some(Protocol::Classic(classic)) => classic.wants_join = true,
+            Some(Protocol::Consumer(protocol)) => protocol.needs_full_heartbeat = true,
+            None => {}
+        }
+    }
+
     fn finish_leaving(&mut self, c: &mut Consumer) {
+        log::debug!("group {}: this member has left", self.identity.group);
         self.lose(c, GroupError::PartitionsLost.into());
         self.identity.member.clear();
         self.is_leaving = false;
-        if let Some(report) = self.withdrawal.take_report().filter(|_| !self.topics.is_empty()) {
+        if let Some(report) = self.withdrawal.take_report().filter(|_| self.subscription.is_active()) {
             self.error = Some(report);
         }
     }
@@ -216,6 +258,11 @@ impl Group {
         if let Some(Protocol::Classic(classic)) = &mut self.protocol {
             classic.wants_join |= is_needed;
         }
+    }
+
+    /// Whether the topics are known, and the last assignment has been carried out.
+    fn can_join(&self) -> bool {
+        self.subscription.is_active() && !self.awaits_listing() && self.is_reconciled()
     }
 
     fn is_member(&self) -> bool {
@@ -260,22 +307,27 @@ impl Group {
         if !is_heartbeat_due && self.send_offsets(c, io) {
             return;
         }
+        // The other members wait for a sync, so nothing goes between it and its join.
+        let owes_sync = matches!(&self.protocol, Some(Protocol::Classic(classic)) if classic.owes_sync());
+        if !is_heartbeat_due && !owes_sync && self.send_listing(c, io) {
+            return;
+        }
         self.with_protocol(|protocol, group| match protocol {
             Protocol::Classic(classic) => classic.send(group, c, io),
-            Protocol::Modern(modern) => modern.send(group, c, io),
+            Protocol::Consumer(protocol) => protocol.send(group, c, io),
         });
         if self.is_member() && self.in_flight.is_none() && !is_heartbeat_due {
             c.cluster.shared.wake_by(self.heartbeat_at);
-            self.send_census(c, io);
+            self.send_describe(c, io);
         }
     }
 
     fn watch_topics(&mut self, c: &mut Consumer, now: Instant) {
-        if self.topics.is_empty() {
+        if self.subscription.topics().is_empty() {
             return;
         }
         c.cluster.keep_metadata_fresh(now);
-        if self.topics.iter().any(|&topic| c.cluster.topics[topic].live_count() == 0) {
+        if self.subscription.topics().iter().any(|&topic| c.cluster.topics[topic].live_count() == 0) {
             c.cluster.want_metadata();
         }
     }
@@ -319,7 +371,8 @@ impl Group {
             }
             return false;
         }
-        (self.in_flight, self.sent_at) = (Some(call.api), io.now);
+        self.in_flight = Some(call.api);
+        self.sent_at = io.now;
         c.cluster.flush_control(id, io);
         true
     }
@@ -347,13 +400,23 @@ impl Group {
             self.receive_offsets(c, id, update, io.now);
             return true;
         }
+        // A new assignment or listing may leave topics unused.
+        if !matches!(update, Update::Part(..)) {
+            c.topic_use.note_change();
+        }
+        if self.listing.is_in_flight() {
+            if self.receive_listing(c, id, update, io.now) {
+                self.resubscribe();
+            }
+            return true;
+        }
         if matches!(request.call.api, Api::DescribeGroups | Api::ConsumerGroupDescribe) {
-            return self.receive_census(c, id, update, io);
+            return self.receive_describe(c, id, update, io);
         }
         let has_progressed = self.with_protocol(|protocol, group| match protocol {
             Protocol::Classic(classic) => classic.receive(group, c, id, update, io),
-            Protocol::Modern(modern) => {
-                modern.receive(group, c, id, update, io.now);
+            Protocol::Consumer(protocol) => {
+                protocol.receive(group, c, id, update, io.now);
                 true
             }
         });
@@ -364,30 +427,36 @@ impl Group {
     pub fn observe(&mut self, c: &mut Consumer, update: Update, now: Instant) {
         match (update, &mut self.protocol) {
             (Update::CoordinatorRefused(code), _) => self.refuse(c, ErrorKind::Broker(code).into(), now),
+            (Update::TopicFailed(topic, ErrorKind::UnknownTopic), _)
+                if self.subscription.is_matched(topic) =>
+            {
+                self.forget_topic(topic);
+                self.listing.hurry();
+            }
             (Update::TopicFailed(topic, kind), _) => {
                 self.withdrawal.note_topic(topic, Some(kind));
-                let is_news =
-                    self.topics.contains(&topic) && !self.reported.contains(&topic) && self.error.is_none();
+                let can_report = self.subscription.contains(topic) && self.error.is_none();
                 // An assigned partition reports for itself.
-                if is_news && c.assignment.of_topic(topic).is_empty() {
-                    self.reported.push(topic);
+                if can_report
+                    && c.assignment.of_topic(topic).is_empty()
+                    && self.subscription.note_reported(topic)
+                {
                     self.error = Some(Error::from(kind).in_topic(&c.cluster.topics[topic].name));
                 }
             }
-            (Update::Topic { topic, .. }, _) => {
-                self.withdrawal.note_topic(topic, None);
-                self.reported.retain(|&other| other != topic);
-            }
+            (Update::Topic { topic, .. }, _) => self.forget_topic(topic),
             (Update::Metadata, Some(Protocol::Classic(classic))) => classic.compare_counts(c),
-            (Update::Metadata, Some(Protocol::Modern(modern))) => modern.retry_unknown_topics(),
+            (Update::Metadata, Some(Protocol::Consumer(protocol))) => protocol.retry_unknown_topics(),
             _ => {}
         }
     }
 
     /// Notes an answer that shows this member to be alive in the coordinator's eyes.
     fn note_contact(&mut self, heard_at: Instant, now: Instant) {
-        (self.heard_at, self.heartbeat_at) = (heard_at, now + self.heartbeat_ms);
-        (self.failures, self.last_refusal) = (0, None);
+        self.heard_at = heard_at;
+        self.heartbeat_at = now + self.heartbeat_ms;
+        self.failures = 0;
+        self.last_refusal = None;
     }
 
     fn back_off(&mut self, c: &mut Consumer, now: Instant) {
@@ -395,9 +464,26 @@ impl Group {
         c.cluster.shared.wake_by(self.retry_at);
     }
 
+    /// Whether a Metadata reply of the coordinator's says REBOOTSTRAP_REQUIRED, in which case it backs off.
+    fn is_metadata_refused(
+        &mut self,
+        c: &mut Consumer,
+        id: ConnectionId,
+        request: Request,
+        now: Instant,
+    ) -> bool {
+        if request.call.version < METADATA_ERROR_SINCE || c.cluster.fields(id).error().is_none() {
+            return false;
+        }
+        c.cluster.forget_coordinator();
+        self.back_off(c, now);
+        true
+    }
+
     /// Acts on a code that means the same in every request.
     fn handle_error(&mut self, c: &mut Consumer, code: ErrorCode, now: Instant) {
         let error = Error::from(ErrorKind::Broker(code));
+        log::debug!("group {}: the coordinator refused a request: {error}", self.identity.group);
         match code {
             ErrorCode::NOT_COORDINATOR | ErrorCode::COORDINATOR_NOT_AVAILABLE => {
                 c.cluster.forget_coordinator();
@@ -410,10 +496,10 @@ impl Group {
                 }
                 self.back_off(c, now);
             }
-            // Joining again would only fence the other in turn.
+            // Another member has this group.instance.id (KIP-345), and joining again would fence it.
             ErrorCode::FENCED_INSTANCE_ID => {
                 self.lose(c, error.clone());
-                self.topics.clear();
+                self.subscription.clear();
                 self.identity.member.clear();
                 self.refuse(c, error, now);
             }

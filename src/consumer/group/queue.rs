@@ -19,7 +19,7 @@ impl Consumer {
 
     /// A number that changes when the partition is assigned anew, or its topic is created again.
     pub(crate) fn assignment_id(&self, topic: &str, partition: i32) -> Option<u32> {
-        Some(self.assignment.tenures.get(self.index_of(topic, partition)?)?.id)
+        Some(self.assignment.ownerships.get(self.index_of(topic, partition)?)?.id)
     }
 
     /// Has a revoke wait, as it does for a batch that the application holds.

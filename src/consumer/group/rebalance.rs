@@ -1,4 +1,4 @@
-//! Moving the assignment towards its target, with the application's leave.
+//! Moving the assignment towards its target, once the application has polled.
 
 use alloc::sync::Arc;
 use alloc::vec::Vec;
@@ -80,9 +80,10 @@ impl Group {
     }
 
     /// Sets the partitions that this member is to have.
-    pub(super) fn aim_at(&mut self, c: &mut Consumer, mut target: Vec<Key>) {
+    pub(super) fn set_target(&mut self, c: &mut Consumer, mut target: Vec<Key>) {
         target.sort_unstable();
         target.dedup();
+        log::debug!("group {}: the target has {} partitions", self.identity.group, target.len());
         self.target = Some(target);
         c.cluster.shared.wake_by(Instant::PAST);
     }
@@ -105,17 +106,19 @@ impl Group {
                     c.assignment.rewind(index);
                 }
             }
-            (self.target, self.revocation) = (Some(target), Some(Revocation::Announced));
+            self.target = Some(target);
+            self.revocation = Some(Revocation::Announced);
             return c.cluster.shared.wake_by(Instant::PAST);
         }
-        // An answer that is on its way, or was lost, may already have taken these back.
-        let is_modern = matches!(self.protocol, Some(Protocol::Modern(_)));
-        if matches!(&self.protocol, Some(Protocol::Modern(modern)) if modern.is_uncertain)
+        // A heartbeat reply that is in flight, or was lost, may already have revoked these partitions.
+        let is_consumer_protocol = matches!(self.protocol, Some(Protocol::Consumer(_)));
+        if matches!(&self.protocol, Some(Protocol::Consumer(protocol)) if protocol.is_uncertain)
             && !target.is_empty()
         {
             self.target = Some(target);
             return;
         }
+        c.topic_use.note_change();
         let added: Vec<Key> = target.into_iter().filter(|&key| c.assignment.find(key).is_none()).collect();
         for &key in &added {
             match c.assignment.insert(key) {
@@ -125,8 +128,8 @@ impl Group {
         }
         // Giving everything up before a classic join is not an assignment.
         let is_round_over = matches!(&self.protocol, Some(Protocol::Classic(classic)) if !classic.wants_join);
-        if !self.is_leaving && (is_modern || is_round_over) {
-            self.census_at = if c.assignment.partitions.is_empty() { now } else { Instant::NEVER };
+        if !self.is_leaving && (is_consumer_protocol || is_round_over) {
+            self.describe_at = if c.assignment.partitions.is_empty() { now } else { Instant::NEVER };
         }
         if !added.is_empty() || (is_round_over && !self.is_leaving && c.assignment.partitions.is_empty()) {
             self.announce(c, RebalanceKind::Assigned, |assigned| added.binary_search(&assigned.key).is_ok());
@@ -159,6 +162,10 @@ impl Group {
                     return false;
                 }
             };
+            match self.revocation {
+                Some(stage) => log::debug!("group {}: the revoke is at {stage:?}", self.identity.group),
+                None => log::debug!("group {}: the revoke is over", self.identity.group),
+            }
         }
     }
 
@@ -175,6 +182,10 @@ impl Group {
 
     /// Gives up membership and every partition at once, because the coordinator may have already.
     pub(super) fn lose(&mut self, c: &mut Consumer, cause: Error) {
+        if self.is_member() && !self.is_leaving {
+            log::debug!("group {}: no longer a member: {cause}", self.identity.group);
+        }
+        c.topic_use.note_change();
         if self.is_in_charge() && !c.assignment.partitions.is_empty() {
             let error = Error::from(GroupError::PartitionsLost).with_detail(cause);
             // A revoke that has not been announced is overtaken by the loss.
@@ -184,15 +195,17 @@ impl Group {
             self.commits.note_loss(&error);
             c.cluster.shared.status.raise(Event::Error(error));
         }
-        (self.identity.generation, self.target, self.revocation, self.census_at) =
-            (-1, None, None, Instant::NEVER);
+        self.identity.generation = -1;
+        self.target = None;
+        self.revocation = None;
+        self.describe_at = Instant::NEVER;
         c.cluster.shared.wake_by(Instant::PAST);
     }
 
     fn drop_partitions(&mut self, c: &mut Consumer, is_going: impl Fn(&Assigned) -> bool) {
         for index in (0..c.assignment.partitions.len()).rev() {
             if is_going(&c.assignment.partitions[index]) {
-                if c.assignment.tenures[index].is_dirty() {
+                if c.assignment.ownerships[index].is_dirty() {
                     self.commits.fail(c, c.error_in(index, ErrorKind::Group(GroupError::PartitionsLost)));
                 }
                 c.remove_partition(index);

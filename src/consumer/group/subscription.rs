@@ -1,113 +1,134 @@
-//! The application's calls that join a group and leave it.
+//! The topics that a member reads: those that it names, and those that its pattern matches.
 
 use alloc::vec::Vec;
 
-use super::{Group, Protocol};
-use crate::config::invalid;
-use crate::consumer::Consumer;
-use crate::error::{Error, ErrorKind};
-use crate::time::Instant;
+use super::pattern::Pattern;
+use crate::cluster::TopicId;
 
-impl Consumer {
-    /// Runs `act` on the group and the rest of the consumer side by side.
-    #[inline]
-    pub(in crate::consumer) fn with_group<T>(
-        &mut self,
-        act: impl FnOnce(&mut Group, &mut Self) -> T,
-    ) -> Option<T> {
-        let mut group = self.group.take()?;
-        let result = act(&mut group, self);
-        self.group = Some(group);
-        Some(result)
+#[derive(Default)]
+pub(super) struct Subscription {
+    /// In order, as is `topics`.
+    named: Vec<TopicId>,
+    pattern: Option<Pattern>,
+    /// The named topics and the matched ones.
+    topics: Vec<TopicId>,
+    /// Some topics that match have no place in the table.
+    is_incomplete: bool,
+    /// Missing topics that the application has been told of.
+    reported: Vec<TopicId>,
+}
+
+impl Subscription {
+    /// Whether the application has subscribed. A pattern may still match no topic.
+    pub fn is_active(&self) -> bool {
+        !self.named.is_empty() || self.pattern.is_some()
     }
 
-    /// The same for a call of the application's, which the next turn must look at.
-    pub(super) fn change_group<T>(
-        &mut self,
-        act: impl FnOnce(&mut Group, &mut Self) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        self.cluster.shared.wake_by(Instant::PAST);
-        self.with_group(act).unwrap_or_else(|| Err(invalid("this needs group.id")))
+    pub fn topics(&self) -> &[TopicId] {
+        &self.topics
     }
 
-    /// Joins the group, and reads its share of `topics` from the committed offsets on. A later call
-    /// replaces the list.
+    pub fn pattern(&self) -> Option<&Pattern> {
+        self.pattern.as_ref()
+    }
+
+    pub fn contains(&self, topic: TopicId) -> bool {
+        self.topics.binary_search(&topic).is_ok()
+    }
+
+    /// Whether the topic is, or was, read only because of the pattern, so that its deletion is no error.
+    pub fn is_matched(&self, topic: TopicId) -> bool {
+        self.pattern.is_some() && self.named.binary_search(&topic).is_err()
+    }
+
+    /// The regex that a KIP-848 heartbeat can give in place of the topics.
     ///
-    /// It does no I/O. A topic that does not exist is an error of one `poll`, and is read once it does.
-    pub fn subscribe(&mut self, topics: &[impl AsRef<str>]) -> Result<(), Error> {
-        self.change_group(|group, c| {
-            let misuse = |why| Err(Error::from(ErrorKind::InvalidArgument).with_detail(why));
-            if topics.is_empty() {
-                return misuse("subscribe needs a topic");
-            }
-            if !group.is_in_charge() && !c.assignment.partitions.is_empty() {
-                return misuse("a consumer cannot subscribe while partitions are assigned by hand");
-            }
-            let mut ids =
-                topics.iter().map(|name| c.cluster.topic(name.as_ref())).collect::<Result<Vec<_>, _>>()?;
-            ids.sort_unstable();
-            ids.dedup();
-            if ids != group.topics {
-                group.topics = ids;
-                group.withdrawal.forget_pauses();
-                match &mut group.protocol {
-                    Some(Protocol::Classic(classic)) => classic.wants_join = true,
-                    Some(Protocol::Modern(modern)) => modern.is_out_of_step = true,
-                    None => {}
-                }
-            }
-            Ok(())
-        })
+    /// A broker resolves a regex a heartbeat later than names, so the two together would make a first
+    /// assignment that looks whole and is not. It would also assign the topics that have no place here.
+    pub fn broker_regex(&self) -> Option<&str> {
+        if !self.named.is_empty() || self.is_incomplete {
+            return None;
+        }
+        self.pattern.as_ref()?.broker_regex()
     }
 
-    /// Gives up every partition, with the usual chance to commit, and leaves the group.
-    pub fn unsubscribe(&mut self) -> Result<(), Error> {
-        self.change_group(|group, _| {
-            group.is_leaving = group.is_in_charge();
-            group.topics.clear();
-            Ok(())
-        })
+    /// False if nothing has changed. The matches of a new pattern must then be set.
+    pub fn replace(&mut self, mut named: Vec<TopicId>, pattern: Option<Pattern>) -> bool {
+        named.sort_unstable();
+        named.dedup();
+        if named == self.named && pattern.as_ref().map(Pattern::text) == self.pattern().map(Pattern::text) {
+            return false;
+        }
+        self.topics.clone_from(&named);
+        self.named = named;
+        self.pattern = pattern;
+        self.is_incomplete = false;
+        true
     }
 
-    /// Starts to close: commits what `enable.auto.commit` would, and leaves the group without waiting
-    /// for batches that are still held. Drive the consumer until it [`is_settled`](Self::is_settled).
-    pub fn begin_close(&mut self) {
-        _ = self.unsubscribe();
-        self.reclaim(false);
-        self.with_group(|group, c| {
-            group.is_closing = true;
-            group.commits.store_last(c);
-        });
+    /// False if nothing has changed.
+    pub fn set_matches(&mut self, mut topics: Vec<TopicId>, is_incomplete: bool) -> bool {
+        topics.extend(&self.named);
+        topics.sort_unstable();
+        topics.dedup();
+        let has_changed = topics != self.topics || is_incomplete != self.is_incomplete;
+        self.topics = topics;
+        self.is_incomplete = is_incomplete;
+        has_changed
     }
 
-    /// Delivers a member's batches whole, however slow its handler is. This is for an application that
-    /// drives the consumer while it works through a batch, with `poll_io` or from another thread.
-    pub fn deliver_whole_batches(&mut self) {
-        self.pace.turn_off();
+    pub fn clear(&mut self) {
+        self.replace(Vec::new(), None);
     }
 
-    /// Whether no commit is under way, and the consumer is not on its way out of its group.
-    pub fn is_settled(&self) -> bool {
-        !self.is_committing() && self.group.as_ref().is_none_or(|group| !group.is_leaving)
+    /// Notes that the application hears of a topic's failure. False if it has already.
+    pub fn note_reported(&mut self, topic: TopicId) -> bool {
+        if self.reported.contains(&topic) {
+            return false;
+        }
+        self.reported.push(topic);
+        true
     }
 
-    /// Whether `batch` is of a partition that has been assigned ever since it was delivered.
-    #[cfg(feature = "std")]
-    pub(crate) fn owns(&self, batch: &crate::Batch) -> bool {
-        let index = self.index_of(batch.topic(), batch.partition());
-        index
-            .and_then(|index| self.assignment.tenures.get(index))
-            .is_some_and(|tenure| tenure.id == batch.tenure())
+    pub fn forget_reported(&mut self, topic: TopicId) {
+        self.reported.retain(|&other| other != topic);
+    }
+}
+
+#[cfg(all(test, feature = "patterns"))]
+mod tests {
+    use alloc::vec;
+
+    use super::*;
+
+    const ONE: TopicId = TopicId(1);
+    const TWO: TopicId = TopicId(2);
+
+    fn pattern() -> Option<Pattern> {
+        Pattern::new(&["^a"], None).unwrap()
     }
 
-    /// What the consumer's requests to its group are waiting for.
-    pub fn group_obstacle(&self) -> Option<Error> {
-        let refusal = self.group.as_ref()?.last_refusal;
-        Some(refusal.map_or_else(|| self.cluster.obstacle_to_coordinator(), Error::from))
+    #[test]
+    fn the_same_subscription_again_keeps_its_matches() {
+        let mut subscription = Subscription::default();
+        assert!(subscription.replace(vec![TWO], pattern()));
+        assert!(subscription.set_matches(vec![TWO, ONE], false));
+        assert!(!subscription.replace(vec![TWO, TWO], pattern()));
+        assert!(!subscription.set_matches(vec![ONE], false));
+        assert_eq!(subscription.topics(), [ONE, TWO]);
+        assert!(subscription.is_matched(ONE) && !subscription.is_matched(TWO));
     }
 
-    /// The id that the group knows this consumer by, while it is a member.
-    pub fn member_id(&self) -> Option<&str> {
-        self.group.as_ref().filter(|group| group.is_member()).map(|group| &*group.identity.member)
+    #[test]
+    fn a_broker_gets_the_regex_only_while_it_stands_for_every_topic() {
+        let mut subscription = Subscription::default();
+        subscription.replace(vec![], pattern());
+        assert!(subscription.is_active() && subscription.broker_regex().is_some());
+        assert!(subscription.set_matches(vec![], true));
+        assert_eq!(subscription.broker_regex(), None);
+        subscription.replace(vec![ONE], pattern());
+        assert_eq!(subscription.broker_regex(), None);
+        subscription.clear();
+        assert!(!subscription.is_active() && subscription.topics().is_empty());
     }
 }

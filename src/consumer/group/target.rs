@@ -27,6 +27,10 @@ impl Target {
         self.keys.push(key);
     }
 
+    pub fn refers_to(&self, topic: TopicId) -> bool {
+        self.keys.iter().any(|key| key.topic == topic)
+    }
+
     /// Whether there were more than the table holds.
     pub fn is_cut(&self) -> bool {
         self.is_cut
@@ -53,6 +57,10 @@ impl Default for TargetReader {
 }
 
 impl TargetReader {
+    pub fn refers_to(&self, topic: TopicId) -> bool {
+        self.topic == Some(topic) || self.target.refers_to(topic)
+    }
+
     /// False if it must wait for more bytes.
     pub fn read(&mut self, c: &mut Consumer, id: ConnectionId, io: &mut Io<'_>) -> bool {
         // The bytes are copied out, because a topic may have to be added to the cluster's table.

@@ -104,7 +104,7 @@ impl Group {
             log::warn!("group {}: {error}", self.identity.group);
             c.cluster.shared.status.raise(Event::Error(error));
         }
-        self.aim_at(c, target.into_keys());
+        self.set_target(c, target.into_keys());
     }
 
     /// Leaves if this member has partitions, or could be given some, that it cannot read.
@@ -139,7 +139,7 @@ impl Group {
     }
 
     fn oversized_topic(&self) -> Option<(TopicId, ErrorKind)> {
-        self.withdrawal.oversized.iter().copied().find(|(topic, _)| self.topics.contains(topic))
+        self.withdrawal.oversized.iter().copied().find(|(topic, _)| self.subscription.contains(*topic))
     }
 }
 

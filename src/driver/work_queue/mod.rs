@@ -15,7 +15,7 @@ use std::sync::Arc;
 use self::intake::Intake;
 pub use self::job::{Job, Rejection};
 use self::layout::Parts;
-use self::retries::Retries;
+use self::retries::{FAILED_SUFFIX, Retries};
 use self::store::Store;
 use self::window::Window;
 use super::{Consumer, Timeout, Waker, Watch, clock, wait};
@@ -54,6 +54,9 @@ pub struct WorkQueue {
 impl WorkQueue {
     /// Joins the group `group.id` for `topics`. It does not connect.
     ///
+    /// A name that starts with `^` is a pattern, as in `subscribe`. It never matches a name that ends in
+    /// `-failed`, and [`reject`](Self::reject) refuses a dead-letter topic that it does match.
+    ///
     /// The queue does its own committing, whatever `enable.auto.commit` says, and uses no spool. A tenth of
     /// a budget that is set holds the jobs' records. A third of the rest goes to the copies of rejected jobs,
     /// and is not resident until there are some.
@@ -63,7 +66,7 @@ impl WorkQueue {
         let Parts { mut consumer, producer, store } = layout::divide(&config)?;
         // Every `receive` does I/O, however many jobs of a batch are left.
         consumer.deliver_whole_batches();
-        consumer.subscribe(topics)?;
+        consumer.subscribe_excluding(topics, Some(FAILED_SUFFIX))?;
         Ok(Self {
             intake: Intake::new(consumer, settings.auto_commit_interval_ms()),
             store,
@@ -147,7 +150,7 @@ impl WorkQueue {
         match rejection {
             Rejection::Discard => self.intake.settle(&mut self.window, index),
             Rejection::Requeue => self.retries.requeue(entry, &mut self.intake)?,
-            Rejection::DeadLetter(topic) => self.retries.dead_letter(entry, topic)?,
+            Rejection::DeadLetter(topic) => self.retries.dead_letter(entry, topic, &self.intake)?,
         }
         job.is_settled = true;
         Ok(())

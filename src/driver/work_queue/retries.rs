@@ -14,6 +14,8 @@ use crate::error::{Error, ErrorCode, ErrorKind, GroupError, ProduceError};
 use crate::record::{ConsumedRecord, Header, Record};
 use crate::time::{Backoff, Random};
 
+/// What a job's topic gains to name the topic for those that are out of attempts.
+pub(super) const FAILED_SUFFIX: &str = "-failed";
 /// As long as a producer waits for a missing topic by default.
 const DEFAULT_PAUSE_MS: u32 = 30_000;
 /// The list of headers keeps room for this many between copies.
@@ -53,7 +55,7 @@ impl Retries {
             let target = Target::OwnPartition(self.producer.topic(entry.content.topic())?);
             return self.send(entry, target);
         }
-        let name = format!("{}-failed", entry.content.topic());
+        let name = format!("{}{FAILED_SUFFIX}", entry.content.topic());
         let target = Target::Failed(self.producer.topic(&name)?, clock::instant() + self.pause_ms);
         self.send(entry, target)?;
         let error = entry.content.error(ErrorKind::Group(GroupError::OutOfAttempts));
@@ -62,7 +64,13 @@ impl Retries {
     }
 
     /// After an error the entry is as it was.
-    pub fn dead_letter(&mut self, entry: &mut Entry, topic: &str) -> Result<(), Error> {
+    pub fn dead_letter(&mut self, entry: &mut Entry, topic: &str, intake: &Intake) -> Result<(), Error> {
+        if intake.consumer.matches_pattern(topic) {
+            return Err(entry.content.error(ErrorKind::InvalidArgument).with_detail(format_args!(
+                "the queue's pattern matches the dead-letter topic {topic}, so the job would come back: \
+                 end its name in {FAILED_SUFFIX}, or narrow the pattern"
+            )));
+        }
         let target = Target::DeadLetter(self.producer.topic(topic)?);
         self.send(entry, target)
     }

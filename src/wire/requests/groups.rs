@@ -190,9 +190,24 @@ pub(crate) struct Subscription<'a, I> {
     pub assignor: Option<&'a str>,
 }
 
+#[cfg(test)]
 pub(crate) fn consumer_group_heartbeat<'a>(
     w: &mut Writer<'_>,
     member: Member<'_>,
+    subscription: Option<Subscription<'a, impl ExactSizeIterator<Item = &'a str>>>,
+    owned: Option<impl Iterator<Item = (TopicName<'a>, i32)> + Clone>,
+) {
+    consumer_group_heartbeat_with_regex(w, member, None, subscription, owned);
+}
+
+/// The first version of ConsumerGroupHeartbeat in which the broker matches a regex.
+pub(crate) const REGEX_SINCE: u8 = 1;
+
+/// A `regex` of `None` leaves the member's as it is, and an empty one removes it.
+pub(crate) fn consumer_group_heartbeat_with_regex<'a>(
+    w: &mut Writer<'_>,
+    member: Member<'_>,
+    regex: Option<&str>,
     subscription: Option<Subscription<'a, impl ExactSizeIterator<Item = &'a str>>>,
     owned: Option<impl Iterator<Item = (TopicName<'a>, i32)> + Clone>,
 ) {
@@ -210,8 +225,8 @@ pub(crate) fn consumer_group_heartbeat<'a>(
         }
         None => w.null_array(),
     }
-    if w.version >= 1 {
-        w.null_string(); // pattern
+    if w.version >= REGEX_SINCE {
+        w.nullable_string(regex);
     }
     w.nullable_string(assignor);
     match owned {

@@ -121,9 +121,20 @@ pub(crate) struct Query {
     pub value: i64,
 }
 
+#[cfg(test)]
 pub(crate) fn fetch<'a>(
     w: &mut Writer<'_>,
     fetch: Fetch,
+    offsets: impl Iterator<Item = (TopicName<'a>, Query)> + Clone,
+) {
+    fetch_from_rack(w, fetch, "", offsets);
+}
+
+/// `rack` is the client's, or empty. A leader may then name a nearer replica (KIP-392).
+pub(crate) fn fetch_from_rack<'a>(
+    w: &mut Writer<'_>,
+    fetch: Fetch,
+    rack: &str,
     offsets: impl Iterator<Item = (TopicName<'a>, Query)> + Clone,
 ) {
     if w.version <= 14 {
@@ -155,7 +166,7 @@ pub(crate) fn fetch<'a>(
         w.length(0); // forgotten topics: a session that loses a partition starts afresh instead
     }
     if w.version >= 11 {
-        w.string(""); // rack
+        w.string(rack);
     }
     w.tags();
 }

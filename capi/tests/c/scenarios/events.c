@@ -344,8 +344,7 @@ SCENARIO(what_pollka_lacks_says_so_at_once) {
     rd_kafka_t *rk = open_offline(RD_KAFKA_CONSUMER, grouped(""));
     rd_kafka_consumer_group_metadata_t *group = rd_kafka_consumer_group_metadata(rk);
     list_t *list = rd_kafka_topic_partition_list_new(1);
-    rd_kafka_topic_partition_list_add(list, "^pattern.*", RD_KAFKA_PARTITION_UA);
-    FAILS(rd_kafka_subscribe(rk, list), _NOT_IMPLEMENTED);
+    rd_kafka_topic_partition_list_add(list, topic, 0);
     rd_kafka_error_t *errors[] = {rd_kafka_init_transactions(rk, -1), rd_kafka_begin_transaction(rk),
                                   rd_kafka_send_offsets_to_transaction(rk, list, group, -1),
                                   rd_kafka_commit_transaction(rk, -1), rd_kafka_abort_transaction(rk, -1)};

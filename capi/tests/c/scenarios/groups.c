@@ -94,6 +94,25 @@ SCENARIO(members_share_partitions_eagerly) { share(""); }
 
 SCENARIO(members_share_partitions_cooperatively) { share("partition.assignment.strategy=cooperative-sticky"); }
 
+SCENARIO(a_name_that_starts_with_a_caret_is_a_pattern) {
+    fill(0, 2, 1);
+    rd_kafka_t *rk = open_member(grouped(""));
+    char pattern[300];
+    snprintf(pattern, sizeof pattern, "^.%s$", topic + 1);
+    list_t *list = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_list_add(list, pattern, RD_KAFKA_PARTITION_UA);
+    OK(rd_kafka_subscribe(rk, list));
+    rd_kafka_topic_partition_list_destroy(list);
+    EQUAL(next_offset(rk), 0);
+    EQUAL(next_offset(rk), 1);
+    EQUAL(assigned_count(rk), 3);
+    OK(rd_kafka_subscription(rk, &list));
+    CHECK(list->cnt == 1 && !strcmp(list->elems[0].topic, pattern));
+    rd_kafka_topic_partition_list_destroy(list);
+    leave(rk);
+    EQUAL(committed_by_group(0), 2);
+}
+
 SCENARIO(only_what_was_taken_is_committed_automatically) {
     fill(0, 10, 1);
     rd_kafka_t *rk = open_member(grouped("auto.commit.interval.ms=50"));

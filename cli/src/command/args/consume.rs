@@ -14,12 +14,13 @@ const EXAMPLES: &str = r"Examples:
   pollka consume -b broker -t readings -o -10 -f '%D %p@%o %k=%s\n'
   pollka consume -b broker -t readings --since 15m -e -J | jq .payload
   pollka consume -b broker -t readings --since '2026-03-01 08:00' --until '2026-03-01 09:00'
-  pollka consume -b broker -t jobs -G workers";
+  pollka consume -b broker -t jobs -G workers
+  pollka consume -b broker -t '^sensors\..*' -G archive -f '%t %s\n'";
 
 #[derive(Args)]
 #[command(after_help = [Format::HELP, time::HELP, EXAMPLES].join("\n\n"))]
 pub struct Consume {
-    /// The topic to read; with -G it may repeat
+    /// The topic to read; with -G it may repeat, and one that starts with ^ is a regular expression
     #[arg(short, long = "topic", value_name = "TOPIC", required = true)]
     pub topics: Vec<String>,
 
@@ -85,6 +86,10 @@ pub enum Bound {
 }
 
 impl Consume {
+    pub fn is_pattern(topic: &str) -> bool {
+        topic.starts_with('^')
+    }
+
     /// Where each partition starts, and the time at which it ends.
     pub fn range(&self) -> Result<(Offset, Option<i64>)> {
         let (mut start, mut until_ms) = (self.since.map(Offset::Timestamp), self.until);

@@ -27,7 +27,7 @@ const COMMIT_DELAY: Duration = Duration::from_millis(250);
 /// A revoke waits for the reader for at most `revoke_wait`.
 pub fn run(args: &args::Consume, mut consumer: Consumer, revoke_wait: Duration) -> Result<()> {
     // A misspelt topic must not make the other members rebalance.
-    for topic in &args.topics {
+    for topic in args.topics.iter().filter(|topic| !args::Consume::is_pattern(topic)) {
         patiently(&args.client, &mut consumer, |consumer, wait_ms| consumer.partition_count(topic, wait_ms))?;
     }
     // It does I/O whenever a batch has to wait for the reader.
@@ -40,7 +40,7 @@ pub fn run(args: &args::Consume, mut consumer: Consumer, revoke_wait: Duration) 
         console: Console::new(&args.client),
         printer: Printer::new(args)?,
         outbox: Outbox::open()?,
-        owned: Owned::new(&args.topics),
+        owned: Owned::default(),
         contact: FirstContact::new(args.client.timeout()),
         exits_at_ends: args.exit,
         is_stopping: false,
@@ -64,12 +64,12 @@ pub fn run(args: &args::Consume, mut consumer: Consumer, revoke_wait: Duration) 
     }
 }
 
-struct Member<'a> {
+struct Member {
     consumer: Consumer,
     console: Console,
     printer: Printer,
     outbox: Outbox,
-    owned: Owned<'a>,
+    owned: Owned,
     contact: FirstContact,
     exits_at_ends: bool,
     /// It takes no more batches, and ends once the reader has the rest.
@@ -83,7 +83,7 @@ struct Member<'a> {
     signalled_at: Option<Instant>,
 }
 
-impl Member<'_> {
+impl Member {
     fn print_all(&mut self) -> Result<()> {
         loop {
             self.turn()?;
@@ -217,6 +217,8 @@ impl Member<'_> {
         for (topic, index) in change.partitions() {
             let partition = self.owned.partition(topic, index);
             match change.kind() {
+                // A leader of another client may assign a topic that this member never asked for.
+                RebalanceKind::Assigned if !self.consumer.is_subscribed_to(topic) => {}
                 RebalanceKind::Assigned => self.owned.add(partition),
                 RebalanceKind::Revoked => self.owned.revoke(partition),
                 RebalanceKind::Lost => self.owned.remove(&partition),
@@ -290,6 +292,8 @@ impl Member<'_> {
             if let Event::Error(error) = &event {
                 match error.kind() {
                     ErrorKind::Group(GroupError::NoPartitionsLeft { .. }) => has_nothing = true,
+                    // Only a pattern that matches nothing comes as an event.
+                    ErrorKind::UnknownTopic if self.exits_at_ends => return Err(error.clone().into()),
                     // The ends of the partitions that fit would pass for the end of them all.
                     kind @ ErrorKind::TableFull { table: "partitions", .. } if self.exits_at_ends => {
                         return Err(kind).context("cannot read every partition");

@@ -32,6 +32,7 @@ pub fn run(args: &args::Consume) -> Result<()> {
 fn consume(args: &args::Consume) -> Result<()> {
     let (start, until_ms) = args.range()?;
     ensure!(args.group.is_some() || args.topics.len() == 1, "-t can repeat only with -G");
+    ensure!(args.group.is_some() || !args::Consume::is_pattern(&args.topics[0]), "a pattern in -t needs -G");
     let mut config = budget::for_consumer(settings::config(&args.client)?);
     if let Some(group) = &args.group {
         ensure!(

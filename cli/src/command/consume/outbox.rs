@@ -13,7 +13,7 @@ use crate::signals;
 /// Bounds the list when records print as a few bytes, or none.
 const MAX_RECORDS: usize = 16 << 10;
 
-/// A partition, with its topic as a place among the `-t` flags.
+/// A partition, with the number that `Owned` has given its topic.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Partition {
     pub topic: u32,

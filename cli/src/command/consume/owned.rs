@@ -7,8 +7,11 @@ use pollka::{Consumer, ErrorKind, GroupError, Offset};
 
 use super::outbox::{Offsets, Partition};
 
-pub struct Owned<'a> {
-    topics: &'a [String],
+#[derive(Default)]
+pub struct Owned {
+    /// Each topic at its number. A pattern adds to them as topics appear.
+    topics: Vec<String>,
+    numbers: BTreeMap<String, u32>,
     partitions: BTreeMap<Partition, State>,
 }
 
@@ -21,21 +24,19 @@ struct State {
     is_revoked: bool,
 }
 
-impl<'a> Owned<'a> {
-    pub fn new(topics: &'a [String]) -> Self {
-        Self { topics, partitions: BTreeMap::new() }
-    }
-
-    pub fn partition(&self, topic: &str, index: i32) -> Partition {
-        let topic = self.topics.iter().position(|name| name == topic).unwrap_or(self.topics.len());
-        Partition { topic: topic as u32, index }
+impl Owned {
+    pub fn partition(&mut self, topic: &str, index: i32) -> Partition {
+        if let Some(&number) = self.numbers.get(topic) {
+            return Partition { topic: number, index };
+        }
+        let number = self.topics.len() as u32;
+        self.topics.push(topic.into());
+        self.numbers.insert(topic.into(), number);
+        Partition { topic: number, index }
     }
 
     pub fn add(&mut self, partition: Partition) {
-        // A leader of another client may assign a topic that this member never asked for.
-        if (partition.topic as usize) < self.topics.len() {
-            self.partitions.insert(partition, State::default());
-        }
+        self.partitions.insert(partition, State::default());
     }
 
     pub fn contains(&self, partition: &Partition) -> bool {
@@ -74,7 +75,7 @@ impl<'a> Owned<'a> {
     /// Has records that were delivered and not printed come again.
     pub fn rewind(&mut self, consumer: &mut Consumer, offsets: Offsets) -> Result<()> {
         for (partition, offset) in offsets {
-            let topic = self.topics.get(partition.topic as usize).map_or("", String::as_str);
+            let topic = &self.topics[partition.topic as usize];
             let Some(state) = self.partitions.get_mut(&partition) else { continue };
             // It may be lost, with that news still to come.
             if consumer.position(topic, partition.index).is_some() {

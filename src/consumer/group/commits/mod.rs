@@ -1,10 +1,10 @@
 //! Committed offsets: fetching them for new partitions, and committing them, by hand or as batches finish.
 
 mod gaps;
-mod tenure;
+mod ownership;
 
-pub(in crate::consumer) use self::tenure::Tenure;
-use self::tenure::{EpochOffset, Repeat};
+pub(in crate::consumer) use self::ownership::Ownership;
+use self::ownership::{EpochOffset, Repeat};
 use super::{Group, Protocol};
 use crate::cluster::{ConnectionId, Update};
 use crate::config::{OffsetReset, Settings};
@@ -37,7 +37,7 @@ pub(super) struct Commits {
     loss: Option<Error>,
     /// What the reply being read has refused.
     refusal: Option<ErrorCode>,
-    /// A commit was refused for the member's standing, which only its next heartbeat or join can mend.
+    /// When a commit got a stale-generation error. Commits then wait for the next heartbeat or join.
     refused_at: Option<Instant>,
     /// The first partition that the last commit had no room for, which the next one starts with.
     left_out: Option<usize>,
@@ -67,13 +67,13 @@ impl Commits {
             self.store_finished(c);
         }
         self.renew(c, interval_ms, now);
-        let is_behind = |(assigned, tenure): (&Assigned, &Tenure)| {
-            assigned
-                .offset()
-                .is_some_and(|offset| offset != tenure.wanted.max(tenure.committed) || !assigned.is_drained())
+        let is_behind = |(assigned, ownership): (&Assigned, &Ownership)| {
+            assigned.offset().is_some_and(|offset| {
+                offset != ownership.wanted.max(ownership.committed) || !assigned.is_drained()
+            })
         };
         if self.due_at == Instant::NEVER
-            && c.assignment.partitions.iter().zip(&c.assignment.tenures).any(is_behind)
+            && c.assignment.partitions.iter().zip(&c.assignment.ownerships).any(is_behind)
         {
             self.due_at = now + interval_ms;
         }
@@ -85,9 +85,9 @@ impl Commits {
         if now >= self.renew_at {
             self.renew_at = Instant::NEVER;
             self.store_finished(c);
-            c.assignment.tenures.iter_mut().for_each(Tenure::renew);
+            c.assignment.ownerships.iter_mut().for_each(Ownership::renew);
         }
-        if self.renew_at == Instant::NEVER && !c.assignment.tenures.is_empty() {
+        if self.renew_at == Instant::NEVER && !c.assignment.ownerships.is_empty() {
             self.renew_at = now + interval_ms.saturating_mul(INTERVALS_PER_RENEWAL);
         }
         c.cluster.shared.wake_by(self.renew_at);
@@ -96,8 +96,8 @@ impl Commits {
     /// Asks for the last commits before partitions are given up.
     pub fn store_last(&mut self, c: &mut Consumer) {
         self.store_finished(c);
-        for tenure in c.assignment.tenures.iter_mut().filter(|tenure| tenure.has_stray_commit) {
-            tenure.committed = -1;
+        for ownership in c.assignment.ownerships.iter_mut().filter(|ownership| ownership.has_stray_commit) {
+            ownership.committed = -1;
         }
     }
 
@@ -108,12 +108,12 @@ impl Commits {
         }
         for index in 0..c.assignment.partitions.len() {
             let Some(position) = c.assignment.partitions[index].offset() else { continue };
-            let gap = c.assignment.tenures[index].gap();
+            let gap = c.assignment.ownerships[index].gap();
             let held = c.unfinished_batches(index).chain(gap).fold(position, i64::min);
-            let tenure = &mut c.assignment.tenures[index];
+            let ownership = &mut c.assignment.ownerships[index];
             // The application may itself have committed part of a batch that it holds.
-            if !(held..=position).contains(&tenure.wanted) {
-                tenure.wanted = held;
+            if !(held..=position).contains(&ownership.wanted) {
+                ownership.wanted = held;
             }
         }
     }
@@ -122,8 +122,8 @@ impl Commits {
         c.assignment
             .partitions
             .iter()
-            .zip(&c.assignment.tenures)
-            .any(|(a, tenure)| a.is_revoked && tenure.is_dirty())
+            .zip(&c.assignment.ownerships)
+            .any(|(a, ownership)| a.is_revoked && ownership.is_dirty())
     }
 
     pub fn fail(&mut self, c: &mut Consumer, error: Error) {
@@ -139,7 +139,7 @@ impl Commits {
     /// Fails every commit that is under way.
     pub fn abandon(&mut self, c: &mut Consumer, error: &Error) {
         if c.is_committing() {
-            c.assignment.tenures.iter_mut().for_each(Tenure::give_up);
+            c.assignment.ownerships.iter_mut().for_each(Ownership::give_up);
             self.fail(c, error.clone());
         }
     }
@@ -165,7 +165,7 @@ impl Group {
             return false;
         }
         let is_refused = self.commits.refused_at.is_some_and(|refused_at| self.heard_at <= refused_at);
-        let can_commit = !is_refused && c.assignment.tenures.iter().any(Tenure::needs_sending);
+        let can_commit = !is_refused && c.assignment.ownerships.iter().any(Ownership::needs_sending);
         let can_fetch = c.assignment.partitions.iter().any(needs_committed);
         // They take turns, or an application that commits all the time would never start a new partition.
         let api = if can_commit && !(can_fetch && self.commits.was_last_request_commit) {
@@ -176,7 +176,7 @@ impl Group {
             return false;
         };
         let Some(call) = self.prepare(c, io, api, 0) else { return false };
-        c.assignment.tenures.iter_mut().for_each(|tenure| tenure.in_flight = None);
+        c.assignment.ownerships.iter_mut().for_each(|ownership| ownership.in_flight = None);
         if api == Api::OffsetCommit {
             self.choose_commits(c);
         }
@@ -184,17 +184,17 @@ impl Group {
         self.commits.was_last_request_commit = api == Api::OffsetCommit;
         let read_committed = c.fetch.read_committed;
         self.send(c, io, call, |w, group, view| {
-            let all = view.assignment.partitions.iter().zip(&view.assignment.tenures);
+            let all = view.assignment.partitions.iter().zip(&view.assignment.ownerships);
             let name = |assigned: &Assigned| view.topics[assigned.key.topic].wire_name();
             if api == Api::OffsetFetch {
                 let partitions =
                     all.filter(|(a, _)| needs_committed(a)).map(|(a, _)| (name(a), a.key.partition));
                 return requests::offset_fetch(w, &group.identity.group, Some(partitions), read_committed);
             }
-            let offsets = all.filter_map(|(assigned, tenure)| {
-                let EpochOffset { offset: value, epoch: leader_epoch } = tenure.in_flight?;
+            let offsets = all.filter_map(|(assigned, ownership)| {
+                let EpochOffset { offset: value, epoch: leader_epoch } = ownership.in_flight?;
                 let query = Query { partition: assigned.key.partition, leader_epoch, value };
-                Some((name(assigned), (query, group.metadata.of(tenure))))
+                Some((name(assigned), (query, group.metadata.of(ownership))))
             });
             let outsider = Member { id: "", instance: None, generation: -1, ..group.identity.wire() };
             requests::offset_commit(
@@ -208,18 +208,18 @@ impl Group {
     /// Marks the offsets to send. The plan has room for every one, but not for metadata beside each.
     fn choose_commits(&mut self, c: &mut Consumer) {
         let mut spare_bytes = 256 + c.plan.partitions * SPARE_BYTES_PER_PARTITION;
-        let (first, count) = (self.commits.left_out.take().unwrap_or(0), c.assignment.tenures.len());
+        let (first, count) = (self.commits.left_out.take().unwrap_or(0), c.assignment.ownerships.len());
         for index in (first..first + count).map(|index| index % count) {
-            let tenure = &mut c.assignment.tenures[index];
-            if !tenure.needs_sending() {
+            let ownership = &mut c.assignment.ownerships[index];
+            if !ownership.needs_sending() {
                 continue;
             }
-            let Some(left_bytes) = spare_bytes.checked_sub(self.metadata.of(tenure).len()) else {
+            let Some(left_bytes) = spare_bytes.checked_sub(self.metadata.of(ownership).len()) else {
                 return self.commits.left_out = Some(index);
             };
             let Position { offset, epoch, epoch_start } = c.assignment.partitions[index].position;
-            let epoch = if epoch_start < tenure.wanted && tenure.wanted <= offset { epoch } else { -1 };
-            tenure.note_sent(epoch);
+            let epoch = if epoch_start < ownership.wanted && ownership.wanted <= offset { epoch } else { -1 };
+            ownership.note_sent(epoch);
             spare_bytes = left_bytes;
         }
     }
@@ -243,8 +243,11 @@ impl Group {
             Update::Done(_) => self.finish_commit(c, now),
             // A commit that was lost may have been stored, or may yet be.
             Update::Lost(request) if request.call.api == Api::OffsetCommit && request.written => {
-                for tenure in c.assignment.tenures.iter_mut().filter(|tenure| tenure.in_flight.is_some()) {
-                    (tenure.committed, tenure.has_stray_commit) = (-1, true);
+                for ownership in
+                    c.assignment.ownerships.iter_mut().filter(|ownership| ownership.in_flight.is_some())
+                {
+                    ownership.committed = -1;
+                    ownership.has_stray_commit = true;
                 }
             }
             _ => {}
@@ -252,16 +255,21 @@ impl Group {
     }
 
     fn take_commit(&mut self, c: &mut Consumer, index: usize, error: Option<ErrorCode>) {
-        let tenure = &mut c.assignment.tenures[index];
-        let Some(EpochOffset { offset, .. }) = tenure.in_flight.take() else { return };
-        let Some(code) = error else { return tenure.note_stored(offset) };
-        let is_about_member = self.is_member() && (is_standing(code) || is_expulsion(code));
+        let ownership = &mut c.assignment.ownerships[index];
+        let Some(EpochOffset { offset, .. }) = ownership.in_flight.take() else { return };
+        let Some(code) = error else { return ownership.note_stored(offset) };
+        let is_about_member = self.is_member() && (is_stale_generation(code) || is_fenced(code));
         // A topic that has gone is not waited for.
         if is_about_member || (code.is_retriable() && code != ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) {
             self.commits.refusal = Some(code);
             return;
         }
-        tenure.give_up();
+        ownership.give_up();
+        // A topic that only a pattern matched takes its offsets with it when it is deleted.
+        let topic = c.assignment.partitions[index].key.topic;
+        if code == ErrorCode::UNKNOWN_TOPIC_OR_PARTITION && self.subscription.is_matched(topic) {
+            return self.listing.hurry();
+        }
         let kind = if code == ErrorCode::UNKNOWN_MEMBER_ID {
             ErrorKind::Group(GroupError::HasMembers)
         } else {
@@ -271,12 +279,13 @@ impl Group {
     }
 
     fn finish_commit(&mut self, c: &mut Consumer, now: Instant) {
-        let is_partial = c.assignment.tenures.iter().any(|tenure| tenure.in_flight.is_some());
+        let is_partial = c.assignment.ownerships.iter().any(|ownership| ownership.in_flight.is_some());
         self.commits.refused_at = None;
         match self.commits.refusal.take() {
             // Only this commit fails. The next heartbeat says whether the partitions are still ours.
-            Some(code) if is_standing(code) => {
-                (self.commits.refused_at, self.heartbeat_at) = (Some(self.sent_at), Instant::PAST);
+            Some(code) if is_stale_generation(code) => {
+                self.commits.refused_at = Some(self.sent_at);
+                self.heartbeat_at = Instant::PAST;
                 self.retry_at = now + c.backoff.first_ms;
                 self.rejoin_if(code == ErrorCode::REBALANCE_IN_PROGRESS);
             }
@@ -290,29 +299,32 @@ impl Group {
         let fields = c.cluster.fields(id);
         match fields.error() {
             None => {
-                c.assignment.tenures[index].in_flight = Some(EpochOffset {
+                c.assignment.ownerships[index].in_flight = Some(EpochOffset {
                     offset: fields.int64(Field::Offset),
                     epoch: fields.int32(Field::Epoch),
                 })
             }
             Some(code) if code.is_retriable() => self.commits.refusal = Some(code),
-            Some(code) => c.assignment.complain(index, ErrorKind::Broker(code)),
+            Some(code) => c.assignment.report_once(index, ErrorKind::Broker(code)),
         }
     }
 
-    /// Only a reply that is sound to its end can say that there is no offset.
+    /// Only a reply that is valid to its end can say that there is no offset.
     fn finish_fetch(&mut self, c: &mut Consumer, id: ConnectionId, now: Instant) {
         if let Some(code) = c.cluster.fields(id).error() {
             return self.handle_error(c, code, now);
         }
         for index in 0..c.assignment.partitions.len() {
-            let found = c.assignment.tenures[index].in_flight.take();
+            let found = c.assignment.ownerships[index].in_flight.take();
             let Some(EpochOffset { offset, epoch }) =
                 found.filter(|_| needs_committed(&c.assignment.partitions[index]))
             else {
                 continue;
             };
-            c.assignment.tenures[index].committed = offset.max(-1);
+            let key = c.assignment.partitions[index].key;
+            let topic = &c.cluster.topics[key.topic].name;
+            log::debug!("topic {topic} partition {}: the committed offset is {offset}", key.partition);
+            c.assignment.ownerships[index].committed = offset.max(-1);
             match c.offset_reset {
                 _ if offset >= 0 => {
                     c.assignment.set_position(index, Position::new(offset, epoch));
@@ -332,15 +344,15 @@ impl Group {
     }
 }
 
-/// The group has moved on since the member last heard, and may well still have it.
-fn is_standing(code: ErrorCode) -> bool {
+/// The group has a newer generation or epoch than this member knows. It may still be a member.
+fn is_stale_generation(code: ErrorCode) -> bool {
     matches!(
         code,
         ErrorCode::REBALANCE_IN_PROGRESS | ErrorCode::ILLEGAL_GENERATION | ErrorCode::STALE_MEMBER_EPOCH
     )
 }
 
-fn is_expulsion(code: ErrorCode) -> bool {
+fn is_fenced(code: ErrorCode) -> bool {
     matches!(
         code,
         ErrorCode::UNKNOWN_MEMBER_ID | ErrorCode::FENCED_INSTANCE_ID | ErrorCode::FENCED_MEMBER_EPOCH
@@ -378,18 +390,18 @@ impl Consumer {
     /// group's offset.
     fn want_committed(&mut self, index: usize, offset: i64) {
         self.close_gap_by_commit(index, offset);
-        let tenure = &mut self.assignment.tenures[index];
+        let ownership = &mut self.assignment.ownerships[index];
         // A revoke waits for its commits, and would never end if each poll could add another.
-        let is_on_its_way = tenure.repeat == Repeat::Sent && tenure.wanted == offset;
+        let is_on_its_way = ownership.repeat == Repeat::Sent && ownership.wanted == offset;
         if !(is_on_its_way && self.assignment.partitions[index].is_revoked) {
-            tenure.repeat = Repeat::Requested;
+            ownership.repeat = Repeat::Requested;
         }
-        tenure.wanted = offset;
+        ownership.wanted = offset;
     }
 
     /// Whether a commit that was requested has yet to be stored or to fail.
     pub fn is_committing(&self) -> bool {
-        self.assignment.tenures.iter().any(Tenure::is_dirty)
+        self.assignment.ownerships.iter().any(Ownership::is_dirty)
     }
 
     /// The first commit that has failed for good since the last call.
@@ -399,14 +411,17 @@ impl Consumer {
 
     /// The group's offset for an assigned partition, as it was fetched or last committed from here.
     pub fn committed(&self, topic: &str, partition: i32) -> Option<i64> {
-        let tenure = self.assignment.tenures.get(self.index_of(topic, partition)?)?;
-        Some(tenure.committed).filter(|&offset| offset >= 0)
+        let ownership = self.assignment.ownerships.get(self.index_of(topic, partition)?)?;
+        Some(ownership.committed).filter(|&offset| offset >= 0)
     }
 
     /// Where each batch of this partition starts that the application has not finished with.
     fn unfinished_batches(&self, index: usize) -> impl Iterator<Item = i64> {
-        let tenure = self.assignment.tenures[index].id;
-        self.leases.unfinished().filter(move |lease| lease.tenure == tenure).map(|lease| lease.start_offset)
+        let assignment_id = self.assignment.ownerships[index].id;
+        self.leases
+            .unfinished()
+            .filter(move |lease| lease.assignment_id == assignment_id)
+            .map(|lease| lease.start_offset)
     }
 
     /// Whether the application still holds a batch of a partition that is being revoked.

@@ -15,8 +15,6 @@ use crate::wire::{Api, requests};
 const MISSING_INTERVAL_MS: u32 = 10_000;
 /// What a topic takes in the request beside its name.
 const NAME_FRAMING_BYTES: usize = 20;
-/// The first version whose reply has an error code of its own (KIP-1102).
-const REPLY_ERROR_SINCE: u8 = 13;
 
 /// One pass over the topics, which takes several requests if their names do not fit one.
 #[derive(Default)]
@@ -42,7 +40,8 @@ impl Leader {
 
     /// Counts again at once if the client's own metadata disagrees with the assignment.
     pub fn compare_counts(&mut self, c: &Consumer) {
-        for known in c.cluster.topics.ids().map(|id| &c.cluster.topics[id]) {
+        for known in c.cluster.topics.ids().map(|id| &c.cluster.topics[id]).filter(|known| !known.is_retired)
+        {
             if self
                 .list
                 .find(&known.name)
@@ -83,12 +82,7 @@ impl Leader {
     ) -> Result<(), Error> {
         match update {
             Update::Part(_, Part::Topic) => self.take_count(group, c, id),
-            Update::Done(request)
-                if request.call.version >= REPLY_ERROR_SINCE && c.cluster.fields(id).error().is_some() =>
-            {
-                c.cluster.forget_coordinator();
-                group.back_off(c, now);
-            }
+            Update::Done(request) if group.is_metadata_refused(c, id, request, now) => {}
             Update::Done(_) if self.counting.asked_end < self.list.topics.len() => {
                 self.counting.next = self.counting.asked_end;
             }
@@ -107,7 +101,7 @@ impl Leader {
             Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => 0,
             Some(code) if code.is_retriable() => self.list.topics[index].count,
             Some(code) => {
-                let is_read = ours.is_some_and(|topic| group.topics.contains(&topic));
+                let is_read = ours.is_some_and(|topic| group.subscription.contains(topic));
                 if code == ErrorCode::TOPIC_AUTHORIZATION_FAILED && !is_read {
                     self.counting.forbidden = Some(index);
                 }

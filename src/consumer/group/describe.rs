@@ -14,7 +14,7 @@ use crate::wire::{Api, requests};
 
 /// What the reply being read has said so far.
 #[derive(Default)]
-pub(super) struct Census {
+pub(super) struct Description {
     is_stable: bool,
     /// Partitions of the topics that this member reads. Others may read more.
     held: usize,
@@ -24,7 +24,7 @@ pub(super) struct Census {
     is_topic_read: bool,
 }
 
-impl Census {
+impl Description {
     fn add_bytes(&mut self, bytes: &[u8], is_read: impl Fn(&str) -> bool) {
         let Some(assignment) = &mut self.assignment else { return };
         assignment.feed(bytes, |item| match item {
@@ -37,21 +37,22 @@ impl Census {
 
 impl Group {
     /// Asks, if it is time to and this member still has nothing.
-    pub(super) fn send_census(&mut self, c: &mut Consumer, io: &mut Io<'_>) {
-        if io.now < self.census_at {
-            return c.cluster.shared.wake_by(self.census_at);
+    pub(super) fn send_describe(&mut self, c: &mut Consumer, io: &mut Io<'_>) {
+        if io.now < self.describe_at {
+            return c.cluster.shared.wake_by(self.describe_at);
         }
         let Ok(Some(id)) = c.cluster.coordinator(&self.identity.group, io) else { return };
         let (api, operations_since) = match self.protocol {
-            Some(Protocol::Modern(_)) => (Api::ConsumerGroupDescribe, 0),
+            Some(Protocol::Consumer(_)) => (Api::ConsumerGroupDescribe, 0),
             _ => (Api::DescribeGroups, 3),
         };
-        self.census_at = Instant::NEVER;
+        self.describe_at = Instant::NEVER;
         if self.has_nothing(c)
             && c.cluster.connections[id.0].version(api).is_ok()
             && let Some(call) = self.prepare(c, io, api, 0)
         {
-            (self.census, self.census_at) = (Census::default(), io.now + self.heartbeat_ms);
+            self.description = Description::default();
+            self.describe_at = io.now + self.heartbeat_ms;
             self.send(c, io, call, |w, group, _| {
                 requests::describe_group(w, &group.identity.group, operations_since)
             });
@@ -59,32 +60,39 @@ impl Group {
     }
 
     /// False if it must wait for more bytes.
-    pub(super) fn receive_census(
+    pub(super) fn receive_describe(
         &mut self,
         c: &mut Consumer,
         id: ConnectionId,
         update: Update,
         io: &mut Io<'_>,
     ) -> bool {
-        let census = &mut self.census;
-        let is_read = |name: &str| c.cluster.topics.find(name).is_some_and(|id| self.topics.contains(&id));
+        let description = &mut self.description;
+        let is_read =
+            |name: &str| c.cluster.topics.find(name).is_some_and(|id| self.subscription.contains(id));
         match update {
-            Update::Part(_, Part::State) => census.is_stable = c.cluster.fields(id).text() == "Stable",
-            Update::Part(_, Part::Member) => census.assignment = None,
-            Update::Part(_, Part::Head) => census.assignment = Some(Decoder::assignment()),
+            Update::Part(_, Part::State) => description.is_stable = c.cluster.fields(id).text() == "Stable",
+            Update::Part(_, Part::Member) => description.assignment = None,
+            Update::Part(_, Part::Head) => description.assignment = Some(Decoder::assignment()),
             Update::Part(_, Part::Partition) => {
-                census.held += usize::from(is_read(c.cluster.fields(id).text()))
+                description.held += usize::from(is_read(c.cluster.fields(id).text()))
             }
             Update::Part(_, Part::Bytes) => {
-                let take = |bytes: &[u8]| census.add_bytes(bytes, is_read);
+                let take = |bytes: &[u8]| description.add_bytes(bytes, is_read);
                 return c.cluster.connections[id.0].pass_raw(&mut c.cluster.shared, io, take);
             }
             Update::Done(_) => {
-                let partitions = self.topics.iter().map(|&topic| c.cluster.topics[topic].live_count()).sum();
+                let partitions = self
+                    .subscription
+                    .topics()
+                    .iter()
+                    .map(|&topic| c.cluster.topics[topic].live_count())
+                    .sum();
                 // A cooperative group is stable between its two rounds, while nobody holds what is to move.
-                let is_crowded = census.is_stable && partitions > 0 && census.held >= partitions as usize;
+                let is_crowded =
+                    description.is_stable && partitions > 0 && description.held >= partitions as usize;
                 if is_crowded && self.has_nothing(c) {
-                    self.census_at = Instant::NEVER;
+                    self.describe_at = Instant::NEVER;
                     let error = GroupError::NoPartitionsLeft { partitions };
                     c.cluster.shared.status.raise(Event::Error(error.into()));
                 }
@@ -95,6 +103,6 @@ impl Group {
     }
 
     fn has_nothing(&self, c: &Consumer) -> bool {
-        !self.topics.is_empty() && self.target.is_none() && c.assignment.partitions.is_empty()
+        self.subscription.is_active() && self.target.is_none() && c.assignment.partitions.is_empty()
     }
 }

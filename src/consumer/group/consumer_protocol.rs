@@ -5,7 +5,7 @@ use alloc::string::String;
 
 use super::Group;
 use super::target::Target;
-use crate::cluster::{ConnectionId, Update};
+use crate::cluster::{ConnectionId, TopicId, Update};
 use crate::consumer::Consumer;
 use crate::consumer::assignment::Key;
 use crate::error::{Error, ErrorCode, ErrorKind};
@@ -21,15 +21,17 @@ const LEAVE: i32 = -1;
 const LEAVE_STATIC: i32 = -2;
 
 #[derive(Default)]
-pub(super) struct Modern {
+pub(super) struct ConsumerProtocol {
     assignor: Option<String>,
     /// The next heartbeat must say everything, which also gets the whole assignment back.
-    pub is_out_of_step: bool,
+    pub needs_full_heartbeat: bool,
     /// The coordinator may have acted on a report of what this member has, and its answer has not come.
     pub is_uncertain: bool,
     /// An assignment has come, and the coordinator waits to hear that it has been carried out.
     owes_report: bool,
     has_unknown_topics: bool,
+    /// The coordinator may have a regex for this member, which it keeps until it gets an empty one.
+    has_sent_regex: bool,
     is_join_sent: bool,
     is_leave_sent: bool,
     /// The assignment and the message of the reply being read.
@@ -37,14 +39,19 @@ pub(super) struct Modern {
     message: Option<String>,
 }
 
-impl Modern {
+impl ConsumerProtocol {
     pub fn new(assignor: Option<String>) -> Self {
         Self { assignor, ..Self::default() }
     }
 
+    /// Whether the assignment being read has `topic`.
+    pub fn refers_to(&self, topic: TopicId) -> bool {
+        self.incoming.as_ref().is_some_and(|incoming| incoming.refers_to(topic))
+    }
+
     /// An assignment names topics by id, and new metadata may know the ones that were skipped.
     pub fn retry_unknown_topics(&mut self) {
-        self.is_out_of_step |= core::mem::take(&mut self.has_unknown_topics);
+        self.needs_full_heartbeat |= core::mem::take(&mut self.has_unknown_topics);
     }
 
     pub fn send(&mut self, group: &mut Group, c: &mut Consumer, io: &mut Io<'_>) {
@@ -54,9 +61,10 @@ impl Modern {
         }
         let joins = !group.is_member() && !leaves;
         let reports = self.owes_report && group.is_reconciled();
+
         let is_due = match joins {
-            true => !group.topics.is_empty() && group.is_reconciled(),
-            false => leaves || reports || self.is_out_of_step || io.now >= group.heartbeat_at,
+            true => group.can_join(),
+            false => leaves || reports || self.needs_full_heartbeat || io.now >= group.heartbeat_at,
         };
         let Some(call) = is_due.then(|| group.prepare(c, io, Api::ConsumerGroupHeartbeat, 0)).flatten()
         else {
@@ -66,14 +74,19 @@ impl Modern {
             let random = &mut c.cluster.shared.random;
             group.identity.member = (0..4).map(|_| format!("{:08x}", random.below(u32::MAX))).collect();
         }
-        let is_full = !leaves && (joins || self.is_out_of_step);
+        let is_full = !leaves && (joins || self.needs_full_heartbeat);
+        let has_regex = call.version >= requests::REGEX_SINCE && group.subscription.broker_regex().is_some();
         let is_sent = group.send(c, io, call, |w, group, view| {
             let generation = match (leaves, group.keeps_place()) {
                 (true, false) => LEAVE,
                 (true, true) => LEAVE_STATIC,
                 (false, _) => group.identity.generation.max(JOIN),
             };
-            let topics = group.topics.iter().map(|&topic| &*view.topics[topic].name);
+            let (regex, topics) = match has_regex {
+                true => (group.subscription.broker_regex(), &[][..]),
+                false => (self.has_sent_regex.then_some(""), group.subscription.topics()),
+            };
+            let topics = topics.iter().map(|&topic| &*view.topics[topic].name);
             let subscription =
                 Subscription { rebalance_ms: group.rebalance_ms, topics, assignor: self.assignor.as_deref() };
             let owned = view
@@ -81,17 +94,22 @@ impl Modern {
                 .partitions
                 .iter()
                 .map(|a| (view.topics[a.key.topic].wire_name(), a.key.partition));
-            let (subscription, owned) =
-                (is_full.then_some(subscription), (is_full || reports).then_some(owned));
-            requests::consumer_group_heartbeat(
+            requests::consumer_group_heartbeat_with_regex(
                 w,
                 Member { generation, ..group.identity.wire() },
-                subscription,
-                owned,
+                regex.filter(|_| is_full),
+                is_full.then_some(subscription),
+                (is_full || reports).then_some(owned),
             );
         });
         if is_sent {
-            (self.is_out_of_step, self.is_join_sent, self.is_leave_sent) = (false, joins, leaves);
+            if joins {
+                log::debug!("group {}: joining", group.identity.group);
+            }
+            self.needs_full_heartbeat = false;
+            self.has_sent_regex |= is_full && has_regex;
+            self.is_join_sent = joins;
+            self.is_leave_sent = leaves;
             self.is_uncertain |= is_full || reports;
             self.owes_report &= !reports;
         }
@@ -110,8 +128,11 @@ impl Modern {
             Update::Part(_, Part::Message) => self.message = fields.error().map(|_| fields.text().into()),
             Update::Part(_, Part::Head) => self.incoming = Some(Target::default()),
             Update::Part(_, Part::Partition) => {
-                let topic =
-                    c.cluster.reply_topic(id).filter(|&topic| c.cluster.topics[topic].id == fields.uuid);
+                let is_current = |&topic: &TopicId| {
+                    let known = &c.cluster.topics[topic];
+                    known.id == fields.uuid && !known.is_retired
+                };
+                let topic = c.cluster.reply_topic(id).filter(is_current);
                 self.has_unknown_topics |= topic.is_none();
                 if let Some((incoming, topic)) = self.incoming.as_mut().zip(topic) {
                     incoming.add(c, Key { topic, partition: fields.int32(Field::Partition) });
@@ -124,7 +145,10 @@ impl Modern {
                 Some(code) => self.take_refusal(group, c, code, now),
                 None => self.take_answer(group, c, id, now),
             },
-            Update::Lost(_) => (self.is_out_of_step, self.incoming) = (true, None),
+            Update::Lost(_) => {
+                self.needs_full_heartbeat = true;
+                self.incoming = None;
+            }
             _ => {}
         }
     }
@@ -138,9 +162,12 @@ impl Modern {
         if !fields.text().is_empty() && fields.text() != group.identity.member {
             group.identity.member = fields.text().into();
         }
-        group.identity.generation = fields.int32(Field::Epoch).max(JOIN);
+        let epoch = fields.int32(Field::Epoch).max(JOIN);
+        if core::mem::replace(&mut group.identity.generation, epoch) != epoch {
+            log::debug!("group {}: the member epoch is {epoch}", group.identity.group);
+        }
         group.heartbeat_ms = fields.int32(Field::High).clamp(10, 3_600_000) as u32;
-        // The broker's session timeout is not told, and is never as short as this.
+        // KIP-848 does not tell a member its session timeout, which is at least two heartbeats.
         group.session_ms = group.session_ms.max(group.heartbeat_ms.saturating_mul(2));
         group.note_contact(group.sent_at, now);
         self.is_uncertain = false;
@@ -149,12 +176,15 @@ impl Modern {
             group.accept(c, target, now);
         }
         if self.has_unknown_topics {
+            // The broker may have matched a topic that is newer than the last listing.
+            group.listing.hurry();
             c.cluster.want_metadata();
         }
     }
 
     fn take_refusal(&mut self, group: &mut Group, c: &mut Consumer, code: ErrorCode, now: Instant) {
-        (self.is_out_of_step, self.incoming) = (true, None);
+        self.needs_full_heartbeat = true;
+        self.incoming = None;
         group.handle_error(c, code, now);
         let is_this_one = |error: &&mut Error| error.kind() == ErrorKind::Broker(code);
         if let Some((error, message)) = group.error.as_mut().filter(is_this_one).zip(self.message.take()) {

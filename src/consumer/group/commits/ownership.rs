@@ -2,8 +2,8 @@
 
 /// -1 stands for no offset.
 #[derive(Debug, Clone, Copy)]
-pub(in crate::consumer) struct Tenure {
-    /// Tells this tenure's batches from those of an earlier one.
+pub(in crate::consumer) struct Ownership {
+    /// Tells the batches of this assignment of the partition from those of an earlier one.
     pub id: u32,
     /// The offset that the group is to have.
     pub(super) wanted: i64,
@@ -39,7 +39,7 @@ pub(super) enum Repeat {
     Sent,
 }
 
-impl Tenure {
+impl Ownership {
     pub fn new(id: u32) -> Self {
         Self {
             id,
