@@ -2,6 +2,7 @@
 
 use std::boxed::Box;
 use std::fmt;
+use std::string::String;
 use std::vec::Vec;
 
 use bytes::{Buf, Bytes, BytesMut};
@@ -31,6 +32,8 @@ pub(super) type Retry<T> = Box<dyn FnMut(&mut Cluster) -> Option<T> + Send>;
 
 pub(super) struct Connection {
     pub broker: i32,
+    /// From its last request.
+    pub client_id: String,
     input: BytesMut,
     output: Vec<u8>,
     waiting: Option<(u64, Retry<Vec<u8>>)>,
@@ -39,7 +42,8 @@ pub(super) struct Connection {
 
 impl Connection {
     pub fn close(&mut self) {
-        (self.is_open, self.waiting) = (false, None);
+        self.is_open = false;
+        self.waiting = None;
         self.input.clear();
     }
 
@@ -64,10 +68,19 @@ impl fmt::Debug for Connection {
 impl Cluster {
     /// Opens a connection, unless the broker is stopped.
     pub fn connect(&mut self, broker: i32) -> Option<ConnectionId> {
-        self.is_running(broker).then_some(())?;
+        if !self.is_running(broker) {
+            return None;
+        }
         let id = ConnectionId(self.next_id());
-        let (input, output) = Default::default();
-        self.connections.insert(id, Connection { broker, input, output, waiting: None, is_open: true });
+        let connection = Connection {
+            broker,
+            client_id: String::new(),
+            input: BytesMut::new(),
+            output: Vec::new(),
+            waiting: None,
+            is_open: true,
+        };
+        self.connections.insert(id, connection);
         Some(id)
     }
 
@@ -127,7 +140,7 @@ impl Cluster {
             },
             None => {
                 match connection.next_request(self.options.max_request_bytes.unwrap_or(MAX_REQUEST_BYTES)) {
-                    Some(request) => (self.dispatch(broker, request), true),
+                    Some(request) => (self.dispatch(id, broker, request), true),
                     None => return false,
                 }
             }

@@ -4,26 +4,13 @@ use std::collections::BTreeMap;
 use std::vec::Vec;
 
 use bytes::{Buf, Bytes, BytesMut};
-use kafka_protocol::records::RecordBatchDecoder;
 
+use super::record::{self, LogRecord};
+use super::replicas::Replicas;
 use crate::error::ErrorCode;
 
 /// A broker remembers this many batches of each producer.
 const REMEMBERED_BATCHES: usize = 5;
-
-/// A record as it lies in a log.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct LogRecord {
-    /// Its offset.
-    pub offset: i64,
-    /// Its timestamp, in milliseconds since 1970.
-    pub timestamp_ms: i64,
-    /// Its key.
-    pub key: Option<Vec<u8>>,
-    /// Its value.
-    pub value: Option<Vec<u8>>,
-}
 
 /// A batch, with its header read out.
 #[derive(Debug, Clone)]
@@ -63,15 +50,7 @@ impl Batch {
 
     /// Nothing if the batch cannot be read.
     pub fn records(&self) -> Vec<LogRecord> {
-        let records =
-            RecordBatchDecoder::decode(&mut self.bytes.clone()).map(|set| set.records).unwrap_or_default();
-        let copy = |record: kafka_protocol::records::Record| LogRecord {
-            offset: record.offset,
-            timestamp_ms: record.timestamp,
-            key: record.key.map(Vec::from),
-            value: record.value.map(Vec::from),
-        };
-        records.into_iter().map(copy).collect()
+        record::decode(&self.bytes).unwrap_or_default()
     }
 }
 
@@ -86,7 +65,7 @@ pub(super) struct Aborted {
 /// A partition of a simulated topic.
 #[derive(Debug, Clone)]
 pub struct Partition {
-    leader: i32,
+    pub(super) replicas: Replicas,
     /// Each leader epoch, and the offset at which it began.
     epochs: Vec<(i32, i64)>,
     start_offset: i64,
@@ -99,14 +78,17 @@ pub struct Partition {
 }
 
 impl Partition {
-    pub(super) fn new(leader: i32) -> Self {
-        let (batches, producers, open, aborted) = Default::default();
-        Self { leader, epochs: std::vec![(0, 0)], start_offset: 0, batches, producers, open, aborted }
-    }
-
-    /// The broker that leads it, or would if it were running.
-    pub fn leader(&self) -> i32 {
-        self.leader
+    /// The first of `replicas` leads it.
+    pub(super) fn new(replicas: Vec<i32>) -> Self {
+        Self {
+            replicas: Replicas::new(replicas),
+            epochs: std::vec![(0, 0)],
+            start_offset: 0,
+            batches: Vec::new(),
+            producers: BTreeMap::new(),
+            open: BTreeMap::new(),
+            aborted: Vec::new(),
+        }
     }
 
     /// Its leader epoch.
@@ -149,16 +131,17 @@ impl Partition {
         stable.filter(|batch| !batch.is_control && !is_aborted(batch)).flat_map(Batch::records).collect()
     }
 
-    /// Gives it to `leader`, under a new epoch.
+    /// Gives it to `leader`, under a new epoch. A broker that is no replica takes the old leader's place.
     pub fn elect(&mut self, leader: i32) {
-        self.leader = leader;
+        log::debug!("mock: broker {leader} leads from epoch {}", self.epoch() + 1);
+        self.replicas.elect(leader);
         self.epochs.push((self.epoch() + 1, self.end_offset()));
     }
 
     /// Gives it to a `leader` that lacks every batch from the one holding `offset` on, as an unclean
     /// election does. Returns the new end offset.
     pub fn elect_unclean(&mut self, leader: i32, offset: i64) -> i64 {
-        let old = std::mem::replace(self, Self::new(leader));
+        let old = std::mem::replace(self, Self::new(std::vec![leader]));
         let kept = old
             .batches
             .iter()
@@ -167,6 +150,9 @@ impl Partition {
         self.start_offset = old.start_offset;
         self.epochs = old.epochs.iter().copied().filter(|&(_, start)| start < self.end_offset()).collect();
         self.epochs.push((old.epoch() + 1, self.end_offset()));
+        self.replicas = old.replicas;
+        self.replicas.elect(leader);
+        self.replicas.truncate(self.end_offset());
         self.end_offset()
     }
 
@@ -178,6 +164,15 @@ impl Partition {
     /// Forgets every idempotent producer, as a broker does when they have been quiet for long.
     pub fn forget_producers(&mut self) {
         self.producers.clear();
+    }
+
+    /// Appends records as one batch, with no checks, and returns the first one's offset. Their own offsets
+    /// are ignored.
+    pub fn append_records(&mut self, records: &[LogRecord]) -> i64 {
+        if records.is_empty() {
+            return self.end_offset();
+        }
+        self.append(&record::encode(records))
     }
 
     /// Appends a batch in Kafka's format, with no checks, and returns its offset. This is the way to

@@ -24,26 +24,30 @@
 //! ```
 //!
 //! It reads and writes the protocol with the `kafka-protocol` crate, and shares no code with the
-//! client. It has one copy of each log, and no security, administration or transactions. Its methods
-//! panic when given a broker, topic or partition that does not exist.
+//! client. It has replicas, racks, groups and administration, and no TLS, logins or transactions. ACLs
+//! and SCRAM users are stored, and not enforced. Its methods panic when given a broker, topic or
+//! partition that does not exist.
 
+mod acl;
 mod api;
+mod config;
 mod connection;
 #[cfg(feature = "spool")]
 mod disk;
 mod group;
 mod log;
 mod network;
+mod record;
+mod replicas;
 mod server;
 #[cfg(feature = "spool")]
 mod spooled;
+mod topic;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::RangeInclusive;
 use std::string::String;
 use std::vec::Vec;
-
-use uuid::Uuid;
 
 pub use self::api::Api;
 use self::connection::Connection;
@@ -51,11 +55,14 @@ pub use self::connection::ConnectionId;
 #[cfg(feature = "spool")]
 pub use self::disk::{Disk, Files};
 pub use self::group::Group;
-pub use self::log::{LogRecord, Partition};
+pub use self::log::Partition;
 pub use self::network::MemoryNetwork;
+pub use self::record::LogRecord;
+pub use self::replicas::Lag;
 pub use self::server::Server;
 #[cfg(feature = "spool")]
 pub use self::spooled::SpooledProducer;
+pub use self::topic::Topic;
 use crate::error::ErrorCode;
 
 /// What the cluster does with one request, instead of answering as it should.
@@ -80,6 +87,8 @@ pub enum Fault {
 pub struct Options {
     /// Creates an unknown topic with this many partitions, if the client allows it.
     pub auto_create_partitions: Option<u32>,
+    /// How many brokers hold each partition of a new topic, as far as there are so many. The default is one.
+    pub replicas: Option<u16>,
     /// Refuses a producer that it has no state for unless its sequence is 0, as Kafka did before 2.5.
     pub refuses_unknown_producers: bool,
     /// Grants no fetch sessions, like a broker whose cache is full.
@@ -97,30 +106,12 @@ pub struct Options {
     pub max_request_bytes: Option<usize>,
 }
 
-/// A topic's settings and partitions.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Topic {
-    /// The largest batch that it takes.
-    pub max_message_bytes: usize,
-    /// Whether it refuses records with no key, as a compacted topic does.
-    pub needs_keys: bool,
-    /// The timestamps that it takes, beside -1 for none.
-    pub timestamps_ms: RangeInclusive<i64>,
-    /// The error that every write to it gets, as when an ACL denies that.
-    pub refusal: Option<ErrorCode>,
-    /// Whether clients may not even describe it.
-    pub is_hidden: bool,
-    /// Its partitions.
-    pub partitions: Vec<Partition>,
-    id: Uuid,
-}
-
 #[derive(Debug)]
 struct Broker {
     is_running: bool,
     host: String,
     port: u16,
+    rack: Option<String>,
     /// What it says of the cluster while it lags.
     stale_view: Option<api::View>,
 }
@@ -133,6 +124,9 @@ pub struct Cluster {
     brokers: Vec<Broker>,
     topics: BTreeMap<String, Topic>,
     groups: BTreeMap<String, Group>,
+    acls: BTreeSet<acl::Acl>,
+    /// Each user's iterations, by mechanism. No login needs the password.
+    scram_users: BTreeMap<String, BTreeMap<i8, i32>>,
     /// Ids that have been given out, to members that have yet to join with them.
     promised_members: BTreeSet<String>,
     connections: BTreeMap<ConnectionId, Connection>,
@@ -152,13 +146,20 @@ pub struct Cluster {
 impl Cluster {
     /// A running cluster with no topics. Broker `n` advertises `broker-n:9092`.
     pub fn new(brokers: u32) -> Self {
-        let broker =
-            |id| Broker { is_running: true, host: std::format!("broker-{id}"), port: 9092, stale_view: None };
+        let broker = |id| Broker {
+            is_running: true,
+            host: std::format!("broker-{id}"),
+            port: 9092,
+            rack: None,
+            stale_view: None,
+        };
         Self {
             options: Options::default(),
             brokers: (1..=brokers).map(broker).collect(),
             topics: BTreeMap::new(),
             groups: BTreeMap::new(),
+            acls: BTreeSet::new(),
+            scram_users: BTreeMap::new(),
             promised_members: BTreeSet::new(),
             connections: BTreeMap::new(),
             sessions: BTreeMap::new(),
@@ -187,7 +188,20 @@ impl Cluster {
 
     /// Changes what a broker advertises.
     pub fn advertise(&mut self, broker: i32, host: &str, port: u16) {
-        (self.broker(broker).host, self.broker(broker).port) = (host.into(), port);
+        let broker = self.broker(broker);
+        broker.host = host.into();
+        broker.port = port;
+    }
+
+    /// A broker's rack, if it has one.
+    pub fn rack(&self, broker: i32) -> Option<&str> {
+        self.brokers[broker as usize - 1].rack.as_deref()
+    }
+
+    /// Puts a broker in a rack. Leaders elsewhere then send that rack's consumers to it, for each partition
+    /// of which it is an in-sync replica (KIP-392).
+    pub fn set_rack(&mut self, broker: i32, rack: &str) {
+        self.broker(broker).rack = Some(rack.into());
     }
 
     /// Whether a broker is running.
@@ -195,7 +209,8 @@ impl Cluster {
         self.broker_ids().contains(&broker) && self.brokers[broker as usize - 1].is_running
     }
 
-    /// Stops a broker. Its partitions have no leader until [`Partition::elect`] or its restart.
+    /// Stops a broker. Each partition that it leads goes to an in-sync replica, or else has no leader until
+    /// [`Partition::elect`] or a replica's restart.
     pub fn stop_broker(&mut self, broker: i32) {
         self.broker(broker).is_running = false;
         self.connections
@@ -203,11 +218,13 @@ impl Cluster {
             .filter(|connection| connection.broker == broker)
             .for_each(Connection::close);
         self.sessions.retain(|&(holder, _), _| holder != broker);
+        self.fail_over();
     }
 
-    /// Starts a stopped broker.
+    /// Starts a stopped broker, which is in sync again at once.
     pub fn start_broker(&mut self, broker: i32) {
         self.broker(broker).is_running = true;
+        self.fail_over();
     }
 
     /// Replaces the cluster with an empty one at the same addresses, which gives out the same producer
@@ -217,6 +234,8 @@ impl Cluster {
         self.brokers.iter_mut().for_each(|broker| broker.stale_view = None);
         self.topics.clear();
         self.groups.clear();
+        self.acls.clear();
+        self.scram_users.clear();
         self.promised_members.clear();
         self.sessions.clear();
         self.next_producer_id = 0;
@@ -226,38 +245,6 @@ impl Cluster {
     /// Makes a broker go on listing the brokers and topics as they are now, or catch up again.
     pub fn set_lagging(&mut self, broker: i32, is_lagging: bool) {
         self.broker(broker).stale_view = is_lagging.then(|| self.view());
-    }
-
-    /// Creates a topic, or adds partitions to one. Leaders go round the brokers.
-    pub fn create_topic(&mut self, name: &str, partitions: u32) -> &mut Topic {
-        let (id, brokers) = (self.next_id(), self.brokers.len());
-        let topic = self.topics.entry(name.into()).or_insert_with(|| Topic {
-            max_message_bytes: 1_048_588,
-            needs_keys: false,
-            refusal: None,
-            is_hidden: false,
-            timestamps_ms: i64::MIN..=i64::MAX,
-            partitions: Vec::new(),
-            id: Uuid::from_u64_pair(0x706f_6c6c, id.into()),
-        });
-        let added = topic.partitions.len()..partitions as usize;
-        topic.partitions.extend(added.map(|index| Partition::new((index % brokers) as i32 + 1)));
-        topic
-    }
-
-    /// Deletes a topic, and returns it.
-    pub fn delete_topic(&mut self, name: &str) -> Option<Topic> {
-        self.topics.remove(name)
-    }
-
-    /// A topic, if it exists.
-    pub fn topic(&mut self, name: &str) -> Option<&mut Topic> {
-        self.topics.get_mut(name)
-    }
-
-    /// A partition.
-    pub fn partition(&mut self, topic: &str, partition: i32) -> &mut Partition {
-        &mut self.topic(topic).expect("no such topic").partitions[partition as usize]
     }
 
     /// Has the next request of `api` that has no fault yet meet this one.
@@ -293,6 +280,14 @@ impl Cluster {
     /// What clients have sent that no correct client would.
     pub fn protocol_errors(&self) -> &[String] {
         &self.protocol_errors
+    }
+
+    fn running(&self) -> Vec<i32> {
+        self.broker_ids().filter(|&broker| self.is_running(broker)).collect()
+    }
+
+    fn id(&self) -> String {
+        std::format!("pollka-mock-{}", self.cluster_id)
     }
 
     fn broker(&mut self, id: i32) -> &mut Broker {

@@ -20,7 +20,7 @@ pub(super) fn handle(
 }
 
 /// The answer to a version that is too new. It has the layout of version 0.
-pub(super) fn refuse(cluster: &Cluster, call: Call) -> Vec<u8> {
+pub(super) fn refuse(cluster: &mut Cluster, call: Call) -> Vec<u8> {
     let reply = offer(cluster, &[Api::ApiVersions]).with_error_code(ErrorCode::UNSUPPORTED_VERSION.0);
     encode(cluster, Call { version: 0, ..call }, &reply)
 }

@@ -1,10 +1,13 @@
-//! Fetch, with sessions and long polls.
+//! Fetch, with sessions, long polls, reads from followers and leader hints.
 
 use std::boxed::Box;
+use std::collections::BTreeSet;
 use std::vec::Vec;
 
 use kafka_protocol::messages::fetch_request::FetchPartition;
-use kafka_protocol::messages::fetch_response::{AbortedTransaction, FetchableTopicResponse, PartitionData};
+use kafka_protocol::messages::fetch_response::{
+    AbortedTransaction, FetchableTopicResponse, LeaderIdAndEpoch, NodeEndpoint, PartitionData,
+};
 use kafka_protocol::messages::{FetchRequest, FetchResponse, TopicName};
 use uuid::Uuid;
 
@@ -12,6 +15,10 @@ use super::{Answer, Call, Cluster, Partition};
 use crate::error::ErrorCode;
 
 const QUOTA_THROTTLE_MS: i32 = 1_000;
+/// From here on, any replica serves a consumer, whether or not it gives a rack (KIP-392).
+const FOLLOWERS_VERSION: i16 = 11;
+/// From here on, NOT_LEADER_OR_FOLLOWER and FENCED_LEADER_EPOCH name the leader (KIP-951).
+const HINTS_VERSION: i16 = 16;
 
 /// The partitions that a client follows on one broker, in the order in which they are served.
 #[derive(Debug, Clone, Default)]
@@ -37,12 +44,12 @@ pub(super) fn handle(cluster: &mut Cluster, call: Call, request: FetchRequest) -
     let until_ms = cluster.now_ms + request.max_wait_ms.max(0) as u64;
     let retry = move |cluster: &mut Cluster| {
         let mut room = Room { bytes: request.max_bytes.max(0) as usize, is_first: true };
-        let read = |entry: &Entry| read(cluster, call, entry, request.isolation_level == 1, &mut room);
+        let read = |entry: &Entry| read(cluster, call, &request, entry, &mut room);
         let mut found: Vec<PartitionData> = session.entries.iter().map(read).collect();
         let size = |data: &PartitionData| data.records.as_ref().map_or(0, |records| records.len());
         let found_bytes = found.iter().map(size).sum::<usize>();
         let is_enough = found_bytes as i64 >= request.min_bytes.into();
-        if !is_enough && cluster.now_ms < until_ms && found.iter().all(|data| data.error_code == 0) {
+        if !is_enough && cluster.now_ms < until_ms && !found.iter().any(is_urgent) {
             return None;
         }
         let mut reply = reply.clone().with_session_id(id);
@@ -57,10 +64,11 @@ pub(super) fn handle(cluster: &mut Cluster, call: Call, request: FetchRequest) -
         for (index, (entry, data)) in session.entries.iter_mut().zip(found).enumerate() {
             let marks = (data.high_watermark, data.log_start_offset);
             served.extend((size(&data) > 0).then_some(index));
-            if std::mem::replace(&mut entry.told, marks) != marks || size(&data) > 0 || data.error_code != 0 {
+            if std::mem::replace(&mut entry.told, marks) != marks || size(&data) > 0 || is_urgent(&data) {
                 add(&mut reply, entry, data);
             }
         }
+        reply.node_endpoints = hinted_endpoints(cluster, &reply);
         // Those that were served go to the back.
         for (moved, index) in served.into_iter().enumerate() {
             session.entries[index - moved..].rotate_left(1);
@@ -71,6 +79,11 @@ pub(super) fn handle(cluster: &mut Cluster, call: Call, request: FetchRequest) -
         Some(reply)
     };
     Answer::Later { until_ms, retry: Box::new(retry) }
+}
+
+/// Whether it ends the wait, and is sent even if the session has nothing else to say of the partition.
+fn is_urgent(data: &PartitionData) -> bool {
+    data.error_code != 0 || data.preferred_read_replica.0 >= 0
 }
 
 fn open_session(
@@ -129,28 +142,36 @@ struct Room {
 }
 
 fn read(
-    cluster: &mut Cluster,
+    cluster: &Cluster,
     call: Call,
+    request: &FetchRequest,
     entry: &Entry,
-    read_committed: bool,
     room: &mut Room,
 ) -> PartitionData {
-    let (asked, options) = (&entry.asked, cluster.options.clone());
+    let asked = &entry.asked;
+    let options = &cluster.options;
     let data = PartitionData::default()
         .with_partition_index(asked.partition)
         .with_unknown_tagged_fields(cluster.unknown_tags());
-    let found = call.attempt(|| {
-        let name = cluster.topic_name(&entry.topic.0, entry.topic.1)?;
-        let partition: &Partition =
-            cluster.led_by(call.broker, &name, asked.partition, asked.current_leader_epoch)?;
-        let is_in_range = (partition.start_offset()..=partition.end_offset()).contains(&asked.fetch_offset);
-        is_in_range.then_some(partition).ok_or(ErrorCode::OFFSET_OUT_OF_RANGE)
-    });
-    let partition = match found {
+    let partition = match call.attempt(|| locate(cluster, call, entry)) {
         Ok(partition) => partition,
-        Err(code) => return data.with_error_code(code.0).with_high_watermark(-1),
+        Err(code) => {
+            let hint = hint(cluster, call, entry, code).unwrap_or_default();
+            return data.with_error_code(code.0).with_high_watermark(-1).with_current_leader(hint);
+        }
     };
-    let end = if read_committed { partition.stable_offset() } else { partition.end_offset() };
+    let extent = partition.extent(call.broker);
+    let data = data
+        .with_high_watermark(extent.high_watermark)
+        .with_last_stable_offset(extent.stable_offset)
+        .with_log_start_offset(partition.start_offset());
+    if call.broker == partition.leader()
+        && let Some(follower) = cluster.read_replica(partition, &request.rack_id, asked.fetch_offset)
+    {
+        return data.with_preferred_read_replica(follower.into()).with_aborted_transactions(None);
+    }
+    let read_committed = request.isolation_level == 1;
+    let end = if read_committed { extent.stable_offset } else { extent.high_watermark };
     let first = partition.batches.partition_point(|batch| batch.next_offset <= asked.fetch_offset);
     let mut limit = room.bytes.min(asked.partition_max_bytes.max(0) as usize);
     let (mut records, mut upto) = (Vec::new(), asked.fetch_offset);
@@ -180,11 +201,41 @@ fn read(
     if options.reverses_aborted {
         aborted.reverse();
     }
-    data.with_high_watermark(partition.end_offset())
-        .with_last_stable_offset(partition.stable_offset())
-        .with_log_start_offset(partition.start_offset())
-        .with_aborted_transactions(read_committed.then_some(aborted))
-        .with_records(Some(records.into()))
+    data.with_aborted_transactions(read_committed.then_some(aborted)).with_records(Some(records.into()))
+}
+
+/// The partition, if this broker may serve it and has the offset.
+fn locate<'a>(cluster: &'a Cluster, call: Call, entry: &Entry) -> Result<&'a Partition, ErrorCode> {
+    let name = cluster.topic_name(&entry.topic.0, entry.topic.1)?;
+    let find = if call.version >= FOLLOWERS_VERSION { Cluster::held_by } else { Cluster::led_by };
+    let partition =
+        find(cluster, call.broker, &name, entry.asked.partition, entry.asked.current_leader_epoch)?;
+    let held = partition.start_offset()..=partition.extent(call.broker).end_offset;
+    if !held.contains(&entry.asked.fetch_offset) {
+        return Err(ErrorCode::OFFSET_OUT_OF_RANGE);
+    }
+    Ok(partition)
+}
+
+fn hint(cluster: &Cluster, call: Call, entry: &Entry, code: ErrorCode) -> Option<LeaderIdAndEpoch> {
+    let has_moved = matches!(code, ErrorCode::NOT_LEADER_OR_FOLLOWER | ErrorCode::FENCED_LEADER_EPOCH);
+    if !has_moved || call.version < HINTS_VERSION {
+        return None;
+    }
+    let name = cluster.topic_name(&entry.topic.0, entry.topic.1).ok()?;
+    let partition = cluster.find_partition(&name, entry.asked.partition).ok()?;
+    let hint = LeaderIdAndEpoch::default().with_leader_id(cluster.live_leader(partition).into());
+    Some(hint.with_leader_epoch(partition.epoch()))
+}
+
+fn hinted_endpoints(cluster: &Cluster, reply: &FetchResponse) -> Vec<NodeEndpoint> {
+    let partitions = reply.responses.iter().flat_map(|topic| &topic.partitions);
+    let leaders: BTreeSet<i32> = partitions.map(|data| data.current_leader.leader_id.0).collect();
+    let describe = |leader: i32| {
+        let (host, port, rack) = cluster.endpoint(leader);
+        NodeEndpoint::default().with_node_id(leader.into()).with_host(host).with_port(port).with_rack(rack)
+    };
+    leaders.into_iter().filter(|&leader| leader >= 0).map(describe).collect()
 }
 
 fn add(reply: &mut FetchResponse, entry: &Entry, data: PartitionData) {

@@ -9,6 +9,7 @@ use kafka_protocol::messages::{JoinGroupRequest, JoinGroupResponse};
 
 use super::{Answer, Call, Cluster};
 use crate::error::ErrorCode;
+use crate::mock::group::GroupType;
 use crate::mock::group::classic::{Classic, Member, State};
 
 pub(super) fn handle(
@@ -21,11 +22,12 @@ pub(super) fn handle(
     let reply = JoinGroupResponse::default()
         .with_throttle_time_ms(call.throttle_ms())
         .with_member_id(id.clone().into());
+    let client_id = cluster.client_id(call);
     let joined = call.attempt(|| {
         let (now_ms, is_promised) = (cluster.now_ms, cluster.promised_members.remove(&id));
         let group = cluster.coordinated_by(call.broker, &request.group_id)?;
         match is_new {
-            _ if !group.modern.members.is_empty() => return Err(ErrorCode::INCONSISTENT_GROUP_PROTOCOL),
+            _ if !group.consumer.members.is_empty() => return Err(ErrorCode::INCONSISTENT_GROUP_PROTOCOL),
             true if call.version >= 4 => {
                 cluster.promised_members.insert(id.clone());
                 return Err(ErrorCode::MEMBER_ID_REQUIRED);
@@ -36,6 +38,7 @@ pub(super) fn handle(
             _ => {}
         }
         let member = Member {
+            client_id,
             protocols: request
                 .protocols
                 .iter()
@@ -45,7 +48,10 @@ pub(super) fn handle(
             rebalance_ms: request.rebalance_timeout_ms.max(request.session_timeout_ms).max(0) as u64,
             ..Member::default()
         };
-        group.classic.join(&id, member, now_ms)
+        group.classic.join(&id, member, now_ms)?;
+        group.classic.protocol_type = request.protocol_type.to_string();
+        group.group_type = Some(GroupType::Classic);
+        Ok(())
     });
     let retry = move |cluster: &mut Cluster| {
         let group = joined.and_then(|()| cluster.coordinated_by(call.broker, &request.group_id));
@@ -65,7 +71,7 @@ pub(super) fn handle(
 
 fn describe(reply: JoinGroupResponse, group: &Classic, id: &str) -> JoinGroupResponse {
     let list = |(id, member): (&String, &Member)| {
-        let (_, subscription) = member.protocols.iter().find(|(name, _)| *name == group.protocol)?;
+        let subscription = member.subscription(&group.protocol)?;
         Some(
             JoinGroupResponseMember::default()
                 .with_member_id(id.clone().into())
@@ -74,7 +80,7 @@ fn describe(reply: JoinGroupResponse, group: &Classic, id: &str) -> JoinGroupRes
     };
     reply
         .with_generation_id(group.generation)
-        .with_protocol_type(Some("consumer".into()))
+        .with_protocol_type(Some(group.protocol_type.clone().into()))
         .with_protocol_name(Some(group.protocol.clone().into()))
         .with_leader(group.leader.clone().into())
         .with_members(group.members.iter().filter(|_| id == group.leader).filter_map(list).collect())

@@ -1,21 +1,41 @@
 //! Decodes each request, hands it to its API's file, and encodes the answer.
 
+mod alter_user_scram_credentials;
 mod api_versions;
+mod consumer_group_describe;
 mod consumer_group_heartbeat;
+mod create_acls;
+mod create_partitions;
+mod create_topics;
+mod delete_acls;
+mod delete_groups;
+mod delete_records;
+mod delete_topics;
+mod describe_acls;
+mod describe_cluster;
+mod describe_configs;
+mod describe_groups;
+mod describe_user_scram_credentials;
+mod elect_leaders;
 mod fetch;
 mod find_coordinator;
 mod heartbeat;
+mod incremental_alter_configs;
 mod init_producer_id;
 mod join_group;
 mod leave_group;
+mod list_groups;
 mod list_offsets;
 mod metadata;
 mod offset_commit;
+mod offset_delete;
 mod offset_fetch;
 mod offset_for_leader_epoch;
 mod produce;
+mod refusal;
 mod sync_group;
 
+use std::borrow::ToOwned;
 use std::boxed::Box;
 use std::format;
 use std::string::{String, ToString};
@@ -24,14 +44,15 @@ use std::vec::Vec;
 use bytes::Bytes;
 use kafka_protocol::messages::{RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{
-    Encodable, HeaderVersion, Message, Request, decode_request_header_from_buffer,
+    Encodable, HeaderVersion, Message, Request, StrBytes, decode_request_header_from_buffer,
 };
 use uuid::Uuid;
 
 pub(super) use self::fetch::Session;
 pub(super) use self::metadata::View;
+use self::refusal::{Refusal, message_of, repeated};
 use super::connection::Answer;
-use super::{Cluster, Fault, Partition};
+use super::{Cluster, ConnectionId, Fault, Partition, Topic};
 use crate::error::ErrorCode;
 
 macro_rules! apis {
@@ -80,11 +101,30 @@ apis! {
     OffsetCommit: OffsetCommitRequest => offset_commit,
     OffsetFetch: OffsetFetchRequest => offset_fetch,
     ConsumerGroupHeartbeat: ConsumerGroupHeartbeatRequest => consumer_group_heartbeat,
+    CreateTopics: CreateTopicsRequest => create_topics,
+    DeleteTopics: DeleteTopicsRequest => delete_topics,
+    CreatePartitions: CreatePartitionsRequest => create_partitions,
+    DescribeConfigs: DescribeConfigsRequest => describe_configs,
+    IncrementalAlterConfigs: IncrementalAlterConfigsRequest => incremental_alter_configs,
+    CreateAcls: CreateAclsRequest => create_acls,
+    DescribeAcls: DescribeAclsRequest => describe_acls,
+    DeleteAcls: DeleteAclsRequest => delete_acls,
+    DeleteRecords: DeleteRecordsRequest => delete_records,
+    ListGroups: ListGroupsRequest => list_groups,
+    DescribeGroups: DescribeGroupsRequest => describe_groups,
+    ConsumerGroupDescribe: ConsumerGroupDescribeRequest => consumer_group_describe,
+    DeleteGroups: DeleteGroupsRequest => delete_groups,
+    OffsetDelete: OffsetDeleteRequest => offset_delete,
+    DescribeCluster: DescribeClusterRequest => describe_cluster,
+    ElectLeaders: ElectLeadersRequest => elect_leaders,
+    DescribeUserScramCredentials: DescribeUserScramCredentialsRequest => describe_user_scram_credentials,
+    AlterUserScramCredentials: AlterUserScramCredentialsRequest => alter_user_scram_credentials,
 }
 
 /// The circumstances of one request.
 #[derive(Debug, Clone, Copy)]
 struct Call {
+    connection: ConnectionId,
     broker: i32,
     version: i16,
     correlation: i32,
@@ -94,9 +134,14 @@ struct Call {
 impl Call {
     /// Runs `effect`, unless a fault refuses the request, and applies a fault that follows it.
     fn attempt<T>(self, effect: impl FnOnce() -> Result<T, ErrorCode>) -> Result<T, ErrorCode> {
+        self.attempt_explained(effect)
+    }
+
+    /// The same, for an effect whose error may have a message.
+    fn attempt_explained<T, E: From<ErrorCode>>(self, effect: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
         match self.fault {
-            Some(Fault::Refuse(code)) => Err(code),
-            Some(Fault::FailAfterwards(code)) => effect().and(Err(code)),
+            Some(Fault::Refuse(code)) => Err(code.into()),
+            Some(Fault::FailAfterwards(code)) => effect().and(Err(code.into())),
             _ => effect(),
         }
     }
@@ -106,29 +151,50 @@ impl Call {
     }
 }
 
-fn code_of<T>(result: &Result<T, ErrorCode>) -> i16 {
-    result.as_ref().err().map_or(0, |code| code.0)
+/// What DescribeGroups says of every member. The cluster does not see addresses.
+const CLIENT_HOST: &str = "/127.0.0.1";
+
+fn code_of<T, E: Clone + Into<ErrorCode>>(result: &Result<T, E>) -> i16 {
+    result.as_ref().err().map_or(0, |error| error.clone().into().0)
+}
+
+fn text(text: &str) -> StrBytes {
+    StrBytes::from_string(text.into())
 }
 
 impl Cluster {
-    pub(super) fn dispatch(&mut self, broker: i32, mut request: Bytes) -> Answer<Vec<u8>> {
+    pub(super) fn dispatch(
+        &mut self,
+        connection: ConnectionId,
+        broker: i32,
+        mut request: Bytes,
+    ) -> Answer<Vec<u8>> {
         let answer = match request.len() {
             0..8 => Err("a request is shorter than its header".into()),
             _ => decode_request_header_from_buffer(&mut request).map_err(|error| error.to_string()),
         };
-        answer.and_then(|header| self.route(broker, &header, request)).unwrap_or_else(|error| {
+        answer.and_then(|header| self.route(connection, broker, &header, request)).unwrap_or_else(|error| {
             self.protocol_errors.push(error);
             Answer::Close
         })
     }
 
-    fn route(&mut self, broker: i32, header: &RequestHeader, body: Bytes) -> Result<Answer<Vec<u8>>, String> {
+    fn route(
+        &mut self,
+        connection: ConnectionId,
+        broker: i32,
+        header: &RequestHeader,
+        body: Bytes,
+    ) -> Result<Answer<Vec<u8>>, String> {
         let (key, version) = (header.request_api_key, header.request_api_version);
         let &api =
             Api::ALL.iter().find(|api| api.spec().0 == key).ok_or(format!("API {key} was not offered"))?;
         *self.requests.entry(api).or_default() += 1;
         let fault = self.faults.get_mut(&api).and_then(|faults| faults.pop_front());
-        let call = Call { broker, version, correlation: header.correlation_id, fault };
+        if let Some(connection) = self.connections.get_mut(&connection) {
+            header.client_id.as_deref().unwrap_or_default().clone_into(&mut connection.client_id);
+        }
+        let call = Call { connection, broker, version, correlation: header.correlation_id, fault };
         if !self.versions(api).contains(&version) {
             return match api {
                 Api::ApiVersions => Ok(Answer::Now(api_versions::refuse(self, call))),
@@ -161,23 +227,68 @@ impl Cluster {
             .ok_or(ErrorCode::UNKNOWN_TOPIC_ID)
     }
 
-    /// A partition, if `broker` leads it under `leader_epoch` (or that is -1).
-    fn led_by(
-        &mut self,
+    /// A topic that a client names, and may know of.
+    fn visible_topic(&self, name: &str) -> Result<&Topic, ErrorCode> {
+        let topic = self.topics.get(name).ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)?;
+        if topic.is_hidden {
+            return Err(ErrorCode::TOPIC_AUTHORIZATION_FAILED);
+        }
+        Ok(topic)
+    }
+
+    fn find_partition(&self, topic: &str, index: i32) -> Result<&Partition, ErrorCode> {
+        let partition = self.topics.get(topic).and_then(|topic| topic.partition(index));
+        partition.ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
+    }
+
+    /// A partition, if `broker` is one of its replicas and its epoch is `leader_epoch` (or that is -1).
+    fn held_by(
+        &self,
         broker: i32,
         topic: &str,
-        partition: i32,
+        index: i32,
         leader_epoch: i32,
-    ) -> Result<&mut Partition, ErrorCode> {
-        let partition =
-            self.topics.get_mut(topic).and_then(|topic| topic.partitions.get_mut(partition as usize));
-        let partition = partition.ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)?;
+    ) -> Result<&Partition, ErrorCode> {
+        let partition = self.find_partition(topic, index)?;
         match leader_epoch {
+            _ if !partition.replicas().contains(&broker) => Err(ErrorCode::NOT_LEADER_OR_FOLLOWER),
             0.. if leader_epoch < partition.epoch() => Err(ErrorCode::FENCED_LEADER_EPOCH),
             0.. if leader_epoch > partition.epoch() => Err(ErrorCode::UNKNOWN_LEADER_EPOCH),
-            _ if partition.leader() != broker => Err(ErrorCode::NOT_LEADER_OR_FOLLOWER),
             _ => Ok(partition),
         }
+    }
+
+    /// The same, if `broker` also leads it.
+    fn led_by(
+        &self,
+        broker: i32,
+        topic: &str,
+        index: i32,
+        leader_epoch: i32,
+    ) -> Result<&Partition, ErrorCode> {
+        let partition = self.held_by(broker, topic, index, leader_epoch)?;
+        if partition.leader() != broker {
+            return Err(ErrorCode::NOT_LEADER_OR_FOLLOWER);
+        }
+        Ok(partition)
+    }
+
+    /// A partition's leader, or -1 while that is stopped.
+    fn live_leader(&self, partition: &Partition) -> i32 {
+        if self.is_running(partition.leader()) { partition.leader() } else { -1 }
+    }
+
+    /// A broker's host, port and rack, as replies carry them.
+    fn endpoint(&self, broker: i32) -> (StrBytes, i32, Option<StrBytes>) {
+        let (host, port) = self.address(broker);
+        (text(host), port.into(), self.rack(broker).map(text))
+    }
+
+    fn client_id(&self, call: Call) -> String {
+        self.connections
+            .get(&call.connection)
+            .map(|connection| connection.client_id.clone())
+            .unwrap_or_default()
     }
 }
 
@@ -204,14 +315,19 @@ fn serve<R: Request<Response: 'static>>(
     })
 }
 
-fn encode<T: Encodable + HeaderVersion>(cluster: &Cluster, call: Call, reply: &T) -> Vec<u8> {
+fn encode<T: Encodable + HeaderVersion>(cluster: &mut Cluster, call: Call, reply: &T) -> Vec<u8> {
     let header = ResponseHeader::default().with_correlation_id(call.correlation);
     let header = header.with_unknown_tagged_fields(cluster.unknown_tags());
     let mut frame = std::vec![0; 4];
     let encoded = header.encode(&mut frame, T::header_version(call.version));
-    encoded
-        .and_then(|()| reply.encode(&mut frame, call.version))
-        .expect("a reply that its version can express");
+    // A string that came in a flexible version can be too long for an older one.
+    if let Err(error) = encoded.and_then(|()| reply.encode(&mut frame, call.version)) {
+        cluster.protocol_errors.push(format!("version {} cannot express a reply: {error}", call.version));
+        if let Some(connection) = cluster.connections.get_mut(&call.connection) {
+            connection.close();
+        }
+        return Vec::new();
+    }
     let len = frame.len() as u32 - 4;
     frame[..4].copy_from_slice(&len.to_be_bytes());
     frame

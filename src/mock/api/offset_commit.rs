@@ -7,6 +7,7 @@ use kafka_protocol::messages::offset_commit_response::{
 use kafka_protocol::messages::{OffsetCommitRequest, OffsetCommitResponse};
 
 use super::{Answer, Call, Cluster, code_of};
+use crate::mock::group::GroupType;
 
 pub(super) fn handle(
     cluster: &mut Cluster,
@@ -20,6 +21,7 @@ pub(super) fn handle(
                 let name = cluster.topic_name(&topic.name, topic.topic_id)?;
                 let group = cluster.coordinated_by(call.broker, &request.group_id)?;
                 group.check_committer(&request.member_id, request.generation_id_or_member_epoch)?;
+                group.group_type.get_or_insert(GroupType::Classic);
                 Ok(group.offsets.insert(
                     (name, asked.partition_index),
                     (asked.committed_offset, asked.committed_leader_epoch),

@@ -1,13 +1,16 @@
 //! OffsetFetch, up to the last version that asks about one group.
 
-use std::string::ToString;
+use std::collections::BTreeMap;
+use std::string::{String, ToString};
+use std::vec::Vec;
 
+use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestTopic;
 use kafka_protocol::messages::offset_fetch_response::{
     OffsetFetchResponsePartition, OffsetFetchResponseTopic,
 };
 use kafka_protocol::messages::{OffsetFetchRequest, OffsetFetchResponse};
 
-use super::{Answer, Call, Cluster};
+use super::{Answer, Call, Cluster, text};
 use crate::error::ErrorCode;
 
 pub(super) const MAX_VERSION: i16 = 7;
@@ -25,7 +28,8 @@ pub(super) fn handle(
         Err(code) => return Answer::Now(reply.with_error_code(code.0)),
         Ok(_) => 0,
     };
-    for topic in request.topics.iter().flatten() {
+    let asked = request.topics.unwrap_or_else(|| offsets.map(all_committed).unwrap_or_default());
+    for topic in asked {
         let answer = |&partition: &i32| {
             let found = offsets.ok().and_then(|offsets| offsets.get(&(topic.name.to_string(), partition)));
             let (offset, epoch) = found.copied().unwrap_or((-1, -1));
@@ -40,4 +44,14 @@ pub(super) fn handle(
         );
     }
     Answer::Now(reply)
+}
+
+/// What a request that names no topics asks for.
+fn all_committed(offsets: &BTreeMap<(String, i32), (i64, i32)>) -> Vec<OffsetFetchRequestTopic> {
+    let keys = Vec::from_iter(offsets.keys());
+    let ask = |run: &[&(String, i32)]| {
+        let topic = OffsetFetchRequestTopic::default().with_name(text(&run[0].0).into());
+        topic.with_partition_indexes(run.iter().map(|(_, index)| *index).collect())
+    };
+    keys.chunk_by(|one, next| one.0 == next.0).map(ask).collect()
 }

@@ -1,12 +1,13 @@
-//! Produce.
+//! Produce, with leader hints.
 
+use std::collections::BTreeSet;
 use std::format;
 use std::vec::Vec;
 
 use bytes::Bytes;
 use kafka_protocol::messages::produce_request::PartitionProduceData;
 use kafka_protocol::messages::produce_response::{
-    BatchIndexAndErrorMessage, PartitionProduceResponse, TopicProduceResponse,
+    BatchIndexAndErrorMessage, LeaderIdAndEpoch, NodeEndpoint, PartitionProduceResponse, TopicProduceResponse,
 };
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
 use kafka_protocol::records::{Record, RecordBatchDecoder};
@@ -15,17 +16,33 @@ use super::{Answer, Call, Cluster, code_of};
 use crate::error::ErrorCode;
 use crate::mock::log::Batch;
 
+/// From here on, NOT_LEADER_OR_FOLLOWER names the leader (KIP-951).
+const HINTS_VERSION: i16 = 10;
+
 pub(super) fn handle(cluster: &mut Cluster, call: Call, request: ProduceRequest) -> Answer<ProduceResponse> {
     let mut reply = ProduceResponse::default().with_throttle_time_ms(call.throttle_ms());
+    let mut hinted = BTreeSet::new();
     for topic in request.topic_data {
         let name = cluster.topic_name(&topic.name, topic.topic_id);
         let answer = |data: PartitionProduceData| {
             let mut culprits = Vec::new();
-            let offset = call.attempt(|| append(cluster, call, &name.clone()?, &data, &mut culprits));
+            let offset =
+                call.attempt(|| append(cluster, call, request.acks, &name.clone()?, &data, &mut culprits));
+            let mut hint = LeaderIdAndEpoch::default();
+            if offset == Err(ErrorCode::NOT_LEADER_OR_FOLLOWER)
+                && call.version >= HINTS_VERSION
+                && let Ok(name) = &name
+                && let Ok(partition) = cluster.find_partition(name, data.index)
+            {
+                hint.leader_id = cluster.live_leader(partition).into();
+                hint.leader_epoch = partition.epoch();
+                hinted.insert(hint.leader_id.0);
+            }
             let culprit = |index| BatchIndexAndErrorMessage::default().with_batch_index(index);
             PartitionProduceResponse::default()
                 .with_index(data.index)
                 .with_error_code(code_of(&offset))
+                .with_current_leader(hint)
                 .with_base_offset(offset.unwrap_or(-1))
                 .with_record_errors(culprits.into_iter().filter(|_| call.version >= 8).map(culprit).collect())
                 .with_unknown_tagged_fields(cluster.unknown_tags())
@@ -33,6 +50,11 @@ pub(super) fn handle(cluster: &mut Cluster, call: Call, request: ProduceRequest)
         let partitions = topic.partition_data.into_iter().map(answer).collect();
         let answered = TopicProduceResponse::default().with_name(topic.name).with_topic_id(topic.topic_id);
         reply.responses.push(answered.with_partition_responses(partitions));
+    }
+    for leader in hinted.into_iter().filter(|&leader| leader >= 0) {
+        let (host, port, rack) = cluster.endpoint(leader);
+        let endpoint = NodeEndpoint::default().with_node_id(leader.into());
+        reply.node_endpoints.push(endpoint.with_host(host).with_port(port).with_rack(rack));
     }
     let has_errors =
         reply.responses.iter().flat_map(|topic| &topic.partition_responses).any(|p| p.error_code != 0);
@@ -43,17 +65,24 @@ pub(super) fn handle(cluster: &mut Cluster, call: Call, request: ProduceRequest)
     }
 }
 
-/// Makes Kafka's checks in Kafka's order: permission, leadership, size, records, and only then the sequence.
+/// Makes Kafka's checks in Kafka's order: permission, leadership, replicas, size, records, and only then the sequence.
 fn append(
     cluster: &mut Cluster,
     call: Call,
+    acks: i16,
     name: &str,
     data: &PartitionProduceData,
     culprits: &mut Vec<i32>,
 ) -> Result<i64, ErrorCode> {
     cluster.topic(name).and_then(|topic| topic.refusal).map_or(Ok(()), Err)?;
-    cluster.led_by(call.broker, name, data.index, -1)?;
-    let (topic, bytes) = (&cluster.topics[name], data.records.clone().unwrap_or_default());
+    let partition = cluster.led_by(call.broker, name, data.index, -1)?;
+    let topic = &cluster.topics[name];
+    // Kafka never asks for more replicas than the partition has.
+    let needed = topic.min_in_sync().min(partition.replicas().len());
+    if acks == -1 && partition.in_sync(&cluster.running()).len() < needed {
+        return Err(ErrorCode::NOT_ENOUGH_REPLICAS);
+    }
+    let bytes = data.records.clone().unwrap_or_default();
     if bytes.len() > topic.max_message_bytes {
         return Err(ErrorCode::MESSAGE_TOO_LARGE);
     }

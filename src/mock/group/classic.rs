@@ -5,6 +5,8 @@ use std::string::String;
 use std::vec::Vec;
 
 use bytes::Bytes;
+use kafka_protocol::messages::ConsumerProtocolSubscription;
+use kafka_protocol::protocol::Decodable;
 
 use crate::error::ErrorCode;
 
@@ -18,8 +20,19 @@ pub(in crate::mock) enum State {
     Syncing { until_ms: u64 },
 }
 
+impl State {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Stable => "Stable",
+            Self::Joining { .. } => "PreparingRebalance",
+            Self::Syncing { .. } => "CompletingRebalance",
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub(in crate::mock) struct Member {
+    pub client_id: String,
     /// Its assignors, each with its subscription.
     pub protocols: Vec<(String, Bytes)>,
     pub session_ms: u64,
@@ -36,6 +49,8 @@ pub(in crate::mock) struct Classic {
     pub generation: i32,
     pub members: BTreeMap<String, Member>,
     pub leader: String,
+    /// `consumer` for consumers, and empty if the group has only had commits.
+    pub protocol_type: String,
     pub protocol: String,
 }
 
@@ -84,11 +99,23 @@ impl Classic {
         }
     }
 
+    pub fn is_subscribed_to(&self, topic: &str) -> bool {
+        let names_topic = |(_, metadata): &(String, Bytes)| {
+            // Every version of a subscription begins with its number and then the fields of version 0.
+            let mut fields = metadata.get(2..).unwrap_or_default();
+            let subscription = ConsumerProtocolSubscription::decode(&mut fields, 0);
+            subscription
+                .is_ok_and(|subscription| subscription.topics.iter().any(|name| name.as_str() == topic))
+        };
+        self.members.values().flat_map(|member| &member.protocols).any(names_topic)
+    }
+
     /// Answers every held request, and moves on to `state`.
     pub fn release(&mut self, state: State, now_ms: u64) {
         self.state = state;
         for member in self.members.values_mut().filter(|member| member.is_held) {
-            (member.is_held, member.heard_ms) = (false, now_ms);
+            member.is_held = false;
+            member.heard_ms = now_ms;
         }
     }
 
@@ -140,7 +167,12 @@ impl Classic {
 }
 
 impl Member {
+    /// What it sent with an assignor.
+    pub fn subscription(&self, protocol: &str) -> Option<&Bytes> {
+        self.protocols.iter().find(|(name, _)| name == protocol).map(|(_, subscription)| subscription)
+    }
+
     fn offers(&self, protocol: &str) -> bool {
-        self.protocols.iter().any(|(name, _)| name == protocol)
+        self.subscription(protocol).is_some()
     }
 }

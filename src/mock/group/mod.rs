@@ -1,25 +1,35 @@
 //! A consumer group as its coordinator keeps it.
 
 pub(super) mod classic;
-pub(super) mod modern;
+pub(super) mod consumer;
+pub(super) mod pattern;
 
 use std::collections::BTreeMap;
 use std::string::String;
 
 use self::classic::Classic;
-use self::modern::Modern;
+use self::consumer::ConsumerGroup;
 use super::Cluster;
 use crate::error::ErrorCode;
+
+/// The protocol that a group's members speak, or last spoke.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum GroupType {
+    Classic,
+    Consumer,
+}
 
 /// A simulated consumer group. It has no static members.
 #[derive(Debug, Default)]
 pub struct Group {
     /// How many brokers on from the first its coordinator is.
     moves: i32,
+    /// `None` until a member joins or an offset is committed. Clients are told that it does not exist.
+    pub(super) group_type: Option<GroupType>,
     /// Offsets and their leader epochs.
     pub(super) offsets: BTreeMap<(String, i32), (i64, i32)>,
     pub(super) classic: Classic,
-    pub(super) modern: Modern,
+    pub(super) consumer: ConsumerGroup,
 }
 
 impl Group {
@@ -30,7 +40,7 @@ impl Group {
 
     /// The ids of its members.
     pub fn members(&self) -> impl Iterator<Item = &str> {
-        self.classic.members.keys().chain(self.modern.members.keys()).map(String::as_str)
+        self.classic.members.keys().chain(self.consumer.members.keys()).map(String::as_str)
     }
 
     /// Gives the group to the next broker.
@@ -38,13 +48,34 @@ impl Group {
         self.moves += 1;
     }
 
+    /// Kafka's name for its state.
+    pub(super) fn state(&self) -> &'static str {
+        match self.group_type {
+            None => "Dead",
+            Some(_) if self.members().next().is_none() => "Empty",
+            Some(GroupType::Classic) => self.classic.state.name(),
+            Some(GroupType::Consumer) if self.consumer.is_reconciled() => "Stable",
+            Some(GroupType::Consumer) => "Reconciling",
+        }
+    }
+
+    pub(super) fn is_subscribed_to(&self, topic: &str) -> bool {
+        self.classic.is_subscribed_to(topic)
+            || self.consumer.members.values().any(|member| member.reads(topic))
+    }
+
+    /// Forgets all but where its coordinator is.
+    pub(super) fn delete(&mut self) {
+        *self = Self { moves: self.moves, ..Self::default() };
+    }
+
     pub(super) fn deadline_ms(&self) -> Option<u64> {
-        self.classic.deadline_ms().into_iter().chain(self.modern.deadline_ms()).min()
+        self.classic.deadline_ms().into_iter().chain(self.consumer.deadline_ms()).min()
     }
 
     /// Whether a commit is the present owner's to make.
     pub(super) fn check_committer(&self, member: &str, generation: i32) -> Result<(), ErrorCode> {
-        match self.modern.members.get(member) {
+        match self.consumer.members.get(member) {
             Some(known) if known.epoch == generation => Ok(()),
             Some(_) => Err(ErrorCode::STALE_MEMBER_EPOCH),
             None if generation < 0 && self.members().next().is_none() => Ok(()),
@@ -69,10 +100,19 @@ impl Cluster {
         (self.coordinator(id) == broker).then(|| self.group(id)).ok_or(ErrorCode::NOT_COORDINATOR)
     }
 
+    /// A group that `broker` coordinates, and that has had a member or a commit.
+    pub(super) fn existing_group(&mut self, broker: i32, id: &str) -> Result<&mut Group, ErrorCode> {
+        let group = self.coordinated_by(broker, id)?;
+        if group.group_type.is_none() {
+            return Err(ErrorCode::GROUP_ID_NOT_FOUND);
+        }
+        Ok(group)
+    }
+
     pub(super) fn expire_members(&mut self) {
         for group in self.groups.values_mut() {
             group.classic.tick(self.now_ms);
-            group.modern.tick(self.now_ms);
+            group.consumer.tick(self.now_ms);
         }
     }
 }

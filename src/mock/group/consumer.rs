@@ -1,4 +1,4 @@
-//! The coordinator's side of KIP-848.
+//! The coordinator's side of the consumer protocol (KIP-848).
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::string::String;
@@ -6,6 +6,7 @@ use std::vec::Vec;
 
 use uuid::Uuid;
 
+use super::pattern::Pattern;
 use crate::error::ErrorCode;
 
 /// Kafka's defaults.
@@ -20,7 +21,10 @@ pub(in crate::mock) type Topics = BTreeMap<String, (Uuid, usize)>;
 pub(in crate::mock) struct Member {
     pub epoch: i32,
     previous_epoch: i32,
+    pub client_id: String,
+    pub rack: Option<String>,
     pub topics: Vec<String>,
+    pub pattern: Option<Pattern>,
     pub rebalance_ms: u64,
     pub assigned: Partitions,
     /// It must say that it has given these up before anyone else gets them, and by when.
@@ -30,13 +34,13 @@ pub(in crate::mock) struct Member {
 }
 
 #[derive(Debug, Default)]
-pub(in crate::mock) struct Modern {
-    epoch: i32,
+pub(in crate::mock) struct ConsumerGroup {
+    pub epoch: i32,
     pub members: BTreeMap<String, Member>,
     targets: BTreeMap<String, Partitions>,
 }
 
-impl Modern {
+impl ConsumerGroup {
     /// Checks who is speaking. The previous epoch will do from a member that may have lost an answer.
     pub fn hear(
         &mut self,
@@ -65,7 +69,8 @@ impl Modern {
     pub fn reconcile(&mut self, id: &str, topics: &Topics, now_ms: u64) -> bool {
         let targets = self.deal(topics);
         if targets != self.targets {
-            (self.targets, self.epoch) = (targets, self.epoch + 1);
+            self.targets = targets;
+            self.epoch += 1;
         }
         let others = self.members.iter().filter(|(other, _)| *other != id);
         let taken: Partitions =
@@ -76,10 +81,12 @@ impl Modern {
         if !member.revoking.is_empty() {
             return false;
         }
-        (member.revoking, member.revoke_by_ms) = (&member.assigned - target, now_ms + member.rebalance_ms);
+        member.revoking = &member.assigned - target;
+        member.revoke_by_ms = now_ms + member.rebalance_ms;
         let assigned = if member.revoking.is_empty() { target - &taken } else { &member.assigned & target };
         if member.revoking.is_empty() && member.epoch != self.epoch {
-            (member.previous_epoch, member.epoch) = (member.epoch, self.epoch);
+            member.previous_epoch = member.epoch;
+            member.epoch = self.epoch;
         }
         std::mem::replace(&mut member.assigned, assigned) != member.assigned
     }
@@ -89,14 +96,28 @@ impl Modern {
         let mut targets: BTreeMap<String, Partitions> =
             self.members.keys().map(|id| (id.clone(), Partitions::new())).collect();
         for (name, &(topic, count)) in topics {
+            let mut readers: Vec<_> =
+                targets.iter_mut().filter(|(id, _)| self.members[*id].reads(name)).collect();
             for partition in 0..count as i32 {
-                let readers = targets.iter_mut().filter(|(id, _)| self.members[*id].topics.contains(name));
-                if let Some((_, target)) = readers.min_by_key(|(_, target)| target.len()) {
+                if let Some((_, target)) = readers.iter_mut().min_by_key(|(_, target)| target.len()) {
                     target.insert((topic, partition));
                 }
             }
         }
         targets
+    }
+
+    /// What a member is to have in the end.
+    pub fn target(&self, id: &str) -> Partitions {
+        self.targets.get(id).cloned().unwrap_or_default()
+    }
+
+    /// Whether every member has reached its target.
+    pub fn is_reconciled(&self) -> bool {
+        let has_arrived = |(id, member): (&String, &Member)| {
+            member.epoch == self.epoch && member.assigned == self.target(id)
+        };
+        self.members.len() == self.targets.len() && self.members.iter().all(has_arrived)
     }
 
     pub fn tick(&mut self, now_ms: u64) {
@@ -108,7 +129,21 @@ impl Modern {
     }
 }
 
+/// Each topic's id and partitions.
+pub(in crate::mock) fn by_topic(partitions: &Partitions) -> BTreeMap<Uuid, Vec<i32>> {
+    let mut topics: BTreeMap<Uuid, Vec<i32>> = BTreeMap::new();
+    for &(topic, index) in partitions {
+        topics.entry(topic).or_default().push(index);
+    }
+    topics
+}
+
 impl Member {
+    pub fn reads(&self, topic: &str) -> bool {
+        self.topics.iter().any(|name| name == topic)
+            || self.pattern.as_ref().is_some_and(|pattern| pattern.matches(topic))
+    }
+
     fn deadline_ms(&self) -> u64 {
         (self.heard_ms + SESSION_MS).min(if self.revoking.is_empty() { u64::MAX } else { self.revoke_by_ms })
     }
