@@ -29,7 +29,7 @@
 //!   `spool.directory` set, records wait on disk and outlive outages and restarts.
 //! - [`Consumer`] lends out each [`Batch`], whose records borrow from it. It reads partitions that are
 //!   assigned by hand or by its group, and [`WorkQueue`] hands out a group's records as jobs.
-//! - [`Admin`] inspects the cluster, and sets up topics and groups.
+//! - [`Admin`] inspects the cluster, and changes its topics, groups, configs, ACLs and users.
 //! - [`Watch`], [`wait`] and [`Waker`] put clients inside another loop. [`Event`] and [`Stats`] say how
 //!   the links and queues fare.
 //! - [`core`] has the same clients with no sockets and no clock, for `no_std` hosts.
@@ -44,6 +44,7 @@
 //! | `std` | The clients with their own sockets (on Unix), and hardware checksums |
 //! | `gzip`, `lz4`, `snappy`, `zstd` | That codec, both ways; `snappy` needs `std` |
 //! | `groups` | Consumer groups, committed offsets, the work queue, and `Admin`'s calls for groups and topics |
+//! | `admin` | `Admin`'s calls for configs, ACLs, users, elections, and deleting records and groups; needs `groups` and `std` |
 //! | `patterns` | Subscribing by a regular expression; needs `groups` and `std` |
 //! | `tls` | TLS by rustls, and the cryptography for SCRAM; needs `std` |
 //! | `sasl` | Logging in with PLAIN, SCRAM or OAUTHBEARER |
@@ -58,6 +59,8 @@ extern crate alloc;
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
+#[cfg(feature = "std")]
+mod admin;
 mod cluster;
 mod codec;
 mod config;
@@ -86,6 +89,27 @@ mod wire;
 #[cfg(feature = "tls")]
 pub use rustls;
 
+#[cfg(all(feature = "groups", feature = "std"))]
+pub use crate::admin::calls::{
+    group_offsets::GroupOffset,
+    groups::{GroupInfo, GroupListing, MemberInfo},
+    topics::NewTopic,
+};
+#[cfg(all(feature = "admin", feature = "sasl"))]
+pub use crate::admin::decoded::scram::{NewScramCredential, ScramUser};
+#[cfg(feature = "admin")]
+pub use crate::admin::decoded::{
+    acl_types::{Acl, AclFilter, AclOperation, AclPattern, AclPermission, AclResource},
+    cluster::{ClusterBroker, ClusterInfo},
+    configs::{ConfigChange, ConfigEntry, ConfigResource, ConfigSource},
+    partitions::Election,
+};
+#[cfg(feature = "std")]
+pub use crate::admin::{
+    CallId, Results,
+    calls::metadata::{BrokerInfo, Metadata, PartitionInfo, TopicInfo},
+    calls::offsets::OffsetSpec,
+};
 pub use crate::codec::{CodecError, Compression};
 pub use crate::config::{
     Acks, Assignor, Config, GroupProtocol, HostCheck, IsolationLevel, Mechanism, OffsetReset, Property,
@@ -95,13 +119,9 @@ pub use crate::consumer::{Batch, Offset, Records, Watermarks};
 #[cfg(feature = "groups")]
 pub use crate::consumer::{Rebalance, RebalanceKind};
 #[cfg(feature = "std")]
-pub use crate::driver::{
-    Admin, BrokerInfo, Consumer, Metadata, PartitionInfo, Producer, TopicInfo, Waker, Watch, wait,
-};
+pub use crate::driver::{Admin, Consumer, Producer, Waker, Watch, wait};
 #[cfg(all(feature = "groups", feature = "std"))]
-pub use crate::driver::{
-    GroupInfo, GroupListing, GroupOffset, Job, MemberInfo, NewTopic, Rejection, WorkQueue,
-};
+pub use crate::driver::{Job, Rejection, WorkQueue};
 pub use crate::error::{
     Error, ErrorCode, ErrorKind, GroupError, LinkError, LoginError, ProduceError, SpoolError, TlsError,
 };
@@ -128,10 +148,12 @@ pub mod core {
 }
 
 /// Compiles the Rust snippets of the manual. tests/reference.rs checks that no page is left out.
-#[cfg(all(doctest, feature = "groups", feature = "sasl", feature = "spool"))]
+#[cfg(all(doctest, feature = "admin", feature = "sasl", feature = "spool"))]
 mod manual {
     #[doc = include_str!("../README.md")]
     mod readme {}
+    #[doc = include_str!("../docs/admin.md")]
+    mod admin {}
     #[doc = include_str!("../docs/configuration.md")]
     mod configuration {}
     #[doc = include_str!("../docs/embedding.md")]

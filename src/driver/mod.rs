@@ -26,9 +26,7 @@ use std::time::Duration;
 
 use mio::{Events, Poll, Token};
 
-pub use self::admin::{Admin, BrokerInfo, Metadata, PartitionInfo, TopicInfo};
-#[cfg(feature = "groups")]
-pub use self::admin::{GroupInfo, GroupListing, GroupOffset, MemberInfo, NewTopic};
+pub use self::admin::Admin;
 pub use self::consumer::Consumer;
 pub use self::producer::Producer;
 pub(crate) use self::resolver::Resolver;

@@ -29,7 +29,7 @@ pub fn run(args: &args::Metadata) -> Result<()> {
         }
         write_brokers(output, &metadata)?;
         match args.topic {
-            Some(_) => write_partitions(output, &metadata),
+            Some(_) => write_partitions(output, &metadata.topics),
             None => write_topics(output, &metadata),
         }
     })
@@ -59,9 +59,9 @@ fn write_topics(output: &mut Output, metadata: &Metadata) -> io::Result<()> {
     table::write(output, ["TOPIC", "PARTITIONS", "REPLICAS", "STATE"], rows)
 }
 
-fn write_partitions(output: &mut Output, metadata: &Metadata) -> io::Result<()> {
+pub fn write_partitions(output: &mut Output, topics: &[TopicInfo]) -> io::Result<()> {
     let ids = |ids: &[i32]| cell(Some(ids.iter().map(i32::to_string).collect::<Vec<_>>().join(",")));
-    let rows = metadata.topics.iter().flat_map(|topic| {
+    let rows = topics.iter().flat_map(|topic| {
         topic.partitions.iter().map(move |info| {
             let (number, state) = (info.partition.to_string(), problem(info).unwrap_or(HEALTHY.into()));
             let (replicas, in_sync) = (ids(&info.replicas), ids(&info.in_sync_replicas));

@@ -1,5 +1,6 @@
 //! The `pollka` command: Kafka from a shell, with kcat's flags.
 
+mod acl;
 mod args;
 mod check;
 mod completions;
@@ -52,6 +53,7 @@ fn run() -> anyhow::Result<()> {
         Command::Metadata(args) => metadata::run(&args),
         Command::Topic(command) => topic::run(&command),
         Command::Group(command) => group::run(&command),
+        Command::Acl(command) => acl::run(&command),
         Command::Spool(command) => spool::run(&command),
         Command::Check(client) => check::run(&client),
         Command::Completions { shell } => completions::run(shell),

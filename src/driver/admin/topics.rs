@@ -1,120 +1,105 @@
-//! Creating, growing and deleting topics.
+//! The calls that change topics, their partitions, and configs.
 
-use super::{Admin, Question, Target, Timeout};
-use crate::cluster::check_topic_name;
-use crate::error::{Error, ErrorCode, ErrorKind};
-use crate::wire::parser::Fields;
-use crate::wire::schema::Part;
-use crate::wire::writer::Writer;
-use crate::wire::{Api, requests};
-
-/// A topic to create.
-#[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
-pub struct NewTopic<'a> {
-    /// Its name.
-    pub name: &'a str,
-    /// How many partitions it has, which is how many members of a group can read it at once.
-    pub partitions: u32,
-    /// How many brokers hold each partition, or `None` for the cluster's default, which needs Kafka 2.4.
-    pub replicas: Option<u16>,
-    /// Its settings, such as `retention.ms`.
-    pub configs: &'a [(&'a str, &'a str)],
-}
-
-impl<'a> NewTopic<'a> {
-    /// A topic with the cluster's defaults.
-    pub fn new(name: &'a str, partitions: u32) -> Self {
-        Self { name, partitions, replicas: None, configs: &[] }
-    }
-}
+use super::Admin;
+use crate::admin::calls::brokers::{self, Goal};
+use crate::admin::calls::topics::{self, NewTopic};
+#[cfg(feature = "admin")]
+use crate::admin::decoded::configs::{self, ConfigChange, ConfigEntry, ConfigResource};
+#[cfg(feature = "admin")]
+use crate::admin::decoded::partitions::{self, Election};
+use crate::admin::{CallId, Results};
+use crate::error::Error;
 
 impl Admin {
     /// Creates a topic. It takes a moment more to reach every broker, which the other clients allow for,
     /// and [`wait_for_topic`](Self::wait_for_topic) waits for.
     pub fn create_topic(&mut self, topic: &NewTopic<'_>, timeout_ms: u32) -> Result<(), Error> {
-        let partitions = check_count(topic.partitions)?;
-        let replicas = topic.replicas.map_or(-1, |replicas| replicas.try_into().unwrap_or(i16::MAX));
-        if topic.configs.iter().any(|(name, value)| name.len().max(value.len()) > i16::MAX as usize) {
-            return Err(Error::from(ErrorKind::InvalidArgument).with_detail("a topic's setting is too long"));
-        }
-        let body = &|w: &mut Writer<'_>| {
-            requests::create_topic(w, topic.name, (partitions, replicas), topic.configs, timeout_ms);
-        };
-        let change = Change { api: Api::CreateTopics, body, has_default_replicas: topic.replicas.is_none() };
-        self.change_topic(topic.name, change, timeout_ms)
+        self.run_one(topics::create(&[*topic]), timeout_ms)
     }
 
     /// Gives a topic `partitions` in all. Keys then map to other partitions than before.
     pub fn grow_topic(&mut self, name: &str, partitions: u32, timeout_ms: u32) -> Result<(), Error> {
-        let total = check_count(partitions)?;
-        let body = &|w: &mut Writer<'_>| requests::create_partitions(w, name, total, timeout_ms);
-        self.change_topic(
-            name,
-            Change { api: Api::CreatePartitions, body, has_default_replicas: false },
-            timeout_ms,
-        )
+        self.run_one(topics::grow(&[(name, partitions)]), timeout_ms)
     }
 
     /// Deletes a topic and all of its records.
     pub fn delete_topic(&mut self, name: &str, timeout_ms: u32) -> Result<(), Error> {
-        let body = &|w: &mut Writer<'_>| requests::delete_topic(w, name, timeout_ms);
-        self.change_topic(
-            name,
-            Change { api: Api::DeleteTopics, body, has_default_replicas: false },
-            timeout_ms,
-        )
+        self.run_one(topics::delete(&[name]), timeout_ms)
     }
 
-    fn change_topic(&mut self, name: &str, mut change: Change<'_>, timeout_ms: u32) -> Result<(), Error> {
-        check_topic_name(name)?;
-        let asked = self.ask(Target::Controller, &mut change, &mut Timeout::after(timeout_ms));
-        asked.map_err(|error| error.in_topic(&name.into()))
-    }
-}
-
-fn check_count(partitions: u32) -> Result<i32, Error> {
-    let invalid =
-        || Error::from(ErrorKind::InvalidArgument).with_detail("a topic needs at least one partition");
-    i32::try_from(partitions).ok().filter(|&count| count > 0).ok_or_else(invalid)
-}
-
-struct Change<'a> {
-    api: Api,
-    body: &'a dyn Fn(&mut Writer<'_>),
-    has_default_replicas: bool,
-}
-
-impl Question for Change<'_> {
-    fn api(&self) -> Api {
-        self.api
+    /// Waits until every live broker shows the topic with at least `partitions`, each with a leader.
+    pub fn wait_for_topic(&mut self, name: &str, partitions: u32, timeout_ms: u32) -> Result<(), Error> {
+        self.run(brokers::wait_for(name, Goal::Partitions(partitions)), timeout_ms)
     }
 
-    /// Before version 4 (KIP-464) the broker would only say that -1 is not a replication factor.
-    fn check_version(&self, version: u8) -> Result<(), Error> {
-        if self.has_default_replicas && version < 4 {
-            let error = Error::from(ErrorKind::UnsupportedApi("CreateTopics with default replicas"));
-            return Err(error.with_detail("before Kafka 2.4, a new topic needs its number of replicas"));
-        }
-        Ok(())
+    /// Waits until no live broker shows the topic.
+    pub fn wait_for_deletion(&mut self, name: &str, timeout_ms: u32) -> Result<(), Error> {
+        self.run(brokers::wait_for(name, Goal::Deleted), timeout_ms)
     }
 
-    fn write(&self, w: &mut Writer<'_>, _: i32) {
-        (self.body)(w);
+    /// Creates each topic.
+    pub fn submit_create_topics(&mut self, topics: &[NewTopic<'_>], timeout_ms: u32) -> CallId<Results<()>> {
+        self.submit(topics::create(topics), timeout_ms)
     }
 
-    fn reset(&mut self) {}
-
-    fn read(&mut self, _: Part, _: &Fields) -> usize {
-        0
+    /// Gives each topic so many partitions in all.
+    pub fn submit_grow_topics(&mut self, topics: &[(&str, u32)], timeout_ms: u32) -> CallId<Results<()>> {
+        self.submit(topics::grow(topics), timeout_ms)
     }
 
-    fn finish(&mut self, fields: &Fields) -> Result<(), Error> {
-        match fields.error() {
-            None => Ok(()),
-            Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => Err(ErrorKind::UnknownTopic.into()),
-            Some(code) if fields.text().is_empty() => Err(ErrorKind::Broker(code).into()),
-            Some(code) => Err(Error::from(ErrorKind::Broker(code)).with_detail(fields.text())),
-        }
+    /// Deletes each topic and all of its records.
+    pub fn submit_delete_topics(&mut self, names: &[&str], timeout_ms: u32) -> CallId<Results<()>> {
+        self.submit(topics::delete(names), timeout_ms)
+    }
+
+    /// Submits [`wait_for_topic`](Self::wait_for_topic).
+    pub fn submit_wait_for_topic(&mut self, name: &str, partitions: u32, timeout_ms: u32) -> CallId<()> {
+        self.submit(brokers::wait_for(name, Goal::Partitions(partitions)), timeout_ms)
+    }
+
+    /// Submits [`wait_for_deletion`](Self::wait_for_deletion).
+    pub fn submit_wait_for_deletion(&mut self, name: &str, timeout_ms: u32) -> CallId<()> {
+        self.submit(brokers::wait_for(name, Goal::Deleted), timeout_ms)
+    }
+
+    /// Reads all the configs of each resource, by name.
+    #[cfg(feature = "admin")]
+    pub fn submit_describe_configs(
+        &mut self,
+        resources: &[ConfigResource<'_>],
+        timeout_ms: u32,
+    ) -> CallId<Results<std::vec::Vec<ConfigEntry>>> {
+        self.submit(configs::describe(resources), timeout_ms)
+    }
+
+    /// Makes each resource's changes, all of them or none. It needs Kafka 2.3.
+    #[cfg(feature = "admin")]
+    pub fn submit_alter_configs(
+        &mut self,
+        changes: &[(ConfigResource<'_>, &[ConfigChange<'_>])],
+        timeout_ms: u32,
+    ) -> CallId<Results<()>> {
+        self.submit(configs::alter(changes), timeout_ms)
+    }
+
+    /// Deletes each partition's records before an offset, and gives the offset at which its log then starts.
+    #[cfg(feature = "admin")]
+    pub fn submit_delete_records(
+        &mut self,
+        partitions: &[(&str, i32, i64)],
+        timeout_ms: u32,
+    ) -> CallId<Results<i64>> {
+        self.submit(partitions::delete_records(partitions), timeout_ms)
+    }
+
+    /// Elects a leader for each partition, and gives false for one that needed no election.
+    #[cfg(feature = "admin")]
+    pub fn submit_elect_leaders(
+        &mut self,
+        election: Election,
+        partitions: &[(&str, i32)],
+        timeout_ms: u32,
+    ) -> CallId<Results<bool>> {
+        self.submit(partitions::elect_leaders(election, partitions), timeout_ms)
     }
 }

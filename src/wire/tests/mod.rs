@@ -34,6 +34,7 @@ use std::{format, vec};
 use kafka_protocol::messages::TopicName;
 use kafka_protocol::protocol::StrBytes;
 
+use super::schema::Op;
 use super::{Api, Uuid};
 
 /// The longest name needs two bytes for its compact length.
@@ -71,8 +72,13 @@ impl Topic {
     }
 }
 
+/// Of each API that pollka writes and parses itself.
 fn every_version() -> impl Iterator<Item = (Api, u8)> {
-    Api::ALL.iter().flat_map(|&api| (api.spec().min_version..=api.spec().max_version).map(move |v| (api, v)))
+    let is_own = |api: &&Api| api.on_the_wire() == **api && !matches!(api.spec().reply[0].op, Op::Rest);
+    Api::ALL
+        .iter()
+        .filter(is_own)
+        .flat_map(|&api| (api.spec().min_version..=api.spec().max_version).map(move |v| (api, v)))
 }
 
 fn text(text: &str) -> StrBytes {

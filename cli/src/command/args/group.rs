@@ -19,7 +19,9 @@ Examples:
   # Read the last two hours again
   pollka group reset -b broker:9092 -G workers -t jobs --since 2h
   # Get past the record at offset 41 of partition 2
-  pollka group reset -b broker:9092 -G workers -t jobs -p 2 -o 42";
+  pollka group reset -b broker:9092 -G workers -t jobs -p 2 -o 42
+  # Delete a group that has no members, with its offsets
+  pollka group delete -b broker:9092 -G workers";
 
 #[derive(Subcommand)]
 #[command(after_help = EXAMPLES)]
@@ -33,6 +35,19 @@ pub enum Group {
     /// Set where a group that has no members reads next
     #[command(after_help = [time::HELP, EXAMPLES].join("\n\n"))]
     Reset(Reset),
+    /// Delete groups that have no members, with their offsets
+    #[command(after_help = EXAMPLES)]
+    Delete(DeleteGroups),
+}
+
+#[derive(Args)]
+pub struct DeleteGroups {
+    /// A group; it may repeat
+    #[arg(short = 'G', long = "group", value_name = "GROUP", required = true)]
+    pub groups: Vec<String>,
+
+    #[command(flatten)]
+    pub client: Client,
 }
 
 #[derive(Args)]

@@ -1,5 +1,6 @@
 //! The command line. The doc comments here are its help.
 
+mod acl;
 mod consume;
 mod group;
 mod metadata;
@@ -18,6 +19,7 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, FromArgMatches, Parser, ValueEnum};
 use pollka::Offset;
 
+pub use self::acl::*;
 pub use self::consume::*;
 pub use self::group::*;
 pub use self::metadata::*;
@@ -64,12 +66,15 @@ pub enum Command {
     Consume(Consume),
     /// List brokers, topics and partitions
     Metadata(Metadata),
-    /// Create, grow or delete a topic
+    /// Create, describe, alter, grow or delete a topic
     #[command(subcommand)]
     Topic(Topic),
-    /// List or describe consumer groups, or set their offsets
+    /// List, describe or delete consumer groups, or set their offsets
     #[command(subcommand)]
     Group(Group),
+    /// List, create or delete the rules that say who may do what
+    #[command(subcommand)]
+    Acl(Acl),
     /// Inspect or send what waits in the folder that spool.directory names
     #[command(subcommand)]
     Spool(Spool),

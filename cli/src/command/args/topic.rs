@@ -8,6 +8,10 @@ const EXAMPLES: &str = "\
 Examples:
   # Three partitions on two brokers each, which keep records for a day
   pollka topic create -b broker:9092 -t jobs --partitions 3 --replicas 2 --topic-config retention.ms=86400000
+  # Its partitions, and the settings that it has of its own
+  pollka topic describe -b broker:9092 -t jobs
+  # Keep records for a week, and return another setting to its default
+  pollka topic alter -b broker:9092 -t jobs --topic-config retention.ms=604800000 --delete-config segment.ms
   # Let six members of a group read at once
   pollka topic grow -b broker:9092 -t jobs --partitions 6
   # Delete it, with all of its records
@@ -19,6 +23,12 @@ pub enum Topic {
     /// Create a topic, and wait until every broker shows it with leaders
     #[command(after_help = EXAMPLES)]
     Create(Create),
+    /// Show a topic's partitions and settings
+    #[command(after_help = EXAMPLES)]
+    Describe(DescribeTopic),
+    /// Change some of a topic's settings
+    #[command(after_help = EXAMPLES)]
+    Alter(Alter),
     /// Add partitions; keys then map to other partitions than before
     #[command(after_help = EXAMPLES)]
     Grow(Partitioned),
@@ -60,6 +70,35 @@ pub struct Create {
 
     #[command(flatten)]
     pub partitioned: Partitioned,
+}
+
+#[derive(Args)]
+pub struct DescribeTopic {
+    /// Also show the settings that come from the broker or from Kafka's defaults
+    #[arg(long)]
+    pub all: bool,
+
+    /// Print one line of JSON instead of tables
+    #[arg(short = 'J', long)]
+    pub json: bool,
+
+    #[command(flatten)]
+    pub named: Named,
+}
+
+#[derive(Args)]
+pub struct Alter {
+    /// A setting to give the topic, such as retention.ms; it may repeat
+    #[arg(long = "topic-config", value_name = "NAME=VALUE", value_parser = topic_config)]
+    #[arg(required_unless_present = "deletions")]
+    pub configs: Vec<(String, String)>,
+
+    /// A setting to return to its default; it may repeat
+    #[arg(long = "delete-config", value_name = "NAME")]
+    pub deletions: Vec<String>,
+
+    #[command(flatten)]
+    pub named: Named,
 }
 
 fn topic_config(text: &str) -> Result<(String, String), &'static str> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
-use pollka::{Admin, GroupInfo, GroupProtocol, MemberInfo};
+use pollka::{Admin, GroupInfo, GroupProtocol, MemberInfo, OffsetSpec};
 use serde_json::{Value, json};
 
 use crate::command::console::Console;
@@ -31,11 +31,15 @@ type Rows<'a> = BTreeMap<(String, i32), Row<'a>>;
 
 pub fn run(args::Describe { group, json, client }: &args::Describe) -> Result<()> {
     let (mut admin, console) = (settings::admin(client)?, Console::new(client));
-    let info = admin.describe_group(group, client.timeout_ms)?;
+    let info = admin.submit_describe_groups(&[group], client.timeout_ms);
+    let offsets = admin.submit_group_offsets(&[group], client.timeout_ms);
+    // The leaders are not known yet, and connecting to them only then would add round trips.
+    let _connecting = admin.submit_reach_brokers(client.timeout_ms);
+    let info = admin.wait(info)?.remove(0)?;
     let info = info
         .with_context(|| format!("group {group} does not exist: `pollka group list` names those that do"))?;
     let mut rows = Rows::new();
-    for offset in admin.group_offsets(group, client.timeout_ms)? {
+    for offset in admin.wait(offsets)?.remove(0)? {
         rows.entry((offset.topic, offset.partition)).or_default().committed = Some(offset.offset);
     }
     for member in &info.members {
@@ -56,20 +60,27 @@ pub fn run(args::Describe { group, json, client }: &args::Describe) -> Result<()
 fn add_ends(admin: &mut Admin, rows: &mut Rows<'_>, console: Console, timeout_ms: u32) -> Result<()> {
     let mut names: Vec<&str> = rows.keys().map(|(topic, _)| &**topic).collect();
     names.dedup();
-    let mut silent_leaders = Vec::new();
-    for topic in admin.metadata(Some(&names), timeout_ms)?.topics {
-        check_topic(&topic).unwrap_or_else(|error| console.warn(error));
+    let topics = admin.metadata(Some(&names), timeout_ms)?.topics;
+    let mut queries = Vec::new();
+    let mut leaders = Vec::new();
+    for topic in &topics {
+        check_topic(topic).unwrap_or_else(|error| console.warn(error));
         for info in &topic.partitions {
-            let row = rows.entry((topic.name.clone(), info.partition)).or_default();
-            // A broker that is down costs one timeout, not one for each of its partitions.
-            if !silent_leaders.contains(&info.leader) {
-                match admin.watermarks(&topic.name, info.partition, timeout_ms) {
-                    Ok(watermarks) => row.end = Some(watermarks.high),
-                    Err(error) => {
-                        silent_leaders.extend(error.timed_out().then_some(info.leader));
-                        console.warn(error);
-                    }
-                }
+            queries.push((&*topic.name, info.partition, OffsetSpec::Latest));
+            leaders.push(info.leader);
+        }
+    }
+    let call = admin.submit_list_offsets(&queries, timeout_ms);
+    let mut silent_leaders = Vec::new();
+    for ((&(topic, partition, _), leader), end) in queries.iter().zip(leaders).zip(admin.wait(call)?) {
+        let row = rows.entry((topic.into(), partition)).or_default();
+        match end {
+            Ok(end) => row.end = end,
+            // A broker that is down gets one warning, not one for each of its partitions.
+            Err(_) if silent_leaders.contains(&leader) => {}
+            Err(error) => {
+                silent_leaders.extend(error.timed_out().then_some(leader));
+                console.warn(error);
             }
         }
     }

@@ -215,17 +215,22 @@ fn fill_admin_reply(r: &mut Reply, api: Api, v: u8) {
             r.end(tagged!(v, ConsumerGroupDescribeResponse { groups: vec![group] }), [(Error, 69)]);
         }
         Api::CreateTopics => {
+            r.expect(Part::Entry, [(Error, 36)]).text = Some("a".into());
+            r.expect(Part::Message, []).text = why.as_deref().map(Into::into);
             let config = tagged!(
                 v,
                 create_topics_response::CreatableTopicConfigs { name: text("k"), value: Some(text("v")) }
             );
-            let topic = tagged!(v, create_topics_response::CreatableTopicResult { error_code: 36, error_message: why, configs[5..]: Some(vec![config]) });
+            let topic = tagged!(v, create_topics_response::CreatableTopicResult { name: TOPICS[0].name(), error_code: 36, error_message: why, configs[5..]: Some(vec![config]) });
             r.end(tagged!(v, CreateTopicsResponse { topics: vec![topic] }), [(Error, 36)]);
         }
         Api::CreatePartitions => {
+            r.expect(Part::Entry, [(Error, 37)]).text = Some("a".into());
+            r.expect(Part::Message, []).text = why.as_deref().map(Into::into);
             let topic = tagged!(
                 v,
                 create_partitions_response::CreatePartitionsTopicResult {
+                    name: TOPICS[0].name(),
                     error_code: 37,
                     error_message: why
                 }
@@ -233,7 +238,11 @@ fn fill_admin_reply(r: &mut Reply, api: Api, v: u8) {
             r.end(tagged!(v, CreatePartitionsResponse { results: vec![topic] }), [(Error, 37)]);
         }
         Api::DeleteTopics => {
-            let topic = tagged!(v, delete_topics_response::DeletableTopicResult { error_code: 3, error_message[5..]: why });
+            r.expect(Part::Entry, [(Error, 3)]).text = Some("a".into());
+            if v >= 5 {
+                r.expect(Part::Message, []).text = why.as_deref().map(Into::into);
+            }
+            let topic = tagged!(v, delete_topics_response::DeletableTopicResult { name: Some(TOPICS[0].name()), error_code: 3, error_message[5..]: why });
             r.end(tagged!(v, DeleteTopicsResponse { responses: vec![topic] }), [(Error, 3)]);
         }
         _ => panic!("no reply of {api:?} is checked"),

@@ -212,21 +212,23 @@ fn check_admin_request(check: Check, api: Api, v: u8) {
                     configs: vec![config]
                 }
             );
-            let expected = message!(v, CreateTopicsRequest { topics: vec![topic], timeout_ms: 9 });
-            check.writes(expected, |w, _| requests::create_topic(w, "a", (3, 2), &[("k", "v")], 9));
+            let expected = message!(v, CreateTopicsRequest { topics: vec![topic; 2], timeout_ms: 9 });
+            let configs = &[("k".into(), "v".into())];
+            let creation = |_| requests::Creation { name: "a", partitions: 3, replicas: 2, configs };
+            check.writes(expected, |w, _| requests::create_topics(w, (0..2).map(creation), 9));
         }
         Api::CreatePartitions => {
             let topic = message!(
                 v,
                 create_partitions_request::CreatePartitionsTopic { name: name, count: 4, assignments: None }
             );
-            let expected = message!(v, CreatePartitionsRequest { topics: vec![topic], timeout_ms: 9 });
-            check.writes(expected, |w, _| requests::create_partitions(w, "a", 4, 9));
+            let expected = message!(v, CreatePartitionsRequest { topics: vec![topic; 2], timeout_ms: 9 });
+            check.writes(expected, |w, _| requests::create_partitions(w, [("a", 4); 2].into_iter(), 9));
         }
         Api::DeleteTopics => {
             check.writes(
-                message!(v, DeleteTopicsRequest { topic_names: vec![name], timeout_ms: 9 }),
-                |w, _| requests::delete_topic(w, "a", 9),
+                message!(v, DeleteTopicsRequest { topic_names: vec![name; 2], timeout_ms: 9 }),
+                |w, _| requests::delete_topics(w, ["a"; 2].into_iter(), 9),
             );
         }
         _ => panic!("no request of {api:?} is checked"),
