@@ -59,10 +59,12 @@ extern crate alloc;
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
+mod address;
 #[cfg(feature = "std")]
 mod admin;
 mod cluster;
 mod codec;
+mod compression;
 mod config;
 mod connection;
 mod consumer;
@@ -73,6 +75,7 @@ mod metrics;
 #[cfg(feature = "mock")]
 pub mod mock;
 mod network;
+mod partitioner;
 mod plan;
 mod pool;
 mod producer;
@@ -83,12 +86,14 @@ mod sasl;
 mod spool;
 mod status;
 mod time;
+mod varint;
 mod wire;
 
 /// The version of rustls that [`Config::tls`] takes.
 #[cfg(feature = "tls")]
 pub use rustls;
 
+pub use crate::address::Address;
 #[cfg(all(feature = "groups", feature = "std"))]
 pub use crate::admin::calls::{
     group_offsets::GroupOffset,
@@ -110,7 +115,7 @@ pub use crate::admin::{
     calls::metadata::{BrokerInfo, Metadata, PartitionInfo, TopicInfo},
     calls::offsets::OffsetSpec,
 };
-pub use crate::codec::{CodecError, Compression};
+pub use crate::compression::{CodecError, Compression};
 pub use crate::config::{
     Acks, Assignor, Config, GroupProtocol, HostCheck, IsolationLevel, Mechanism, OffsetReset, Property,
     Scope, SecurityProtocol, SpoolOverflow,
@@ -126,9 +131,9 @@ pub use crate::error::{
     Error, ErrorCode, ErrorKind, GroupError, LinkError, LoginError, ProduceError, SpoolError, TlsError,
 };
 pub use crate::metrics::{BrokerStats, Metrics, PartitionStats, TopicStats, Traffic};
-pub use crate::network::Address;
+pub use crate::partitioner::{CustomPartitioner, Partitioner};
 pub use crate::plan::Plan;
-pub use crate::producer::{CustomPartitioner, Failure, Outcome, Partitioner, Report};
+pub use crate::producer::{Failure, Outcome, Report};
 pub use crate::record::{ConsumedRecord, Header, Headers, Record, Topic};
 #[cfg(feature = "spool")]
 pub use crate::spool::{RefusedRecord, SpoolStatus, SpoolTopic};
@@ -139,11 +144,11 @@ pub use crate::status::{Event, Stats};
 /// The host supplies byte streams through [`Network`](core::Network), the time as an argument, and a
 /// random seed.
 pub mod core {
+    #[cfg(feature = "sasl")]
+    pub use crate::config::{Crypto, ScramHash};
     pub use crate::consumer::Consumer;
     pub use crate::network::Network;
     pub use crate::producer::Producer;
-    #[cfg(feature = "sasl")]
-    pub use crate::sasl::{Crypto, ScramHash};
     pub use crate::time::{Instant, Now};
 }
 

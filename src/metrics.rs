@@ -4,7 +4,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt::{self, Display, Formatter, Write};
 
-use crate::network::Address;
+use crate::address::Address;
 use crate::status::Stats;
 
 /// A client's figures at one moment. Making it allocates, outside the budget.

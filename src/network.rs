@@ -1,15 +1,8 @@
 //! What the core asks of its host's network.
 
-use alloc::sync::Arc;
-use core::fmt;
-use core::str::FromStr;
-
-use crate::config::SecurityProtocol;
-use crate::error::{Error, ErrorKind};
+use crate::address::Address;
+use crate::error::Error;
 use crate::time::Instant;
-
-/// The longest host name that DNS allows.
-pub(crate) const MAX_HOST_BYTES: usize = 253;
 
 pub(crate) const MAX_PIECES: usize = 32;
 
@@ -54,91 +47,4 @@ pub trait Network {
 pub(crate) struct Io<'a> {
     pub network: &'a mut dyn Network,
     pub now: Instant,
-}
-
-/// A broker's host and port. It parses from `host`, `host:port` or `[v6]:port`.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Address {
-    host: Arc<str>,
-    port: u16,
-}
-
-impl Address {
-    pub(crate) fn new(host: &str, port: u16) -> Self {
-        Self { host: host.into(), port }
-    }
-
-    /// A name, or an IP address without brackets.
-    pub fn host(&self) -> &str {
-        &self.host
-    }
-
-    /// The TCP port.
-    pub fn port(&self) -> u16 {
-        self.port
-    }
-
-    /// Parses addresses separated by commas or white space.
-    pub(crate) fn parse_list(
-        list: &str,
-        protocol: SecurityProtocol,
-    ) -> impl Iterator<Item = Result<Self, Error>> {
-        list.split(|c: char| c == ',' || c.is_whitespace()).filter(|item| !item.is_empty()).map(move |item| {
-            match split_scheme(item) {
-                Some((scheme, rest)) if scheme.eq_ignore_ascii_case(&protocol.scheme()) => rest.parse(),
-                _ => item.parse(),
-            }
-        })
-    }
-
-    pub(crate) fn is_legal_host(host: &str) -> bool {
-        (1..=MAX_HOST_BYTES).contains(&host.len())
-            && host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_:%".contains(&byte))
-    }
-}
-
-/// Searches for a character, because the search for a string takes 2 KiB of code.
-fn split_scheme(text: &str) -> Option<(&str, &str)> {
-    let (scheme, rest) = text.split_once(':')?;
-    Some((scheme, rest.strip_prefix("//")?))
-}
-
-impl FromStr for Address {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        let invalid = |why: &str| {
-            Error::from(ErrorKind::InvalidSetting).with_detail(format_args!("broker address {text:?} {why}"))
-        };
-        if text.contains('@') {
-            let rule = "a broker address cannot hold credentials: use sasl.username and sasl.password";
-            return Err(Error::from(ErrorKind::InvalidSetting).with_detail(rule));
-        }
-        if split_scheme(text).is_some() {
-            return Err(invalid("has a scheme that is not security.protocol: write host:port"));
-        }
-        let (host, port) = match text.rsplit_once(':') {
-            Some((host, port)) if !text.ends_with(']') => (host, port),
-            _ => (text, "9092"),
-        };
-        let host = match host.strip_prefix('[').and_then(|host| host.strip_suffix(']')) {
-            Some(bracketed) => bracketed,
-            None if host.contains(':') => return Err(invalid("needs brackets for IPv6, as in [::1]:9092")),
-            None => host,
-        };
-        match port.parse() {
-            Ok(0) | Err(_) => Err(invalid("needs a port from 1 to 65535")),
-            Ok(_) if !Self::is_legal_host(host) => Err(invalid("needs a host name or an IP address")),
-            Ok(port) => Ok(Self::new(host, port)),
-        }
-    }
-}
-
-impl fmt::Display for Address {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.host.contains(':') {
-            true => write!(f, "[{}]:{}", self.host, self.port),
-            false => write!(f, "{}:{}", self.host, self.port),
-        }
-    }
 }

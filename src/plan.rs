@@ -4,9 +4,9 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::mem::MaybeUninit;
 
+use crate::address::Address;
 use crate::config::{Config, Settings, invalid};
 use crate::error::{Error, ErrorKind};
-use crate::network::Address;
 
 /// What the client's own structure, its settings and the driver take, whatever the tables hold.
 const FIXED_BYTES: usize = 6 * 1024;

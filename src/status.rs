@@ -1,7 +1,7 @@
 //! What a client tells its application apart from records: events and counters.
 
+use crate::address::Address;
 use crate::error::{Error, ErrorKind};
-use crate::network::Address;
 
 /// Something that happened. Each is also logged.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -5,8 +5,8 @@ use alloc::sync::Arc;
 use core::fmt;
 
 use super::routes::Routes;
+use crate::address::Address;
 use crate::error::{Error, ErrorCode, ErrorKind, LinkError};
-use crate::network::Address;
 use crate::wire::Api;
 use crate::wire::parser::Fields;
 use crate::wire::schema::Part;

@@ -2,9 +2,9 @@
 
 use alloc::vec::Vec;
 
+use crate::address::{Address, MAX_HOST_BYTES};
 use crate::config::SecurityProtocol;
 use crate::error::{Error, ErrorKind};
-use crate::network::{Address, MAX_HOST_BYTES};
 use crate::plan::Plan;
 use crate::time::Instant;
 

@@ -2,9 +2,10 @@
 
 use super::metadata::advertised_port;
 use super::{BrokerId, Cluster, ConnectionId, Role, Update};
+use crate::address::Address;
 use crate::connection::{Call, Incoming};
 use crate::error::{Error, ErrorCode, ErrorKind};
-use crate::network::{Address, Io};
+use crate::network::Io;
 use crate::time::Instant;
 use crate::wire::{Api, requests};
 

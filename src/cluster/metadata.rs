@@ -3,10 +3,11 @@
 use super::brokers::{Link, Listed};
 use super::topics::Problem;
 use super::{BrokerId, Cluster, ConnectionId, Role, Route, TopicId, Update};
+use crate::address::Address;
 use crate::config::Settings;
 use crate::connection::{Call, Incoming};
 use crate::error::{Error, ErrorCode, ErrorKind, LinkError};
-use crate::network::{Address, Io};
+use crate::network::Io;
 use crate::record::crc_append;
 use crate::time::{Backoff, Instant};
 use crate::wire::parser::Fields;

@@ -211,7 +211,7 @@ impl Cluster {
     }
 
     #[cfg(feature = "std")]
-    pub fn address_of(&self, id: ConnectionId) -> Option<&crate::network::Address> {
+    pub fn address_of(&self, id: ConnectionId) -> Option<&crate::address::Address> {
         self.brokers[self.broker_of(id)].address.as_ref()
     }
 

@@ -1,7 +1,12 @@
 //! Settings, by typed method or by librdkafka's property names.
 
+mod bootstrap;
+#[cfg(feature = "sasl")]
+mod crypto;
 mod groups;
 mod properties;
+#[cfg(feature = "std")]
+mod resolver;
 mod security;
 mod values;
 
@@ -10,8 +15,12 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 
+#[cfg(feature = "sasl")]
+pub use self::crypto::{Crypto, ScramHash};
 pub use self::groups::{Assignor, GroupProtocol};
 pub(crate) use self::properties::Settings;
+#[cfg(feature = "std")]
+pub(crate) use self::resolver::Resolver;
 pub use self::security::{HostCheck, Mechanism, SecurityProtocol};
 #[cfg(feature = "sasl")]
 pub(crate) use self::security::{MAX_SECRET_BYTES, Secret};
@@ -37,11 +46,11 @@ pub struct Config {
     /// `message.max.bytes` was raised for a rare large record, and not because the cluster takes such requests.
     pub(crate) keeps_default_request_size: bool,
     #[cfg(feature = "std")]
-    pub(crate) resolver: Option<crate::driver::Resolver>,
+    pub(crate) resolver: Option<Resolver>,
     #[cfg(feature = "tls")]
-    pub(crate) tls: Option<crate::driver::TlsConfig>,
+    pub(crate) tls: Option<alloc::sync::Arc<rustls::ClientConfig>>,
     #[cfg(feature = "sasl")]
-    pub(crate) crypto: Option<alloc::sync::Arc<dyn crate::sasl::Crypto>>,
+    pub(crate) crypto: Option<alloc::sync::Arc<dyn Crypto>>,
 }
 
 impl Config {

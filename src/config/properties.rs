@@ -7,9 +7,9 @@ use super::groups::{Assignor, GroupProtocol};
 use super::security::{HostCheck, MAX_SECRET_BYTES, Mechanism, Secret, SecurityProtocol};
 use super::values::{Acks, IsolationLevel, Limits, OffsetReset, SpoolOverflow, Value};
 use super::{Config, MAX_SPOOL_BYTES, Property, Scope};
-use crate::codec::Compression;
+use crate::compression::Compression;
 use crate::error::Error;
-use crate::producer::Partitioner;
+use crate::partitioner::Partitioner;
 
 const MAX: i64 = i32::MAX as i64;
 const PEM_BYTES: i64 = 1 << 20;

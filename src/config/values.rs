@@ -7,8 +7,8 @@ use core::ops::RangeInclusive;
 
 use super::groups::GroupProtocol;
 use super::security::{HostCheck, Mechanism, SecurityProtocol};
-use crate::codec::Compression;
-use crate::producer::Partitioner;
+use crate::compression::Compression;
+use crate::partitioner::Partitioner;
 
 /// Who must have a record before the broker acknowledges it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

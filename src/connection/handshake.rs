@@ -1,9 +1,10 @@
 //! From a closed connection to a ready one: connecting, agreeing on versions, then logging in.
 
 use super::{Call, Connection, Incoming, Latency, Request, Shared, State};
+use crate::address::Address;
 use crate::config::invalid;
 use crate::error::{ErrorCode, ErrorKind};
-use crate::network::{Address, Io};
+use crate::network::Io;
 use crate::pool::Pool;
 use crate::time::Instant;
 use crate::wire::schema::{Field, Part};

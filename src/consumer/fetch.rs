@@ -260,9 +260,7 @@ impl Consumer {
         let call = Call { api: Api::Fetch, version, wait_ms: Some(wait_ms) };
         let socket = &mut self.cluster.connections[connection.0];
         let rack = self.rack.name(io.now);
-        if !socket.send(&mut self.cluster.shared, io.now, call, |w| {
-            requests::fetch_from_rack(w, fetch, rack, items)
-        }) {
+        if !socket.send(&mut self.cluster.shared, io.now, call, |w| requests::fetch(w, fetch, rack, items)) {
             return;
         }
         for assigned in partitions.iter_mut().filter(|a| is_member(a)) {

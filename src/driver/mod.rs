@@ -29,10 +29,7 @@ use mio::{Events, Poll, Token};
 pub use self::admin::Admin;
 pub use self::consumer::Consumer;
 pub use self::producer::Producer;
-pub(crate) use self::resolver::Resolver;
 use self::sockets::Sockets;
-#[cfg(feature = "tls")]
-pub(crate) use self::tls::TlsConfig;
 use self::wait::Wake;
 pub use self::wait::{Waker, Watch, wait};
 #[cfg(feature = "groups")]

@@ -1,45 +1,17 @@
 //! Name lookup that never blocks the loop.
 
-use std::fmt;
 use std::io;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::sync::{Arc, OnceLock};
 use std::vec::Vec;
 
-use crate::config::Config;
-use crate::network::Address;
+use crate::address::Address;
+use crate::config::Resolver;
 
 /// More addresses than this for one name are not tried.
 const MAX_ADDRESSES: usize = 16;
 /// The C library's resolver needs little, and the default would reserve megabytes.
 const STACK_BYTES: usize = 256 << 10;
-
-type Resolve = dyn Fn(&str, u16) -> io::Result<Vec<SocketAddr>> + Send + Sync;
-
-/// An application's own name lookup.
-#[derive(Clone)]
-pub(crate) struct Resolver(Arc<Resolve>);
-
-impl fmt::Debug for Resolver {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Resolver")
-    }
-}
-
-impl Config {
-    /// Replaces name lookup with `resolve(host, port)`, which `poll` calls inline for every connection.
-    ///
-    /// By default each name that is not an IP address is looked up on a short-lived thread, the only
-    /// one that pollka ever starts.
-    #[must_use]
-    pub fn resolver(
-        mut self,
-        resolve: impl Fn(&str, u16) -> io::Result<Vec<SocketAddr>> + Send + Sync + 'static,
-    ) -> Self {
-        self.resolver = Some(Resolver(Arc::new(resolve)));
-        self
-    }
-}
 
 /// A lookup, which may still be running.
 #[derive(Debug)]

@@ -11,13 +11,15 @@ use mio::net::TcpStream;
 use mio::{Interest, Registry, Token};
 use rustix::net::sockopt;
 
-use super::resolver::{Lookup, Resolver};
+use super::resolver::Lookup;
 use super::stream::{Stream, link_error, moved};
 #[cfg(feature = "tls")]
 use super::tls::{Session, Tls};
+use crate::address::Address;
 use crate::config::Config;
+use crate::config::Resolver;
 use crate::error::{Error, LinkError};
-use crate::network::{Address, MAX_PIECES, Network};
+use crate::network::{MAX_PIECES, Network};
 
 pub(super) struct Sockets {
     table: Vec<Socket>,

@@ -14,8 +14,8 @@ pub use self::code::ErrorCode;
 pub use self::group::GroupError;
 pub use self::security::{LoginError, TlsError};
 pub use self::spool::SpoolError;
-use crate::codec::CodecError;
-use crate::network::Address;
+use crate::address::Address;
+use crate::compression::CodecError;
 
 /// An [`ErrorKind`] with the broker, topic, partition and offset that it concerns.
 ///

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::io::Read;
 
 use super::{Cluster, ConnectionId};
+use crate::address::Address;
 use crate::error::{Error, LinkError};
-use crate::network::{Address, Network};
+use crate::network::Network;
 
 /// Joins one client of [`core`](crate::core) to a [`Cluster`], with no delay and no loss.
 ///

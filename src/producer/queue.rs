@@ -15,7 +15,7 @@ use crate::error::{Error, ErrorKind};
 use crate::pool::{Chain, Pool};
 use crate::record::{HEADER_BYTES, Prefix};
 use crate::time::{Instant, Now};
-use crate::wire::varint::Sink;
+use crate::varint::Sink;
 
 /// Space that must stay free.
 #[derive(Debug, Default, Clone, Copy)]

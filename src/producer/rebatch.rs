@@ -17,7 +17,7 @@ use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::record::{RawRecord, record_len};
 use crate::status::Event;
 use crate::time::Instant;
-use crate::wire::varint::Sink;
+use crate::varint::Sink;
 
 /// The most bytes partitioned in one turn, which keeps a turn short in a large budget.
 const TURN_BYTES: usize = 1 << 20;

@@ -2,7 +2,7 @@
 
 use byteorder::{BigEndian, ByteOrder};
 
-use crate::wire::varint::Sink;
+use crate::varint::Sink;
 
 pub(crate) const HEADER_BYTES: usize = 61;
 /// The base offset and the length, which the length does not count.

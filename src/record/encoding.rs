@@ -1,7 +1,7 @@
 //! One record on the wire: a prefix that depends on its batch, then a body that does not.
 
 use super::{Headers, Record};
-use crate::wire::varint::{Sink, signed_len, take_signed, take_unsigned};
+use crate::varint::{Sink, signed_len, take_signed, take_unsigned};
 
 /// What places a record in its batch.
 #[derive(Debug, Clone, Copy)]

@@ -3,7 +3,7 @@
 use core::fmt;
 
 use super::encoding::{nullable_len, put_nullable, take_nullable};
-use crate::wire::varint::{self, Sink};
+use crate::varint::{self, Sink};
 
 /// One header. Names may repeat.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! Encoding a record whose numbers all fit two bytes, a word at a time. Nearly every record is one.
 
 use super::Record;
-use crate::wire::varint::Sink;
+use crate::varint::Sink;
 
 /// The least number whose varint takes three bytes.
 const LIMIT: usize = 1 << 13;

@@ -10,8 +10,7 @@ use core::fmt;
 
 pub(crate) use self::oauth::Tokens;
 use self::scram::Scram;
-pub use self::scram::{Crypto, ScramHash};
-use crate::config::{Config, Mechanism, Secret, invalid};
+use crate::config::{Config, Mechanism, ScramHash, Secret, invalid};
 use crate::error::{Error, LoginError};
 use crate::time::Instant;
 

@@ -10,44 +10,11 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
 use super::{Exchange, printable};
-use crate::config::{Config, Secret, invalid};
+use crate::config::{Config, Crypto, ScramHash, Secret, invalid};
 use crate::error::{Error, ErrorKind, LoginError};
 
 /// Fewer would make the proof easy to crack, and more would stall the loop. Kafka allows up to 16,384.
 const ROUNDS: RangeInclusive<u32> = 4096..=65_536;
-
-/// The hash function of a SCRAM mechanism.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum ScramHash {
-    /// SHA-256.
-    Sha256,
-    /// SHA-512.
-    Sha512,
-}
-
-/// The cryptography that SCRAM needs. The `tls` feature brings its own.
-pub trait Crypto: Send + Sync {
-    /// Fills `bytes` from a secure source. False if it cannot.
-    fn random(&self, bytes: &mut [u8]) -> bool;
-
-    /// The hash of `data`.
-    fn hash(&self, hash: ScramHash, data: &[u8]) -> Vec<u8>;
-
-    /// The HMAC of `data` under `key`.
-    fn hmac(&self, hash: ScramHash, key: &[u8], data: &[u8]) -> Vec<u8>;
-
-    /// PBKDF2 with that HMAC, as long as the hash.
-    fn pbkdf2(&self, hash: ScramHash, password: &[u8], salt: &[u8], rounds: u32) -> Vec<u8>;
-}
-
-impl Config {
-    /// Supplies the cryptography for SCRAM, which a build without the `tls` feature lacks.
-    #[must_use]
-    pub fn crypto(mut self, crypto: impl Crypto + 'static) -> Self {
-        self.crypto = Some(Arc::new(crypto));
-        self
-    }
-}
 
 pub(crate) struct Scram {
     crypto: Arc<dyn Crypto>,

@@ -5,7 +5,7 @@ use core::fmt::{Display, Write};
 use super::moment::Era;
 use crate::codec::Compression;
 use crate::record::crc_append;
-use crate::wire::varint::{Sink, take_signed, take_unsigned};
+use crate::varint::{Sink, take_signed, take_unsigned};
 
 /// The second byte is the format.
 pub(super) const MARKER: [u8; 2] = [0xf5, 2];

@@ -3,7 +3,7 @@
 use super::moment::{Era, Moment};
 use crate::producer::Origin;
 use crate::record::{RawRecord, Record, Topic, crc_append};
-use crate::wire::varint::{Sink, take_signed, take_unsigned};
+use crate::varint::{Sink, take_signed, take_unsigned};
 
 /// The most that an entry adds to a record's key, value and headers.
 pub(super) const PREFIX_BYTES: usize = 1 + 3 * 10 + 2 * 5 + 3 + 4;

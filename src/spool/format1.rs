@@ -22,7 +22,7 @@ use crate::config::MAX_SPOOL_BYTES;
 use crate::error::Error;
 use crate::producer::Codec;
 use crate::record::crc_append;
-use crate::wire::varint::{Sink, take_signed};
+use crate::varint::{Sink, take_signed};
 
 const FILE_BYTES: u64 = 1 << 20;
 const MARKER: [u8; 2] = [0xf5, 1];

@@ -2,7 +2,7 @@
 
 use crate::producer::{STEP_MS, is_possible};
 use crate::time::{Instant, Now};
-use crate::wire::varint::Sink;
+use crate::varint::Sink;
 
 /// The start of 2001. An earlier time is from a clock that was not set, and gives no age.
 const EARLIEST_MS: i64 = 978_307_200_000;

@@ -6,7 +6,7 @@ use super::chunk::Text;
 use super::storage::{Name, Storage};
 use crate::error::{Error, SpoolError};
 use crate::record::crc_append;
-use crate::wire::varint::{Sink, take_signed, take_unsigned};
+use crate::varint::{Sink, take_signed, take_unsigned};
 
 pub(super) const PAGE_BYTES: usize = 4096;
 pub(super) const MAGIC: &[u8; 12] = b"pollka spool";

@@ -13,8 +13,9 @@ use super::tickets::Ticket;
 use crate::cluster::MAX_TOPIC_BYTES;
 use crate::codec::{Compression, Decoder};
 use crate::config::{Config, Settings};
+use crate::partitioner::Partitioner;
 use crate::plan::Plan;
-use crate::producer::{Partitioner, Producer};
+use crate::producer::Producer;
 
 /// For the folder's path.
 const PATH_BYTES: usize = 4096;

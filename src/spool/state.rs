@@ -12,7 +12,7 @@ use super::storage::{Name, Storage};
 use super::store::Store;
 use crate::config::MAX_SPOOL_BYTES;
 use crate::error::Error;
-use crate::wire::varint::Sink;
+use crate::varint::Sink;
 
 /// A table's place must fit sixteen bits.
 pub(super) const MAX_BACKLOGS: usize = 1 << 16;

@@ -13,7 +13,7 @@ use super::store::Store;
 use crate::codec::Compression;
 use crate::error::Error;
 use crate::producer::Codec;
-use crate::wire::varint::Sink;
+use crate::varint::Sink;
 
 /// The entries of one chunk, unless a single record is larger. More would compress a little better, but
 /// damage may cost a whole chunk, and a later run needs the budget to read one.

@@ -2,7 +2,7 @@
 //!
 //! A subscription or an assignment can be larger than a small budget, so neither is ever held whole.
 
-use super::varint::Sink;
+use crate::varint::Sink;
 
 /// Version 2 adds the generation. Every client reads a newer version as far as it knows it.
 const VERSION: i16 = 2;

@@ -7,7 +7,6 @@ pub(crate) mod requests;
 pub(crate) mod schema;
 #[cfg(test)]
 mod tests;
-pub(crate) mod varint;
 pub(crate) mod writer;
 
 use self::schema::Step;

@@ -3,8 +3,9 @@
 use byteorder::{BigEndian, ByteOrder};
 
 use super::schema::{Field, Op, Part, Step, UNPARSED};
-use super::{Api, Uuid, varint};
+use super::{Api, Uuid};
 use crate::error::{ErrorCode, LinkError};
+use crate::varint;
 
 /// The most input that any step needs at once.
 pub(crate) const LOOKAHEAD_BYTES: usize = 16;

@@ -1,8 +1,8 @@
 //! Encodes one request into the control pool.
 
-use super::varint::Sink;
 use super::{Api, Uuid};
 use crate::pool::{Chain, Pool};
+use crate::varint::Sink;
 
 /// What one [`Writer::attach`] stores beside the request.
 pub(crate) const SPLICE_BYTES: usize = 12;

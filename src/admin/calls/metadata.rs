@@ -5,12 +5,12 @@ use alloc::collections::BTreeMap;
 use alloc::string::String;
 use alloc::vec::Vec;
 
+use crate::address::Address;
 use crate::admin::question::{Body, Draft, Ending, LEFT_OUT, Question, Reply, Target, verdict};
 use crate::admin::routes::{Route, Routes};
 use crate::admin::{Results, Step};
 use crate::cluster::{BAD_ADDRESS, advertised_port, check_topic_name};
 use crate::error::{Error, ErrorCode, ErrorKind};
-use crate::network::Address;
 use crate::wire::parser::Fields;
 use crate::wire::schema::{Field, Part};
 use crate::wire::{Api, requests};

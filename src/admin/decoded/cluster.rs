@@ -7,11 +7,11 @@ use kafka_protocol::messages::describe_cluster_response::DescribeClusterBroker;
 use kafka_protocol::messages::{DescribeClusterRequest, DescribeClusterResponse};
 
 use super::{Decoded, encode, outcome, owned};
+use crate::address::Address;
 use crate::admin::Step;
 use crate::admin::question::{Body, Draft, Question, Target};
 use crate::cluster::BAD_ADDRESS;
 use crate::error::Error;
-use crate::network::Address;
 use crate::wire::Api;
 
 /// A cluster and its live brokers.

@@ -25,8 +25,8 @@ use kafka_protocol::protocol::{Decodable, Encodable, StrBytes};
 use super::calls::offsets::Partition;
 use super::question::{Body, Ending, Reply, explained_verdict};
 use crate::error::{Error, ErrorCode, ErrorKind, LinkError};
+use crate::varint::Sink;
 use crate::wire::Api;
-use crate::wire::varint::Sink;
 
 /// What a byte of a reply is counted as. The budget allows twice that, and the worst case, a structure of a
 /// few bytes with a tagged field, decodes to about 64 times its size.

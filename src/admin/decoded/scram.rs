@@ -16,8 +16,8 @@ use kafka_protocol::messages::{
 use super::{Decoded, encode, outcome, owned, text};
 use crate::admin::question::{Body, Draft, LEFT_OUT, Question, Target, check_length, invalid};
 use crate::admin::{Results, Step};
+use crate::config::{Crypto, ScramHash};
 use crate::error::{Error, ErrorKind};
-use crate::sasl::{Crypto, ScramHash};
 use crate::wire::Api;
 
 /// What a broker accepts.

@@ -133,7 +133,7 @@ impl Consumer {
 
     /// Whether `batch` is of a partition that has been assigned ever since it was delivered.
     #[cfg(feature = "std")]
-    pub(crate) fn owns(&self, batch: &crate::Batch) -> bool {
+    pub(crate) fn owns(&self, batch: &crate::consumer::Batch) -> bool {
         let index = self.index_of(batch.topic(), batch.partition());
         index
             .and_then(|index| self.assignment.ownerships.get(index))

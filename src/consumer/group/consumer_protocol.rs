@@ -94,7 +94,7 @@ impl ConsumerProtocol {
                 .partitions
                 .iter()
                 .map(|a| (view.topics[a.key.topic].wire_name(), a.key.partition));
-            requests::consumer_group_heartbeat_with_regex(
+            requests::consumer_group_heartbeat(
                 w,
                 Member { generation, ..group.identity.wire() },
                 regex.filter(|_| is_full),

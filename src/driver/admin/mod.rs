@@ -42,7 +42,7 @@ pub struct Admin {
     core: admin::Admin,
     driver: Driver,
     #[cfg(all(feature = "admin", feature = "sasl"))]
-    crypto: Option<std::sync::Arc<dyn crate::sasl::Crypto>>,
+    crypto: Option<std::sync::Arc<dyn crate::config::Crypto>>,
 }
 
 impl Admin {

@@ -9,7 +9,7 @@ use crate::admin::decoded::acls;
 use crate::admin::decoded::scram::{self, NewScramCredential, ScramUser};
 use crate::admin::{CallId, Results};
 #[cfg(feature = "sasl")]
-use crate::sasl::ScramHash;
+use crate::config::ScramHash;
 
 impl Admin {
     /// Creates each ACL. One that exists already is no error.

@@ -6,7 +6,7 @@ use std::vec::Vec;
 use ring::rand::{SecureRandom, SystemRandom};
 use ring::{digest, hmac, pbkdf2};
 
-use crate::sasl::{Crypto, ScramHash};
+use crate::config::{Crypto, ScramHash};
 
 pub(in crate::driver) struct Ring;
 

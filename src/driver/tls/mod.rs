@@ -1,4 +1,4 @@
-//! TLS, by rustls. Nothing outside this folder knows the library.
+//! TLS, by rustls.
 
 #[cfg(feature = "sasl")]
 mod crypto;
@@ -12,4 +12,3 @@ mod verifier;
 pub(super) use self::crypto::Ring;
 pub(super) use self::session::Session;
 pub(super) use self::settings::Tls;
-pub(crate) use self::settings::TlsConfig;

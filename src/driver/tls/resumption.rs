@@ -14,7 +14,7 @@ use rustls::client::{
 };
 use rustls::pki_types::ServerName;
 
-use crate::network::Address;
+use crate::address::Address;
 use crate::time::Instant;
 
 const MAX_BROKERS: usize = 16;

@@ -13,12 +13,12 @@ use rustls::{ClientConfig, ClientConnection};
 use super::resumption::Brokers;
 use super::verifier::Lenient;
 use super::{Session, identity};
+use crate::address::Address;
 use crate::config::{Config, HostCheck, Scope, Settings, invalid};
 use crate::driver::clock;
 use crate::error::{Error, TlsError};
-use crate::network::Address;
 
-pub(crate) type TlsConfig = Arc<ClientConfig>;
+type TlsConfig = Arc<ClientConfig>;
 
 impl Config {
     /// Uses the application's own rustls configuration, in place of the `ssl.*` settings.

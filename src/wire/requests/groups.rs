@@ -3,7 +3,7 @@
 use core::ops::Range;
 
 use super::{NO_TOPIC_IDS, Query};
-use crate::wire::varint::Sink;
+use crate::varint::Sink;
 use crate::wire::writer::{TopicName, Writer};
 
 const PROTOCOL_TYPE: &str = "consumer";
@@ -190,21 +190,11 @@ pub(crate) struct Subscription<'a, I> {
     pub assignor: Option<&'a str>,
 }
 
-#[cfg(test)]
-pub(crate) fn consumer_group_heartbeat<'a>(
-    w: &mut Writer<'_>,
-    member: Member<'_>,
-    subscription: Option<Subscription<'a, impl ExactSizeIterator<Item = &'a str>>>,
-    owned: Option<impl Iterator<Item = (TopicName<'a>, i32)> + Clone>,
-) {
-    consumer_group_heartbeat_with_regex(w, member, None, subscription, owned);
-}
-
 /// The first version of ConsumerGroupHeartbeat in which the broker matches a regex.
 pub(crate) const REGEX_SINCE: u8 = 1;
 
 /// A `regex` of `None` leaves the member's as it is, and an empty one removes it.
-pub(crate) fn consumer_group_heartbeat_with_regex<'a>(
+pub(crate) fn consumer_group_heartbeat<'a>(
     w: &mut Writer<'_>,
     member: Member<'_>,
     regex: Option<&str>,

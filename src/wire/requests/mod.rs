@@ -9,10 +9,10 @@ mod topics;
 pub(crate) use self::groups::*;
 #[cfg(all(feature = "groups", any(feature = "std", test)))]
 pub(crate) use self::topics::*;
-use super::varint::Sink;
 use super::writer::{TopicName, Writer};
 use crate::pool::Chain;
 use crate::record::HEADER_BYTES;
+use crate::varint::Sink;
 
 /// The first version of Produce and Fetch that names topics by id.
 pub(crate) const TOPIC_IDS_SINCE: u8 = 13;
@@ -121,17 +121,8 @@ pub(crate) struct Query {
     pub value: i64,
 }
 
-#[cfg(test)]
-pub(crate) fn fetch<'a>(
-    w: &mut Writer<'_>,
-    fetch: Fetch,
-    offsets: impl Iterator<Item = (TopicName<'a>, Query)> + Clone,
-) {
-    fetch_from_rack(w, fetch, "", offsets);
-}
-
 /// `rack` is the client's, or empty. A leader may then name a nearer replica (KIP-392).
-pub(crate) fn fetch_from_rack<'a>(
+pub(crate) fn fetch<'a>(
     w: &mut Writer<'_>,
     fetch: Fetch,
     rack: &str,

@@ -126,6 +126,7 @@ fn fetch(check: Check, v: u8) {
             session_id[7..]: 5,
             session_epoch[7..]: 6,
             topics: topics.to_vec(),
+            rack_id[11..]: text("near"),
         });
         let fetch = Fetch {
             max_wait_ms: 1,
@@ -136,7 +137,7 @@ fn fetch(check: Check, v: u8) {
             session_id: 5,
             session_epoch: 6,
         };
-        check.writes(expected, |w, _| requests::fetch(w, fetch, queries(OFFSET)));
+        check.writes(expected, |w, _| requests::fetch(w, fetch, "near", queries(OFFSET)));
     }
 }
 

@@ -7,9 +7,9 @@ use super::slot::Slot;
 use super::sticky;
 use crate::config::Assignor;
 use crate::error::{Error, GroupError};
+use crate::varint::Sink;
 use crate::wire::consumer_protocol::encode_assignment;
 use crate::wire::requests::Assignments;
-use crate::wire::varint::Sink;
 
 /// With the longest name beside each, a SyncGroup request for this many still has a length that fits.
 const MAX_PARTITIONS: u64 = 1 << 22;

@@ -10,8 +10,8 @@ use super::member_list::{MemberList, Subscriptions};
 use crate::config::Assignor;
 use crate::error::{Error, ErrorKind, GroupError};
 use crate::time::Random;
+use crate::varint::Sink;
 use crate::wire::consumer_protocol::encode_subscription;
-use crate::wire::varint::Sink;
 
 const DEFAULT_BUDGET_BYTES: usize = 8 << 20;
 

@@ -9,9 +9,9 @@ use kafka_protocol::messages::{ConsumerProtocolAssignment, ConsumerProtocolSubsc
 use kafka_protocol::protocol::{Decodable, Encodable};
 
 use crate::time::Random;
+use crate::varint::Sink;
 use crate::wire::consumer_protocol::{Decoder, Item, encode_assignment, encode_subscription};
 use crate::wire::tests::TOPICS;
-use crate::wire::varint::Sink;
 
 fn owned() -> impl Iterator<Item = (&'static str, impl Iterator<Item = i32> + Clone)> + Clone {
     TOPICS.into_iter().map(|topic| (topic.name, topic.partitions.iter().copied()))

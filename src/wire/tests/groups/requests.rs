@@ -5,11 +5,11 @@ use std::vec;
 use kafka_protocol::messages::*;
 
 use super::{BLOB, partitions};
+use crate::varint::Sink;
 use crate::wire::Api;
 use crate::wire::requests::{self, Assignments, Member, Query, SyncProgress};
 use crate::wire::tests::requests::Check;
 use crate::wire::tests::{OFFSET, TOPICS, Topic, text};
-use crate::wire::varint::Sink;
 
 const MEMBER: Member<'_> = Member { group: "group", id: "member", instance: Some("instance"), generation: 7 };
 
@@ -121,6 +121,7 @@ pub fn check_request(check: Check, api: Api, v: u8) {
                         instance_id: instance.clone(),
                         rebalance_timeout_ms: if is_full { 200 } else { -1 },
                         subscribed_topic_names: is_full.then(|| TOPICS.map(Topic::name).into()),
+                        subscribed_topic_regex: (is_full && v >= 1).then(|| text("a.*")),
                         server_assignor: is_full.then(|| text("uniform")),
                         topic_partitions: is_full.then(|| owned.into()),
                     }
@@ -132,7 +133,13 @@ pub fn check_request(check: Check, api: Api, v: u8) {
                     assignor: Some("uniform"),
                 });
                 check.writes(expected, |w, _| {
-                    requests::consumer_group_heartbeat(w, MEMBER, subscription, is_full.then(partitions))
+                    requests::consumer_group_heartbeat(
+                        w,
+                        MEMBER,
+                        (is_full && v >= 1).then_some("a.*"),
+                        subscription,
+                        is_full.then(partitions),
+                    )
                 });
             }
         }
