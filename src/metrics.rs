@@ -70,7 +70,7 @@ pub struct TopicStats {
     pub name: String,
     /// A producer's records in memory whose fate is not yet known, counting those that have no partition yet.
     pub queued_records: u64,
-    /// A producer's records that were acknowledged.
+    /// Records acknowledged (a producer) or delivered (a consumer).
     pub records: u64,
     /// A producer's records that failed.
     pub records_failed: u64,
@@ -88,12 +88,16 @@ pub struct PartitionStats {
     pub leader: Option<i32>,
     /// A producer's records in memory whose fate is not yet known.
     pub queued_records: Option<u64>,
-    /// A producer's records that were acknowledged.
+    /// Records acknowledged (a producer) or delivered (a consumer).
     pub records: Option<u64>,
     /// The offset that a consumer delivers next.
     pub position: Option<i64>,
     /// How many offsets a consumer is behind, as of its last fetch.
     pub lag: Option<u64>,
+    /// The offset after the last replicated record, as of that fetch.
+    pub high_watermark: Option<i64>,
+    /// The offset of a consumer's group, as it was last fetched or committed from here.
+    pub committed: Option<i64>,
 }
 
 impl Traffic {
@@ -155,16 +159,18 @@ const BROKER: &[Family<BrokerStats>] = &[
 
 const TOPIC: &[Family<TopicStats>] = &[
     ("topic_queued_records", "Records in memory whose fate is unknown", |t| count(t.queued_records)),
-    ("topic_records_total", "Records acknowledged", |t| count(t.records)),
+    ("topic_records_total", "Records acknowledged or delivered", |t| count(t.records)),
     ("topic_failed_records_total", "Records that failed", |t| count(t.records_failed)),
 ];
 
 const PARTITION: &[Family<PartitionStats>] = &[
     ("partition_leader", "The id of the leader", |p| count(p.leader?)),
     ("partition_queued_records", "Records in memory whose fate is unknown", |p| count(p.queued_records?)),
-    ("partition_records_total", "Records acknowledged", |p| count(p.records?)),
+    ("partition_records_total", "Records acknowledged or delivered", |p| count(p.records?)),
     ("partition_position", "The offset that is delivered next", |p| count(p.position?)),
     ("partition_lag", "Offsets between the position and the end", |p| count(p.lag?)),
+    ("partition_high_watermark", "The offset after the last replicated record", |p| count(p.high_watermark?)),
+    ("partition_committed_offset", "The offset of the group", |p| count(p.committed?)),
 ];
 
 impl Metrics {

@@ -12,9 +12,14 @@ use crate::error::{Error, ErrorKind};
 const FIXED_BYTES: usize = 6 * 1024;
 /// What a bootstrap address takes beside its text, while the list is being built.
 const SEED_BYTES: usize = 4 * size_of::<Address>() + 3 * size_of::<usize>();
+/// The fixed share has room for ids of this length.
+pub(crate) const USUAL_ID_BYTES: usize = 255;
 const PAGE_BYTES: usize = 4096;
-/// The partitions that a budget of a few MiB holds.
+const MIN_PARTITIONS: usize = 16;
+/// The partitions that a budget of a few MiB holds. A larger one has a partition for each 4 KiB.
 const USUAL_PARTITIONS: usize = 2_560;
+const BUDGET_BYTES_PER_PARTITION: usize = 4096;
+const MAX_PARTITIONS: usize = 65_536;
 /// The partitions that a client has room for when the application names no budget.
 const DEFAULT_PARTITIONS: usize = 10_240;
 
@@ -30,6 +35,9 @@ pub struct Plan {
     pub(crate) spare_routes: usize,
     pub(crate) sockets: usize,
     pub(crate) login_bytes: usize,
+    pub(crate) client_id_bytes: usize,
+    /// The longest member id, group id or commit metadata that a reply is read whole with.
+    pub(crate) max_id_bytes: u16,
     pub(crate) max_batch_bytes: usize,
     pub(crate) residency: Residency,
 }
@@ -73,20 +81,20 @@ impl Plan {
 
     fn new(settings: &Settings, budget_bytes: usize) -> Self {
         let limit = |set: Option<u32>, default: usize| set.map_or(default, |set| set as usize);
-        // Partitions grow quickly at first, so that 1 MiB has 2,048, and slowly after 2,560.
-        let partitions = (budget_bytes.saturating_sub(32 << 10) / 496)
-            .clamp(16, USUAL_PARTITIONS)
-            .max(budget_bytes / 4096);
+        // Brokers that have no place take turns, so the smallest budgets keep their room for records.
+        let brokers = (budget_bytes / 40_000).clamp(if budget_bytes > 64 << 10 { 6 } else { 5 }, 100);
         let is_lazy = settings.lazy_memory.unwrap_or(settings.memory.is_none());
         let mut plan = Self {
             budget_bytes,
             shares: Vec::new(),
-            brokers: limit(settings.max_brokers, (budget_bytes / 40_000).clamp(6, 100)),
+            brokers: limit(settings.max_brokers, brokers),
             topics: limit(settings.max_topics, (budget_bytes / 16_384).clamp(4, 256).max(budget_bytes >> 16)),
-            partitions: limit(settings.max_partitions, partitions.min(65_536)),
+            partitions: 0,
             spare_routes: 0,
             sockets: 0,
             login_bytes: settings.login_bytes(),
+            client_id_bytes: settings.client_id().len(),
+            max_id_bytes: 0,
             max_batch_bytes: 0,
             residency: if is_lazy { Residency::Lazy } else { Residency::Touched },
         };
@@ -94,7 +102,7 @@ impl Plan {
         plan.add(
             "fixed",
             FIXED_BYTES
-                + seeds.len() * 3
+                + (seeds.len() + plan.client_id_bytes.saturating_sub(USUAL_ID_BYTES)) * 3
                 + Address::parse_list(&seeds, settings.security_protocol()).count() * SEED_BYTES,
         );
         // The credentials, beside their copy in a request.
@@ -102,16 +110,18 @@ impl Plan {
         plan
     }
 
-    /// Adds to a default budget what more partitions take, so that they cost the records no room.
-    /// It is lazy, so only the partitions in use become resident.
-    pub(crate) fn widen(&mut self, settings: &Settings, bytes_each: usize) {
-        if settings.memory.is_some() {
-            return;
+    /// Sizes the table of partitions, which take `bytes_each`, if the settings do not. It may have `room_bytes`.
+    pub(crate) fn size_partitions(&mut self, settings: &Settings, bytes_each: usize, room_bytes: usize) {
+        let affordable = (room_bytes / bytes_each).clamp(MIN_PARTITIONS, USUAL_PARTITIONS);
+        let included = affordable.max(self.budget_bytes / BUDGET_BYTES_PER_PARTITION).min(MAX_PARTITIONS);
+        let default = if settings.memory.is_some() { included } else { DEFAULT_PARTITIONS };
+        self.partitions = settings.max_partitions.map_or(default, |set| set as usize);
+        // A default budget grows by what more partitions take, so that they cost the records no room.
+        // It is lazy, so only the partitions in use become resident.
+        if settings.memory.is_none() {
+            let added_bytes = self.partitions.saturating_sub(included).saturating_mul(bytes_each);
+            self.budget_bytes = self.budget_bytes.saturating_add(added_bytes);
         }
-        let included = self.partitions.min(USUAL_PARTITIONS);
-        self.partitions = settings.max_partitions.map_or(DEFAULT_PARTITIONS, |set| set as usize);
-        self.budget_bytes =
-            self.budget_bytes.saturating_add((self.partitions - included).saturating_mul(bytes_each));
     }
 
     /// The whole budget.

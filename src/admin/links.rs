@@ -4,7 +4,7 @@ use super::DEFAULT_BUDGET_BYTES;
 use super::question::{Body, Ending, Reply, too_large};
 use crate::cluster::{Cluster, ConnectionId, Role, Update};
 use crate::config::Config;
-use crate::connection::Call;
+use crate::connection::{Call, Owner};
 use crate::error::{Error, ErrorKind};
 use crate::network::Io;
 use crate::plan::Plan;
@@ -69,10 +69,6 @@ pub(super) struct Links<'a, 'n> {
     limits: &'a Limits,
 }
 
-pub(super) fn wake_by(cluster: &mut Cluster, deadline: Instant) {
-    cluster.shared.wake_by(deadline);
-}
-
 impl<'a, 'n> Links<'a, 'n> {
     pub fn new(cluster: &'a mut Cluster, io: &'a mut Io<'n>, limits: &'a Limits) -> Self {
         Self { cluster, io, limits }
@@ -93,7 +89,7 @@ impl<'a, 'n> Links<'a, 'n> {
     /// Whether `moment` has come. If not, there will be a turn then.
     pub fn has_reached(&mut self, moment: Instant) -> bool {
         if self.now() < moment {
-            wake_by(self.cluster, moment);
+            self.cluster.wake_by(moment);
         }
         self.now() >= moment
     }
@@ -129,11 +125,14 @@ impl<'a, 'n> Links<'a, 'n> {
         if broker.is_none() {
             self.refresh_brokers();
         }
+        if let (None, Destination::Broker(node_id)) = (broker, destination) {
+            self.cluster.want_broker(node_id);
+        }
         self.cluster.connection_to(broker?, Role::Control, self.io)
     }
 
     pub fn version(&self, id: ConnectionId, api: Api) -> Result<u8, Error> {
-        Ok(self.cluster.connections[id.0].version(api.on_the_wire())?)
+        Ok(self.cluster.version(id, api)?)
     }
 
     /// `None` if there is no room for the request.
@@ -145,19 +144,15 @@ impl<'a, 'n> Links<'a, 'n> {
         is_held: bool,
         body: Body<'_>,
     ) -> Option<RequestKey> {
-        let connection = &mut self.cluster.connections[id.0];
-        let key = RequestKey { connection: id, correlation: connection.next_correlation() };
-        let call = Call { api, version, wait_ms: Some(if is_held { HOLD_MS } else { 0 }) };
-        if !connection.send(&mut self.cluster.shared, self.io.now, call, body) {
-            return None;
-        }
-        self.cluster.flush_control(id, self.io);
-        Some(key)
+        let call =
+            Call { owner: Owner::Admin, api, version, wait_ms: Some(if is_held { HOLD_MS } else { 0 }) };
+        let correlation = self.cluster.request(id, call, self.io, |w, _| body(w))?;
+        Some(RequestKey { connection: id, correlation })
     }
 
     /// After one item found no room: fails unless other requests are what is in its way.
     pub fn check_room(&self) -> Result<(), Error> {
-        let pool = &self.cluster.shared.control;
+        let pool = self.cluster.control_pool();
         if pool.free_blocks() > pool.blocks() / 2 {
             return Err(too_large(DEFAULT_BUDGET_BYTES.max(self.max_answer_bytes())));
         }
@@ -187,7 +182,7 @@ impl<'a, 'n> Links<'a, 'n> {
     /// Passes over a reply whose call has ended.
     pub fn ignore(&mut self, key: RequestKey, arrival: Arrival) -> Flow {
         if let Arrival::Part(Part::Bytes) = arrival {
-            self.cluster.connections[key.connection.0].skip_raw();
+            self.cluster.skip_raw(key.connection);
         }
         Flow::More
     }
@@ -204,13 +199,11 @@ impl<'a, 'n> Links<'a, 'n> {
             return (reply.read(part, self.cluster.fields(key.connection)), Flow::More);
         }
         let mut added_bytes = 0;
-        let take = |bytes: &[u8]| {
+        let is_whole = self.cluster.pass_raw(key.connection, self.io, |bytes, _| {
             if added_bytes <= room_bytes {
                 added_bytes += reply.read_bytes(bytes);
             }
-        };
-        let connection = &mut self.cluster.connections[key.connection.0];
-        let is_whole = connection.pass_raw(&mut self.cluster.shared, self.io, take);
+        });
         (added_bytes, if is_whole { Flow::More } else { Flow::Dry })
     }
 
@@ -225,7 +218,7 @@ impl<'a, 'n> Links<'a, 'n> {
 
     /// Has a turn follow, for an item that ended with no reply to cause one.
     pub fn wake(&mut self) {
-        wake_by(self.cluster, Instant::PAST);
+        self.cluster.wake();
     }
 
     /// What stands between the client and a broker, or else the cluster. `refusal` is the last answer.
@@ -242,12 +235,7 @@ impl<'a, 'n> Links<'a, 'n> {
                 (None, _) => general,
             };
         };
-        let connection = &self.cluster.connections[self.cluster.id_of(broker, Role::Control).0];
-        match (connection.failure(), refusal) {
-            _ if self.cluster.shared.lacks_token => general,
-            (Some(failure), _) => self.cluster.at_broker(failure.clone(), broker),
-            (None, Some(refusal)) => refusal,
-            (None, None) => self.cluster.at_broker(ErrorKind::NoAnswer.into(), broker),
-        }
+        let silence = || self.cluster.at_broker(ErrorKind::NoAnswer.into(), broker);
+        self.cluster.obstacle_to_broker(broker).or(refusal).unwrap_or_else(silence)
     }
 }

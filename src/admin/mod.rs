@@ -57,6 +57,8 @@ impl Admin {
     /// Also returns how many sockets it may have.
     pub fn new(config: &Config, seed: u64) -> Result<(Self, usize), Error> {
         let (plan, sizes) = Plan::make(config, DEFAULT_BUDGET_BYTES, |mut plan| {
+            plan.size_partitions(&config.settings, Topics::PARTITION_COST_BYTES, plan.budget_bytes() / 8);
+            plan.max_id_bytes = i16::MAX as u16;
             let request_bytes = plan.budget_bytes() / 64;
             let sizes = Sizes::plan(&mut plan, false, request_bytes, 4096);
             plan.add_table("topics", plan.topics, Topics::TOPIC_COST_BYTES);
@@ -96,7 +98,7 @@ impl Admin {
                 // The clock is cut to whole milliseconds, and a wait must not end early.
                 let deadline = now + timeout_ms + timeout_ms.min(1);
                 self.calls.insert(number, Call { job, timeout_ms, deadline, driven_at: now });
-                links::wake_by(&mut self.cluster, Instant::PAST);
+                self.cluster.wake();
             }
         }
         CallId::new(number)

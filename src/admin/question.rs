@@ -8,7 +8,7 @@ use super::routes::Routes;
 use crate::address::Address;
 use crate::error::{Error, ErrorCode, ErrorKind, LinkError};
 use crate::wire::Api;
-use crate::wire::parser::Fields;
+use crate::wire::fields::Fields;
 use crate::wire::schema::Part;
 use crate::wire::writer::Writer;
 

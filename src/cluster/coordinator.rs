@@ -3,11 +3,11 @@
 use super::metadata::advertised_port;
 use super::{BrokerId, Cluster, ConnectionId, Role, Update};
 use crate::address::Address;
-use crate::connection::{Call, Incoming};
+use crate::connection::{Call, Incoming, Owner};
 use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::network::Io;
 use crate::time::Instant;
-use crate::wire::{Api, requests};
+use crate::wire::{Api, fields, requests};
 
 #[derive(Debug, Default)]
 pub(super) struct Search {
@@ -40,13 +40,16 @@ impl Cluster {
         } else if !self.search.is_asking
             && let Some(id) = self.any_connection(io)
         {
-            let connection = &mut self.connections[id.0];
-            let version = connection.version(Api::FindCoordinator);
+            let version = self.version(id, Api::FindCoordinator);
             self.search.refusal = version.err().or(self.search.refusal);
-            let call = Call { api: Api::FindCoordinator, version: version?, wait_ms: Some(0) };
+            let call = Call {
+                owner: Owner::CoordinatorSearch,
+                api: Api::FindCoordinator,
+                version: version?,
+                wait_ms: Some(0),
+            };
             self.search.is_asking =
-                connection.send(&mut self.shared, io.now, call, |w| requests::find_coordinator(w, group));
-            self.flush_control(id, io);
+                self.request(id, call, io, |w, _| requests::find_coordinator(w, group)).is_some();
         }
         Ok(None)
     }
@@ -74,7 +77,8 @@ impl Cluster {
         incoming: Incoming,
     ) -> Option<Update> {
         let fields = self.connections[id.0].fields();
-        let found = match (incoming, fields.error(), advertised_port(fields)) {
+        let found = match (incoming, fields.error(), advertised_port(fields, fields::find_coordinator::PORT))
+        {
             (Incoming::Done(_), None, Some(port)) => Ok(Address::new(fields.text(), port)),
             (Incoming::Done(_), code, _) => Err(code.or(Some(ErrorCode::COORDINATOR_NOT_AVAILABLE))),
             (Incoming::Lost(_), ..) => Err(None),

@@ -124,6 +124,15 @@ impl Cluster {
         }
     }
 
+    /// What stands between the client and one broker, beside its silence.
+    #[cfg(feature = "std")]
+    pub fn obstacle_to_broker(&self, broker: BrokerId) -> Option<Error> {
+        if self.shared.lacks_token {
+            return Some(self.obstacle());
+        }
+        self.failure_of(self.id_of(broker, Role::Control))
+    }
+
     /// What stands between the client and the cluster.
     pub fn obstacle(&self) -> Error {
         if self.shared.meter.is_stopped() {

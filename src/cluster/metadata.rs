@@ -5,13 +5,13 @@ use super::topics::Problem;
 use super::{BrokerId, Cluster, ConnectionId, Role, Route, TopicId, Update};
 use crate::address::Address;
 use crate::config::Settings;
-use crate::connection::{Call, Incoming};
+use crate::connection::{Call, Incoming, Owner};
 use crate::error::{Error, ErrorCode, ErrorKind, LinkError};
 use crate::network::Io;
 use crate::record::crc_append;
 use crate::time::{Backoff, Instant};
-use crate::wire::parser::Fields;
-use crate::wire::schema::{Field, Part};
+use crate::wire::fields::{self, Field, Fields};
+use crate::wire::schema::Part;
 use crate::wire::{Api, Uuid, requests};
 
 /// After this many refreshes in a row, the trouble is not passing, and they slow down.
@@ -39,8 +39,7 @@ pub(super) struct Refresh {
     is_paced: bool,
     /// Whether it is wanted for something new, and so need not back off.
     is_urgent: bool,
-    /// The connection and correlation id of the request in flight.
-    asked: Option<(ConnectionId, i32)>,
+    is_in_flight: bool,
     /// The broker to ask next, if it can be reached, because another has contradicted it.
     ask_again_at: Option<BrokerId>,
     finished_at: Instant,
@@ -66,7 +65,7 @@ impl Refresh {
             all_finished_at: Instant::PAST,
             is_paced: false,
             is_urgent: false,
-            asked: None,
+            is_in_flight: false,
             ask_again_at: None,
             finished_at: Instant::PAST,
             not_before: Instant::PAST,
@@ -83,19 +82,13 @@ impl Refresh {
     fn follows_closely(&self, now: Instant) -> bool {
         now <= self.not_before.max(self.finished_at) + self.backoff.max_ms + SLOW_REPLY_MS
     }
-
-    pub fn is_reply(&self, id: ConnectionId, correlation: i32) -> bool {
-        self.asked == Some((id, correlation))
-    }
 }
 
 pub(crate) const BAD_ADDRESS: LinkError = LinkError::BadAdvertisedAddress;
 
 /// The port that a reply gives for a broker, if both it and the host are usable.
-pub(crate) fn advertised_port(fields: &Fields) -> Option<u16> {
-    u16::try_from(fields.int32(Field::Port))
-        .ok()
-        .filter(|&port| port > 0 && Address::is_legal_host(fields.text()))
+pub(crate) fn advertised_port(fields: &Fields, port: Field<i32>) -> Option<u16> {
+    u16::try_from(fields.get(port)).ok().filter(|&port| port > 0 && Address::is_legal_host(fields.text()))
 }
 
 impl Cluster {
@@ -149,7 +142,7 @@ impl Cluster {
             return true;
         }
         self.topics[topic].is_wanted = true;
-        if self.refresh.asked.is_none() {
+        if !self.refresh.is_in_flight {
             self.refresh.ask_again_at = Some(self.broker_of(id));
             // A refresh that failed is still wanted, and keeps its backoff.
             if !self.refresh.wanted {
@@ -162,7 +155,7 @@ impl Cluster {
 
     /// Asks for metadata if it has grown old. Only a busy client calls this, so an idle one sleeps.
     pub fn keep_metadata_fresh(&mut self, now: Instant) {
-        if self.refresh.asked.is_none() && now >= self.refresh.all_finished_at + self.refresh.max_age_ms {
+        if !self.refresh.is_in_flight && now >= self.refresh.all_finished_at + self.refresh.max_age_ms {
             self.want_metadata();
         }
     }
@@ -170,14 +163,14 @@ impl Cluster {
     /// The same for one topic.
     #[inline]
     pub fn keep_topic_fresh(&mut self, topic: TopicId, now: Instant) {
-        if now >= self.topics[topic].refreshed_at + self.refresh.max_age_ms && self.refresh.asked.is_none() {
+        if now >= self.topics[topic].refreshed_at + self.refresh.max_age_ms && !self.refresh.is_in_flight {
             self.want_topic(topic);
         }
     }
 
     pub(super) fn ask_for_metadata(&mut self, io: &mut Io<'_>) {
         let is_probing = self.is_probe_due(io.now);
-        if !(self.refresh.wanted || is_probing) || self.refresh.asked.is_some() {
+        if !(self.refresh.wanted || is_probing) || self.refresh.is_in_flight {
             return;
         }
         if io.now < self.refresh.not_before && !self.refresh.is_urgent && self.refresh.wanted {
@@ -186,28 +179,28 @@ impl Cluster {
         let ask_again_at =
             self.refresh.ask_again_at.take().and_then(|broker| self.connection_to(broker, Role::Control, io));
         let Some(id) = ask_again_at.or_else(|| self.any_connection(io)) else { return };
-        let connection = &mut self.connections[id.0];
-        let Ok(version) = connection.version(Api::Metadata) else { return };
-        let correlation = connection.next_correlation();
+        let Ok(version) = self.version(id, Api::Metadata) else { return };
         let wants_all = self.refresh.wants_all;
         let names_all = wants_all && !self.refresh.keeps_idle_topics;
-        let topics = self.topics.ids().map(|topic| &self.topics[topic]).filter(|topic| !topic.is_retired);
-        let are_all_wanted = topics.clone().all(|topic| topic.is_wanted);
-        let names = topics.filter(|topic| topic.is_wanted || names_all).map(|topic| &*topic.name);
-        let call = Call { api: Api::Metadata, version, wait_ms: Some(0) };
+        let call = Call { owner: Owner::Refresh, api: Api::Metadata, version, wait_ms: Some(0) };
         let allow_creation = self.refresh.allow_creation;
-        if connection
-            .send(&mut self.shared, io.now, call, |w| requests::metadata(w, Some(names), allow_creation))
-        {
-            let refresh = &mut self.refresh;
-            refresh.asked = Some((id, correlation));
-            refresh.wanted = false;
-            refresh.asked_after = self.shared.status.stats.connects;
-            refresh.has_asked_all = core::mem::take(&mut refresh.wants_all) || are_all_wanted;
-            refresh.is_paced = core::mem::take(&mut refresh.is_urgent) && !wants_all;
-            self.note_probe_sent();
-            self.flush_control(id, io);
+        let mut are_all_wanted = false;
+        let sent = self.request(id, call, io, |w, topics| {
+            let topics = topics.ids().map(|topic| &topics[topic]).filter(|topic| !topic.is_retired);
+            are_all_wanted = topics.clone().all(|topic| topic.is_wanted);
+            let names = topics.filter(|topic| topic.is_wanted || names_all).map(|topic| &*topic.name);
+            requests::metadata(w, Some(names), allow_creation);
+        });
+        if sent.is_none() {
+            return;
         }
+        let refresh = &mut self.refresh;
+        refresh.is_in_flight = true;
+        refresh.wanted = false;
+        refresh.asked_after = self.shared.status.stats.connects;
+        refresh.has_asked_all = core::mem::take(&mut refresh.wants_all) || are_all_wanted;
+        refresh.is_paced = core::mem::take(&mut refresh.is_urgent) && !wants_all;
+        self.note_probe_sent();
     }
 
     pub(super) fn apply_metadata(
@@ -220,7 +213,7 @@ impl Cluster {
         match (incoming, self.reply_topics[id.0]) {
             (Incoming::Part(_, Part::Entry), _) => self.apply_broker(id, io),
             (Incoming::Part(request, Part::Cluster), _) => {
-                self.controller = self.brokers.find(fields.int32(Field::Id));
+                self.controller = self.brokers.find(fields.get(fields::metadata::CONTROLLER_ID));
                 self.brokers.end_listing();
                 self.pass_over_wanted_broker();
                 if request.call.version >= CLUSTER_ID_SINCE {
@@ -230,16 +223,16 @@ impl Cluster {
             (Incoming::Part(_, Part::Topic), Some(topic)) => return self.apply_topic(id, topic, io.now),
             (Incoming::Part(request, Part::Partition), Some(topic)) => {
                 let has_epochs = request.call.version >= TRUSTED_EPOCHS_SINCE;
-                let epoch = if has_epochs { fields.int32(Field::Epoch) } else { -1 };
-                let node_id = fields.int32(Field::Id);
+                let epoch = if has_epochs { fields.get(fields::metadata::LEADER_EPOCH) } else { -1 };
+                let node_id = fields.get(fields::metadata::LEADER_ID);
                 let leader = self.brokers.find(node_id);
                 // Without topic ids, a lower epoch may be a new topic of the same name.
                 let has_id = self.topics[topic].id != Uuid::default();
-                let route = self.topics.route_mut(topic, fields.int32(Field::Partition))?;
+                let route = self.topics.route_mut(topic, fields.get(fields::PARTITION))?;
                 if !(has_id && (0..route.epoch).contains(&epoch)) {
                     let former_id = core::mem::replace(route, Route { leader, node_id, epoch }).node_id;
                     if former_id >= 0 && former_id != node_id {
-                        let (name, partition) = (&self.topics[topic].name, fields.int32(Field::Partition));
+                        let (name, partition) = (&self.topics[topic].name, fields.get(fields::PARTITION));
                         log::debug!(
                             "topic {name} partition {partition}: the leader is {node_id}, no longer {former_id}"
                         );
@@ -268,12 +261,12 @@ impl Cluster {
     /// Takes the new leader that a broker names when it refuses a partition (KIP-951).
     pub(super) fn apply_leader_hint(&mut self, id: ConnectionId) {
         let fields = self.connections[id.0].fields();
-        let epoch = fields.int32(Field::HintedEpoch);
+        let epoch = fields.get(fields::HINTED_EPOCH);
         // A broker that is not yet known comes with the metadata that the refusal asks for anyway.
-        let node_id = fields.int32(Field::HintedBroker);
+        let node_id = fields.get(fields::HINTED_LEADER);
         let Some(leader) = self.brokers.find(node_id) else { return };
         let Some(topic) = self.reply_topics[id.0] else { return };
-        let Some(route) = self.topics.route_mut(topic, fields.int32(Field::Partition)) else { return };
+        let Some(route) = self.topics.route_mut(topic, fields.get(fields::PARTITION)) else { return };
         if (0..epoch).contains(&route.epoch) {
             *route = Route { leader: Some(leader), node_id, epoch };
             self.refresh.has_hints = true;
@@ -285,7 +278,7 @@ impl Cluster {
             self.is_probing() && !self.topics.ids().any(|topic| self.topics[topic].is_wanted);
         self.note_probe_answer(!failed, now);
         let refresh = &mut self.refresh;
-        refresh.asked = None;
+        refresh.is_in_flight = false;
         if refresh.has_asked_all && !failed {
             refresh.all_finished_at = now;
         }
@@ -325,10 +318,10 @@ impl Cluster {
 
     fn apply_broker(&mut self, id: ConnectionId, io: &mut Io<'_>) {
         let fields = self.connections[id.0].fields();
-        let Some(port) = advertised_port(fields) else {
+        let Some(port) = advertised_port(fields, fields::metadata::PORT) else {
             return self.connections[id.0].fail(&mut self.shared, io, BAD_ADDRESS.into());
         };
-        let node_id = fields.int32(Field::Id);
+        let node_id = fields.get(fields::metadata::NODE_ID);
         let is_admitted = self.admits(node_id);
         match self.brokers.list(node_id, self.connections[id.0].fields().text(), port, is_admitted) {
             Listed::Unchanged => {}
@@ -404,7 +397,7 @@ impl Cluster {
         }
         self.topics[topic].asked_after = self.refresh.asked_after;
         let fields = self.connections[id.0].fields();
-        let (uuid, count) = (fields.uuid, fields.int64(Field::Count) as u32);
+        let (uuid, count) = (fields.uuid, fields.get(fields::COUNT) as u32);
         match fields.error() {
             Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => {
                 return self.note_problem(topic, ErrorKind::UnknownTopic, now);
@@ -481,7 +474,7 @@ impl Cluster {
             Some(problem) if problem.is_final && asked_at <= state.refreshed_at => {
                 return Err(Error::from(problem.kind).in_topic(&state.name));
             }
-            _ if self.refresh.asked.is_none() => self.want_topic(topic),
+            _ if !self.refresh.is_in_flight => self.want_topic(topic),
             _ => {}
         }
         Ok(None)

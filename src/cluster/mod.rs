@@ -3,6 +3,7 @@
 //! A client's turn is: [`Cluster::begin_turn`], [`Cluster::receive`] on each connection until it
 //! is dry, then, if [`Cluster::is_due`], its own sending followed by [`Cluster::end_turn`].
 
+mod access;
 mod brokers;
 #[cfg(feature = "groups")]
 mod coordinator;
@@ -25,14 +26,13 @@ pub(crate) use self::metadata::{BAD_ADDRESS, advertised_port};
 pub(crate) use self::topics::check_topic_name;
 pub(crate) use self::topics::{MAX_TOPIC_BYTES, Route, TopicId, Topics};
 use crate::config::Config;
-use crate::connection::{Connection, Incoming, Request, Shared};
+use crate::connection::{Connection, Incoming, Owner, Request, Shared};
 use crate::error::{Error, ErrorKind};
 use crate::network::Io;
 use crate::plan::{Plan, Residency};
 use crate::pool::Pool;
 use crate::status::Stats;
 use crate::time::Instant;
-use crate::wire::parser::Fields;
 use crate::wire::schema::Part;
 use crate::wire::{Api, requests};
 
@@ -93,18 +93,30 @@ impl Sizes {
         plan.add_table("brokers", plan.brokers + 1, broker_bytes);
         // Each connection may hold a handshake, whose client id can spill into a second block.
         let control_bytes = plan.topics * TOPIC_FRAMING_BYTES + request_bytes + plan.login_bytes;
-        let control_blocks = control_bytes.div_ceil(CONTROL_BLOCK_BYTES) + plan.sockets.min(32) + 4;
+        let header_blocks = 1 + plan.client_id_bytes / CONTROL_BLOCK_BYTES;
+        let control_blocks =
+            control_bytes.div_ceil(CONTROL_BLOCK_BYTES) + (plan.sockets.min(32) + 4) * header_blocks;
         plan.add("control reserve", control_blocks.saturating_mul(Pool::cost_per_block(CONTROL_BLOCK_BYTES)));
         plan.add("staging", staging_bytes);
         Self { inbox_bytes, control_blocks, staging_bytes }
     }
 }
 
+impl Update {
+    /// Who sent the request that this is about, unless it is the cluster's own news.
+    pub fn owner(self) -> Option<Owner> {
+        match self {
+            Self::Part(request, _) | Self::Done(request) | Self::Lost(request) => Some(request.call.owner),
+            _ => None,
+        }
+    }
+}
+
 pub(crate) struct Cluster {
-    pub shared: Shared,
+    shared: Shared,
     pub topics: Topics,
     /// Each broker's connections, one for each role.
-    pub connections: Vec<Connection>,
+    connections: Vec<Connection>,
     brokers: Brokers,
     roles: usize,
     inbox_bytes: [usize; 2],
@@ -139,7 +151,7 @@ impl Cluster {
         let roles = plan.sockets / (plan.brokers + 1);
         let control = Pool::new(sizes.control_blocks, CONTROL_BLOCK_BYTES, plan.residency);
         let mut cluster = Self {
-            shared: Shared::new(config, control, plan.residency.zeroed(sizes.staging_bytes), seed)?,
+            shared: Shared::new(config, plan, control, plan.residency.zeroed(sizes.staging_bytes), seed)?,
             topics: Topics::new(plan),
             connections: plan.residency.table(plan.sockets),
             inbox_bytes: sizes.inbox_bytes,
@@ -157,6 +169,9 @@ impl Cluster {
             next_candidate: 0,
             last_failure: None,
         };
+        if is_producer {
+            cluster.shared.meter.bytes_per_s = settings.max_send_bytes_per_s();
+        }
         // Inboxes are too small for the allocator to leave untouched, so a lazy budget makes them later.
         cluster.add_connections(if plan.residency == Residency::Lazy { 0 } else { plan.sockets });
         Ok(cluster)
@@ -244,12 +259,7 @@ impl Cluster {
         (broker.index() * self.roles..).take(self.roles).map(ConnectionId)
     }
 
-    /// The fields of the reply that `id` is reading.
-    pub fn fields(&self, id: ConnectionId) -> &Fields {
-        self.connections[id.0].fields()
-    }
-
-    /// The topic whose partitions that reply is listing, if it is one of ours.
+    /// The topic whose partitions the reply on `id` is listing, if it is one of ours.
     pub fn reply_topic(&self, id: ConnectionId) -> Option<TopicId> {
         self.reply_topics[id.0]
     }
@@ -298,24 +308,27 @@ impl Cluster {
             if let Update::Part(_, Part::Topic) = update {
                 self.reply_topics[id.0] = self.identify_topic(id, request);
             }
-            #[cfg(feature = "groups")]
-            if request.call.api == Api::FindCoordinator {
-                match self.apply_coordinator(id, io, incoming) {
-                    Some(update) => return Some(update),
-                    None => continue,
-                }
-            }
-            if !self.refresh.is_reply(id, request.correlation) {
-                if let Update::Done(_) = update {
-                    let broker = self.broker_of(id);
-                    self.brokers[broker].has_answered = true;
-                }
-                return Some(update);
-            }
-            if let Some(update) = self.apply_metadata(id, io, incoming) {
-                return Some(update);
+            let update = match request.call.owner {
+                Owner::Handshake => None,
+                Owner::Refresh => self.apply_metadata(id, io, incoming),
+                #[cfg(feature = "groups")]
+                Owner::CoordinatorSearch => self.apply_coordinator(id, io, incoming),
+                Owner::Producer(_) | Owner::Consumer(_) => self.pass_on(id, update),
+                #[cfg(feature = "std")]
+                Owner::Admin => self.pass_on(id, update),
+            };
+            if update.is_some() {
+                return update;
             }
         }
+    }
+
+    fn pass_on(&mut self, id: ConnectionId, update: Update) -> Option<Update> {
+        if let Update::Done(_) = update {
+            let broker = self.broker_of(id);
+            self.brokers[broker].has_answered = true;
+        }
+        Some(update)
     }
 
     fn identify_topic(&self, id: ConnectionId, request: Request) -> Option<TopicId> {
@@ -355,18 +368,6 @@ impl Cluster {
         self.ask_for_metadata(io);
         for id in self.connection_ids() {
             self.shared.wake_by(self.connections[id.0].deadline(&self.shared));
-        }
-    }
-
-    /// Writes a request that has no batches.
-    pub fn flush_control(&mut self, id: ConnectionId, io: &mut Io<'_>) {
-        self.connections[id.0].flush(&mut self.shared, io, &Pool::default());
-    }
-
-    /// Closes every socket. Their requests come back as `Lost` from the next `receive`.
-    pub fn close_all(&mut self, io: &mut Io<'_>) {
-        for connection in self.connections.iter_mut() {
-            connection.close(&mut self.shared, io);
         }
     }
 }

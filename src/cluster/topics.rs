@@ -90,6 +90,12 @@ impl TopicState {
         }
     }
 
+    /// Whether the next refresh names it, or the one in flight does.
+    #[cfg(feature = "spool")]
+    pub fn is_wanted(&self) -> bool {
+        self.is_wanted
+    }
+
     /// What the last metadata said was wrong with it.
     #[cfg(feature = "spool")]
     pub fn problem(&self) -> Option<ErrorKind> {

@@ -146,7 +146,7 @@ properties! {
 
         /// The name that brokers use for this client in logs and quotas.
         ["client.id"]
-        client_id(&str): String = "pollka".into(), in 0..=255;
+        client_id(&str): String = "pollka".into(), in 0..=4_000;
 
         /// Asks the cluster to create a topic that does not exist. The default is true for a producer and
         /// false for a consumer.
@@ -420,12 +420,12 @@ properties! {
     Group {
         /// The group that a consumer joins when it subscribes, and whose offsets it commits.
         ["group.id"]
-        group_id(&str): String, in 1..=255;
+        group_id(&str): String, in 1..=4_000;
 
         /// Makes the member static: one that restarts within `session.timeout.ms` gets its partitions
         /// back with no rebalance. It must be unique in the group.
         ["group.instance.id"]
-        instance_id(&str): String, in 1..=200;
+        instance_id(&str): String, in 1..=249;
 
         /// How the members agree on who reads what. `consumer` is KIP-848, and needs Kafka 4.
         ["group.protocol"]

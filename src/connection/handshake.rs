@@ -1,13 +1,14 @@
 //! From a closed connection to a ready one: connecting, agreeing on versions, then logging in.
 
-use super::{Call, Connection, Incoming, Latency, Request, Shared, State};
+use super::{Call, Connection, Incoming, Latency, Owner, Request, Shared, State};
 use crate::address::Address;
 use crate::config::invalid;
 use crate::error::{ErrorCode, ErrorKind};
 use crate::network::Io;
 use crate::pool::Pool;
 use crate::time::Instant;
-use crate::wire::schema::{Field, Part};
+use crate::wire::fields;
+use crate::wire::schema::Part;
 use crate::wire::writer::Writer;
 use crate::wire::{Api, Versions, requests};
 
@@ -47,7 +48,10 @@ impl Connection {
         body: impl FnOnce(&mut Writer<'_>),
     ) {
         self.restart_setup_timeout(shared, io.now);
-        if !self.send(shared, io.now, Call { api, version, wait_ms: Some(0) }, body) {
+        if self
+            .send(shared, io.now, Call { owner: Owner::Handshake, api, version, wait_ms: Some(0) }, body)
+            .is_none()
+        {
             if shared.meter.is_spent {
                 return self.close(shared, io);
             }
@@ -80,9 +84,9 @@ impl Connection {
             (Incoming::Part(_, Part::Head), Some(_)) => self.parser.skip_rest(),
             (Incoming::Part(_, Part::Entry), _) => {
                 self.versions.offer(
-                    fields.int64(Field::Id),
-                    fields.int64(Field::Low),
-                    fields.int64(Field::High),
+                    fields.get(fields::api_versions::API_KEY),
+                    fields.get(fields::api_versions::MIN_VERSION),
+                    fields.get(fields::api_versions::MAX_VERSION),
                 );
             }
             (Incoming::Done(Request { call, .. }), Some(ErrorCode::UNSUPPORTED_VERSION))

@@ -8,7 +8,8 @@ use crate::error::{Error, ErrorCode, ErrorKind, LoginError};
 use crate::network::Io;
 use crate::sasl::{Exchange, MAX_CHALLENGE_BYTES};
 use crate::time::Instant;
-use crate::wire::schema::{Field, Part};
+use crate::wire::fields;
+use crate::wire::schema::Part;
 use crate::wire::{Api, requests};
 
 /// A broker drops a connection that logs in again sooner than a second after the last time.
@@ -104,7 +105,9 @@ impl Connection {
             }
             Some(code) => return Err(ErrorKind::Broker(code).into()),
         }
-        let lifetime_ms = fields.int64(Field::High);
+        let is_authenticating = api == Api::SaslAuthenticate;
+        let lifetime_ms =
+            if is_authenticating { fields.get(fields::sasl_authenticate::SESSION_LIFETIME_MS) } else { 0 };
         if let Some(message) = credentials.respond(&mut login.exchange, &heard)? {
             let version = self.version(Api::SaslAuthenticate)?;
             self.ask(shared, io, Api::SaslAuthenticate, version, |w| {

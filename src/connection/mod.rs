@@ -13,25 +13,29 @@ mod outbox;
 #[cfg(feature = "groups")]
 mod pieces;
 mod receive;
+mod request;
 
 use alloc::string::String;
 use alloc::vec::Vec;
 
 use self::inbox::Inbox;
 pub(crate) use self::latency::Latency;
-use self::meter::Meter;
+pub(crate) use self::meter::Meter;
 use self::outbox::{Outbox, Pools};
+#[cfg(feature = "groups")]
+pub(crate) use self::request::GroupCall;
+pub(crate) use self::request::{Call, ConsumerCall, Incoming, Owner, ProducerCall, Request};
 use crate::address::Address;
 use crate::config::{Config, SecurityProtocol};
 use crate::error::{Error, ErrorKind, LinkError, LoginError};
 use crate::metrics::Traffic;
 use crate::network::Io;
-use crate::plan::Residency;
+use crate::plan::{Plan, Residency};
 use crate::pool::Pool;
 use crate::status::Status;
 use crate::time::{Backoff, Instant, Random};
-use crate::wire::parser::{Fields, Parser};
-use crate::wire::schema::Part;
+use crate::wire::fields::Fields;
+use crate::wire::parser::Parser;
 use crate::wire::writer::Writer;
 use crate::wire::{Api, Versions};
 
@@ -59,6 +63,7 @@ pub(crate) struct Shared {
     /// A connection is waiting for the application's token.
     pub lacks_token: bool,
     client_id: String,
+    max_id_bytes: u16,
     socket_timeout_ms: u32,
     connect_timeout_ms: u32,
     max_idle_ms: u32,
@@ -66,7 +71,13 @@ pub(crate) struct Shared {
 }
 
 impl Shared {
-    pub fn new(config: &Config, control: Pool, staging: Vec<u8>, seed: u64) -> Result<Self, Error> {
+    pub fn new(
+        config: &Config,
+        plan: &Plan,
+        control: Pool,
+        staging: Vec<u8>,
+        seed: u64,
+    ) -> Result<Self, Error> {
         let settings = &config.settings;
         Ok(Self {
             control,
@@ -81,6 +92,7 @@ impl Shared {
             credentials: crate::sasl::Credentials::new(config)?,
             lacks_token: false,
             client_id: settings.client_id(),
+            max_id_bytes: plan.max_id_bytes,
             socket_timeout_ms: settings.socket_timeout_ms(),
             connect_timeout_ms: settings.connect_timeout_ms(),
             max_idle_ms: settings.max_idle_ms(),
@@ -107,39 +119,6 @@ impl Shared {
     pub fn wake_by(&mut self, deadline: Instant) {
         self.deadline = self.deadline.min(deadline);
     }
-}
-
-/// A request to send.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Call {
-    pub api: Api,
-    pub version: u8,
-    /// How long it may spend on the link and at the broker before the answer starts, or `None` if it never answers.
-    pub wait_ms: Option<u32>,
-}
-
-/// A request that has not yet ended.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Request {
-    pub call: Call,
-    pub correlation: i32,
-    /// A broker acts only on a request that it has whole.
-    pub written: bool,
-    is_reply_unparsed: bool,
-    sent_at: Instant,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Incoming {
-    /// The connection became ready for requests.
-    Ready,
-    Part(Request, Part),
-    /// The reply has ended, or a request that gets none has been written.
-    Done(Request),
-    /// The connection closed first.
-    Lost(Request),
-    /// The connection failed; [`Connection::failure`] says why. `Lost` requests follow.
-    Failed,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -278,11 +257,6 @@ impl Connection {
         self.versions.get(api).ok_or(ErrorKind::UnsupportedApi(api.spec().name))
     }
 
-    /// The correlation id that the next request will have.
-    pub fn next_correlation(&self) -> i32 {
-        self.next_correlation
-    }
-
     /// Forgets the failures of an address that is no longer this connection's.
     pub fn forget_failures(&mut self) {
         self.failures = 0;
@@ -330,51 +304,37 @@ impl Connection {
         now >= self.not_before
     }
 
-    /// Encodes a request for a prepared connection. False if the control pool has no room now, or the
-    /// allowance has none. [`flush`](Self::flush) writes it.
+    /// Encodes a request for a prepared connection, and returns its correlation id. `None` if the control pool has
+    /// no room now, or the allowance has none. [`flush`](Self::flush) writes it.
     pub fn send(
         &mut self,
         shared: &mut Shared,
         now: Instant,
         call: Call,
         body: impl FnOnce(&mut Writer<'_>),
-    ) -> bool {
+    ) -> Option<i32> {
         let correlation = self.next_correlation;
         let mut writer =
             Writer::new(&mut shared.control, call.api, call.version, correlation, &shared.client_id);
         body(&mut writer);
         let size_bytes = writer.size_bytes();
-        let Some(mut encoded) = writer.finish() else { return false };
+        let mut encoded = writer.finish()?;
         if !shared.meter.admit(size_bytes) {
             encoded.free(&mut shared.control);
             shared.status.needs_attention = true;
             shared.wake_by(Instant::PAST);
-            return false;
+            return None;
         }
         log::trace!("socket {}: {:?} v{} #{correlation}", self.socket, call.api, call.version);
         if self.requests.is_empty() {
             self.progress_at = now;
         }
         self.outbox.load(encoded, size_bytes);
-        self.requests.extend([Request {
-            call,
-            correlation,
-            written: false,
-            is_reply_unparsed: false,
-            sent_at: now,
-        }]);
+        self.requests.extend([Request { call, correlation, written: false, sent_at: now }]);
         self.next_correlation = correlation.wrapping_add(1) & i32::MAX;
         shared.status.stats.requests += 1;
         self.traffic.requests += 1;
-        true
-    }
-
-    /// Has the reply to the request that was just sent come as raw bytes, for its receiver to decode.
-    #[cfg_attr(not(feature = "std"), expect(dead_code))]
-    pub fn leave_reply_unparsed(&mut self) {
-        if let Some(request) = self.requests.back_mut() {
-            request.is_reply_unparsed = true;
-        }
+        Some(correlation)
     }
 
     /// Writes what the socket takes of the current request, whose batches lie in `records`.

@@ -6,15 +6,16 @@ use super::{Connection, Incoming, Request, Shared, State};
 use crate::error::{Error, LinkError};
 use crate::network::Io;
 use crate::time::Instant;
+use crate::wire::fields;
 use crate::wire::parser::Parsed;
-use crate::wire::schema::{Field, Part};
+use crate::wire::schema::Part;
 
 /// The most that it reads in one turn, so that batches are delivered while they are still in the cache.
 const TURN_READ_BYTES: usize = 256 << 10;
 /// A length and a correlation id.
 const FRAME_HEAD_BYTES: usize = 8;
 /// A quota cannot mean more than this, and a wrong value must not silence the client.
-const MAX_THROTTLE_MS: i64 = 300_000;
+const MAX_THROTTLE_MS: i32 = 300_000;
 
 impl Connection {
     pub fn begin_turn(&mut self, shared: &mut Shared) {
@@ -123,7 +124,7 @@ impl Connection {
             self.requests.pop_front();
             return Ok(Some(Incoming::Done(request)));
         }
-        if self.reply_bytes.is_none() && !self.begin_reply(request)? {
+        if self.reply_bytes.is_none() && !self.begin_reply(request, shared.max_id_bytes)? {
             return Ok(None);
         }
         let mut input = self.inbox.bytes();
@@ -138,7 +139,7 @@ impl Connection {
         })
     }
 
-    fn begin_reply(&mut self, request: Request) -> Result<bool, LinkError> {
+    fn begin_reply(&mut self, request: Request, max_id_bytes: u16) -> Result<bool, LinkError> {
         let Some(head) = self.inbox.bytes().first_chunk::<FRAME_HEAD_BYTES>() else {
             // A TLS alert is shorter than a frame's head.
             return match self.explain_stray_bytes() {
@@ -152,10 +153,7 @@ impl Connection {
             return Err(self.explain_stray_bytes());
         }
         self.inbox.consume(FRAME_HEAD_BYTES);
-        self.parser.start(request.call.api, request.call.version, len as usize - 4);
-        if request.is_reply_unparsed {
-            self.parser.leave_unparsed();
-        }
+        self.parser.start(request.call.api, request.call.version, len as usize - 4, max_id_bytes);
         self.reply_bytes = Some(len as u32);
         Ok(true)
     }
@@ -175,7 +173,7 @@ impl Connection {
         if self.is_ready() {
             (self.failures, self.timeouts, self.has_served) = (0, 0, true);
         }
-        let throttle_ms = self.parser.fields.int64(Field::ThrottleMs).clamp(0, MAX_THROTTLE_MS) as u32;
+        let throttle_ms = self.parser.fields.get(fields::THROTTLE_MS).clamp(0, MAX_THROTTLE_MS) as u32;
         let stats = &mut shared.status.stats;
         stats.throttled_ms += u64::from(throttle_ms);
         stats.replies += 1;

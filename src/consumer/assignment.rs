@@ -102,6 +102,7 @@ pub(super) struct Assigned {
     /// The follower to fetch from in place of the leader (KIP-392).
     pub replica: Option<BrokerId>,
     pub session: Membership,
+    pub delivered_records: u64,
     pub retry_at: Instant,
     pub failures: u8,
     pub watermarks: Watermarks,
@@ -132,6 +133,7 @@ impl Assigned {
             asked: None,
             replica: None,
             session: Membership::None,
+            delivered_records: 0,
             retry_at: Instant::PAST,
             failures: 0,
             watermarks: Watermarks { low: -1, high: -1 },

@@ -2,18 +2,18 @@
 
 use bytes::BytesMut;
 
-use super::Consumer;
+use super::Reader;
 use super::assignment::{Assigned, Key, Phase};
 use super::fetch_size::FetchSize;
 use crate::cluster::{BrokerId, ConnectionId, Role};
-use crate::connection::Call;
+use crate::connection::{Call, ConsumerCall, Owner};
 use crate::error::{ErrorCode, ErrorKind};
 use crate::network::Io;
 use crate::status::Event;
 use crate::time::Instant;
 use crate::wire::Api;
+use crate::wire::fields;
 use crate::wire::requests::{self, Fetch, Query};
-use crate::wire::schema::Field;
 
 /// A fetch that may be held longer than this is abandoned when a partition must join it.
 const PROMPT_MS: u32 = 100;
@@ -100,8 +100,9 @@ pub(super) struct Reply {
     is_throttled: bool,
 }
 
-impl Consumer {
-    pub(super) fn schedule(&mut self, io: &mut Io<'_>) {
+impl Reader {
+    pub(super) fn schedule(&mut self, is_subscribed: bool, io: &mut Io<'_>) {
+        let aim_ms = self.reply_aim_ms(is_subscribed);
         self.cluster.broker_ids().for_each(|broker| self.fetchers[broker.index()].needs = Needs::default());
         let mut has_failures = false;
         for index in 0..self.assignment.partitions.len() {
@@ -116,12 +117,12 @@ impl Consumer {
             let fetcher = &self.fetchers[broker.index()];
             match (fetcher.answer_by, fetcher.needs.newcomer_ms) {
                 _ if !fetcher.needs.fetch => {}
-                (None, _) if io.now < fetcher.retry_at => self.cluster.shared.wake_by(fetcher.retry_at),
-                (None, _) => self.send_fetch(broker, has_failures, io),
+                (None, _) if io.now < fetcher.retry_at => self.cluster.wake_by(fetcher.retry_at),
+                (None, _) => self.send_fetch(broker, has_failures, aim_ms, io),
                 // A broker cannot be told to answer a fetch early, so its connection is closed.
                 (Some(answer_by), Some(max_delay_ms)) if answer_by > io.now + max_delay_ms => {
                     let connection = self.cluster.id_of(broker, Role::Fetch);
-                    self.cluster.connections[connection.0].close(&mut self.cluster.shared, io);
+                    self.cluster.close(connection, io);
                 }
                 (Some(_), _) => {}
             }
@@ -170,7 +171,7 @@ impl Consumer {
         };
 
         if now < assigned.retry_at {
-            self.cluster.shared.wake_by(assigned.retry_at);
+            self.cluster.wake_by(assigned.retry_at);
         } else if let Some((api, _)) =
             assigned.question().filter(|_| assigned.asked.is_none() && assigned.error.is_none())
         {
@@ -193,18 +194,19 @@ impl Consumer {
     }
 
     /// How long a fetch reply should take. Any other reply may have to wait that long behind it.
-    fn reply_aim_ms(&self) -> u32 {
+    #[cfg_attr(not(feature = "groups"), expect(unused_variables))]
+    fn reply_aim_ms(&self, is_subscribed: bool) -> u32 {
         #[cfg(feature = "groups")]
-        if self.is_subscribed() {
+        if is_subscribed {
             // Reaching the coordinator again takes several round trips, all within the session.
-            let is_connected = self.cluster.connections[self.cluster.coordinator_id().0].is_ready();
+            let is_connected = self.cluster.connection(self.cluster.coordinator_id()).is_ready();
             let share = if is_connected { 4 } else { 16 };
             return REPLY_AIM_MS.min(self.pace.slack_ms() / share);
         }
         REPLY_AIM_MS
     }
 
-    fn send_fetch(&mut self, broker: BrokerId, has_failures: bool, io: &mut Io<'_>) {
+    fn send_fetch(&mut self, broker: BrokerId, has_failures: bool, aim_ms: u32, io: &mut Io<'_>) {
         self.cluster.keep_metadata_fresh(io.now);
         let Some(connection) = self.cluster.connection_to(broker, Role::Fetch, io) else { return };
         let is_member = |assigned: &Assigned| assigned.session.broker() == Some(broker);
@@ -219,7 +221,6 @@ impl Consumer {
                 return;
             }
         };
-        let aim_ms = self.reply_aim_ms();
         let fetcher = &mut self.fetchers[broker.index()];
         fetcher.is_idle &= fetcher.needs.newcomer_ms.is_none();
         let wait_ms = match (fetcher.needs.newcomer_ms, fetcher.is_idle, has_failures) {
@@ -250,17 +251,26 @@ impl Consumer {
             (fetcher.rotation..partitions.len()).find(|&index| is_member(&partitions[index])).unwrap_or(0);
         let is_news =
             |a: &&Assigned| session_epoch == 0 || a.session != Membership::Current(broker, a.fetch_offset);
-        let topics = &self.cluster.topics;
-        let members = partitions[start..].iter().chain(&partitions[..start]).filter(|a| is_member(a));
-        let items = members.filter(is_news).map(|a| {
-            let query =
-                Query { partition: a.key.partition, leader_epoch: a.checked_epoch, value: a.fetch_offset };
-            (topics[a.key.topic].wire_name(), query)
-        });
-        let call = Call { api: Api::Fetch, version, wait_ms: Some(wait_ms) };
-        let socket = &mut self.cluster.connections[connection.0];
         let rack = self.rack.name(io.now);
-        if !socket.send(&mut self.cluster.shared, io.now, call, |w| requests::fetch(w, fetch, rack, items)) {
+        let call = Call {
+            owner: Owner::Consumer(ConsumerCall::Fetch),
+            api: Api::Fetch,
+            version,
+            wait_ms: Some(wait_ms),
+        };
+        let sent = self.cluster.request(connection, call, io, |w, topics| {
+            let members = partitions[start..].iter().chain(&partitions[..start]).filter(|a| is_member(a));
+            let items = members.filter(is_news).map(|a| {
+                let query = Query {
+                    partition: a.key.partition,
+                    leader_epoch: a.checked_epoch,
+                    value: a.fetch_offset,
+                };
+                (topics[a.key.topic].wire_name(), query)
+            });
+            requests::fetch(w, fetch, rack, items);
+        });
+        if sent.is_none() {
             return;
         }
         for assigned in partitions.iter_mut().filter(|a| is_member(a)) {
@@ -270,15 +280,14 @@ impl Consumer {
         fetcher.is_stale = false;
         fetcher.rotation = start + 1;
         fetcher.answer_by = Some(io.now + wait_ms);
-        self.cluster.flush_control(connection, io);
     }
 
     /// Takes the fields in front of a fetch reply's partitions.
     pub(super) fn begin_reply(&mut self, connection: ConnectionId, now: Instant) {
         let (broker, fields) = (self.cluster.broker_of(connection), self.cluster.fields(connection));
-        let (error, session_id) = (fields.error(), fields.int32(Field::Id));
+        let (error, session_id) = (fields.error(), fields.get(fields::fetch::SESSION_ID));
         // A throttled reply is empty, and says nothing of the partitions.
-        let is_throttled = fields.int32(Field::ThrottleMs) > 0;
+        let is_throttled = fields.get(fields::THROTTLE_MS) > 0;
         let fetcher = &mut self.fetchers[broker.index()];
         fetcher.answer_by = Some(Instant::PAST);
         fetcher.reply.is_refused = error.is_some() || is_throttled;
@@ -298,13 +307,13 @@ impl Consumer {
         if code == ErrorCode::FETCH_SESSION_ID_NOT_FOUND {
             fetcher.session_id = 0;
         }
-        let wait_ms = self.backoff.after_failure(&mut fetcher.failures, &mut self.cluster.shared.random);
+        let wait_ms = self.settings.backoff.after_failure(&mut fetcher.failures, self.cluster.random());
         if fetcher.failures > 1 {
             fetcher.retry_at = now + wait_ms;
         }
         if fetcher.failures == 3 {
             let error = self.cluster.at_broker(ErrorKind::Broker(code).into(), broker);
-            self.cluster.shared.status.raise(Event::Error(error));
+            self.cluster.raise(Event::Error(error));
         }
         self.cluster.want_metadata();
     }
@@ -329,7 +338,7 @@ impl Consumer {
             }
             assigned.failures = 0;
             let is_at_end = (0..=assigned.fetch_offset).contains(&assigned.end_offset);
-            if self.announces_ends
+            if self.settings.announces_ends
                 && is_at_end
                 && !assigned.is_end_due
                 && assigned.announced_end != assigned.fetch_offset

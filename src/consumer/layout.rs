@@ -4,21 +4,28 @@ use bytes::BytesMut;
 
 use super::aborted::Transaction;
 use super::assignment::{Assigned, Key};
-use super::deliver::Received;
 use super::fetch::Fetcher;
+use super::inbound::Received;
 use super::leases::Leases;
 use crate::cluster::{Sizes, TOPIC_FRAMING_BYTES, Topics};
 use crate::config::{Config, Settings};
 use crate::error::{Error, ErrorKind};
 use crate::plan::Plan;
 
-const DEFAULT_BUDGET_BYTES: usize = 8 << 20;
+const DEFAULT_BUDGET_BYTES: usize = 8_320 << 10;
 /// What a group adds to that, so that its tables leave as much for batches.
-const DEFAULT_GROUP_BYTES: usize = 512 << 10;
+const DEFAULT_GROUP_BYTES: usize = 384 << 10;
 /// The most that a partition adds to a fetch.
 const PARTITION_FRAMING_BYTES: usize = 33;
 /// The most aborted transactions that any budget tracks.
 pub(super) const MAX_ABORTED: usize = 1 << 16;
+const PARTITION_TABLE_BYTES: usize = Topics::PARTITION_COST_BYTES + size_of::<Assigned>() + size_of::<Key>();
+/// The largest batch, and so the largest record, that a broker takes by default.
+const BATCH_BYTES: usize = (1 << 20) + 4096;
+/// One that the application holds, one that it gets next, and one on its way.
+const RECEIVED_BATCHES: usize = 3;
+/// What decoding takes with the window of 2 MiB that Java's producer uses.
+const ZSTD_STATE_BYTES: usize = (5 << 19) + 4096;
 const MIN_RECEIVE_BYTES: usize = 4096;
 const HAS_CODECS: bool = cfg!(any(feature = "gzip", feature = "lz4", feature = "snappy", feature = "zstd"));
 
@@ -79,12 +86,12 @@ impl Sizing {
             |given: usize, needed: usize| needed == 0 || given.saturating_sub(self.settings_bytes) >= needed;
         // A build with no codec has no space for one in any budget.
         let suffices = |Layout { spaces, plan, .. }: &Layout| {
-            let decompresss = covers(spaces.decompression_bytes, needs.decompression_bytes)
+            let decompresses = covers(spaces.decompression_bytes, needs.decompression_bytes)
                 && covers(spaces.codec_bytes, needs.codec_bytes);
             plan.budget_bytes() > self.budget_bytes
                 && covers(spaces.receive_bytes, needs.receive_bytes)
                 && spaces.aborted >= needs.aborted
-                && (decompresss || !HAS_CODECS)
+                && (decompresses || !HAS_CODECS)
         };
         let divide = |plan| Ok(Layout::divide(&config.settings, plan).filter(suffices));
         match Plan::make(&config, self.budget_bytes, divide).err()?.kind() {
@@ -104,55 +111,31 @@ impl Layout {
     fn divide(settings: &Settings, mut plan: Plan) -> Option<Self> {
         let budget = plan.budget_bytes();
         let sizing = Sizing::new(settings, &plan);
-        // A partition costs three times what it does in a producer, and would crowd out the batches.
-        if settings.max_partitions.is_none() {
-            let affordable = (budget / 1280).min(budget.saturating_sub(56 << 10) / 560);
-            plan.partitions = plan.partitions.min(affordable.max(16));
-        }
-        let partition_bytes = Topics::PARTITION_COST_BYTES + size_of::<Assigned>() + size_of::<Key>();
         #[cfg(feature = "groups")]
-        let member_bytes = if sizing.has_group { super::group::Group::PARTITION_COST_BYTES } else { 0 };
-        #[cfg(not(feature = "groups"))]
-        let member_bytes = 0;
-        // The blocks that hold a request cost a little more than they hold.
-        plan.widen(settings, partition_bytes + PARTITION_FRAMING_BYTES + 1 + member_bytes);
-        #[cfg(feature = "groups")]
-        let group_bytes = settings.group_id.as_ref().map_or(0, |_| {
+        if sizing.has_group {
             // Part of the group's share comes out of the tables, rather than the space for batches.
             plan.brokers = 1 + settings.max_brokers.map_or(plan.brokers.min(64), |_| plan.brokers);
             plan.topics = settings.max_topics.map_or(plan.topics.min((budget >> 15).max(4)), |_| plan.topics);
-            // A member reads only its share of the partitions, and the others cost it no more than a route.
-            plan.spare_routes = (budget / 1024).saturating_sub(plan.partitions);
-            super::group::Group::plan(&mut plan)
-        });
-        #[cfg(not(feature = "groups"))]
-        let group_bytes = 0;
-        // A rotated fetch names one topic twice.
-        let request_bytes =
-            plan.partitions * PARTITION_FRAMING_BYTES + TOPIC_FRAMING_BYTES + 512 + group_bytes;
-        let cluster = Sizes::plan(&mut plan, true, request_bytes, (budget / 128).clamp(1024, 16 << 10));
-        plan.add_table("topics", plan.topics, Topics::TOPIC_COST_BYTES);
-        plan.add_table("partitions", plan.partitions, partition_bytes);
-        plan.add_table("fetch sessions", plan.brokers + 1, size_of::<Fetcher>() + 2 * size_of::<BytesMut>());
+        }
         let leases = (budget >> 15).clamp(16, 4096);
         let queued_batches = leases.min(128);
-        let lease_bytes = leases * (Leases::COST_BYTES + 2 * size_of::<BytesMut>());
-        plan.add(
-            "leases",
-            lease_bytes + queued_batches * (size_of::<Received>() + 2 * size_of::<BytesMut>()),
-        );
+        let region_bytes = 2 * size_of::<BytesMut>();
+        let lease_bytes = leases * (Leases::COST_BYTES + region_bytes);
+        plan.add("leases", lease_bytes + queued_batches * (size_of::<Received>() + region_bytes));
         let aborted = (budget / 4096).clamp(64, MAX_ABORTED);
         plan.add_table("aborted transactions", aborted, size_of::<Transaction>());
 
-        // In the default budget these are: a Java producer's zstd window, one 1 MiB record, and three
-        // 1 MiB batches. Beyond that, codec state grows more slowly than the rest.
-        // A group's tables shrink the receive space rather than these, which have nothing to spare in 8 MiB.
-        let divided_bytes = plan.left_bytes() + if sizing.has_group { plan.left_bytes() / 36 } else { 0 };
-        let thousandth = if HAS_CODECS { divided_bytes / 1000 } else { 0 };
-        let codec_bytes = (384 * thousandth).min((4 << 20) + 150 * thousandth);
-        let decompression_bytes = 155 * thousandth;
+        // Partitions may have a fifth of the budget, and a third of what the other tables leave.
+        let mut without_partitions = plan.clone();
+        add_tables(settings, &mut without_partitions, budget);
+        let room_bytes = (budget / 5).min(without_partitions.left_bytes() / 3);
+        plan.size_partitions(settings, partition_cost_bytes(sizing.has_group), room_bytes);
+        let cluster = add_tables(settings, &mut plan, budget);
+
+        let (codec_bytes, decompression_bytes) =
+            if HAS_CODECS { codec_shares(plan.left_bytes()) } else { (0, 0) };
         plan.add("codec state", codec_bytes);
-        plan.add("expansion space", decompression_bytes);
+        plan.add("decompression space", decompression_bytes);
         let receive_bytes = plan.left_bytes();
         plan.add("receive space", receive_bytes);
         plan.max_batch_bytes = receive_bytes;
@@ -167,4 +150,44 @@ impl Layout {
             sizing,
         })
     }
+}
+
+#[cfg_attr(not(feature = "groups"), expect(unused_variables))]
+fn partition_cost_bytes(has_group: bool) -> usize {
+    // The blocks that hold a request cost a little more than they hold.
+    let own_bytes = PARTITION_TABLE_BYTES + PARTITION_FRAMING_BYTES + 1;
+    #[cfg(feature = "groups")]
+    if has_group {
+        return own_bytes + super::group::Group::PARTITION_COST_BYTES;
+    }
+    own_bytes
+}
+
+/// Adds the shares that grow with the numbers of brokers, topics and partitions.
+#[cfg_attr(not(feature = "groups"), expect(unused_variables, unused_mut))]
+fn add_tables(settings: &Settings, plan: &mut Plan, budget: usize) -> Sizes {
+    // A rotated fetch names one topic twice.
+    let mut request_bytes = plan.partitions * PARTITION_FRAMING_BYTES + TOPIC_FRAMING_BYTES + 512;
+    #[cfg(feature = "groups")]
+    if settings.group_id.is_some() {
+        // A member reads only its share of the partitions, and the others cost it no more than a route.
+        plan.spare_routes = (budget / 1024).saturating_sub(plan.partitions);
+        request_bytes += super::group::Group::plan(plan, settings);
+    }
+    let cluster = Sizes::plan(plan, true, request_bytes, (budget / 128).clamp(1024, 16 << 10));
+    plan.add_table("topics", plan.topics, Topics::TOPIC_COST_BYTES);
+    plan.add_table("partitions", plan.partitions, PARTITION_TABLE_BYTES);
+    plan.add_table("fetch sessions", plan.brokers + 1, size_of::<Fetcher>() + 2 * size_of::<BytesMut>());
+    cluster
+}
+
+/// The shares of codec state and of the decompression space in `left_bytes`. The rest receives batches.
+fn codec_shares(left_bytes: usize) -> (usize, usize) {
+    let needed_bytes = ZSTD_STATE_BYTES + BATCH_BYTES + RECEIVED_BATCHES * BATCH_BYTES;
+    // Reading any record matters more than the last of the batches that can be received.
+    let has_enough = left_bytes >= needed_bytes - BATCH_BYTES;
+    let divided_bytes = if has_enough { left_bytes.max(needed_bytes) } else { left_bytes };
+    let share = |bytes: usize| (divided_bytes as u64 * bytes as u64 / needed_bytes as u64) as usize;
+    // Windows grow more slowly than batches.
+    (share(ZSTD_STATE_BYTES).min((4 << 20) + share(BATCH_BYTES)), share(BATCH_BYTES))
 }

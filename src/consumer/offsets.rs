@@ -1,17 +1,18 @@
 //! Finding a partition's position, checking it after a change of leader, and resetting it.
 
-use super::Consumer;
+use super::Reader;
 use super::assignment::{Assigned, Key, Offset, Phase, Position};
-use crate::cluster::{BrokerId, ConnectionId, Role};
+use crate::cluster::{BrokerId, ConnectionId, Role, Topics, Update};
 use crate::config::OffsetReset;
-use crate::connection::Call;
+use crate::connection::{Call, ConsumerCall, Owner};
 use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::network::Io;
 use crate::status::Event;
 use crate::time::Instant;
 use crate::wire::Api;
+use crate::wire::fields::{list_offsets, offset_for_leader_epoch};
 use crate::wire::requests::{self, EARLIEST, LATEST, Query};
-use crate::wire::schema::Field;
+use crate::wire::schema::Part;
 
 /// A retriable failure that has come this often in a row is worth an event.
 const PERSISTENT_FAILURES: u8 = 8;
@@ -56,40 +57,46 @@ impl Assigned {
     }
 }
 
-impl Consumer {
+impl Reader {
     /// Asks `broker` one kind of question for all of its partitions that have one.
     pub(super) fn ask_offsets(&mut self, broker: BrokerId, api: Api, io: &mut Io<'_>) {
         let Some(connection) = self.cluster.connection_to(broker, Role::Control, io) else { return };
-        let topics = &self.cluster.topics;
-        let query = |assigned: &Assigned| {
+        let now = io.now;
+        let query = |assigned: &Assigned, topics: &Topics| {
             let Key { topic, partition } = assigned.key;
             let (route, (asks, value)) = (topics.route(topic, partition), assigned.question()?);
-            let is_due = asks == api && route.leader == Some(broker) && io.now >= assigned.retry_at;
+            let is_due = asks == api && route.leader == Some(broker) && now >= assigned.retry_at;
             (is_due && assigned.asked.is_none()).then_some(Query {
                 partition,
                 leader_epoch: route.epoch,
                 value,
             })
         };
-        let socket = &mut self.cluster.connections[connection.0];
-        let version = socket.version(api);
+        let version = self.cluster.version(connection, api);
         if let Ok(version) = version {
-            let partitions = self.assignment.partitions.iter();
-            let items = partitions.filter_map(|a| Some((topics[a.key.topic].wire_name(), query(a)?)));
-            let (read_committed, timeout_ms) = (self.fetch.read_committed, self.lookup_timeout_ms);
-            let call = Call { api, version, wait_ms: Some(0) };
-            let is_sent = socket.send(&mut self.cluster.shared, io.now, call, |w| match api {
-                Api::ListOffsets => requests::list_offsets(w, read_committed, timeout_ms, items),
-                _ => requests::offset_for_leader_epoch(w, items),
+            let call = Call { owner: Owner::Consumer(ConsumerCall::Offsets), api, version, wait_ms: Some(0) };
+            let sent = self.cluster.request(connection, call, io, |w, topics| {
+                let partitions = self.assignment.partitions.iter();
+                let items =
+                    partitions.filter_map(|a| Some((topics[a.key.topic].wire_name(), query(a, topics)?)));
+                match api {
+                    Api::ListOffsets => requests::list_offsets(
+                        w,
+                        self.fetch.read_committed,
+                        self.settings.lookup_timeout_ms,
+                        items,
+                    ),
+                    _ => requests::offset_for_leader_epoch(w, items),
+                }
             });
-            if !is_sent {
+            if sent.is_none() {
                 return;
             }
             self.fetchers[broker.index()].is_asking = true;
         }
         for index in 0..self.assignment.partitions.len() {
             let assigned = &mut self.assignment.partitions[index];
-            match (query(assigned), version) {
+            match (query(assigned, &self.cluster.topics), version) {
                 (None, _) => {}
                 (Some(query), Ok(_)) => {
                     assigned.asked = Some(broker);
@@ -99,20 +106,30 @@ impl Consumer {
                 (Some(query), Err(_)) if api == Api::OffsetForLeaderEpoch => {
                     assigned.phase = Phase::Fetching;
                     assigned.checked_epoch = query.leader_epoch;
-                    self.cluster.shared.wake_by(Instant::PAST);
+                    self.cluster.wake();
                 }
                 (Some(_), Err(kind)) => self.assignment.halt(index, kind),
             }
         }
-        self.cluster.flush_control(connection, io);
+    }
+
+    pub(super) fn receive_offsets(&mut self, connection: ConnectionId, update: Update, now: Instant) {
+        match update {
+            Update::Part(request, Part::Partition) => self.take_offset(connection, request.call.api, now),
+            Update::Done(_) | Update::Lost(_) => self.end_offsets(self.cluster.broker_of(connection), now),
+            _ => {}
+        }
     }
 
     /// Takes one partition's answer.
-    pub(super) fn take_offset(&mut self, connection: ConnectionId, now: Instant) {
+    fn take_offset(&mut self, connection: ConnectionId, api: Api, now: Instant) {
         let Some(index) = self.replied_partition(connection) else { return };
         let fields = self.cluster.fields(connection);
-        let (offset, epoch, error) =
-            (fields.int64(Field::Offset), fields.int32(Field::Epoch), fields.error());
+        let (offset, epoch) = match api {
+            Api::ListOffsets => (list_offsets::OFFSET, list_offsets::LEADER_EPOCH),
+            _ => (offset_for_leader_epoch::END_OFFSET, offset_for_leader_epoch::LEADER_EPOCH),
+        };
+        let (offset, epoch, error) = (fields.get(offset), fields.get(epoch), fields.error());
         let assigned = &mut self.assignment.partitions[index];
         if assigned.asked.take_if(|broker| *broker == self.cluster.broker_of(connection)).is_none() {
             return;
@@ -148,7 +165,7 @@ impl Consumer {
     }
 
     /// Ends a request. Any partition that it still holds got no answer.
-    pub(super) fn end_offsets(&mut self, broker: BrokerId, now: Instant) {
+    fn end_offsets(&mut self, broker: BrokerId, now: Instant) {
         self.fetchers[broker.index()].is_asking = false;
         for index in 0..self.assignment.partitions.len() {
             if self.assignment.partitions[index].asked.take_if(|asked| *asked == broker).is_some() {
@@ -178,7 +195,7 @@ impl Consumer {
     /// returned, and otherwise as an error that pauses the partition.
     pub(super) fn lose_position(&mut self, index: usize, cause: ErrorKind) -> Option<Offset> {
         log::debug!("a position is lost: {}", self.error_in(index, cause));
-        let reset = match self.offset_reset {
+        let reset = match self.settings.offset_reset {
             Some(OffsetReset::Earliest) => Offset::Beginning,
             Some(OffsetReset::Latest) => Offset::End,
             Some(OffsetReset::Error) | None => {
@@ -186,7 +203,7 @@ impl Consumer {
                 return None;
             }
         };
-        self.cluster.shared.status.raise(Event::Error(self.error_in(index, cause)));
+        self.cluster.raise(Event::Error(self.error_in(index, cause)));
         Some(reset)
     }
 
@@ -194,7 +211,7 @@ impl Consumer {
     pub(super) fn retry_later(&mut self, index: usize, code: ErrorCode, now: Instant) {
         let assigned = &mut self.assignment.partitions[index];
         assigned.retry_at =
-            now + self.backoff.after_failure(&mut assigned.failures, &mut self.cluster.shared.random);
+            now + self.settings.backoff.after_failure(&mut assigned.failures, self.cluster.random());
         assigned.session.invalidate();
         if assigned.replica.take().is_some() && assigned.failures > 1 {
             self.rack.suspend(now);
@@ -202,12 +219,12 @@ impl Consumer {
         let Key { topic, partition } = assigned.key;
         let topic = &self.cluster.topics[topic].name;
         log::debug!("topic {topic} partition {partition}: backing off: {}", ErrorKind::Broker(code));
-        self.cluster.shared.status.stats.retries += 1;
+        self.cluster.status().stats.retries += 1;
         self.cluster.want_metadata();
         if !code.is_retriable() {
             self.assignment.report_once(index, ErrorKind::Broker(code));
         } else if assigned.failures == PERSISTENT_FAILURES && code != ErrorCode::NETWORK_EXCEPTION {
-            self.cluster.shared.status.raise(Event::Error(self.error_in(index, ErrorKind::Broker(code))));
+            self.cluster.raise(Event::Error(self.error_in(index, ErrorKind::Broker(code))));
         }
     }
 

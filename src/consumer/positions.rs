@@ -1,7 +1,7 @@
 //! The application's calls that assign, seek and pause partitions, and ask where they stand.
 
-use super::Consumer;
 use super::assignment::{Assigned, Key, Offset, Watermarks};
+use super::{Consumer, Reader};
 use crate::config::invalid;
 use crate::error::{Error, ErrorKind};
 use crate::time::Instant;
@@ -17,8 +17,8 @@ impl Consumer {
             return Err(Error::from(ErrorKind::InvalidArgument).with_detail("a partition cannot be negative"));
         }
         let key = Key { topic: self.add_topic(topic)?, partition };
-        self.topic_use.set_counted(None);
-        if let Err(kind) = self.assignment.insert(key) {
+        self.reader.topic_use.set_counted(None);
+        if let Err(kind) = self.reader.assignment.insert(key) {
             self.release_all_unused();
             return Err(kind.into());
         }
@@ -29,17 +29,9 @@ impl Consumer {
     /// Stops reading a partition. Nothing more of it is delivered.
     pub fn unassign(&mut self, topic: &str, partition: i32) -> Result<(), Error> {
         self.check_manual()?;
-        let index = self.change(topic, partition)?;
-        self.remove_partition(index);
+        let index = self.reader.change(topic, partition)?;
+        self.reader.remove_partition(index);
         Ok(())
-    }
-
-    pub(super) fn remove_partition(&mut self, index: usize) {
-        let assigned = self.assignment.remove(index);
-        let Key { topic, partition } = assigned.key;
-        log::debug!("topic {} partition {partition}: unassigned", self.cluster.topics[topic].name);
-        self.leave_session(assigned.session);
-        self.topic_use.note_change();
     }
 
     fn check_manual(&self) -> Result<(), Error> {
@@ -67,33 +59,33 @@ impl Consumer {
     /// A partition that an error paused is resumed; one that [`pause`](Self::pause) paused is not.
     pub fn seek(&mut self, topic: &str, partition: i32, offset: Offset) -> Result<(), Error> {
         self.check_start(offset)?;
-        let index = self.change(topic, partition)?;
-        let assigned = &mut self.assignment.partitions[index];
+        let index = self.reader.change(topic, partition)?;
+        let assigned = &mut self.reader.assignment.partitions[index];
         assigned.is_halted = false;
         assigned.error = None;
         assigned.has_reported = false;
         assigned.retry_at = Instant::PAST;
         assigned.failures = 0;
         log::debug!("topic {topic} partition {partition}: seeking to {offset:?}");
-        self.assignment.seek(index, offset);
+        self.reader.assignment.seek(index, offset);
         #[cfg(feature = "groups")]
-        self.close_gap_by_seek(index, offset);
+        self.reader.close_gap_by_seek(index, offset);
         Ok(())
     }
 
     /// Stops delivering and fetching a partition, and keeps its position.
     pub fn pause(&mut self, topic: &str, partition: i32) -> Result<(), Error> {
-        let index = self.change(topic, partition)?;
+        let index = self.reader.change(topic, partition)?;
         log::debug!("topic {topic} partition {partition}: paused");
-        self.assignment.partitions[index].is_paused = true;
-        self.assignment.rewind(index);
+        self.reader.assignment.partitions[index].is_paused = true;
+        self.reader.assignment.rewind(index);
         Ok(())
     }
 
     /// Goes on from the position, after [`pause`](Self::pause) or an error that paused the partition.
     pub fn resume(&mut self, topic: &str, partition: i32) -> Result<(), Error> {
-        let index = self.change(topic, partition)?;
-        let assigned = &mut self.assignment.partitions[index];
+        let index = self.reader.change(topic, partition)?;
+        let assigned = &mut self.reader.assignment.partitions[index];
         if assigned.is_paused || assigned.is_halted {
             log::debug!("topic {topic} partition {partition}: resumed");
         }
@@ -105,7 +97,11 @@ impl Consumer {
 
     /// The assigned partitions.
     pub fn assignment(&self) -> impl Iterator<Item = (&str, i32)> {
-        self.assignment.partitions.iter().map(|a| (&*self.cluster.topics[a.key.topic].name, a.key.partition))
+        self.reader
+            .assignment
+            .partitions
+            .iter()
+            .map(|a| (&*self.reader.cluster.topics[a.key.topic].name, a.key.partition))
     }
 
     /// The offset of the next record to deliver; `None` if unassigned or still being looked up.
@@ -126,20 +122,30 @@ impl Consumer {
 
     /// The id of the broker that leads a partition, as far as is known.
     pub fn leader(&self, topic: &str, partition: i32) -> Option<i32> {
-        self.cluster.leader(self.cluster.topics.find(topic)?, partition)
+        self.reader.cluster.leader(self.reader.cluster.topics.find(topic)?, partition)
+    }
+
+    fn assigned(&self, topic: &str, partition: i32) -> Option<&Assigned> {
+        self.reader.index_of(topic, partition).map(|index| &self.reader.assignment.partitions[index])
+    }
+}
+
+impl Reader {
+    pub(super) fn remove_partition(&mut self, index: usize) {
+        let assigned = self.assignment.remove(index);
+        let Key { topic, partition } = assigned.key;
+        log::debug!("topic {} partition {partition}: unassigned", self.cluster.topics[topic].name);
+        self.leave_session(assigned.session);
+        self.topic_use.note_change();
     }
 
     pub(super) fn index_of(&self, topic: &str, partition: i32) -> Option<usize> {
         self.assignment.find(Key { topic: self.cluster.topics.find(topic)?, partition })
     }
 
-    fn assigned(&self, topic: &str, partition: i32) -> Option<&Assigned> {
-        self.index_of(topic, partition).map(|index| &self.assignment.partitions[index])
-    }
-
     /// Finds a partition that is about to change, and has the next turn look at it.
     pub(super) fn change(&mut self, topic: &str, partition: i32) -> Result<usize, Error> {
-        self.cluster.shared.wake_by(Instant::PAST);
+        self.cluster.wake();
         let unassigned = || Error::from(ErrorKind::NotAssigned).in_partition(&topic.into(), partition);
         self.index_of(topic, partition).ok_or_else(unassigned)
     }

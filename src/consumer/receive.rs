@@ -2,17 +2,17 @@
 
 use bytes::BytesMut;
 
-use super::Consumer;
+use super::Reader;
 use super::aborted::Transaction;
 use super::assignment::{Key, Watermarks};
-use super::deliver::Received;
-use super::oversize::Oversize;
-use crate::cluster::{BrokerId, ConnectionId};
+use super::inbound::Received;
+use crate::cluster::{BrokerId, ConnectionId, Role, Update};
 use crate::error::{ErrorCode, ErrorKind};
 use crate::network::Io;
 use crate::record::{BatchHeader, HEADER_BYTES, LENGTH_PREFIX_BYTES};
 use crate::time::Instant;
-use crate::wire::schema::Field;
+use crate::wire::fields;
+use crate::wire::schema::Part;
 
 /// How reading a partition's records goes on.
 enum Step {
@@ -23,15 +23,49 @@ enum Step {
     AwaitRoom,
 }
 
-impl Consumer {
+impl Reader {
+    /// Whether a fetch reply must go on waiting for the table of aborted transactions.
+    pub(super) fn is_reply_held(&mut self, connection: ConnectionId, now: Instant) -> bool {
+        let broker = self.cluster.broker_of(connection);
+        let is_held = connection == self.cluster.id_of(broker, Role::Fetch)
+            && self.fetchers[broker.index()].reply.awaits_table
+            && self.cluster.connection(connection).is_ready()
+            && !self.take_aborted(connection);
+        if is_held {
+            self.cluster.excuse_delay(connection, now);
+        }
+        is_held
+    }
+
+    /// Takes the next part of a fetch reply. False if the rest must wait for bytes or for room.
+    pub(super) fn receive_fetch(
+        &mut self,
+        connection: ConnectionId,
+        update: Update,
+        io: &mut Io<'_>,
+    ) -> bool {
+        let broker = self.cluster.broker_of(connection);
+        match update {
+            Update::Part(_, Part::Head) => self.begin_reply(connection, io.now),
+            Update::Part(_, Part::Partition) => self.begin_partition(connection, io.now),
+            Update::Part(_, Part::PreferredReplica) => self.take_preferred_replica(connection, io),
+            Update::Part(_, Part::AbortedTransaction) => return self.take_aborted(connection),
+            Update::Part(_, Part::Bytes) => return self.receive_records(connection, io),
+            Update::Done(_) => self.end_fetch(broker, false, io.now),
+            Update::Lost(_) => self.end_fetch(broker, true, io.now),
+            _ => {}
+        }
+        true
+    }
+
     /// The assigned partition that `connection`'s reply is at.
     pub(super) fn replied_partition(&self, connection: ConnectionId) -> Option<usize> {
-        let partition = self.cluster.fields(connection).int32(Field::Partition);
+        let partition = self.cluster.fields(connection).get(fields::PARTITION);
         self.assignment.find(Key { topic: self.cluster.reply_topic(connection)?, partition })
     }
 
     /// Takes the fields in front of a partition's records.
-    pub(super) fn begin_partition(&mut self, connection: ConnectionId, now: Instant) {
+    fn begin_partition(&mut self, connection: ConnectionId, now: Instant) {
         let broker = self.cluster.broker_of(connection);
         self.end_partition(broker);
         let Some(index) = self.replied_partition(connection) else { return };
@@ -40,15 +74,15 @@ impl Consumer {
 
         // A fetch session sends new watermarks only once, so they are kept even if the records are not.
         if fields.error().is_none() && assigned.session.broker() == Some(broker) {
-            let mut high = fields.int64(Field::High);
-            let stable = fields.int64(Field::StableOffset);
+            let mut high = fields.get(fields::fetch::HIGH_WATERMARK);
+            let stable = fields.get(fields::fetch::LAST_STABLE_OFFSET);
             let mut end_offset = if self.fetch.read_committed && stable >= 0 { stable } else { high };
             // A follower learns the high watermark later than the leader that sent the consumer there.
             if assigned.replica.is_some() {
                 high = high.max(assigned.watermarks.high);
                 end_offset = end_offset.max(assigned.end_offset);
             }
-            assigned.watermarks = Watermarks { low: fields.int64(Field::Low), high };
+            assigned.watermarks = Watermarks { low: fields.get(fields::fetch::LOG_START_OFFSET), high };
             assigned.end_offset = end_offset;
         }
         if !assigned.session.is_current(broker) {
@@ -79,55 +113,58 @@ impl Consumer {
         reply.partition = None;
         reply.awaits_table = false;
         if let Some((region, _)) = reply.batch.take() {
-            self.receive_space.give(region);
-            self.is_room_freed = true;
+            self.inbound.unclaim(region);
         }
         if self.aborted.owner == Some(broker) {
             self.aborted.release();
-            self.is_room_freed = true;
+            self.inbound.note_room();
         }
-        self.is_room_freed |= self.first_in_line.take_if(|first| *first == broker).is_some();
+        self.inbound.leave_line(broker);
     }
 
     /// Notes the aborted transaction just parsed. False if another broker's reply has the table.
-    pub(super) fn take_aborted(&mut self, connection: ConnectionId) -> bool {
+    fn take_aborted(&mut self, connection: ConnectionId) -> bool {
         let (broker, fields) = (self.cluster.broker_of(connection), self.cluster.fields(connection));
         let reply = &mut self.fetchers[broker.index()].reply;
         if reply.partition.is_some() && self.fetch.read_committed {
             reply.awaits_table = *self.aborted.owner.get_or_insert(broker) != broker;
             if !reply.awaits_table {
-                let (first_offset, producer_id) = (fields.int64(Field::Offset), fields.int64(Field::Id));
+                let (first_offset, producer_id) = (
+                    fields.get(fields::fetch::ABORTED_FIRST_OFFSET),
+                    fields.get(fields::fetch::ABORTED_PRODUCER_ID),
+                );
                 self.aborted.add(Transaction { first_offset, producer_id });
             }
         }
-        self.is_stalled |= reply.awaits_table;
+        if reply.awaits_table {
+            self.inbound.note_stall();
+        }
         !reply.awaits_table
     }
 
     /// Reads a partition's records as far as bytes and room go. True once they have ended.
-    pub(super) fn receive_records(&mut self, connection: ConnectionId, io: &mut Io<'_>) -> bool {
+    fn receive_records(&mut self, connection: ConnectionId, io: &mut Io<'_>) -> bool {
         let broker = self.cluster.broker_of(connection);
         let index = self.fetchers[broker.index()].reply.partition.and_then(|key| self.assignment.find(key));
-        while self.cluster.connections[connection.0].raw_left() > 0 {
+        while self.cluster.connection(connection).raw_left() > 0 {
             let index = index.filter(|&index| self.assignment.partitions[index].session.is_current(broker));
             let step = match (index, &self.fetchers[broker.index()].reply.batch) {
                 (None, _) => Step::Skip,
                 (Some(index), None) => self.begin_batch(connection, index, io),
                 (Some(index), Some(_)) => self.continue_batch(connection, index, io),
             };
-            let socket = &mut self.cluster.connections[connection.0];
+            let left_bytes = self.cluster.connection(connection).raw_left();
             match step {
                 Step::Next => {}
                 Step::Skip => {
-                    self.fetchers[broker.index()].size.note_bytes(socket.raw_left());
-                    socket.skip_raw();
+                    self.fetchers[broker.index()].size.note_bytes(left_bytes);
+                    self.cluster.skip_raw(connection);
                 }
                 // Nothing is left if the connection has just failed.
-                Step::AwaitBytes if socket.raw_left() == 0 => {}
+                Step::AwaitBytes if left_bytes == 0 => {}
                 Step::AwaitBytes => return false,
                 Step::AwaitRoom => {
-                    self.is_stalled = true;
-                    socket.excuse_delay(io.now);
+                    self.cluster.excuse_delay(connection, io.now);
                     return false;
                 }
             }
@@ -138,13 +175,13 @@ impl Consumer {
 
     /// Looks at the next batch's header, and claims room for the batch.
     fn begin_batch(&mut self, connection: ConnectionId, index: usize, io: &mut Io<'_>) -> Step {
-        let (broker, socket) =
-            (self.cluster.broker_of(connection), &mut self.cluster.connections[connection.0]);
-        let (left, is_first) = (socket.raw_left(), !self.fetchers[broker.index()].reply.has_records);
+        let broker = self.cluster.broker_of(connection);
+        let left = self.cluster.connection(connection).raw_left();
+        let is_first = !self.fetchers[broker.index()].reply.has_records;
         if left < LENGTH_PREFIX_BYTES {
             return self.skip_cut_batch(broker, index, is_first, HEADER_BYTES, io.now);
         }
-        let Some(start) = socket.peek_raw(&mut self.cluster.shared, io, left.min(HEADER_BYTES)) else {
+        let Some(start) = self.cluster.peek_raw(connection, io, left.min(HEADER_BYTES)) else {
             return Step::AwaitBytes;
         };
         let len = BatchHeader::batch_len(start).unwrap_or(0);
@@ -156,9 +193,9 @@ impl Consumer {
             Ok(header) => header,
             Err(why) => return self.refuse_batch(index, ErrorKind::UnreadableBatch(why)),
         };
-        if len > self.receive_space.capacity() {
-            let batch = Oversize { sizing: &self.sizing, header: &header, len };
-            return self.refuse_batch(index, batch.unreceived(self.receive_space.capacity()));
+        if len > self.inbound.capacity_bytes() {
+            let batch = self.inbound.oversize(&header, len);
+            return self.refuse_batch(index, batch.unreceived(self.inbound.capacity_bytes()));
         }
         if len > left {
             return self.skip_cut_batch(broker, index, is_first, len, io.now);
@@ -169,19 +206,10 @@ impl Consumer {
                 return Step::Skip;
             }
             log::warn!("more than {} aborted transactions were open at once", self.aborted.capacity());
-            let batch = Oversize { sizing: &self.sizing, header: &header, len };
+            let batch = self.inbound.oversize(&header, len);
             return self.refuse_batch(index, batch.untracked(&self.aborted));
         }
-        // Whoever was refused first is served first, or small batches would starve a large one.
-        let is_next = *self.first_in_line.get_or_insert(broker) == broker;
-        let has_place =
-            self.received.len() + self.receiving() < self.received.capacity() && self.may_queue(len);
-        let Some(region) = (is_next && has_place).then(|| self.receive_space.take(len..=len)).flatten()
-        else {
-            return Step::AwaitRoom;
-        };
-        self.is_room_freed |= self.is_stalled;
-        self.first_in_line = None;
+        let Some(region) = self.inbound.claim(broker, len) else { return Step::AwaitRoom };
         self.fetchers[broker.index()].size.note_batch(len);
         let reply = &mut self.fetchers[broker.index()].reply;
         reply.batch = Some((region, 0));
@@ -212,26 +240,12 @@ impl Consumer {
         Step::Skip
     }
 
-    fn may_queue(&self, len: usize) -> bool {
-        let queued_bytes = || self.received.iter().map(|batch| batch.bytes.len()).sum::<usize>();
-        self.received.is_empty() || self.queue_bytes.is_none_or(|max| queued_bytes() + len <= max as usize)
-    }
-
-    /// How many batches are on their way in.
-    fn receiving(&self) -> usize {
-        self.cluster.broker_ids().filter(|broker| self.fetchers[broker.index()].reply.batch.is_some()).count()
-    }
-
     fn continue_batch(&mut self, connection: ConnectionId, index: usize, io: &mut Io<'_>) -> Step {
         let broker = self.cluster.broker_of(connection);
         let fetcher = &mut self.fetchers[broker.index()];
         let batch = &mut fetcher.reply.batch;
         while let Some((region, filled)) = batch.as_mut().filter(|(region, filled)| *filled < region.len()) {
-            match self.cluster.connections[connection.0].read_raw(
-                &mut self.cluster.shared,
-                io,
-                &mut region[*filled..],
-            ) {
+            match self.cluster.read_raw(connection, io, &mut region[*filled..]) {
                 0 => return Step::AwaitBytes,
                 len => {
                     *filled += len;
@@ -241,12 +255,12 @@ impl Consumer {
         }
         let Some((region, _)) = batch.take() else { return Step::Next };
         match BatchHeader::decode(&region) {
-            Ok(header) if !self.checks_crcs || BatchHeader::crc_matches(&region) => {
+            Ok(header) if !self.settings.checks_crcs || BatchHeader::crc_matches(&region) => {
                 self.enqueue(broker, index, header, region);
                 Step::Next
             }
             _ => {
-                self.receive_space.give(region);
+                self.inbound.unclaim(region);
                 self.refuse_batch(index, ErrorKind::UnreadableBatch("its checksum is wrong"))
             }
         }
@@ -257,25 +271,17 @@ impl Consumer {
         let assigned = &mut self.assignment.partitions[index];
         let (next_offset, next_epoch) = (header.next_offset(), header.leader_epoch);
         if next_offset <= assigned.fetch_offset {
-            return self.receive_space.give(bytes);
+            return self.inbound.unclaim(bytes);
         }
         assigned.fetch_offset = next_offset;
         let (key, position_id) = (assigned.key, assigned.position_id);
         if !is_aborted && !header.is_control() && header.count > 0 {
-            return self.received.push_back(Received {
-                key,
-                position_id,
-                header,
-                bytes,
-                next_offset,
-                next_epoch,
-            });
+            return self.inbound.push(Received { key, position_id, header, bytes, next_offset, next_epoch });
         }
         // The position passes a batch with nothing to deliver together with the records before it, so that
         // a commit after the last record reaches the end of the log.
-        self.receive_space.give(bytes);
-        match self.received.iter_mut().rfind(|queued| queued.key == key && queued.position_id == position_id)
-        {
+        self.inbound.unclaim(bytes);
+        match self.inbound.last_of(key, position_id) {
             Some(previous) => {
                 previous.next_offset = next_offset;
                 previous.next_epoch = next_epoch;

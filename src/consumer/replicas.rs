@@ -5,13 +5,13 @@
 
 use alloc::boxed::Box;
 
-use super::Consumer;
+use super::Reader;
 use crate::cluster::{BrokerId, ConnectionId, Role};
 use crate::config::Settings;
 use crate::error::ErrorCode;
 use crate::network::Io;
 use crate::time::Instant;
-use crate::wire::schema::Field;
+use crate::wire::fields;
 
 /// How long fetches leave the rack out after a follower has failed.
 const SUSPENSION_MS: u32 = 15_000;
@@ -46,13 +46,13 @@ impl Rack {
     }
 }
 
-impl Consumer {
+impl Reader {
     /// Moves the partition being read to the replica that its leader prefers.
     pub(super) fn take_preferred_replica(&mut self, connection: ConnectionId, io: &mut Io<'_>) {
         let sender = self.cluster.broker_of(connection);
         let Some(key) = self.fetchers[sender.index()].reply.partition else { return };
         let Some(index) = self.assignment.find(key) else { return };
-        let node_id = self.cluster.fields(connection).int32(Field::HintedBroker);
+        let node_id = self.cluster.fields(connection).get(fields::fetch::PREFERRED_REPLICA);
         let replica = self.cluster.find_broker(node_id);
         // Only a leader chooses, so two brokers cannot pass a partition back and forth.
         if replica == Some(sender) || self.assignment.partitions[index].replica.is_some() {

@@ -3,7 +3,6 @@
 use super::Consumer;
 use crate::cluster::{Cluster, TopicId};
 use crate::error::Error;
-use crate::time::Instant;
 
 /// What holds topics beside the assignment and the group.
 #[derive(Debug, Default)]
@@ -36,14 +35,14 @@ impl Consumer {
     #[cfg(feature = "groups")]
     pub(super) fn add_topics(&mut self, names: &[&str]) -> Result<alloc::vec::Vec<TopicId>, Error> {
         let topics = self.with_room(|cluster| names.iter().map(|name| cluster.topic(name)).collect())?;
-        self.topic_use.set_counted(None);
-        self.topic_use.note_change();
+        self.reader.topic_use.set_counted(None);
+        self.reader.topic_use.note_change();
         Ok(topics)
     }
 
     /// Tries `add` once more without the unused topics. After a failure, nothing that it added is left.
     fn with_room<T>(&mut self, add: impl Fn(&mut Cluster) -> Result<T, Error>) -> Result<T, Error> {
-        let mut attempt = || add(&mut self.cluster).inspect_err(|_| self.release_all_unused());
+        let mut attempt = || add(&mut self.reader.cluster).inspect_err(|_| self.release_all_unused());
         attempt().or_else(|_| attempt())
     }
 
@@ -51,14 +50,14 @@ impl Consumer {
     #[cfg(feature = "std")]
     pub(crate) fn topic_to_count(&mut self, name: &str) -> Result<TopicId, Error> {
         let topic = self.add_topic(name)?;
-        self.topic_use.set_counted(Some(topic));
+        self.reader.topic_use.set_counted(Some(topic));
         Ok(topic)
     }
 
     /// Releases topics at once, including the one whose partitions were counted.
     pub(crate) fn release_all_unused(&mut self) {
-        self.topic_use.set_counted(None);
-        self.topic_use.note_change();
+        self.reader.topic_use.set_counted(None);
+        self.reader.topic_use.note_change();
         self.release_topics();
     }
 
@@ -67,11 +66,11 @@ impl Consumer {
     /// A batch that the application holds has the name, not the id. One that is still queued has a
     /// `position_id` that no later partition gets, so it is dropped whatever its key has come to mean.
     pub(super) fn release_topics(&mut self) {
-        if !core::mem::take(&mut self.topic_use.has_changed) {
+        if !core::mem::take(&mut self.reader.topic_use.has_changed) {
             return;
         }
-        for topic in self.cluster.topics.ids() {
-            if !self.cluster.topics[topic].is_retired && !self.refers_to(topic) {
+        for topic in self.reader.cluster.topics.ids() {
+            if !self.reader.cluster.topics[topic].is_retired && !self.refers_to(topic) {
                 self.retire(topic);
             }
         }
@@ -82,22 +81,22 @@ impl Consumer {
         if self.group.as_ref().is_some_and(|group| group.refers_to(topic)) {
             return true;
         }
-        self.topic_use.counted == Some(topic) || !self.assignment.of_topic(topic).is_empty()
+        self.reader.topic_use.counted == Some(topic) || !self.reader.assignment.of_topic(topic).is_empty()
     }
 
     fn retire(&mut self, topic: TopicId) {
-        log::debug!("topic {}: no longer in use", self.cluster.topics[topic].name);
-        for broker in self.cluster.broker_ids() {
-            if self.fetchers[broker.index()].reply.partition.is_some_and(|key| key.topic == topic) {
+        log::debug!("topic {}: no longer in use", self.reader.cluster.topics[topic].name);
+        for broker in self.reader.cluster.broker_ids() {
+            if self.reader.fetchers[broker.index()].reply.partition.is_some_and(|key| key.topic == topic) {
                 // The reply may be waiting for room, and can now skip these records.
-                self.end_partition(broker);
-                self.cluster.shared.wake_by(Instant::PAST);
+                self.reader.end_partition(broker);
+                self.reader.cluster.wake();
             }
         }
         #[cfg(feature = "groups")]
         if let Some(group) = &mut self.group {
             group.forget_topic(topic);
         }
-        self.cluster.retire(topic);
+        self.reader.cluster.retire(topic);
     }
 }

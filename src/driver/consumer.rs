@@ -1,6 +1,6 @@
 //! The consumer with its own sockets.
 
-use std::ops::{Deref, DerefMut};
+use std::ops::Deref;
 
 use super::{Driver, Timeout, Waker, Watch, clock, seed, with_crypto};
 use crate::cluster::TopicId;
@@ -25,11 +25,11 @@ use crate::time::Instant;
 /// # Ok::<(), pollka::Error>(())
 /// ```
 ///
-/// The calls that need no clock or socket, such as `assign`, `seek` and `next_event`, are those of the
+/// The calls that only read, such as `position`, `lag` and `metrics`, are those of the
 /// [core](consumer::Consumer) that it dereferences to. Dropping it sends nothing and never blocks.
 #[derive(Debug)]
 pub struct Consumer {
-    core: consumer::Consumer,
+    pub(super) core: consumer::Consumer,
     pub(super) driver: Driver,
     /// The last `poll` left the descriptor unread, which an edge-triggered loop will not hear of again.
     is_turn_owed: bool,
@@ -145,6 +145,11 @@ impl Consumer {
         self.core.set_oauth_token(token, lifetime_ms, clock::instant())
     }
 
+    /// Starts to find out whether the cluster can be reached. `poll` returns when `take_probe` has the result.
+    pub fn start_probe(&mut self, timeout_ms: u32) {
+        self.core.start_probe(timeout_ms, clock::instant());
+    }
+
     /// A handle that ends this consumer's waits from another thread or a signal handler.
     pub fn waker(&self) -> Waker {
         self.driver.waker()
@@ -173,11 +178,5 @@ impl Deref for Consumer {
 
     fn deref(&self) -> &Self::Target {
         &self.core
-    }
-}
-
-impl DerefMut for Consumer {
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.core
     }
 }

@@ -3,6 +3,7 @@
 mod admin;
 mod clock;
 mod consumer;
+mod delegate;
 #[cfg(feature = "groups")]
 mod group;
 mod producer;
@@ -112,7 +113,7 @@ impl Driver {
 
     /// Whether a `poll` with nothing to deliver should return.
     fn is_over(&self, timeout: Timeout, cluster: &mut Cluster) -> bool {
-        let needs_attention = std::mem::take(&mut cluster.shared.status.needs_attention);
+        let needs_attention = std::mem::take(&mut cluster.status().needs_attention);
         self.take_wake() || needs_attention || timeout.is_signalled || timeout.has_passed()
     }
 

@@ -11,7 +11,7 @@ use crate::producer::{self, Report};
 use crate::record::{Record, Topic};
 #[cfg(feature = "spool")]
 use crate::spool::Spool;
-use crate::status::{Event, Stats};
+use crate::status::Stats;
 use crate::time::Instant;
 
 /// Sends records to Kafka. Nothing moves except inside [`poll`](Self::poll) and [`flush`](Self::flush).
@@ -289,75 +289,6 @@ impl Producer {
             return spool.deadline(&self.core);
         }
         self.core.deadline()
-    }
-}
-
-/// The core's calls that are safe beside a spool. Its others would let a record go around the spool.
-impl Producer {
-    /// A handle to the topic called `name`, which need not exist yet: see [the core's](producer::Producer::topic).
-    pub fn topic(&mut self, name: &str) -> Result<Topic, Error> {
-        self.core.topic(name)
-    }
-
-    /// Takes the oldest event: see [the core's](producer::Producer::next_event).
-    pub fn next_event(&mut self) -> Option<Event> {
-        self.core.next_event()
-    }
-
-    /// Takes the result of a probe that has ended: see [the core's](producer::Producer::take_probe).
-    pub fn take_probe(&mut self) -> Option<Result<u32, Error>> {
-        self.core.take_probe()
-    }
-
-    /// Adds to the bootstrap list: see [the core's](producer::Producer::add_brokers).
-    pub fn add_brokers(&mut self, list: &str) -> Result<usize, Error> {
-        self.core.add_brokers(list)
-    }
-
-    /// Has the next `poll` send what is queued: see [the core's](producer::Producer::end_linger).
-    pub fn end_linger(&mut self) {
-        self.core.end_linger();
-    }
-
-    /// Fails every record that is not in flight: see [the core's](producer::Producer::purge_waiting).
-    pub fn purge_waiting(&mut self) {
-        self.core.purge_waiting();
-    }
-
-    /// Stops sending: see [the core's](producer::Producer::pause_sending).
-    pub fn pause_sending(&mut self) {
-        self.core.pause_sending();
-    }
-
-    /// Ends a pause: see [the core's](producer::Producer::resume_sending).
-    pub fn resume_sending(&mut self) {
-        self.core.resume_sending();
-    }
-
-    /// Limits the bytes that are sent from now on: see [the core's](producer::Producer::set_send_allowance).
-    pub fn set_send_allowance(&mut self, bytes: Option<u64>) {
-        self.core.set_send_allowance(bytes);
-    }
-
-    /// Limits the rate of sending: see [the core's](producer::Producer::set_max_send_bytes_per_s).
-    pub fn set_max_send_bytes_per_s(&mut self, bytes_per_s: u32) {
-        self.core.set_max_send_bytes_per_s(bytes_per_s);
-    }
-
-    /// Lets records carry timestamps from before 1970: see [the core's](producer::Producer::allow_negative_timestamps).
-    pub fn allow_negative_timestamps(&mut self) {
-        self.core.allow_negative_timestamps();
-    }
-
-    /// Goes on without idempotence where there can be none: see [the core's](producer::Producer::make_idempotence_optional).
-    pub fn make_idempotence_optional(&mut self) {
-        self.core.make_idempotence_optional();
-    }
-
-    /// Replaces `sasl.oauthbearer.extensions`: see [the core's](producer::Producer::set_oauth_extensions).
-    #[cfg(feature = "sasl")]
-    pub fn set_oauth_extensions(&mut self, list: &str) -> Result<(), Error> {
-        self.core.set_oauth_extensions(list)
     }
 }
 

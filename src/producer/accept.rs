@@ -38,12 +38,12 @@ impl Producer {
     /// Lets records carry timestamps from before 1970, as a copy of a topic that has some must. Kafka
     /// stores them, but Java clients cannot write them, and a broker cannot compact or recompress them.
     pub fn allow_negative_timestamps(&mut self) {
-        self.min_timestamp_ms = i64::MIN;
+        self.settings.min_timestamp_ms = i64::MIN;
     }
 
     #[inline(always)]
     pub(super) fn check_timestamp(&mut self, record: &Record<'_>) -> Result<(), ProduceError> {
-        if record.timestamp_ms.is_some_and(|timestamp_ms| timestamp_ms < self.min_timestamp_ms) {
+        if record.timestamp_ms.is_some_and(|timestamp_ms| timestamp_ms < self.settings.min_timestamp_ms) {
             self.end_run();
             return Err(ProduceError::InvalidTimestamp);
         }
@@ -64,7 +64,7 @@ impl Producer {
         }
         self.end_run();
         if self.queue.step_clock(now) && !self.queue.woken.is_empty() {
-            self.cluster.shared.wake_by(Instant::PAST);
+            self.cluster.wake();
         }
         self.queue.clock.at(now.instant)
     }
@@ -97,8 +97,11 @@ impl Producer {
         let topic = self.topic_id(record.topic)?;
         let body_len = record.body_len();
         let size_bytes = body_len.saturating_add(HEADER_BYTES + FIRST_PREFIX_BYTES);
-        if size_bytes > self.plan.max_batch_bytes {
-            return Err(ProduceError::TooLarge { size_bytes, max_bytes: self.plan.max_batch_bytes as u32 });
+        if size_bytes > self.settings.plan.max_batch_bytes {
+            return Err(ProduceError::TooLarge {
+                size_bytes,
+                max_bytes: self.settings.plan.max_batch_bytes as u32,
+            });
         }
         let timestamp_ms = record.timestamp_ms.unwrap_or_else(|| self.timestamp_at(now));
         Ok((topic, Entry { timestamp_ms, origin, body_len, token: record.token, wanted_partition: None }))
@@ -113,7 +116,7 @@ impl Producer {
         entry: &Entry,
         now: Instant,
     ) -> Result<(), ProduceError> {
-        let placed = match self.queue.records < self.max_queued_records {
+        let placed = match self.queue.records < self.settings.max_queued_records {
             true => self.place(partition_queue, topic, entry, now),
             false => Err(Refusal::Full),
         };
@@ -172,7 +175,7 @@ impl Producer {
         let state = &self.cluster.topics[topic];
         #[cfg(feature = "spool")]
         let token = self.own_tokens.get(token as usize).copied().unwrap_or(token);
-        self.partitioner.partition(&state.name, key, state.count, token)
+        self.settings.partitioner.partition(&state.name, key, state.count, token)
     }
 
     /// The partition queue of `partition`, or of the one that keyless records are going to.
@@ -198,7 +201,8 @@ impl Producer {
             return 0;
         }
         let state = &self.topics[topic.index()];
-        let partition_queue = self.queue_of(topic, state.sticky).filter(|_| self.sticky_linger_ms > 0);
+        let partition_queue =
+            self.queue_of(topic, state.sticky).filter(|_| self.settings.sticky_linger_ms > 0);
         let stays =
             partition_queue.is_some_and(|partition_queue| match self.queue.open_batch(partition_queue) {
                 Some(batch) if self.queue.fit(batch, entry, state.batch_bytes).is_none() => false,
@@ -214,19 +218,20 @@ impl Producer {
     fn move_sticky_partition(&mut self, topic: TopicId, now: Instant) {
         let count = self.cluster.topics[topic].count;
         let current = self.topics[topic.index()].sticky;
-        let start = u32::try_from(current).unwrap_or_else(|_| self.cluster.shared.random.below(count));
+        let start = u32::try_from(current).unwrap_or_else(|_| self.cluster.random().below(count));
         let after = |steps: u32| ((start + steps) % count) as i32;
         let reachable =
             (1..=SPREAD_ATTEMPTS).map(after).find(|&partition| self.is_reachable(topic, partition));
         let state = &mut self.topics[topic.index()];
-        (state.sticky, state.sticky_until) = (reachable.unwrap_or(after(1)), now + self.sticky_linger_ms);
+        (state.sticky, state.sticky_until) =
+            (reachable.unwrap_or(after(1)), now + self.settings.sticky_linger_ms);
     }
 
     pub(super) fn is_reachable(&self, topic: TopicId, partition: i32) -> bool {
         self.cluster.topics.route(topic, partition).leader.is_some_and(|leader| !self.cluster.is_down(leader))
     }
 
-    /// Finds room for `entry` in `partition queue`: its batch, its prefix and size there, and the blocks that it takes.
+    /// Finds room for `entry` in `partition_queue`: its batch, its prefix and size there, and the blocks that it takes.
     #[inline(always)]
     fn place(
         &mut self,
@@ -237,7 +242,7 @@ impl Producer {
     ) -> Result<(BatchId, Prefix, usize, usize), Refusal> {
         if let Some(batch) = self.queue.open_batch(partition_queue)
             && let Some((prefix, len)) = self.queue.fit(batch, entry, self.topics[topic.index()].batch_bytes)
-            && (now.millis_since(self.queue.batches[batch as usize].created) <= self.open_ms
+            && (now.millis_since(self.queue.batches[batch as usize].created) <= self.settings.open_ms
                 || self.uplink.covers(now))
         {
             let blocks = self.queue.blocks_needed(batch, len, entry);
@@ -258,13 +263,13 @@ impl Producer {
     ) -> Result<(BatchId, Prefix, usize, usize), Refusal> {
         if let Some(full) = self.queue.open_batch(partition_queue) {
             self.queue.seal(full);
-            self.cluster.shared.wake_by(Instant::PAST);
+            self.cluster.wake();
         }
         let prefix = Prefix { timestamp_delta: 0, offset_delta: entry.wanted_partition.unwrap_or(0).into() };
         let len = prefix.record_len(entry.body_len);
         let (blocks, share) = (len.div_ceil(self.queue.pool.block_bytes()), self.share_of(partition_queue));
         self.queue.admit(share, blocks, 1, self.reserve)?;
-        self.cluster.shared.wake_by(now + self.linger_ms);
+        self.cluster.wake_by(now + self.settings.linger_ms);
         let batch = self.queue.batch_for(partition_queue, entry, now, share);
         Ok((self.queue.add_batch(batch, None), prefix, len, blocks))
     }

@@ -10,7 +10,7 @@ use crate::connection::Request;
 use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::network::Io;
 use crate::time::{Backoff, Instant};
-use crate::wire::schema::Field;
+use crate::wire::fields;
 
 /// From this version of Produce on, a reply lists the records at fault (KIP-467).
 const CULPRITS_SINCE: u8 = 8;
@@ -29,19 +29,18 @@ impl Producer {
         now: Instant,
     ) -> Option<()> {
         let (leader, fields) = (self.cluster.broker_of(connection), self.cluster.fields(connection));
-        let queue_id =
-            self.queue_of(self.cluster.reply_topic(connection)?, fields.int32(Field::Partition))?;
+        let queue_id = self.queue_of(self.cluster.reply_topic(connection)?, fields.get(fields::PARTITION))?;
         let (partition_queue, batches) =
             (&self.queue.partition_queues[queue_id as usize], &self.queue.batches);
         let is_answered = |&id: &BatchId| batches[id as usize].state == State::InFlight(request.correlation);
         let id = partition_queue
             .batches
             .iter(batches)
-            .take(self.window)
+            .take(self.settings.window)
             .find(is_answered)
             .filter(|_| partition_queue.sent_to == leader)?;
-        let (error, offset) = (fields.error(), fields.int64(Field::Offset).max(-1));
-        let culprits = (request.call.version >= CULPRITS_SINCE).then(|| fields.int64(Field::Count) as u32);
+        let (error, offset) = (fields.error(), fields.get(fields::produce::BASE_OFFSET).max(-1));
+        let culprits = (request.call.version >= CULPRITS_SINCE).then(|| fields.get(fields::COUNT) as u32);
         if let Some(code) = error {
             log::debug!("{}: {}", self.queue_error(queue_id, ErrorKind::Broker(code)), fields.text());
         }
@@ -166,18 +165,21 @@ impl Producer {
     pub(super) fn retry(&mut self, queue_id: PartitionQueueId, id: BatchId, kind: ErrorKind, now: Instant) {
         let partition_queue = &mut self.queue.partition_queues[queue_id as usize];
         partition_queue.is_confirmed = false;
-        if self.queue.batches[id as usize].attempts > self.retries {
+        if self.queue.batches[id as usize].attempts > self.settings.retries {
             return self.fail_sent(id, kind);
         }
         // A spool has no timeout to end a refusal that lasts, and each attempt costs the link a batch.
-        let is_fatal = self.has_spool
+        let is_fatal = self.settings.has_spool
             && partition_queue.failures >= STUCK_FAILURES
             && matches!(kind, ErrorKind::Broker(_));
-        let backoff =
-            if is_fatal { Backoff { max_ms: HOLD_BACKOFF.max_ms, ..self.backoff } } else { self.backoff };
+        let backoff = if is_fatal {
+            Backoff { max_ms: HOLD_BACKOFF.max_ms, ..self.settings.backoff }
+        } else {
+            self.settings.backoff
+        };
         if partition_queue.retry_at <= now {
             partition_queue.retry_at =
-                now + backoff.after_failure(&mut partition_queue.failures, &mut self.cluster.shared.random);
+                now + backoff.after_failure(&mut partition_queue.failures, self.cluster.random());
         }
         self.queue.wake(queue_id);
     }
@@ -195,7 +197,7 @@ impl Producer {
                     self.queue.partition_queues[batch.partition_queue as usize].sent_to,
                     Role::Control,
                 );
-                return self.cluster.connections[connection.0].close(&mut self.cluster.shared, io);
+                return self.cluster.close(connection, io);
             }
             let kind = self.queue_obstacle(batch.partition_queue).kind();
             self.queue.finish(id, Fate::Failed(Failure { kind, timed_out: true }));
@@ -205,11 +207,12 @@ impl Producer {
     /// When a batch times out. Unless the application chose the timeout, a queue that is moving at its
     /// link's pace does not.
     pub(super) fn expiry(&self, id: BatchId) -> Instant {
-        let Some(timeout_ms) = self.delivery_timeout_ms else { return Instant::NEVER };
+        let Some(timeout_ms) = self.settings.delivery_timeout_ms else { return Instant::NEVER };
         let batch = &self.queue.batches[id as usize];
         let partition_queue = &self.queue.partition_queues[batch.partition_queue as usize];
         let leader = self.cluster.topics.route(partition_queue.topic, partition_queue.partition).leader;
-        match leader.filter(|_| !self.is_timeout_chosen && partition_queue.failures < STUCK_FAILURES) {
+        match leader.filter(|_| !self.settings.is_timeout_chosen && partition_queue.failures < STUCK_FAILURES)
+        {
             Some(leader) => batch.created.max(self.leaders[leader.index()].stored_at) + timeout_ms,
             None => batch.created + timeout_ms,
         }
@@ -225,7 +228,7 @@ impl Producer {
         let leader = self.cluster.topics.route(partition_queue.topic, partition_queue.partition).leader;
         let kind = match partition_queue.last_refusal {
             ErrorCode::NONE => leader.and_then(|leader| self.leaders[leader.index()].producer_id.refusal()),
-            code @ ErrorCode::UNSUPPORTED_FOR_MESSAGE_FORMAT if self.is_idempotent => {
+            code @ ErrorCode::UNSUPPORTED_FOR_MESSAGE_FORMAT if self.settings.is_idempotent => {
                 Some(ErrorKind::NoIdempotence(Some(code)))
             }
             code => Some(ErrorKind::Broker(code)),

@@ -75,8 +75,6 @@ impl Layout {
         record_bytes: Option<usize>,
     ) -> Result<Option<Self>, Error> {
         let budget = plan.budget_bytes();
-        let partition_bytes = Topics::PARTITION_COST_BYTES + size_of::<PartitionQueue>();
-        plan.widen(settings, partition_bytes);
         let request_bytes = (budget / 64).clamp(2048, 64 << 10);
         let cluster = Sizes::plan(&mut plan, false, request_bytes, (budget / 32).clamp(2048, 128 << 10));
         let batches = (budget / 1600).clamp(32, 1 << 17);
@@ -85,10 +83,13 @@ impl Layout {
             + Usage::TOPIC_COST_BYTES
             + size_of::<PartitionQueue>();
         plan.add_table("topics", plan.topics, topic_bytes);
-        plan.add_table("partitions", plan.partitions, partition_bytes);
         plan.add_table("batches", batches, size_of::<Batch>());
         let leader_bytes = size_of::<Leader>() + size_of::<Share>() + size_of::<PartitionQueueList>();
         plan.add("ready lists", (plan.brokers + 1) * leader_bytes + request_bytes / BATCH_FRAMING_BYTES * 4);
+        // Partitions may have a quarter of what the other tables leave.
+        let partition_bytes = Topics::PARTITION_COST_BYTES + size_of::<PartitionQueue>();
+        plan.size_partitions(settings, partition_bytes, plan.left_bytes() / 4);
+        plan.add_table("partitions", plan.partitions, partition_bytes);
 
         // A spool has a buffer of one record for writing, and another for reading.
         let spool_buffers = if settings.spool_directory.is_some() { 2 } else { 0 };
@@ -109,8 +110,11 @@ impl Layout {
         let reserved_blocks = split_reserve.blocks + MOVE_BLOCKS;
         // The largest record must fit both the scratch space and the unreserved part of the pool.
         let taken_bytes = compressed_bytes + (reserved_blocks + 2) * Pool::cost_per_block(block_bytes);
-        let fitting = DEFAULT_MAX_RECORD_BYTES
-            .min(plan.left_bytes().saturating_sub(taken_bytes) / (42 + 22 * spool_buffers) * 20);
+        let copies = 2 + spool_buffers;
+        // A tenth of a record on top, for the pool's links and for each buffer that a spool has.
+        let tenths = 10 * copies + 1 + spool_buffers;
+        let fitting =
+            DEFAULT_MAX_RECORD_BYTES.min(plan.left_bytes().saturating_sub(taken_bytes) / tenths * 10);
         plan.max_batch_bytes = record_bytes.unwrap_or(fitting);
         let scratch_bytes = plan.max_batch_bytes + compressed_bytes;
         plan.add("re-batching", scratch_bytes);

@@ -11,6 +11,8 @@ mod accept;
 mod acknowledge;
 mod batch;
 mod clock;
+#[cfg(feature = "mock")]
+mod invariants;
 mod layout;
 mod metrics;
 mod pace;
@@ -24,21 +26,22 @@ mod report;
 mod run;
 mod send;
 mod sequence;
+mod settings;
 #[cfg(feature = "spool")]
 mod spool_topics;
 mod tokens;
 mod topics;
 mod uplink;
 mod usage;
+mod waitlist;
 
 use alloc::vec::Vec;
 use core::fmt;
 
 use self::batch::{BatchId, InFlight};
-use self::clock::NO_TIMESTAMP;
 #[cfg(feature = "spool")]
 pub(crate) use self::clock::{Origin, STEP_MS, is_possible};
-use self::layout::{BATCH_FRAMING_BYTES, DEFAULT_MAX_RECORD_BYTES, Layout, SpoolBytes};
+use self::layout::{BATCH_FRAMING_BYTES, Layout, SpoolBytes};
 use self::pace::{Cutoff, Pace};
 use self::partition_queue::{PartitionQueueId, PartitionQueueList};
 use self::queue::{Queue, Reserve};
@@ -47,24 +50,23 @@ pub(crate) use self::replay::{Codec, Readiness};
 pub use self::report::{Failure, Outcome, Report};
 use self::run::Run;
 use self::sequence::ProducerIdState;
+use self::settings::ProducerSettings;
 use self::topics::TopicQueue;
 use self::uplink::Uplink;
+use self::waitlist::Waitlist;
 use crate::cluster::{Cluster, ConnectionId, Update};
 use crate::config::{Acks, Config, Scope, invalid};
+use crate::connection::{Owner, ProducerCall};
 use crate::error::{Error, ErrorKind};
 use crate::network::{Io, Network};
-use crate::partitioner::Partitioner;
 use crate::plan::Plan;
 use crate::record::Topic;
 use crate::status::Event;
 use crate::time::{Backoff, Instant};
-use crate::wire::Api;
 use crate::wire::schema::Part;
 
 /// A broker remembers a producer's last five batches in each partition.
 const MAX_WINDOW: usize = 5;
-/// A produce request's header and fixed fields, beside the client id.
-const REQUEST_HEAD_BYTES: usize = 32;
 /// How often a refusal that somebody must mend is tried again, behind a spool.
 pub(crate) const HOLD_BACKOFF: Backoff = Backoff { first_ms: 500, max_ms: 60_000 };
 
@@ -74,61 +76,27 @@ pub(crate) const HOLD_BACKOFF: Backoff = Backoff { first_ms: 500, max_ms: 60_000
 /// then take the reports.
 pub struct Producer {
     cluster: Cluster,
+    settings: ProducerSettings,
     queue: Queue,
     run: Option<Run>,
     last_queue: PartitionQueueId,
     topics: Vec<TopicQueue>,
+    /// Whether the application has gone past `memory.max.topics`, and so expects its handles to lapse.
+    has_released_handles: bool,
     leaders: Vec<Leader>,
-    has_spool: bool,
     /// Behind a spool a record's token is a place in this table, if a custom partitioner needs its own.
     #[cfg(feature = "spool")]
     pub(crate) own_tokens: Vec<u64>,
     cutoff: Option<Cutoff>,
     uplink: Uplink,
-    /// Partition queues that wait for a leader or for their retry.
-    parked: PartitionQueueList,
-    parked_until: Instant,
-    /// Partition queues that need free blocks before they can go on.
-    short_of_room: PartitionQueueList,
+    waitlist: Waitlist,
     /// The partition queue that last used the reserve for splitting.
     splitter: Option<PartitionQueueId>,
     /// The batches of the request being built.
     chosen: Vec<BatchId>,
-
-    plan: Plan,
-    /// The generation of each place's first topic. It is random, so that no two producers' handles match.
-    first_generation: u32,
-    /// Whether the application has gone past `memory.max.topics`, and so expects its handles to lapse.
-    has_released_handles: bool,
-    partitioner: Partitioner,
-    /// What `produce` leaves free, and the part of it that only splitting may use.
+    /// What `produce` leaves free.
     reserve: Reserve,
-    split_reserve: Reserve,
-    request_bytes: usize,
-    /// The most that a request's topics and batches take together.
-    max_request_bytes: usize,
-    batch_bytes: usize,
-    max_queued_records: u64,
-    min_timestamp_ms: i64,
-    acks: Acks,
-    is_idempotent: bool,
-    is_idempotence_optional: bool,
-    max_requests: usize,
-    /// Batches in flight to every broker, and the number at which only idle ones are sent more. Over many
-    /// partitions they would otherwise take the descriptors that open batches need in order to fill.
     batches_in_flight: usize,
-    enough_in_flight: usize,
-    /// The most batches in flight for one partition.
-    window: usize,
-    retries: u32,
-    backoff: Backoff,
-    linger_ms: u32,
-    sticky_linger_ms: u32,
-    request_timeout_ms: u32,
-    delivery_timeout_ms: Option<u32>,
-    is_timeout_chosen: bool,
-    /// How long a batch takes records. They expire with it, so this is a small part of the timeout.
-    open_ms: u64,
 }
 
 /// What is queued for, and in flight to, one broker.
@@ -157,70 +125,28 @@ impl Producer {
     /// The caller sees to the spool, if there is one.
     pub(crate) fn build(config: &Config, seed: u64, spool_bytes: SpoolBytes<'_>) -> Result<Self, Error> {
         let settings = &config.settings;
-        let has_spool = settings.spool_directory.is_some();
         let layout = Layout::new(config, spool_bytes)?;
-        let is_idempotent = settings.is_idempotent()?;
         let mut cluster = Cluster::new(config, &layout.plan, layout.cluster, true, seed)?;
-        cluster.shared.meter.bytes_per_s = settings.max_send_bytes_per_s();
-        let max_requests = (settings.max_in_flight() as usize).min(MAX_WINDOW);
-        let delivery_timeout_ms = settings
-            .delivery_timeout_ms
-            .or((!has_spool).then_some(300_000))
-            .filter(|&timeout_ms| timeout_ms > 0);
-        let split_reserve = layout.split_reserve;
+        let first_generation = cluster.random().below(u32::MAX);
         let uplink = Uplink::new(&layout);
         Ok(Self {
+            cluster,
             queue: Queue::new(settings, &layout)?,
             run: None,
             last_queue: 0,
             topics: layout.plan.residency.table(layout.plan.topics),
+            has_released_handles: false,
             leaders: (0..=layout.plan.brokers).map(|_| Leader::default()).collect(),
-            cutoff: None,
-            has_spool,
             #[cfg(feature = "spool")]
             own_tokens: Vec::new(),
-            parked: PartitionQueueList::default(),
-            parked_until: Instant::NEVER,
-            short_of_room: PartitionQueueList::default(),
+            cutoff: None,
+            reserve: uplink.reserve(layout.split_reserve, true),
+            uplink,
+            waitlist: Waitlist::default(),
             splitter: None,
             chosen: Vec::with_capacity(layout.request_bytes / BATCH_FRAMING_BYTES),
-            first_generation: cluster.shared.random.below(u32::MAX),
-            has_released_handles: false,
-            partitioner: settings.partitioner(),
-            reserve: uplink.reserve(split_reserve, true),
-            uplink,
-            split_reserve,
-            request_bytes: layout.request_bytes,
-            max_request_bytes: settings
-                .max_record_bytes
-                .filter(|_| !config.keeps_default_request_size)
-                .map_or(DEFAULT_MAX_RECORD_BYTES, |set| set as usize)
-                .saturating_sub(REQUEST_HEAD_BYTES + settings.client_id().len()),
-            batch_bytes: layout.batch_bytes,
-            max_queued_records: Some(settings.max_queued_records().into())
-                .filter(|&max| max > 0)
-                .unwrap_or(u64::MAX),
-            min_timestamp_ms: NO_TIMESTAMP,
-            acks: settings.acks(),
-            is_idempotent,
-            is_idempotence_optional: false,
-            max_requests,
             batches_in_flight: 0,
-            enough_in_flight: (layout.batches / 8).max(MAX_WINDOW),
-            window: if is_idempotent { max_requests } else { 1 },
-            retries: settings.retries(),
-            backoff: settings.retry_backoff(),
-            // A batch must have time left to be sent.
-            linger_ms: settings
-                .linger_ms()
-                .min(delivery_timeout_ms.map_or(u32::MAX, |timeout_ms| timeout_ms / 2)),
-            sticky_linger_ms: settings.sticky_linger_ms(),
-            request_timeout_ms: settings.request_timeout_ms(),
-            delivery_timeout_ms,
-            is_timeout_chosen: settings.delivery_timeout_ms.is_some(),
-            open_ms: delivery_timeout_ms.map_or(u64::MAX, |ms| (ms / 16).max(settings.linger_ms()).into()),
-            plan: layout.plan,
-            cluster,
+            settings: ProducerSettings::new(config, layout, first_generation)?,
         })
     }
 
@@ -238,16 +164,16 @@ impl Producer {
             return;
         }
         self.expire_unless_held(io);
-        if let Some(next_due) = self.queue.end_linger(self.linger_ms, now) {
-            self.cluster.shared.wake_by(next_due);
+        if let Some(next_due) = self.queue.end_linger(self.settings.linger_ms, now) {
+            self.cluster.wake_by(next_due);
         }
         self.route_partition_queues(now);
         self.send_in_turn(io);
         if let Some(oldest) = self.queue.by_age.first() {
-            self.cluster.shared.wake_by(self.expiry(oldest).max(self.uplink.patient_until));
+            self.cluster.wake_by(self.expiry(oldest).max(self.uplink.patient_until));
         }
         if !self.queue.woken.is_empty() {
-            self.cluster.shared.wake_by(Instant::PAST);
+            self.cluster.wake();
         }
         self.name_busy_topics();
         self.cluster.end_turn(io);
@@ -262,7 +188,7 @@ impl Producer {
     pub fn end_linger(&mut self) {
         if self.queue.lingering.is_some() {
             self.queue.end_linger(0, Instant::NEVER);
-            self.cluster.shared.wake_by(Instant::PAST);
+            self.cluster.wake();
         }
     }
 
@@ -270,9 +196,9 @@ impl Producer {
     /// cannot have answered by then, as its records would be left in doubt. A later call replaces this one.
     pub fn finish_within(&mut self, timeout_ms: u32, now: Instant) {
         // A spool sends a record in doubt again in its next run, so here a cut is worth planning for.
-        let spare_ms = if self.has_spool { timeout_ms / 5 } else { 0 };
+        let spare_ms = if self.settings.has_spool { timeout_ms / 5 } else { 0 };
         self.cutoff = Some(Cutoff { at: now + timeout_ms, spare_ms });
-        self.cluster.shared.wake_by(Instant::PAST);
+        self.cluster.wake();
     }
 
     /// Closes every connection and fails every record whose fate is unknown. Their reports follow.
@@ -287,7 +213,7 @@ impl Producer {
     /// Fails every record in the queue that is not in flight. Their reports follow. A spool gives up no
     /// record, so with one this does nothing.
     pub fn purge_waiting(&mut self) {
-        if !self.has_spool {
+        if !self.settings.has_spool {
             self.fail_waiting();
         }
     }
@@ -350,17 +276,17 @@ impl Producer {
 
     /// Takes the oldest event. The last eight are kept.
     pub fn next_event(&mut self) -> Option<Event> {
-        self.cluster.shared.status.next_event()
+        self.cluster.status().next_event()
     }
 
     /// How the budget was divided.
     pub fn plan(&self) -> &Plan {
-        &self.plan
+        &self.settings.plan
     }
 
     #[cfg(feature = "std")]
     pub(crate) fn is_unacknowledged(&self) -> bool {
-        self.acks == Acks::None
+        self.settings.acks == Acks::None
     }
 
     #[cfg(feature = "std")]
@@ -380,33 +306,40 @@ impl Producer {
     }
 
     fn handle(&mut self, connection: ConnectionId, update: Update, now: Instant) {
+        let Some(Owner::Producer(call)) = update.owner() else { return self.observe(update) };
+        let is_lost = matches!(update, Update::Lost(_));
+        match (call, update) {
+            (ProducerCall::Produce, Update::Part(request, Part::Partition)) => {
+                self.acknowledge(connection, request, now);
+            }
+            (ProducerCall::Produce, Update::Done(request) | Update::Lost(request)) => {
+                self.end_request(connection, request, is_lost, now);
+            }
+            (ProducerCall::ProducerId, Update::Done(_) | Update::Lost(_)) => {
+                self.receive_producer_id(connection, is_lost, now);
+            }
+            (ProducerCall::Produce | ProducerCall::ProducerId, _) => {}
+        }
+    }
+
+    /// Hears what the cluster has learnt.
+    fn observe(&mut self, update: Update) {
         match update {
-            Update::Part(request, Part::Partition) => _ = self.acknowledge(connection, request, now),
-            Update::Part(..) => {}
-            #[cfg(feature = "groups")]
-            Update::CoordinatorRefused(_) => {}
-            Update::Done(request) if request.call.api == Api::Produce => {
-                self.end_request(connection, request, false, now)
-            }
-            Update::Lost(request) if request.call.api == Api::Produce => {
-                self.end_request(connection, request, true, now)
-            }
-            Update::Done(_) => self.receive_producer_id(connection, false, now),
-            Update::Lost(_) => self.receive_producer_id(connection, true, now),
             Update::Topic { topic, is_recreated } => self.update_partition_queues(topic, is_recreated),
             Update::TopicFailed(topic, ErrorKind::TableFull { .. })
                 if self.make_room_for_partitions(topic) => {}
-            Update::TopicFailed(..) if self.has_spool => {}
+            Update::TopicFailed(..) if self.settings.has_spool => {}
             Update::TopicFailed(topic, kind) => {
                 self.queue.fail_all(kind, |partition_queue, _| partition_queue.topic == topic)
             }
             Update::Metadata => {
                 self.queue.is_shared = self.cluster.topics.has_several_leaders();
-                self.parked_until = Instant::PAST;
+                self.waitlist.hurry();
                 for leader in self.leaders.iter_mut() {
                     self.queue.woken.take_all(&mut self.queue.partition_queues, &mut leader.ready);
                 }
             }
+            _ => {}
         }
     }
 }

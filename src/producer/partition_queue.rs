@@ -23,7 +23,7 @@ pub(super) enum Restart {
     Recreated,
 }
 
-/// One partition's batches. Each topic also has a partition queue for records that wait for its partition count.
+/// One partition's batches. Each topic has one more, for records that wait for its partition count.
 #[derive(Debug)]
 pub(super) struct PartitionQueue {
     pub topic: TopicId,
@@ -45,7 +45,7 @@ pub(super) struct PartitionQueue {
     pub lost_probes: u32,
     pub retry_at: Instant,
     pub failures: u8,
-    /// The broker's last passing refusal, to explain a timeout.
+    /// The broker's last retriable refusal, to explain a timeout.
     pub last_refusal: ErrorCode,
     pub stored_records: u64,
     is_listed: bool,
@@ -81,6 +81,11 @@ impl PartitionQueue {
 
     pub fn restart(&mut self, reason: Restart) {
         self.restart = self.restart.max(reason);
+    }
+
+    #[cfg(feature = "mock")]
+    pub fn is_listed(&self) -> bool {
+        self.is_listed
     }
 
     pub fn needs_restart(&self) -> bool {

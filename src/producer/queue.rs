@@ -354,7 +354,7 @@ impl Queue {
         }
     }
 
-    /// Notes that a broker has shown that it stored none of the batches that are unsettled in `partition queue`.
+    /// Notes that a broker has shown that it stored none of the batches that are unsettled in `partition_queue`.
     pub fn clear_doubts(&mut self, partition_queue: PartitionQueueId) {
         self.partition_queues[partition_queue as usize].lost_probes = 0;
         let Some(first) = self.partition_queues[partition_queue as usize].batches.first() else { return };

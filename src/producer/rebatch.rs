@@ -77,7 +77,7 @@ impl Queue {
         }
     }
 
-    /// Adds an empty batch to `partition queue` for records of `source`. It is as old as they are.
+    /// Adds an empty batch to `partition_queue` for records of `source`. It is as old as they are.
     fn add_target(
         &mut self,
         source: BatchId,
@@ -99,12 +99,12 @@ impl Producer {
         let mut moved_bytes = 0;
         while let Some(source) = self.queue.partition_queues[topic.index()].batches.first() {
             if moved_bytes >= TURN_BYTES {
-                self.cluster.shared.wake_by(Instant::PAST);
+                self.cluster.wake();
                 return false;
             }
             // Records grow as they move, and must leave half of what is kept free for cutting.
             let kept_blocks = if moved_bytes > 0 { self.cutting_blocks() / 2 } else { 0 };
-            if !self.queue.has_room(MOVE_BLOCKS + kept_blocks, 1, self.split_reserve) {
+            if !self.queue.has_room(MOVE_BLOCKS + kept_blocks, 1, self.settings.split_reserve) {
                 return false;
             }
             let Some(lifted) = self.queue.lift(source) else { return true };
@@ -130,7 +130,8 @@ impl Producer {
         match self.queue.open_batch(partition_queue) {
             Some(open)
                 if self.queue.fit(open, entry, max_bytes).is_some()
-                    && (created.millis_since(self.queue.batches[open as usize].created) <= self.open_ms
+                    && (created.millis_since(self.queue.batches[open as usize].created)
+                        <= self.settings.open_ms
                         || self.uplink.covers(created)) =>
             {
                 return open;
@@ -167,7 +168,7 @@ impl Producer {
         }
         if !core::mem::replace(&mut self.queue.clock.has_complained, true) {
             let error = Error::from(ErrorKind::WrongClock).in_topic(&self.cluster.topics[topic].name);
-            self.cluster.shared.status.raise(Event::Error(error));
+            self.cluster.raise(Event::Error(error));
         }
         entry.timestamp_ms = NO_TIMESTAMP;
         entry.origin = Origin::Caller;
@@ -226,7 +227,7 @@ impl Producer {
         // a piece in flight does not need it.
         let may_use_reserve = self.queue.partition_queues[partition_queue as usize].in_flight == 0
             && self.splitter.is_none_or(|other| other == partition_queue || !self.is_splitting(other));
-        let reserve = if may_use_reserve { Reserve::default() } else { self.split_reserve };
+        let reserve = if may_use_reserve { Reserve::default() } else { self.settings.split_reserve };
         // With less room than a whole piece needs, it would be one record, and mostly framing.
         let blocks = MOVE_BLOCKS + if may_use_reserve { 0 } else { BLOCKS_PER_CUT };
         if self.queue.has_room(blocks, 1, reserve) {

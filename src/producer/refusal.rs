@@ -118,7 +118,7 @@ impl Producer {
         kind: ErrorKind,
         now: Instant,
     ) {
-        match self.has_spool {
+        match self.settings.has_spool {
             true => self.hold(queue_id, kind, now),
             false => self.fail_sent(id, kind),
         }
@@ -129,8 +129,8 @@ impl Producer {
         self.topics[partition_queue.topic.index()].refusal = Some(kind);
         partition_queue.is_confirmed = false;
         if partition_queue.retry_at <= now {
-            partition_queue.retry_at = now
-                + HOLD_BACKOFF.after_failure(&mut partition_queue.failures, &mut self.cluster.shared.random);
+            partition_queue.retry_at =
+                now + HOLD_BACKOFF.after_failure(&mut partition_queue.failures, self.cluster.random());
         }
         self.queue.wake(queue_id);
     }
@@ -159,7 +159,7 @@ impl Producer {
             batch.count > 1 && culprits.is_none_or(|culprits| (1..batch.count).contains(&culprits));
         let may_be_ours = code == ErrorCode::INVALID_TIMESTAMP && batch.origins.has_ours();
         if batch.is_overtaken || !(has_innocents || may_be_ours) {
-            if self.has_spool && is_mendable && !batch.is_overtaken {
+            if self.settings.has_spool && is_mendable && !batch.is_overtaken {
                 // The batch is offered again, so no gap stays behind it.
                 self.mark_successor(id, false);
                 return self.hold(queue_id, ErrorKind::Broker(code), now);
@@ -268,7 +268,7 @@ impl Producer {
                 batch.probe = Probe::Spoiled;
             }
             self.mark_successor(id, false);
-            if !self.has_spool {
+            if !self.settings.has_spool {
                 return self.fail_sent(id, ErrorKind::Broker(code));
             }
             // A spool promises at least once, so these go again under new sequences.

@@ -70,13 +70,13 @@ impl Producer {
 
     /// Whether the application has set a time after which it gives records up.
     pub(crate) fn has_timeout(&self) -> bool {
-        self.delivery_timeout_ms.is_some()
+        self.settings.delivery_timeout_ms.is_some()
     }
 
     /// How many bytes, and for how long, keyless records go to one partition.
     #[inline]
     pub(crate) fn stickiness(&self) -> (usize, u32) {
-        (self.batch_bytes, self.sticky_linger_ms)
+        (self.settings.batch_bytes, self.settings.sticky_linger_ms)
     }
 
     /// The partition of a record that has none of its own, if the topic's are known. Where the partitioner
@@ -128,7 +128,7 @@ impl Producer {
     pub(crate) fn has_spare_room(&self) -> bool {
         let (pool, batches) = (&self.queue.pool, self.queue.batches.capacity());
         self.queue.has_room(pool.blocks() / 16, batches / 16, self.reserve)
-            && self.queue.records < self.max_queued_records - self.max_queued_records / 16
+            && self.queue.records < self.settings.max_queued_records - self.settings.max_queued_records / 16
     }
 
     pub(crate) fn free_bytes(&self) -> usize {
@@ -190,7 +190,8 @@ impl Producer {
         for index in 0..=self.cluster.topics[TopicId(topic.index)].all_slots().len() {
             // The last is the partition queue of the records that wait for a partition.
             let slot = self.cluster.topics[TopicId(topic.index)].all_slots().get(index);
-            let id = slot.map_or(topic.index.into(), |&slot| self.plan.topics as PartitionQueueId + slot);
+            let id =
+                slot.map_or(topic.index.into(), |&slot| self.settings.plan.topics as PartitionQueueId + slot);
             let (partition_queue, batches) = (&self.queue.partition_queues[id as usize], &self.queue.batches);
             let is_settled =
                 partition_queue.batches.iter(batches).map(|id| &batches[id as usize]).all(|batch| {
@@ -255,13 +256,13 @@ impl Producer {
         pool.clear(&mut batch.records);
         pool.clear(&mut batch.origins.mixed);
         batch.compressed_bytes = 0;
-        self.cluster.shared.wake_by(Instant::PAST);
+        self.cluster.wake();
     }
 
     /// The partition queue of the records that wait for a partition, and then each partition's.
     fn queues_of(&self, topic: Topic) -> impl Iterator<Item = PartitionQueueId> {
         let slots = self.cluster.topics[TopicId(topic.index)].all_slots();
-        let partitions = slots.iter().map(|&slot| self.plan.topics as PartitionQueueId + slot);
+        let partitions = slots.iter().map(|&slot| self.settings.plan.topics as PartitionQueueId + slot);
         core::iter::once(topic.index.into()).chain(partitions)
     }
 }

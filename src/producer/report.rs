@@ -7,7 +7,6 @@ use super::batch::{BatchId, Fate, State};
 use super::clock::{Origin, is_possible};
 use crate::error::ErrorKind;
 use crate::record::{RawRecord, Record, Topic};
-use crate::time::Instant;
 
 /// What became of one record. Each accepted record gets exactly one, in order within its partition.
 #[derive(Debug, Clone, Copy)]
@@ -112,7 +111,7 @@ impl Producer {
                     let (token, offset) = (batch.tokens.pop(&mut self.queue.pool), take_offset(next));
                     batch.count -= 1;
                     self.queue.records -= 1;
-                    self.cluster.shared.status.stats.records += 1;
+                    self.cluster.status().stats.records += 1;
                     on_report(Report {
                         token,
                         topic,
@@ -143,7 +142,7 @@ impl Producer {
         let outcome = match &mut batch.state {
             State::Done(Fate::Stored(next)) => Outcome::Stored { partition, offset: take_offset(next) },
             &mut State::Done(Fate::Failed(failure)) => {
-                self.cluster.shared.status.stats.records_failed += 1;
+                self.cluster.status().stats.records_failed += 1;
                 let outcome = if batch.is_in_doubt() || batch.may_have_copy {
                     Outcome::PossiblyStored
                 } else {
@@ -153,7 +152,7 @@ impl Producer {
             }
             _ => Outcome::Sent { partition },
         };
-        self.cluster.shared.status.stats.records += 1;
+        self.cluster.status().stats.records += 1;
         if !batch.records.is_empty() {
             return Some(self.report_with_record(id, topic, token, outcome));
         }
@@ -194,8 +193,8 @@ impl Producer {
         batch.count -= 1;
         if batch.count == 0 {
             self.queue.free(id);
-            if !self.short_of_room.is_empty() {
-                self.cluster.shared.wake_by(Instant::PAST);
+            if self.waitlist.awaits_room() {
+                self.cluster.wake();
             }
         }
     }

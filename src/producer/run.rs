@@ -6,12 +6,13 @@
 
 use core::ops::Range;
 
+use super::Producer;
 use super::batch::BatchId;
 use super::clock::Origin;
 use super::partition_queue::PartitionQueueId;
 use super::queue::{Entry, Queue};
-use super::{Partitioner, Producer};
 use crate::cluster::TopicId;
+use crate::partitioner::Partitioner;
 use crate::record::{HEADER_BYTES, Record, Short, Topic};
 use crate::time::{Instant, Now};
 
@@ -75,7 +76,7 @@ impl Producer {
         Some(())
     }
 
-    /// Starts a run of records like `last`, which has just been added to `partition queue`.
+    /// Starts a run of records like `last`, which has just been added to `partition_queue`.
     pub(super) fn begin_run(
         &mut self,
         topic: TopicId,
@@ -84,9 +85,9 @@ impl Producer {
         entry: &Entry,
         now: Instant,
     ) -> Option<()> {
-        let is_custom = matches!(self.partitioner, Partitioner::Custom(_));
+        let is_custom = matches!(self.settings.partitioner, Partitioner::Custom(_));
         let takes_keys = last.partition.is_some() || (self.cluster.topics[topic].count == 1 && !is_custom);
-        let is_sticky = last.key.is_none() && self.sticky_linger_ms > 0 && !is_custom;
+        let is_sticky = last.key.is_none() && self.settings.sticky_linger_ms > 0 && !is_custom;
         ((takes_keys || is_sticky) && partition_queue != topic.0.into()).then_some(())?;
 
         let (queue, id) = (&self.queue, self.queue.open_batch(partition_queue)?);
@@ -99,7 +100,7 @@ impl Producer {
         let free = queue.pool.space_after(batch.records, admits);
         let max_bytes =
             self.topics[topic.index()].batch_bytes.saturating_sub(HEADER_BYTES + batch.records.len());
-        let max_records = (self.max_queued_records - queue.records).try_into().unwrap_or(u32::MAX);
+        let max_records = (self.settings.max_queued_records - queue.records).try_into().unwrap_or(u32::MAX);
         self.run = Some(Run {
             topic: last.topic,
             partition: last.partition,

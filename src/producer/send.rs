@@ -7,7 +7,7 @@ use super::partition_queue::{PartitionQueueId, PartitionQueueList};
 use crate::cluster::{BrokerId, CONTROL_BLOCK_BYTES, ConnectionId, Role};
 use crate::codec::Compression;
 use crate::config::Acks;
-use crate::connection::Call;
+use crate::connection::{Call, Owner, ProducerCall};
 use crate::error::{ErrorCode, ErrorKind};
 use crate::network::Io;
 use crate::record::{BatchHeader, HEADER_BYTES, ProducerSequence};
@@ -23,11 +23,7 @@ const ZSTD_SINCE: u8 = 7;
 impl Producer {
     /// Sorts the woken partition queues onto their leaders' ready lists, or parks them.
     pub(super) fn route_partition_queues(&mut self, now: Instant) {
-        if now >= self.parked_until {
-            self.parked_until = Instant::NEVER;
-            self.queue.woken.take_all(&mut self.queue.partition_queues, &mut self.parked);
-        }
-        self.queue.woken.take_all(&mut self.queue.partition_queues, &mut self.short_of_room);
+        self.waitlist.release(&mut self.queue.partition_queues, &mut self.queue.woken, now);
         while let Some(id) = self.queue.woken.pop(&mut self.queue.partition_queues) {
             let partition_queue = &self.queue.partition_queues[id as usize];
             let (topic, partition, retry_at) =
@@ -37,10 +33,7 @@ impl Producer {
                 continue;
             }
             match self.cluster.topics.route(topic, partition).leader {
-                _ if now < retry_at => {
-                    self.parked_until = self.parked_until.min(retry_at);
-                    self.parked.push(&mut self.queue.partition_queues, id);
-                }
+                _ if now < retry_at => self.waitlist.park(&mut self.queue.partition_queues, id, retry_at),
                 Some(leader) if self.next_batch(id).is_some() => {
                     self.leaders[leader.index()].ready.push(&mut self.queue.partition_queues, id);
                 }
@@ -48,7 +41,7 @@ impl Producer {
                 Some(_) => {}
                 None if partition < 0 && count > 0 => {
                     if !self.partition_waiting(topic, now) {
-                        self.short_of_room.push(&mut self.queue.partition_queues, id);
+                        self.waitlist.await_room(&mut self.queue.partition_queues, id);
                     }
                 }
                 None if partition >= count as i32 && self.next_batch(id).is_some() => {
@@ -57,24 +50,28 @@ impl Producer {
                     });
                 }
                 None => {
-                    match self.cluster.next_question(topic) {
-                        due if now < due => self.parked_until = self.parked_until.min(due),
-                        _ => self.cluster.want_leader(topic, partition),
+                    let mut due = self.cluster.next_question(topic);
+                    if now >= due {
+                        self.cluster.want_leader(topic, partition);
+                        due = Instant::NEVER;
                     }
-                    self.parked.push(&mut self.queue.partition_queues, id);
+                    self.waitlist.park(&mut self.queue.partition_queues, id, due);
                 }
             }
         }
-        self.cluster.shared.wake_by(self.parked_until);
+        self.cluster.wake_by(self.waitlist.due_at());
     }
 
-    /// The batch that `partition queue` may send now.
-    fn next_batch(&self, partition_queue: PartitionQueueId) -> Option<BatchId> {
+    /// The batch that `partition_queue` may send now.
+    pub(super) fn next_batch(&self, partition_queue: PartitionQueueId) -> Option<BatchId> {
         let partition_queue = &self.queue.partition_queues[partition_queue as usize];
         // The window runs from the oldest unreported batch, which keeps that one among the five
         // that the broker remembers. After any failure it is 1, so the partition queue drains first.
-        let window =
-            if partition_queue.is_confirmed && !partition_queue.needs_restart() { self.window } else { 1 };
+        let window = if partition_queue.is_confirmed && !partition_queue.needs_restart() {
+            self.settings.window
+        } else {
+            1
+        };
         if usize::from(partition_queue.in_flight) >= window {
             return None;
         }
@@ -118,9 +115,9 @@ impl Producer {
     fn has_window(&self, leader: BrokerId) -> bool {
         let pace = &self.leaders[leader.index()].pace;
         pace.requests() == 0
-            || (pace.requests() < self.max_requests
-                && self.batches_in_flight < self.enough_in_flight
-                && (pace.has_room() || self.acks == Acks::None || self.uplink.is_bottleneck))
+            || (pace.requests() < self.settings.max_requests
+                && self.batches_in_flight < self.settings.enough_in_flight
+                && (pace.has_room() || self.settings.acks == Acks::None || self.uplink.is_bottleneck))
     }
 
     fn refuse_ready(&mut self, leader: BrokerId, kind: ErrorKind, now: Instant) {
@@ -136,8 +133,8 @@ impl Producer {
     fn choose_batches(&mut self, connection: ConnectionId, version: u8, io: &mut Io<'_>) -> bool {
         let (leader, now) = (self.cluster.broker_of(connection), io.now);
         // Half of what is free for requests, so that a stalled connection leaves some to the others.
-        let control = &self.cluster.shared.control;
-        let kept_blocks = control.blocks() - self.request_bytes / CONTROL_BLOCK_BYTES;
+        let control = self.cluster.control_pool();
+        let kept_blocks = control.blocks() - self.settings.request_bytes / CONTROL_BLOCK_BYTES;
         let Some(spare_blocks) = control.free_blocks().checked_sub(kept_blocks + REQUEST_BLOCKS) else {
             return false;
         };
@@ -180,7 +177,7 @@ impl Producer {
                 framing_bytes += self.cluster.topics[topic].name.len() + TOPIC_FRAMING_BYTES;
             }
             let fits = payload_bytes <= paced_bytes
-                && payload_bytes + framing_bytes <= self.max_request_bytes.min(self.allowed_bytes());
+                && payload_bytes + framing_bytes <= self.settings.max_request_bytes.min(self.allowed_bytes());
             let pace = &self.leaders[leader.index()].pace;
             let is_in_time =
                 self.cutoff.is_none_or(|cutoff| pace.can_finish(payload_bytes, attempts > 0, now, cutoff));
@@ -196,10 +193,10 @@ impl Producer {
     /// The bytes of records that one request on `connection` should hold.
     fn paced_bytes(&mut self, connection: ConnectionId, now: Instant) -> usize {
         // With no answers there is nothing to measure, and the socket alone holds the producer back.
-        if self.acks == Acks::None {
+        if self.settings.acks == Acks::None {
             return usize::MAX;
         }
-        let socket = &self.cluster.connections[connection.0];
+        let socket = self.cluster.connection(connection);
         let pace = &mut self.leaders[self.cluster.broker_of(connection).index()].pace;
         pace.meet(socket.serial(), socket.latency());
         pace.request_bytes(now, self.cutoff)
@@ -221,7 +218,7 @@ impl Producer {
         if batch.is_unsendable() || (batch.sequence.is_none() && (is_too_large || self.has_wrong_stamps(id)))
         {
             let Some(piece) = self.split_off(id, max_bytes) else {
-                self.short_of_room.push(&mut self.queue.partition_queues, partition_queue);
+                self.waitlist.await_room(&mut self.queue.partition_queues, partition_queue);
                 return None;
             };
             id = piece;
@@ -233,11 +230,10 @@ impl Producer {
 
     fn send_chosen(&mut self, connection: ConnectionId, version: u8, io: &mut Io<'_>) {
         let leader = self.cluster.broker_of(connection);
-        let (queue, topics) = (&self.queue, &self.cluster.topics);
+        let queue = &self.queue;
         let queue_of =
             |id: BatchId| &queue.partition_queues[queue.batches[id as usize].partition_queue as usize];
         self.chosen.sort_unstable_by_key(|&id| queue_of(id).topic);
-        let items = self.chosen.iter().map(|&id| (topics[queue_of(id).topic].wire_name(), id));
         let encode = |id: BatchId| {
             let (batch, partition_queue) = (&queue.batches[id as usize], queue_of(id));
             let header = BatchHeader {
@@ -255,36 +251,36 @@ impl Producer {
             let payload = batch.payload();
             (partition_queue.partition, header.encode(payload.len(), queue.pool.pieces(payload)), payload)
         };
-        let (acks, timeout_ms) = (self.acks, self.request_timeout_ms);
+        let (acks, timeout_ms) = (self.settings.acks, self.settings.request_timeout_ms);
         let size_bytes = self.chosen.iter().map(|&id| queue.batches[id as usize].records.len()).sum();
         let compressed_bytes = self.chosen.iter().map(|&id| queue.batches[id as usize].payload().len()).sum();
         self.uplink.note_request(size_bytes, compressed_bytes);
         let pace = &mut self.leaders[leader.index()].pace;
         // The kernel takes a request long before the link has carried it, and shows nothing of its progress.
         let wait_ms = (acks != Acks::None).then(|| timeout_ms.saturating_add(pace.transfer_ms(size_bytes)));
-        let call = Call { api: Api::Produce, version, wait_ms };
+        let call =
+            Call { owner: Owner::Producer(ProducerCall::Produce), api: Api::Produce, version, wait_ms };
         let acks = match acks {
             Acks::None => 0,
             Acks::Leader => 1,
             Acks::All => -1,
         };
-        let socket = &mut self.cluster.connections[connection.0];
-        let correlation = socket.next_correlation();
-        let is_sent = socket.send(&mut self.cluster.shared, io.now, call, |w| {
-            requests::produce(w, acks, timeout_ms, items, encode);
-        });
-        socket.flush(&mut self.cluster.shared, io, &queue.pool);
+        let correlation =
+            self.cluster.request_with_records(connection, call, io, &queue.pool, |w, topics| {
+                let items = self.chosen.iter().map(|&id| (topics[queue_of(id).topic].wire_name(), id));
+                requests::produce(w, acks, timeout_ms, items, encode);
+            });
 
-        if is_sent {
+        if correlation.is_some() {
             pace.note_sent(size_bytes, io.now);
         }
         for &id in &self.chosen {
             let batch = &mut self.queue.batches[id as usize];
             let queue_id = batch.partition_queue;
-            if !is_sent {
-                self.short_of_room.push(&mut self.queue.partition_queues, queue_id);
+            let Some(correlation) = correlation else {
+                self.waitlist.await_room(&mut self.queue.partition_queues, queue_id);
                 continue;
-            }
+            };
             batch.state = State::InFlight(correlation);
             batch.attempts = batch.attempts.saturating_add(1);
             batch.is_behind_gap = false;
@@ -294,7 +290,7 @@ impl Producer {
                 batch.sequence,
                 batch.attempts
             );
-            let stats = &mut self.cluster.shared.status.stats;
+            let stats = &mut self.cluster.status().stats;
             stats.retries += u64::from(batch.attempts > 1);
             stats.batches += 1;
             stats.batch_wait_ms += io.now.millis_since(batch.created);

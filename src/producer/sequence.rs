@@ -8,13 +8,13 @@ use super::Producer;
 use super::batch::{BatchId, Doubt, InOrder, Probe};
 use super::partition_queue::{PartitionQueueId, Restart};
 use crate::cluster::{BrokerId, ConnectionId};
-use crate::connection::Call;
+use crate::connection::{Call, Owner, ProducerCall};
 use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::network::Io;
 use crate::record::ProducerSequence;
 use crate::status::Event;
 use crate::time::Instant;
-use crate::wire::schema::Field;
+use crate::wire::fields;
 use crate::wire::{Api, requests};
 
 /// The producer id that one broker has given.
@@ -48,7 +48,7 @@ impl ProducerIdState {
 }
 
 impl Producer {
-    /// Whether `partition queue` has a producer id that is safe to use on `connection`, or needs none.
+    /// Whether `partition_queue` has a producer id that is safe to use on `connection`, or needs none.
     pub(super) fn has_producer_id(
         &mut self,
         id: PartitionQueueId,
@@ -56,10 +56,10 @@ impl Producer {
         version: u8,
     ) -> bool {
         let partition_queue = &mut self.queue.partition_queues[id as usize];
-        if !self.is_idempotent || partition_queue.is_plain {
+        if !self.settings.is_idempotent || partition_queue.is_plain {
             return true;
         }
-        let serial = self.cluster.connections[connection.0].serial();
+        let serial = self.cluster.connection(connection).serial();
         let given = self.leaders[self.cluster.broker_of(connection).index()].producer_id.given_on(serial);
         if partition_queue.producer_sequence == ProducerSequence::NONE {
             partition_queue.producer_sequence = given.unwrap_or(ProducerSequence::NONE);
@@ -71,7 +71,7 @@ impl Producer {
             || self.cluster.is_identified(connection, partition_queue.topic)
     }
 
-    /// Asks for a producer id on `connection`, if that is what `partition queue` lacks.
+    /// Asks for a producer id on `connection`, if that is what `partition_queue` lacks.
     pub(super) fn ask_producer_id(
         &mut self,
         partition_queue: PartitionQueueId,
@@ -87,15 +87,15 @@ impl Producer {
             return;
         }
         if io.now < state.retry_at {
-            return self.cluster.shared.wake_by(state.retry_at);
+            return self.cluster.wake_by(state.retry_at);
         }
-        let socket = &mut self.cluster.connections[connection.0];
-        let Ok(version) = socket.version(Api::InitProducerId) else {
+        let Ok(version) = self.cluster.version(connection, Api::InitProducerId) else {
             return self.do_without_producer_id(leader, ErrorKind::NoIdempotence(None), io.now);
         };
-        let call = Call { api: Api::InitProducerId, version, wait_ms: Some(0) };
-        state.is_asking = socket.send(&mut self.cluster.shared, io.now, call, requests::init_producer_id);
-        self.cluster.flush_control(connection, io);
+        let owner = Owner::Producer(ProducerCall::ProducerId);
+        let call = Call { owner, api: Api::InitProducerId, version, wait_ms: Some(0) };
+        state.is_asking =
+            self.cluster.request(connection, call, io, |w, _| requests::init_producer_id(w)).is_some();
     }
 
     /// Takes the answer to that request, or notes that it was lost.
@@ -104,11 +104,14 @@ impl Producer {
         let state = &mut self.leaders[leader.index()].producer_id;
         state.is_asking = false;
         if !is_lost {
-            let (id, epoch) = (fields.int64(Field::Id), fields.int32(Field::Epoch) as i16);
+            let (id, epoch) = (
+                fields.get(fields::init_producer_id::PRODUCER_ID),
+                fields.get(fields::init_producer_id::PRODUCER_EPOCH),
+            );
             let refusal = fields.error().or((id < 0 || epoch < 0).then_some(ErrorCode::UNKNOWN_SERVER_ERROR));
             let Some(code) = refusal else {
                 log::debug!("producer id {id}");
-                let serial = self.cluster.connections[connection.0].serial();
+                let serial = self.cluster.connection(connection).serial();
                 let known = Some((ProducerSequence { id, epoch, sequence: 0 }, serial));
                 return *state = ProducerIdState { known, ..ProducerIdState::default() };
             };
@@ -124,16 +127,16 @@ impl Producer {
     fn delay_producer_id(&mut self, leader: BrokerId, now: Instant) {
         let state = &mut self.leaders[leader.index()].producer_id;
         state.retry_at =
-            now + self.backoff.after_failure(&mut state.failures, &mut self.cluster.shared.random);
-        self.cluster.shared.wake_by(state.retry_at);
+            now + self.settings.backoff.after_failure(&mut state.failures, self.cluster.random());
+        self.cluster.wake_by(state.retry_at);
     }
 
     /// Settles the partition queues that wait for an id which `leader` will not give.
     fn do_without_producer_id(&mut self, leader: BrokerId, kind: ErrorKind, now: Instant) {
         self.delay_producer_id(leader, now);
         let is_news = self.leaders[leader.index()].producer_id.refusal.replace(kind) != Some(kind);
-        if is_news && !self.is_idempotence_optional && !self.has_spool {
-            self.cluster.shared.status.raise(Event::Error(kind.into()));
+        if is_news && !self.settings.is_idempotence_optional && !self.settings.has_spool {
+            self.cluster.raise(Event::Error(kind.into()));
         }
         let mut ready = core::mem::take(&mut self.leaders[leader.index()].ready);
         while let Some(id) = ready.pop(&mut self.queue.partition_queues) {
@@ -143,7 +146,7 @@ impl Producer {
                 || self.go_without_idempotence(id, kind)
             {
                 self.queue.wake(id);
-            } else if self.has_spool {
+            } else if self.settings.has_spool {
                 self.hold(id, kind, now);
             } else {
                 self.queue.fail_all(kind, |_, batch| batch.partition_queue == id);
@@ -154,12 +157,12 @@ impl Producer {
     /// Lets the producer go on without idempotence where the cluster or a topic cannot give it, with an
     /// event, instead of failing the records. Retries can then repeat records there.
     pub fn make_idempotence_optional(&mut self) {
-        self.is_idempotence_optional = true;
+        self.settings.is_idempotence_optional = true;
     }
 
     /// Has a partition queue's batches sent with no sequence from now on. False unless the application allows that.
     pub(super) fn go_without_idempotence(&mut self, id: PartitionQueueId, cause: ErrorKind) -> bool {
-        if !self.is_idempotence_optional {
+        if !self.settings.is_idempotence_optional {
             return false;
         }
         let partition_queue = &mut self.queue.partition_queues[id as usize];
@@ -167,7 +170,7 @@ impl Producer {
         partition_queue.restart(Restart::NextEpoch);
         if !core::mem::replace(&mut self.topics[partition_queue.topic.index()].lacks_idempotence, true) {
             let error = Error::from(cause).in_topic(&self.cluster.topics[partition_queue.topic].name);
-            self.cluster.shared.status.raise(Event::Error(error.with_detail("going on without it")));
+            self.cluster.raise(Event::Error(error.with_detail("going on without it")));
         }
         self.queue.clear_doubts(id);
         true
@@ -242,7 +245,7 @@ impl Producer {
         }
         // A spool would lose a record that failed, and it promises at least once.
         let is_deleted = reason == Restart::Recreated && batch.doubt == Doubt::UnlessDeleted;
-        if is_deleted || (self.has_spool && batch.is_in_doubt()) {
+        if is_deleted || (self.settings.has_spool && batch.is_in_doubt()) {
             batch.doubt = Doubt::None;
             batch.may_have_copy = true;
         }

@@ -12,8 +12,10 @@ impl Producer {
     pub(crate) fn borrow_topic(&mut self, name: &str) -> Result<Topic, Error> {
         let topics = &self.cluster.topics;
         let is_present = topics.find(name).is_some_and(|id| !topics[id].is_retired);
-        if !is_present && self.borrowed_topics() >= self.plan.topics.div_ceil(2) {
-            return Err(ErrorKind::TableFull { table: "topics", max: self.plan.topics as u32 }.into());
+        if !is_present && self.borrowed_topics() >= self.settings.plan.topics.div_ceil(2) {
+            return Err(
+                ErrorKind::TableFull { table: "topics", max: self.settings.plan.topics as u32 }.into()
+            );
         }
         // The application's idle topics may fill the table, while the spool has records of earlier ones.
         if self.has_released_handles && topics.find(name).is_none() && !topics.has_room() {
@@ -39,6 +41,22 @@ impl Producer {
     pub(crate) fn return_topic(&mut self, topic: Topic) {
         if self.is_borrowed(topic) {
             self.release_topic(TopicId(topic.index));
+        }
+    }
+
+    /// Frees the places of the partitions of the application's idle topics, unless they `have_backlog`.
+    pub(crate) fn forget_idle_partitions(&mut self, have_backlog: impl Fn(&str) -> bool) {
+        for topic in self.cluster.topics.ids() {
+            if !have_backlog(&self.cluster.topics[topic].name) {
+                self.forget_partitions_if_idle(topic);
+            }
+        }
+    }
+
+    /// Asks about a topic whose partitions were forgotten, unless that is under way.
+    pub(crate) fn ask_for_partitions(&mut self, topic: Topic) {
+        if !self.cluster.topics[TopicId(topic.index)].is_wanted() {
+            self.cluster.want_topic(TopicId(topic.index));
         }
     }
 

@@ -64,7 +64,7 @@ impl Producer {
 
     #[cold]
     fn explain_handle(&self, topic: Topic) -> ProduceError {
-        let age = |generation: u32| generation.wrapping_sub(self.first_generation);
+        let age = |generation: u32| generation.wrapping_sub(self.settings.first_generation);
         match self.topics.get(usize::from(topic.index)) {
             Some(known) if age(topic.generation) < age(known.generation) => ProduceError::ReleasedTopic,
             _ => ProduceError::ForeignTopic,
@@ -74,7 +74,9 @@ impl Producer {
     /// The partitions' queues follow those in which each topic's records wait for its partition count.
     #[inline(always)]
     pub(super) fn queue_of(&self, topic: TopicId, partition: i32) -> Option<PartitionQueueId> {
-        self.cluster.topics[topic].slot(partition).map(|slot| (self.plan.topics + slot) as PartitionQueueId)
+        self.cluster.topics[topic]
+            .slot(partition)
+            .map(|slot| (self.settings.plan.topics + slot) as PartitionQueueId)
     }
 
     pub(super) fn add_topic(&mut self, name: &str) -> Result<Topic, Error> {
@@ -97,14 +99,15 @@ impl Producer {
         let framing_bytes = self.cluster.topics[topic].name.len() + TOPIC_FRAMING_BYTES + BATCH_FRAMING_BYTES;
         let known = self.topics.get(topic.index());
         TopicQueue {
-            generation: known.map_or(self.first_generation, |known| known.generation),
+            generation: known.map_or(self.settings.first_generation, |known| known.generation),
             is_borrowed: known.is_some_and(|known| known.is_borrowed),
             refusal: None,
             sticky: -1,
             sticky_until: Instant::PAST,
             batch_bytes: self
+                .settings
                 .batch_bytes
-                .min((self.max_request_bytes + HEADER_BYTES).saturating_sub(framing_bytes)),
+                .min((self.settings.max_request_bytes + HEADER_BYTES).saturating_sub(framing_bytes)),
             refused_timestamps: RefusedTimestamps::default(),
             lacks_idempotence: false,
         }
@@ -117,7 +120,8 @@ impl Producer {
         let Some(oldest) = idle.min_by_key(|&id| (!self.topics[id.index()].is_borrowed, usage.used_at(id)))
         else {
             self.end_linger();
-            let full = Error::from(ErrorKind::TableFull { table: "topics", max: self.plan.topics as u32 });
+            let full =
+                Error::from(ErrorKind::TableFull { table: "topics", max: self.settings.plan.topics as u32 });
             return Err(full.with_detail("or poll until one of them has no records queued"));
         };
         self.has_released_handles |= !self.topics[oldest.index()].is_borrowed;
@@ -133,29 +137,32 @@ impl Producer {
 
     /// Gives `topic` the places of idle topics' partitions. False if it must do with what it has been told.
     pub(super) fn make_room_for_partitions(&mut self, topic: TopicId) -> bool {
-        if !self.cluster.could_fit_alone(topic) {
+        // A spool's topics look idle until their partitions are known, so it chooses which give way.
+        if self.settings.has_spool || !self.cluster.could_fit_alone(topic) {
             return false;
         }
         let mut has_freed = false;
         for other in self.cluster.topics.ids().filter(|&other| other != topic) {
-            if self.queue.usage.is_idle(other) && !self.cluster.topics[other].all_slots().is_empty() {
-                self.clear_partition_queues(other);
-                self.cluster.forget_partitions(other);
-                has_freed = true;
-            }
-        }
-        // A spool has its own way of taking turns, and reports what it is waiting for.
-        if self.has_spool && !has_freed {
-            return false;
+            has_freed |= self.forget_partitions_if_idle(other);
         }
         self.cluster.await_room(topic, has_freed);
+        true
+    }
+
+    /// Whether that freed any places.
+    pub(super) fn forget_partitions_if_idle(&mut self, topic: TopicId) -> bool {
+        if !self.queue.usage.is_idle(topic) || self.cluster.topics[topic].all_slots().is_empty() {
+            return false;
+        }
+        self.clear_partition_queues(topic);
+        self.cluster.forget_partitions(topic);
         true
     }
 
     fn clear_partition_queues(&mut self, topic: TopicId) {
         self.end_run();
         for &slot in self.cluster.topics[topic].all_slots() {
-            let partition_queue = &mut self.queue.partition_queues[self.plan.topics + slot as usize];
+            let partition_queue = &mut self.queue.partition_queues[self.settings.plan.topics + slot as usize];
             for leader in &mut self.leaders {
                 leader.producer_id.pass_epoch_of(partition_queue.producer_sequence);
             }
@@ -178,7 +185,7 @@ impl Producer {
     pub(super) fn update_partition_queues(&mut self, topic: TopicId, is_recreated: bool) {
         let state = &self.cluster.topics[topic];
         for (partition, &slot) in (0..).zip(state.all_slots()) {
-            match self.queue.partition_queues.get_mut(self.plan.topics + slot as usize) {
+            match self.queue.partition_queues.get_mut(self.settings.plan.topics + slot as usize) {
                 Some(queue) if (queue.topic, queue.partition) != (topic, partition) => {
                     queue.reassign(topic, partition)
                 }
@@ -193,7 +200,7 @@ impl Producer {
         if is_recreated {
             self.topics[topic.index()] = self.topic_queue(topic);
             let error = Error::from(ErrorKind::TopicRecreated).in_topic(&state.name);
-            self.cluster.shared.status.raise(Event::Error(error));
+            self.cluster.raise(Event::Error(error));
         }
     }
 }

@@ -52,7 +52,7 @@ impl Producer {
 
     /// Whether sending is paused, by [`pause_sending`](Self::pause_sending) or by a spent allowance.
     pub fn is_sending_paused(&self) -> bool {
-        self.cluster.shared.meter.is_stopped()
+        self.cluster.meter().is_stopped()
     }
 
     /// Lets the requests that start from now on take `bytes` together, or any number with `None`.
@@ -68,21 +68,20 @@ impl Producer {
     /// # Ok::<(), pollka::Error>(())
     /// ```
     pub fn set_send_allowance(&mut self, bytes: Option<u64>) {
-        let shared = &mut self.cluster.shared;
-        shared.meter.allowance_bytes = bytes;
-        shared.meter.is_spent = false;
-        shared.wake_by(Instant::PAST);
+        self.cluster.change_meter(|meter| {
+            meter.allowance_bytes = bytes;
+            meter.is_spent = false;
+        });
     }
 
     /// What is left of the allowance, if there is one.
     pub fn send_allowance(&self) -> Option<u64> {
-        self.cluster.shared.meter.allowance_bytes
+        self.cluster.meter().allowance_bytes
     }
 
     /// Changes `max.send.bytes.per.second`, for a request that has begun too. 0 is no limit.
     pub fn set_max_send_bytes_per_s(&mut self, bytes_per_s: u32) {
-        self.cluster.shared.meter.bytes_per_s = bytes_per_s;
-        self.cluster.shared.wake_by(Instant::PAST);
+        self.cluster.change_meter(|meter| meter.bytes_per_s = bytes_per_s);
     }
 
     /// Whether sending is paused with nothing in flight, so that waiting brings no more reports.
@@ -93,14 +92,15 @@ impl Producer {
 
     fn set_paused(&mut self, is_paused: bool) {
         log::debug!("sending is {}", if is_paused { "paused" } else { "resumed" });
-        self.cluster.shared.meter.is_paused = is_paused;
-        self.cluster.shared.wake_by(Instant::PAST);
+        self.cluster.change_meter(|meter| meter.is_paused = is_paused);
     }
 
     /// Times batches out. The default timeout is for a cluster that fails, so it starts again after a wait
     /// that the application asked for.
     pub(super) fn expire_unless_held(&mut self, io: &mut Io<'_>) {
-        if let (Some(timeout_ms), false) = (self.delivery_timeout_ms, self.is_timeout_chosen) {
+        if let (Some(timeout_ms), false) =
+            (self.settings.delivery_timeout_ms, self.settings.is_timeout_chosen)
+        {
             if self.is_sending_paused() {
                 self.uplink.resumed_at = Instant::NEVER;
                 self.uplink.patient_until = Instant::NEVER;
@@ -133,7 +133,7 @@ impl Producer {
         self.uplink.is_bottleneck = true;
         // A broker that only waits for its turn is not failing, so the default timeout starts again.
         for leader in leaders {
-            if self.cluster.connections[self.cluster.id_of(leader, Role::Control).0].failure().is_none() {
+            if self.cluster.connection(self.cluster.id_of(leader, Role::Control)).failure().is_none() {
                 self.leaders[leader.index()].stored_at = io.now;
             }
         }
@@ -141,24 +141,25 @@ impl Producer {
 
     /// Whether a request waits for the limit. No other starts then: they would only delay each other.
     pub(super) fn is_held_back(&self) -> bool {
-        self.cluster.shared.meter.bytes_per_s > 0
-            && self.cluster.connections.iter().any(|connection| connection.is_held_back())
+        self.cluster.meter().bytes_per_s > 0
+            && self.cluster.connection_ids().any(|id| self.cluster.connection(id).is_held_back())
     }
 
     /// Has `produce` leave room for cutting batches, unless a request of `request_bytes` holds a whole one.
     pub(super) fn keep_room_to_cut(&mut self, request_bytes: usize) {
-        self.reserve = self.uplink.reserve(self.split_reserve, request_bytes < self.batch_bytes);
+        self.reserve =
+            self.uplink.reserve(self.settings.split_reserve, request_bytes < self.settings.batch_bytes);
     }
 
     /// The blocks that `produce` leaves free for that.
     pub(super) fn cutting_blocks(&self) -> usize {
-        self.reserve.blocks - self.split_reserve.blocks - MOVE_BLOCKS
+        self.reserve.blocks - self.settings.split_reserve.blocks - MOVE_BLOCKS
     }
 
     /// The bytes of records that a request should keep to: a second's worth, so that brokers take short turns
     /// and a pause comes soon, and what the allowance is sure to cover.
     pub(super) fn metered_bytes(&self) -> usize {
-        let meter = &self.cluster.shared.meter;
+        let meter = self.cluster.meter();
         let by_rate = match meter.bytes_per_s {
             0 => usize::MAX,
             rate => (rate as usize).saturating_mul(self.uplink.shrinkage.max(1)),

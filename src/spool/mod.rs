@@ -139,7 +139,7 @@ impl Spool {
         let mut store = Store::new(storage, sizes, era, id);
         let is_new = survey.source == Source::Nothing;
         if survey.source == Source::Files {
-            producer.cluster().shared.status.raise(Event::Error(SpoolError::StateLost.into()));
+            producer.cluster().raise(Event::Error(SpoolError::StateLost.into()));
         }
         store.recover(survey, &mut producer.codec())?;
         let mut spool = Self {
@@ -191,7 +191,7 @@ impl Spool {
         self.note_time(producer, now);
         self.feed(producer);
         let has_news = self.persist(producer);
-        producer.cluster().shared.status.needs_attention |= has_news;
+        producer.cluster().status().needs_attention |= has_news;
         self.announce_damage(producer);
         self.announce_failure(producer)
     }
@@ -258,7 +258,7 @@ impl Spool {
 
     fn announce_damage(&mut self, producer: &mut Producer) {
         if let Some((records, bytes)) = self.store.damage.take() {
-            let status = &mut producer.cluster().shared.status;
+            let status = producer.cluster().status();
             status.raise(Event::Error(SpoolError::Damaged { records, bytes }.into()));
             status.needs_attention = true;
         }

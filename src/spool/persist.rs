@@ -211,7 +211,7 @@ impl Spool {
         if self.health == Health::Broken || producer.cluster().stats().is_offline {
             return Err(error);
         }
-        let status = &mut producer.cluster().shared.status;
+        let status = producer.cluster().status();
         status.raise(Event::Error(error));
         status.needs_attention = true;
         Ok(())

@@ -86,6 +86,7 @@ impl Spool {
                 self.routes[index].retry_at = Instant::PAST;
                 self.set_obstacle(index, None);
             }
+            Readiness::Unknown => producer.ask_for_partitions(topic),
             _ => {}
         }
         if is_review {
@@ -105,6 +106,8 @@ impl Spool {
     fn ask_again(&mut self, topic: Topic, kind: ErrorKind, producer: &mut Producer) {
         if matches!(kind, ErrorKind::TableFull { .. }) {
             while self.return_idle_topic(producer, Some(topic)) {}
+            let waiting = self.store.backlogs.iter().filter(|backlog| !backlog.is_empty());
+            producer.forget_idle_partitions(|name| waiting.clone().any(|backlog| *backlog.name == *name));
         }
         producer.ask_about(topic);
     }
@@ -129,7 +132,7 @@ impl Spool {
         route.hold = hold;
         // The batches that were in flight together are one failure.
         if self.now.instant >= route.retry_at {
-            let random = &mut producer.cluster().shared.random;
+            let random = producer.cluster().random();
             route.retry_at = self.now.instant + HOLD_BACKOFF.after_failure(&mut route.failures, random);
         }
         let is_retriable = match error.kind() {
@@ -153,7 +156,7 @@ impl Spool {
     /// Records what stands in a topic's way, with an event if that is new.
     fn announce(&mut self, index: usize, error: Error, producer: &mut Producer) {
         if self.set_obstacle(index, Some(error.kind())) {
-            let status = &mut producer.cluster().shared.status;
+            let status = producer.cluster().status();
             status.raise(Event::Error(error.in_topic(&self.store.backlogs[index].name)));
             status.needs_attention = true;
         }

@@ -28,7 +28,7 @@ impl Spread {
         self.left_bytes = batch_bytes.saturating_sub(body_len) as u32;
         self.until = now + linger_ms;
         // Runs of one record each must not all start at the same partition.
-        let first = || producer.cluster().shared.random.below(1 << 16) as u16;
+        let first = || producer.cluster().random().below(1 << 16) as u16;
         *self.count.insert(self.count.map_or_else(first, |count| count.wrapping_add(1)))
     }
 }

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "groups")]
 pub(crate) mod consumer_protocol;
+pub(crate) mod fields;
 pub(crate) mod parser;
 pub(crate) mod requests;
 pub(crate) mod schema;
@@ -79,8 +80,6 @@ apis! {
     #[cfg(feature = "groups")] CreatePartitions = 37, 0..=3, 2, 1, CREATE_PARTITIONS;
     #[cfg(feature = "groups")] ConsumerGroupHeartbeat = 68, 0..=1, 0, 0, CONSUMER_GROUP_HEARTBEAT;
     #[cfg(feature = "groups")] ConsumerGroupDescribe = 69, 0..=1, 0, 0, CONSUMER_GROUP_DESCRIBE;
-    // The cluster keeps every reply to FindCoordinator for its one coordinator, and `Admin` has many.
-    #[cfg(all(feature = "groups", feature = "std"))] AdminFindCoordinator = 10, 0..=3, 3, 2, FIND_COORDINATOR;
     // No throttle is read from these. A broker enforces it anyway, by not reading the connection.
     #[cfg(feature = "admin")] DeleteRecords = 21, 0..=2, 2, 255, UNPARSED;
     #[cfg(feature = "admin")] DescribeAcls = 29, 1..=3, 2, 255, UNPARSED;
@@ -94,14 +93,6 @@ apis! {
     #[cfg(feature = "admin")] DescribeUserScramCredentials = 50, 0..=0, 0, 255, UNPARSED;
     #[cfg(feature = "admin")] AlterUserScramCredentials = 51, 0..=0, 0, 255, UNPARSED;
     #[cfg(feature = "admin")] DescribeCluster = 60, 0..=1, 0, 255, UNPARSED;
-}
-
-#[cfg(any(feature = "std", test))]
-impl Api {
-    /// The row whose version a connection negotiates.
-    pub fn on_the_wire(self) -> Self {
-        Self::ALL.iter().copied().find(|api| api.spec().key == self.spec().key).unwrap_or(self)
-    }
 }
 
 /// The version of each API that both sides of a connection speak.
@@ -122,8 +113,8 @@ impl Versions {
     }
 
     /// Notes that the broker speaks `min..=max` of the API with this key.
-    pub fn offer(&mut self, key: i64, min: i64, max: i64) {
-        let Some(&api) = Api::ALL.iter().find(|api| i64::from(api.spec().key) == key) else { return };
+    pub fn offer(&mut self, key: i16, min: i16, max: i16) {
+        let Some(&api) = Api::ALL.iter().find(|api| api.spec().key == key) else { return };
         let best = max.min(api.spec().max_version.into());
         self.0[api as usize] =
             if best >= min.max(api.spec().min_version.into()) { best as u8 } else { Self::NONE };

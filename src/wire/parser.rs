@@ -2,41 +2,14 @@
 
 use byteorder::{BigEndian, ByteOrder};
 
-use super::schema::{Field, Op, Part, Step, UNPARSED};
-use super::{Api, Uuid};
-use crate::error::{ErrorCode, LinkError};
+use super::Api;
+use super::fields::{COUNT, Fields, HINTED_EPOCH, HINTED_LEADER, fetch};
+use super::schema::{Op, Part, Step};
+use crate::error::LinkError;
 use crate::varint;
 
 /// The most input that any step needs at once.
 pub(crate) const LOOKAHEAD_BYTES: usize = 16;
-
-/// The fields of a reply, as of the last [`Part`]. An integer that the version lacks reads as -1.
-#[derive(Debug, Default)]
-pub(crate) struct Fields {
-    ints: [i64; Field::Unused as usize + 1],
-    pub uuid: Uuid,
-    /// Longer than any legal topic or host name. A longer message is cut.
-    text: heapless::Vec<u8, 255, u8>,
-}
-
-impl Fields {
-    pub fn int64(&self, field: Field) -> i64 {
-        self.ints[field as usize]
-    }
-
-    pub fn int32(&self, field: Field) -> i32 {
-        self.int64(field) as i32
-    }
-
-    pub fn error(&self) -> Option<ErrorCode> {
-        Some(ErrorCode(self.int64(Field::Error) as i16)).filter(|&code| code != ErrorCode::NONE)
-    }
-
-    /// The last string, up to its first byte that is not UTF-8.
-    pub fn text(&self) -> &str {
-        self.text.utf8_chunks().next().map_or("", |chunk| chunk.valid())
-    }
-}
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Parsed {
@@ -72,14 +45,15 @@ pub(crate) struct Parser {
     tags_left: u32,
     /// The tag among those that is a `CurrentLeader`.
     leader_tag: Option<u8>,
+    max_id_bytes: u16,
     run: Run,
     run_left: usize,
     frame_left: usize,
 }
 
 impl Parser {
-    /// Begins a reply of `len` bytes after its correlation id.
-    pub fn start(&mut self, api: Api, version: u8, len: usize) {
+    /// Begins a reply of `len` bytes after its correlation id. Ids of up to `max_id_bytes` are kept whole.
+    pub fn start(&mut self, api: Api, version: u8, len: usize, max_id_bytes: u16) {
         let flexible = version >= api.spec().flexible_since;
         *self = Self {
             version,
@@ -87,16 +61,12 @@ impl Parser {
             // This reply keeps the old header, so that a client of any age can read it.
             header_tags: flexible && api != Api::ApiVersions,
             frame_left: len,
+            max_id_bytes,
+            fields: core::mem::take(&mut self.fields),
             ..Self::default()
         };
-        self.fields.ints.fill(-1);
-        self.fields.ints[Field::Error as usize] = 0;
+        self.fields.start(api);
         self.levels.extend([Level { steps: api.spec().reply, next: 0, repeats: 0 }]);
-    }
-
-    /// Has the reply that was just started come as one [`Part::Bytes`], after its header.
-    pub fn leave_unparsed(&mut self) {
-        self.levels.iter_mut().for_each(|level| level.steps = UNPARSED);
     }
 
     /// Consumes `input` up to the next part. While raw bytes are left, that is [`Part::Bytes`].
@@ -182,7 +152,7 @@ impl Parser {
             part = emitted;
         }
         self.levels[depth - 1].next += 1;
-        if self.levels.len() > depth && self.fields.int64(Field::Count) > self.frame_left as i64 {
+        if self.levels.len() > depth && self.fields.get(COUNT) > self.frame_left as i64 {
             return Err(LinkError::Malformed("an array is longer than its reply"));
         }
         Ok(Some(part.map(Parsed::Part)))
@@ -191,19 +161,25 @@ impl Parser {
     /// `None` if `input` is too short, and otherwise the part that `op` completes, if any.
     fn execute(&mut self, op: Op, input: &mut &[u8]) -> Option<Option<Part>> {
         match op {
-            Op::Int { bytes, field } => self.fields.ints[field as usize] = take_int(input, bytes.into())?,
+            Op::Int { bytes, slot } => self.fields.set(slot, take_int(input, bytes.into())?),
+            Op::Skip { bytes } => _ = input.split_off(..usize::from(bytes))?,
             Op::Uuid => self.fields.uuid = input.split_off(..16)?.try_into().ok()?,
-            Op::Text { keep } => {
+            Op::Text { is_id } => {
                 self.run_left = self.take_length(input, 2)? as usize;
-                self.run = if keep { Run::Text } else { Run::Skip };
-                if keep {
-                    self.fields.text.clear();
-                }
+                self.run = Run::Text;
+                self.fields.start_text(self.run_left, is_id.then_some(self.max_id_bytes.into()));
             }
-            Op::Bytes => (self.run_left, self.run) = (self.take_length(input, 4)? as usize, Run::Raw),
+            Op::SkipText => {
+                self.run_left = self.take_length(input, 2)? as usize;
+                self.run = Run::Skip;
+            }
+            Op::Bytes => {
+                self.run_left = self.take_length(input, 4)? as usize;
+                self.run = Run::Raw;
+            }
             Op::Array { element, opens } => {
                 let count = self.take_length(input, 4)?;
-                self.fields.ints[Field::Count as usize] = count.into();
+                self.fields.set(COUNT.slot, count.into());
                 self.levels.extend(count.checked_sub(1).map(|repeats| Level {
                     steps: element,
                     next: 0,
@@ -227,9 +203,10 @@ impl Parser {
             }
             Op::PreferredReplica => {
                 let broker = take_int(input, 4)?;
-                self.fields.ints[Field::HintedBroker as usize] = broker;
+                self.fields.set(fetch::PREFERRED_REPLICA.slot, broker);
                 return Some((broker >= 0).then_some(Part::PreferredReplica));
             }
+            #[cfg(feature = "admin")]
             Op::Rest => {
                 self.run_left = self.frame_left;
                 self.run = Run::Raw;
@@ -253,8 +230,8 @@ impl Parser {
         let mut part = None;
         if self.leader_tag.is_some_and(|leader_tag| tag == leader_tag.into()) && size_bytes >= 8 {
             let (leader, epoch) = (take_int(input, 4)?, take_int(input, 4)?);
-            self.fields.ints[Field::HintedBroker as usize] = leader;
-            self.fields.ints[Field::HintedEpoch as usize] = epoch;
+            self.fields.set(HINTED_LEADER.slot, leader);
+            self.fields.set(HINTED_EPOCH.slot, epoch);
             size_bytes -= 8;
             part = Some(Part::LeaderHint);
         }
@@ -267,8 +244,7 @@ impl Parser {
     fn continue_run(&mut self, input: &mut &[u8]) -> Option<()> {
         let piece = input.split_off(..self.run_left.min(input.len())).filter(|piece| !piece.is_empty())?;
         if self.run == Run::Text {
-            let room = self.fields.text.capacity() - self.fields.text.len();
-            self.fields.text.extend(piece.iter().take(room).copied());
+            self.fields.add_text(piece);
         }
         self.run_left -= piece.len();
         Some(())

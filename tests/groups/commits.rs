@@ -93,13 +93,13 @@ fn commit_metadata_is_stored_for_its_partition_even_if_the_offset_has_not_moved(
         let mut consumer = Consumer::new(config(&group, &[MANUAL])).unwrap();
         let mut admin = Admin::new(config(&group, &[])).unwrap();
         (0..2).for_each(|partition| consumer.assign(topic.name(), partition, Offset::At(0)).unwrap());
-        for text in ["первый", &"x".repeat(255)] {
+        for text in ["первый", &"x".repeat(4_096)] {
             consumer.set_commit_metadata(topic.name(), 0, text).unwrap();
             consumer.commit(TIMEOUT_MS).unwrap();
             let stored = admin.group_offsets(&group.id, TIMEOUT_MS).unwrap();
             assert_eq!(stored.iter().map(|offset| &offset.metadata).collect::<Vec<_>>(), [text, ""]);
         }
-        let too_long = consumer.set_commit_metadata(topic.name(), 0, &"x".repeat(256));
+        let too_long = consumer.set_commit_metadata(topic.name(), 0, &"x".repeat(40_000));
         assert_eq!(too_long.unwrap_err().kind(), ErrorKind::InvalidArgument);
 
         let mut offsets = admin.group_offsets(&group.id, TIMEOUT_MS).unwrap();

@@ -98,7 +98,7 @@ fn it_assigns_far_more_partitions_than_its_own_tables_hold() {
 fn it_shares_a_topic_of_2600_partitions_and_reads_its_half() {
     let topic = Cluster::auto().topic("wide", 2_600);
     let group = Group::of(&topic);
-    let mut leader = Member::join(&group, &[EAGER, MANUAL]);
+    let mut leader = Member::join(&group, &[EAGER, MANUAL, &[("memory.budget.bytes", "8388608")]]);
     // Alone it is given more than it can hold, and says so.
     until("it says so", || {
         let event = leader.poll().consumer.next_event();

@@ -10,6 +10,7 @@ mod mock;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod long_ids;
 mod member;
 mod setup;
 mod virtual_time;

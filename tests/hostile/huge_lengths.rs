@@ -29,7 +29,7 @@ fn a_huge_array_is_refused() {
     divert_child();
     assert_refused(&claim(BROKERS_LENGTH, 0, Vec::new()), "an array is longer than its reply");
     // A frame with room for it gets as far as the first entry that makes no sense.
-    assert_refused(&claim(BROKERS_LENGTH, PADDING_BYTES, Vec::new()), "Malformed");
+    assert_refused(&claim(BROKERS_LENGTH, PADDING_BYTES, Vec::new()), "BadAdvertisedAddress");
 }
 
 #[test]

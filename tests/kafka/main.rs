@@ -11,6 +11,8 @@ mod data;
 
 mod addresses;
 mod admin;
+mod admin_mock;
+mod admin_tools;
 mod bad_input;
 mod clocks;
 mod cluster_changes;

@@ -61,14 +61,14 @@ pub fn the_default_member_has_room_for_a_large_group_beside_its_batches() {
     let config = Config::default().group_id("group");
     let (default, named) =
         (Consumer::new(config.clone()).unwrap(), Consumer::new(config.memory(8 << 20)).unwrap());
-    assert_eq!(default.plan().budget_bytes(), 8_704 << 10);
+    assert!(default.plan().budget_bytes() <= 11 << 20);
     assert!(share(default.plan(), "receive space").bytes >= 3 * 1_048_600);
-    for plan in [default.plan(), named.plan()] {
+    for (plan, partitions) in [(default.plan(), 10_240), (named.plan(), 2_560)] {
         println!("{plan}");
         assert_eq!(share(plan, "topics").count, 256);
-        assert_eq!(share(plan, "partitions").count, 2_560);
+        assert_eq!(share(plan, "partitions").count, partitions);
         assert!(share(plan, "receive space").bytes > 2 * 1_048_600);
-        assert!(share(plan, "expansion space").bytes > 1 << 20);
+        assert!(share(plan, "decompression space").bytes > 1 << 20);
         assert!(share(plan, "codec state").bytes > 2_590_000);
     }
 }

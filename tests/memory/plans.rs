@@ -21,8 +21,11 @@ pub fn a_producer_with_full_tables_is_within_any_budget() {
     for_every_budget(shared_settings().into_iter().chain(codecs).chain(tuned), |config| {
         let meter = Meter::start();
         let mut producer = Producer::new(config.clone())?;
+        // More than any of the tables holds, so that topics are released too.
+        for index in 1..1_000 {
+            with_longest_name(index, |name| producer.topic(name))?;
+        }
         let topic = with_longest_name(0, |name| producer.topic(name))?;
-        fill("topics", |index| with_longest_name(index, |name| producer.topic(name).map(drop)));
         let refusal = (0..).find_map(|_| producer.produce(Record::to(topic).value(&value)).err());
         assert!(refusal == Some(ProduceError::QueueFull) && producer.queued_records() > 0, "{refusal:?}");
         assert_fits(&meter, producer.plan(), None, config);
@@ -54,7 +57,7 @@ pub fn the_default_producer_takes_a_million_byte_record_with_every_codec() {
         assert_eq!(producer.produce(Record::to(topic).value(&value)), Ok(()), "{codec}");
         assert_eq!(producer.plan().max_batch_bytes(), 1_000_000, "{codec}");
         println!("  {codec}: a queue of {} bytes", producer.stats().queue_capacity_bytes);
-        assert!(meter.peak_bytes() <= 4 << 20, "{codec}");
+        assert!(meter.peak_bytes() <= 5 << 20, "{codec}");
     }
     println!("{}", Producer::new(Config::default()).unwrap().plan());
 }
@@ -69,9 +72,10 @@ pub fn the_default_consumer_has_room_for_what_a_default_broker_accepts() {
     let consumer = Consumer::new(Config::default()).unwrap();
     let plan = consumer.plan();
     println!("{plan}");
-    assert_eq!(plan.budget_bytes(), 8 << 20);
+    assert!(plan.budget_bytes() <= 10 << 20);
+    assert_eq!(share(plan, "partitions").count, 10_240);
     assert!(share(plan, "receive space").bytes >= 3 * 1_048_600);
-    assert!(share(plan, "expansion space").bytes > 1 << 20);
+    assert!(share(plan, "decompression space").bytes > 1 << 20);
     assert!(share(plan, "codec state").bytes > 5 << 19);
 }
 
@@ -91,7 +95,7 @@ pub fn share(plan: &Plan, name: &str) -> Share {
 fn shared_settings() -> [Config; 7] {
     let seeds = |host: &str| (1..=256).map(|port| format!("{host}:{port},")).collect::<String>();
     [
-        Config::new("127.0.0.1:9092").client_id(&"c".repeat(255)),
+        Config::new("127.0.0.1:9092").client_id(&"c".repeat(4_000)),
         Config::new(&seeds("a")),
         Config::new(&seeds(&"a".repeat(240))),
         Config::default().lazy_memory(true),

@@ -339,6 +339,7 @@ impl Run {
         let host = &mut Host { net: &mut self.net, cluster: &mut self.cluster, client, now_ms: self.now_ms };
         member.consumer.drive(host, Instant::from_millis(self.now_ms));
         member.work(&mut self.ledger, self.now_ms, &mut self.random);
+        member.consumer.assert_invariants();
         if member.is_closing && member.consumer.is_settled() {
             self.remove(client);
         }

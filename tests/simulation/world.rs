@@ -196,6 +196,7 @@ impl World {
             self.net.advance(&mut self.cluster, self.now_ms);
             self.run_producer();
             self.run_consumer();
+            self.audit();
             if is_done(self) {
                 return true;
             }
@@ -249,6 +250,42 @@ impl World {
             && self.writer.produce(&self.profile, now, &mut self.random)
         {
             self.backlog -= 1;
+        }
+    }
+
+    /// Checks both clients' invariants, and that neither sleeps with something to send.
+    fn audit(&mut self) {
+        self.writer.producer.assert_invariants();
+        self.reader.consumer.assert_invariants();
+        // At every step, this would double the time of a seed.
+        if !self.now_ms.is_multiple_of(4) {
+            return;
+        }
+        let now = Instant::from_millis(self.now_ms);
+        for client in [PRODUCER, CONSUMER] {
+            let deadline = if client == PRODUCER {
+                self.writer.producer.deadline()
+            } else {
+                self.reader.consumer.deadline()
+            };
+            let is_asleep = self.now_ms < self.clients[client].asleep_until_ms;
+            if is_asleep || self.net.is_signalled[client] || deadline.is_some_and(|deadline| deadline <= now)
+            {
+                continue;
+            }
+            let host =
+                &mut Host { net: &mut self.net, cluster: &mut self.cluster, client, now_ms: self.now_ms };
+            let (producer, consumer) = (&mut self.writer.producer, &mut self.reader.consumer);
+            let before = [producer.stats(now), consumer.stats()][client].requests;
+            if client == PRODUCER {
+                producer.force_turn();
+                producer.drive(host, now);
+            } else {
+                consumer.force_turn();
+                consumer.drive(host, now);
+            }
+            let after = [producer.stats(now), consumer.stats()][client].requests;
+            assert_eq!(before, after, "client {client} had a request to send, and asked for no turn");
         }
     }
 

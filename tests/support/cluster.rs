@@ -141,6 +141,16 @@ impl Cluster {
         self.control("up", id);
     }
 
+    /// The output of one of Kafka's own tools. Arguments are separated by spaces, and the brokers come last.
+    pub fn tool(&self, class: &str, arguments: &str) -> String {
+        let mut command = script("kafka");
+        command
+            .args(["tool", class])
+            .args(arguments.split(' '))
+            .args(["--bootstrap-server", self.bootstrap()]);
+        String::from_utf8(run(&mut command, &[])).unwrap()
+    }
+
     pub fn broker_pid(&self, id: i32) -> u32 {
         self.control("pid", id).trim().parse().unwrap()
     }

@@ -11,10 +11,10 @@ pub trait Client {
 }
 
 macro_rules! clients {
-    ($($client:ty: $core:ty),*) => {$(
+    ($($client:ty),*) => {$(
         impl Client for $client {
             fn add_brokers(&mut self, list: &str) -> Result<usize, Error> {
-                <$core>::add_brokers(self, list)
+                <$client>::add_brokers(self, list)
             }
 
             fn give_token(&mut self, token: &Token) -> Result<(), Error> {
@@ -24,13 +24,13 @@ macro_rules! clients {
             }
 
             fn next_event(&mut self) -> Option<Event> {
-                <$core>::next_event(self)
+                <$client>::next_event(self)
             }
         }
     )*};
 }
 
-clients!(Producer: Producer, Consumer: pollka::core::Consumer, Admin: Admin);
+clients!(Producer, Consumer, Admin);
 
 pub struct Token {
     pub value: String,

@@ -273,9 +273,10 @@ fn a_skipped_message_stays_skipped_though_the_load_stores_nothing() {
     // A transaction that stores nothing leaves no commit in the log.
     let read_unlogged = |table| {
         let transaction = database.begin();
-        let numbers = database.read_numbers(table, Some(&transaction));
+        let scans = database.run(table, Some(&transaction), "table TABLE");
         database.roll_back(&transaction);
-        numbers
+        let rows: Vec<u8> = scans.into_iter().flat_map(|scan| scan.stdout).collect();
+        String::from_utf8(rows).unwrap().lines().filter_map(|row| row.parse().ok()).collect::<Vec<u32>>()
     };
     put(&topic, 0, ["\"open"]);
     put(&topic, 1, ["1"]);

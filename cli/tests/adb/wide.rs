@@ -37,7 +37,7 @@ impl Wide {
 
 #[test]
 fn one_segment_reads_once_all_the_partitions_that_the_default_budget_has_room_for() {
-    let topic = Wide::new(2_560);
+    let topic = Wide::new(10_240);
     topic.fill(3_000, "");
     assert!(topic.query(1, "").into_iter().eq(0..3_000));
     assert_eq!(topic.query(2, ""), [0; 0]);
@@ -45,7 +45,7 @@ fn one_segment_reads_once_all_the_partitions_that_the_default_budget_has_room_fo
 
 #[test]
 fn more_partitions_are_refused_until_the_budget_has_4_kib_for_each() {
-    let (topic, budget) = (Wide::new(4_096), "-X memory.budget.bytes=16777216");
+    let (topic, budget) = (Wide::new(12_288), "-X memory.budget.bytes=50331648");
     topic.run(PRODUCER, 0, "", "").fails(1, "memory.max.partitions");
     topic.run(CONSUMER, 0, "-X memory.budget.bytes=8388608", "").fails(1, "memory.max.partitions");
     topic.fill(5_000, budget);

@@ -1,5 +1,6 @@
 //! The real binary against real Kafka.
 
+mod admin;
 mod bad_input;
 mod check;
 mod commands;

@@ -55,7 +55,7 @@ fn a_pattern_reads_and_commits_the_topics_that_it_matches() {
         assert_eq!(group.rows(&one), ["0 1 1 0 -", "1 1 1 0 -"]);
         assert_eq!(group.rows(&other), ["0 2 2 0 -"]);
         read(&format!("^{unmatched}-and-more")).fails(1, "no topic matches the pattern");
-        read("^(").fails(2, "pattern ^( is not valid");
+        read("^(").fails(1, "pattern ^( is not valid");
     });
     run(pollka(&["consume", "-b", "127.0.0.1:1", "-t", "^a"]), "").fails(2, "a pattern in -t needs -G");
 }

@@ -12,12 +12,11 @@ use crate::admin::question::{
 };
 use crate::admin::{Results, Step};
 use crate::cluster::check_topic_name;
-use crate::consumer::check_commit_metadata;
 use crate::error::{Error, ErrorCode, ErrorKind, GroupError};
 use crate::wire::Api;
-use crate::wire::parser::Fields;
+use crate::wire::fields::{self, Fields};
 use crate::wire::requests::{self, Member, Query};
-use crate::wire::schema::{Field, Part};
+use crate::wire::schema::Part;
 
 /// The offset from which a group reads a partition next.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,7 +27,7 @@ pub struct GroupOffset {
     pub partition: i32,
     /// The offset.
     pub offset: i64,
-    /// A text of the committer's own, stored with the offset. It is cut to 255 bytes when it is read.
+    /// A text of the committer's own, stored with the offset.
     pub metadata: String,
 }
 
@@ -86,14 +85,14 @@ struct FetchReply {
 
 impl Reply for FetchReply {
     fn read(&mut self, part: Part, fields: &Fields) -> usize {
-        let offset = fields.int64(Field::Offset);
+        let offset = fields.get(fields::offset_fetch::OFFSET);
         match (part, fields.error()) {
             (Part::Topic, _) => self.topic = fields.text().into(),
             (_, Some(code)) => self.refusal = Some(code),
             (_, None) if offset < 0 => {}
             (_, None) => self.offsets.push(GroupOffset {
                 topic: self.topic.clone(),
-                partition: fields.int32(Field::Partition),
+                partition: fields.get(fields::PARTITION),
                 offset,
                 metadata: fields.text().into(),
             }),
@@ -122,7 +121,7 @@ impl Question for Commit {
 
     fn check(&self) -> Result<(), Error> {
         check_topic_name(&self.partition.topic)?;
-        check_commit_metadata(&self.metadata)?;
+        crate::admin::question::check_length("commit metadata", &self.metadata)?;
         if self.partition.number < 0 || self.offset < 0 {
             return Err(invalid("a partition or an offset is negative"));
         }

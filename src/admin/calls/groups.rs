@@ -11,8 +11,8 @@ use crate::cluster::check_topic_name;
 use crate::config::GroupProtocol;
 use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::wire::consumer_protocol::{Decoder, Item};
-use crate::wire::parser::Fields;
-use crate::wire::schema::{Field, Part};
+use crate::wire::fields::{self, Fields};
+use crate::wire::schema::Part;
 use crate::wire::{Api, requests};
 
 /// A member that joins between the first two questions can change the group's protocol.
@@ -86,8 +86,8 @@ pub(crate) fn describe(groups: &[&str]) -> Step<Results<Option<GroupInfo>>> {
 }
 
 pub(in crate::admin) fn check_group_id(group: &str) -> Result<(), Error> {
-    if !(1..=255).contains(&group.len()) {
-        return Err(invalid("a group id is 1 to 255 bytes"));
+    if !(1..=i16::MAX as usize).contains(&group.len()) {
+        return Err(invalid("a group id is 1 to 32,767 bytes"));
     }
     Ok(())
 }
@@ -247,7 +247,7 @@ impl Reply for DescribeReply {
             (Part::Client, Some(member)) => member.client_id = text,
             (Part::Host, Some(member)) => member.host = text.trim_start_matches('/').into(),
             (Part::Partition, Some(member)) => {
-                member.partitions.push((self.topic.clone(), fields.int32(Field::Partition)))
+                member.partitions.push((self.topic.clone(), fields.get(fields::PARTITION)))
             }
             _ => {}
         }

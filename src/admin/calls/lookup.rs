@@ -34,7 +34,7 @@ impl Lookup {
                 Target::Coordinator(group) => {
                     let lookup = Self::Coordinator(coordinator::CoordinatorReply::new(group));
                     let body: Body<'a> = Box::new(|w| requests::find_coordinator(w, group));
-                    return (lookup, Api::AdminFindCoordinator, body);
+                    return (lookup, Api::FindCoordinator, body);
                 }
                 _ => {}
             }
@@ -68,7 +68,7 @@ mod coordinator {
     use crate::admin::question::{Ending, Reply, verdict};
     use crate::admin::routes::{Route, Routes};
     use crate::error::{Error, ErrorCode};
-    use crate::wire::schema::Field;
+    use crate::wire::fields;
 
     pub(in crate::admin) struct CoordinatorReply {
         group: String,
@@ -88,7 +88,7 @@ mod coordinator {
     impl Reply for CoordinatorReply {
         fn finish(&mut self, ending: &Ending<'_>) -> Result<(), Error> {
             verdict(ending.fields.error())?;
-            self.node_id = ending.fields.int32(Field::Id);
+            self.node_id = ending.fields.get(fields::find_coordinator::NODE_ID);
             verdict((self.node_id < 0).then_some(ErrorCode::COORDINATOR_NOT_AVAILABLE))
         }
 

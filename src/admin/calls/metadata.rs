@@ -11,8 +11,8 @@ use crate::admin::routes::{Route, Routes};
 use crate::admin::{Results, Step};
 use crate::cluster::{BAD_ADDRESS, advertised_port, check_topic_name};
 use crate::error::{Error, ErrorCode, ErrorKind};
-use crate::wire::parser::Fields;
-use crate::wire::schema::{Field, Part};
+use crate::wire::fields::{self, Fields};
+use crate::wire::schema::Part;
 use crate::wire::{Api, requests};
 
 /// Before Kafka 2.4 the metadata may have leader epochs that the leader refuses (KAFKA-9212).
@@ -171,19 +171,19 @@ impl MetadataReply {
 impl Reply for MetadataReply {
     fn read(&mut self, part: Part, fields: &Fields) -> usize {
         let Metadata { cluster_id, controller, brokers, topics, .. } = &mut self.metadata;
-        let id = fields.int32(Field::Id);
-        let known_id = Some(id).filter(|&id| id >= 0);
+        let known = |field| Some(fields.get(field)).filter(|&id: &i32| id >= 0);
         let error = fields.error();
         match (part, topics.last_mut()) {
             (Part::Entry, _) => {
-                match advertised_port(fields) {
+                let id = fields.get(fields::metadata::NODE_ID);
+                match advertised_port(fields, fields::metadata::PORT) {
                     Some(port) => brokers.push(BrokerInfo { id, address: Address::new(fields.text(), port) }),
                     None => self.has_bad_address = true,
                 }
                 size_of::<BrokerInfo>() + fields.text().len()
             }
             (Part::Cluster, _) => {
-                *controller = known_id;
+                *controller = known(fields::metadata::CONTROLLER_ID);
                 // Version 1 has no cluster id, which leaves the last host name in its place.
                 if brokers.last().is_none_or(|broker| broker.address.host() != fields.text()) {
                     *cluster_id = fields.text().into();
@@ -196,16 +196,16 @@ impl Reply for MetadataReply {
                 2 * size_of::<TopicInfo>() + fields.text().len()
             }
             (Part::Partition, Some(topic)) => {
-                let partition = fields.int32(Field::Partition);
+                let partition = fields.get(fields::PARTITION);
                 topic.partitions.push(PartitionInfo {
                     partition,
                     error,
-                    leader: known_id,
+                    leader: known(fields::metadata::LEADER_ID),
                     replicas: Vec::new(),
                     in_sync_replicas: Vec::new(),
                 });
                 if let Some(epochs) = self.leader_epochs.get_mut(&topic.name) {
-                    epochs.insert(partition, fields.int32(Field::Epoch));
+                    epochs.insert(partition, fields.get(fields::metadata::LEADER_EPOCH));
                 }
                 size_of::<PartitionInfo>() + size_of::<Route>()
             }
@@ -213,7 +213,7 @@ impl Reply for MetadataReply {
                 let Some(info) = topic.partitions.last_mut() else { return 0 };
                 let list =
                     if part == Part::Replica { &mut info.replicas } else { &mut info.in_sync_replicas };
-                list.push(id);
+                list.push(fields.get(fields::metadata::REPLICA_ID));
                 size_of::<i32>()
             }
             _ => 0,

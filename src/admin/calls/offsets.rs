@@ -11,9 +11,9 @@ use crate::cluster::check_topic_name;
 use crate::consumer::Watermarks;
 use crate::error::{Error, ErrorCode};
 use crate::wire::Api;
-use crate::wire::parser::Fields;
+use crate::wire::fields::{self, Fields};
 use crate::wire::requests::{self, EARLIEST, LATEST, Query};
-use crate::wire::schema::{Field, Part};
+use crate::wire::schema::Part;
 use crate::wire::writer::TopicName;
 
 /// Which of a partition's offsets is wanted.
@@ -140,8 +140,8 @@ impl Reply for PartitionsReply {
             self.topic = fields.text().into();
             return 0;
         }
-        let key = (fields.int32(Field::Partition), self.topic.clone());
-        self.partitions.insert(key, (fields.error(), fields.int64(Field::Offset)));
+        let key = (fields.get(fields::PARTITION), self.topic.clone());
+        self.partitions.insert(key, (fields.error(), fields.get(fields::list_offsets::OFFSET)));
         size_of::<(i32, String, Option<ErrorCode>, i64)>() + self.topic.len()
     }
 

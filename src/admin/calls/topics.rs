@@ -11,7 +11,7 @@ use crate::admin::question::{
 use crate::admin::{Results, Step};
 use crate::cluster::check_topic_name;
 use crate::error::{Error, ErrorCode, ErrorKind};
-use crate::wire::parser::Fields;
+use crate::wire::fields::Fields;
 use crate::wire::schema::Part;
 use crate::wire::{Api, requests};
 

@@ -7,7 +7,7 @@ use kafka_protocol::messages::{DescribeAclsResponse, DescribeConfigsResponse};
 use proptest::prelude::*;
 
 use super::*;
-use crate::wire::parser::Fields;
+use crate::wire::fields::Fields;
 
 fn decode<R: Decodable + Default + Send + Sync>(bytes: &[u8], version: u8) -> Result<R, Error> {
     let mut reply = Decoded::<R>::default();

@@ -6,9 +6,8 @@ use super::Group;
 use super::pattern::{Pattern, is_pattern};
 use crate::cluster::TopicId;
 use crate::config::invalid;
-use crate::consumer::Consumer;
+use crate::consumer::{Consumer, Reader};
 use crate::error::{Error, ErrorKind};
-use crate::time::Instant;
 
 fn needs_group() -> Error {
     invalid("this needs group.id")
@@ -19,20 +18,17 @@ impl Consumer {
     #[inline]
     pub(in crate::consumer) fn with_group<T>(
         &mut self,
-        act: impl FnOnce(&mut Group, &mut Self) -> T,
+        act: impl FnOnce(&mut Group, &mut Reader) -> T,
     ) -> Option<T> {
-        let mut group = self.group.take()?;
-        let result = act(&mut group, self);
-        self.group = Some(group);
-        Some(result)
+        Some(act(self.group.as_mut()?, &mut self.reader))
     }
 
     /// The same for a call of the application's, which the next turn must look at.
     pub(super) fn change_group<T>(
         &mut self,
-        act: impl FnOnce(&mut Group, &mut Self) -> Result<T, Error>,
+        act: impl FnOnce(&mut Group, &mut Reader) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        self.cluster.shared.wake_by(Instant::PAST);
+        self.reader.cluster.wake();
         self.with_group(act).unwrap_or_else(|| Err(needs_group()))
     }
 
@@ -59,7 +55,7 @@ impl Consumer {
         if topics.is_empty() {
             return misuse("subscribe needs a topic");
         }
-        if !group.is_in_charge() && !self.assignment.partitions.is_empty() {
+        if !group.is_in_charge() && !self.reader.assignment.partitions.is_empty() {
             return misuse("a consumer cannot subscribe while partitions are assigned by hand");
         }
         let (patterns, names): (Vec<&str>, Vec<&str>) =
@@ -85,8 +81,9 @@ impl Consumer {
 
     /// Whether the subscription names `topic`, or has a pattern that matches it.
     pub fn is_subscribed_to(&self, topic: &str) -> bool {
-        let is_known =
-            |group: &Group| self.cluster.topics.find(topic).is_some_and(|id| group.subscription.contains(id));
+        let is_known = |group: &Group| {
+            self.reader.cluster.topics.find(topic).is_some_and(|id| group.subscription.contains(id))
+        };
         self.matches_pattern(topic) || self.group.as_deref().is_some_and(is_known)
     }
 
@@ -123,7 +120,7 @@ impl Consumer {
     /// Delivers a member's batches whole, however slow its handler is. This is for an application that
     /// drives the consumer while it works through a batch, with `poll_io` or from another thread.
     pub fn deliver_whole_batches(&mut self) {
-        self.pace.turn_off();
+        self.reader.pace.turn_off();
     }
 
     /// Whether no commit is under way, and the consumer is not on its way out of its group.
@@ -134,16 +131,16 @@ impl Consumer {
     /// Whether `batch` is of a partition that has been assigned ever since it was delivered.
     #[cfg(feature = "std")]
     pub(crate) fn owns(&self, batch: &crate::consumer::Batch) -> bool {
-        let index = self.index_of(batch.topic(), batch.partition());
+        let index = self.reader.index_of(batch.topic(), batch.partition());
         index
-            .and_then(|index| self.assignment.ownerships.get(index))
+            .and_then(|index| self.reader.assignment.ownerships.get(index))
             .is_some_and(|ownership| ownership.id == batch.assignment_id())
     }
 
     /// What the consumer's requests to its group are waiting for.
     pub fn group_obstacle(&self) -> Option<Error> {
         let refusal = self.group.as_ref()?.last_refusal;
-        Some(refusal.map_or_else(|| self.cluster.obstacle_to_coordinator(), Error::from))
+        Some(refusal.map_or_else(|| self.reader.cluster.obstacle_to_coordinator(), Error::from))
     }
 
     /// The id that the group knows this consumer by, while it is a member.

@@ -8,13 +8,15 @@ use super::leader::{Leader, MemberList};
 use super::target::TargetReader;
 use crate::cluster::{ConnectionId, TopicId, Update};
 use crate::config::Assignor;
-use crate::consumer::Consumer;
+use crate::connection::GroupCall;
+use crate::consumer::Reader;
 use crate::consumer::assignment::Key;
 use crate::error::{ErrorCode, ErrorKind, LinkError};
 use crate::network::Io;
 use crate::time::Instant;
 use crate::wire::consumer_protocol::encode_subscription;
-use crate::wire::schema::{Field, Part};
+use crate::wire::fields;
+use crate::wire::schema::Part;
 use crate::wire::{Api, requests};
 
 /// Each refused assignment starts another rebalance, so a leader gives up after this many in a row.
@@ -85,32 +87,32 @@ impl Classic {
     }
 
     /// Hears that the client has new metadata.
-    pub fn compare_counts(&mut self, c: &Consumer) {
+    pub fn compare_counts(&mut self, c: &Reader) {
         if let Some(leader) = &mut self.leader {
             leader.compare_counts(c);
         }
     }
 
     /// Goes on writing a leader's SyncGroup request, if one is unfinished.
-    pub fn continue_sync(&mut self, c: &mut Consumer, io: &mut Io<'_>) {
+    pub fn continue_sync(&mut self, c: &mut Reader, io: &mut Io<'_>) {
         if let Some(leader) = &mut self.leader {
             leader.continue_sync(c, io);
         }
     }
 
-    pub fn send(&mut self, group: &mut Group, c: &mut Consumer, io: &mut Io<'_>) {
+    pub fn send(&mut self, group: &mut Group, c: &mut Reader, io: &mut Io<'_>) {
         if !group.is_member() {
             self.wants_join = true;
         }
         if !group.is_member() || group.is_leaving {
             if self.round.take().is_some() {
-                c.cluster.shared.wake_by(Instant::PAST);
+                c.cluster.wake();
             }
             self.leader = None;
         }
         if group.is_leaving {
             if core::mem::take(&mut self.is_joining) {
-                c.cluster.shared.wake_by(Instant::PAST);
+                c.cluster.wake();
             }
             if c.assignment.partitions.is_empty() {
                 return self.leave(group, c, io);
@@ -128,7 +130,7 @@ impl Classic {
             group.set_target(c, kept);
         }
         if group.is_member() && io.now >= group.heartbeat_at {
-            if let Some(call) = group.prepare(c, io, Api::Heartbeat, 0) {
+            if let Some(call) = group.prepare(c, io, GroupCall::Membership, Api::Heartbeat, 0) {
                 group.send(c, io, call, |w, group, _| requests::heartbeat(w, group.identity.wire()));
             }
         } else if let Some(leader) = self.leader.as_mut().filter(|_| !self.wants_join) {
@@ -136,9 +138,11 @@ impl Classic {
         }
     }
 
-    fn join(&mut self, group: &mut Group, c: &mut Consumer, io: &mut Io<'_>) {
+    fn join(&mut self, group: &mut Group, c: &mut Reader, io: &mut Io<'_>) {
         // The coordinator waits for the slowest member, whose timeout may be longer than ours.
-        let Some(call) = group.prepare(c, io, Api::JoinGroup, group.rebalance_ms.max(300_000)) else {
+        let Some(call) =
+            group.prepare(c, io, GroupCall::Membership, Api::JoinGroup, group.rebalance_ms.max(300_000))
+        else {
             return;
         };
         let is_sent = group.send(c, io, call, |w, group, view| {
@@ -164,11 +168,14 @@ impl Classic {
         }
     }
 
-    fn sync(&mut self, group: &mut Group, c: &mut Consumer, io: &mut Io<'_>, round: Round) {
+    fn sync(&mut self, group: &mut Group, c: &mut Reader, io: &mut Io<'_>, round: Round) {
         if let Some(leader) = self.leader.as_mut().filter(|leader| !leader.is_assigned()) {
             return leader.ask_for_counts(group, c, io);
         }
-        let Some(call) = group.prepare(c, io, Api::SyncGroup, group.rebalance_ms) else { return };
+        let Some(call) = group.prepare(c, io, GroupCall::Membership, Api::SyncGroup, group.rebalance_ms)
+        else {
+            return;
+        };
         let is_sent = match &mut self.leader {
             Some(leader) if !round.keeps_assignment => leader.begin_sync(group, c, io, call),
             _ => group.send(c, io, call, |w, group, _| {
@@ -181,11 +188,11 @@ impl Classic {
         }
     }
 
-    fn leave(&mut self, group: &mut Group, c: &mut Consumer, io: &mut Io<'_>) {
+    fn leave(&mut self, group: &mut Group, c: &mut Reader, io: &mut Io<'_>) {
         if group.identity.member.is_empty() || group.keeps_place() {
             return group.finish_leaving(c);
         }
-        if let Some(call) = group.prepare(c, io, Api::LeaveGroup, 0) {
+        if let Some(call) = group.prepare(c, io, GroupCall::Membership, Api::LeaveGroup, 0) {
             group.send(c, io, call, |w, group, _| requests::leave_group(w, group.identity.wire()));
         }
     }
@@ -194,7 +201,7 @@ impl Classic {
     pub fn receive(
         &mut self,
         group: &mut Group,
-        c: &mut Consumer,
+        c: &mut Reader,
         id: ConnectionId,
         update: Update,
         io: &mut Io<'_>,
@@ -207,15 +214,14 @@ impl Classic {
                 return self.synced.read(c, id, io);
             }
             Update::Part(_, Part::Bytes) => {
-                let take =
-                    |bytes: &[u8]| self.joined.members.iter_mut().for_each(|list| list.add_bytes(bytes));
-                return c.cluster.connections[id.0].pass_raw(&mut c.cluster.shared, io, take);
+                let members = &mut self.joined.members;
+                return c
+                    .cluster
+                    .pass_raw(id, io, |bytes, _| members.iter_mut().for_each(|list| list.add_bytes(bytes)));
             }
             Update::Part(_, part) => self.read_join(group, c, id, part),
             Update::Done(request) => {
-                let fields = c.cluster.fields(id);
-                let answer = fields.error().map_or(Ok(fields.int32(Field::Epoch)), Err);
-                self.finish(group, c, request.call.api, answer, io.now);
+                self.finish(group, c, id, request.call.api, io.now);
             }
             Update::Lost(request) => {
                 self.wants_join |= matches!(request.call.api, Api::JoinGroup | Api::SyncGroup);
@@ -226,7 +232,7 @@ impl Classic {
         true
     }
 
-    fn read_join(&mut self, group: &mut Group, c: &Consumer, id: ConnectionId, part: Part) {
+    fn read_join(&mut self, group: &mut Group, c: &Reader, id: ConnectionId, part: Part) {
         let fields = c.cluster.fields(id);
         let reply = &mut self.joined;
         match part {
@@ -237,14 +243,17 @@ impl Classic {
             Part::Leader => reply.leader_id = fields.text().into(),
             Part::Head if matches!(fields.error(), None | Some(ErrorCode::MEMBER_ID_REQUIRED)) => {
                 group.identity.member = fields.text().into();
-                reply.keeps_assignment = fields.int32(Field::Low) == 1;
+                reply.keeps_assignment = fields.get(fields::join_group::SKIP_ASSIGNMENT) == 1;
             }
             Part::Member if reply.leader_id == group.identity.member => {
                 let Some(assignor) = reply.assignor else { return };
-                let count = fields.int64(Field::Count) as usize;
+                let count = fields.get(fields::COUNT) as usize;
                 let list =
                     reply.members.get_or_insert_with(|| MemberList::new(assignor, count, self.leader_bytes));
                 list.add_member(fields.text());
+                if fields.is_text_cut() {
+                    list.refuse_long_id();
+                }
             }
             Part::Instance => reply.members.iter_mut().for_each(|list| list.add_instance(fields.text())),
             _ => {}
@@ -254,7 +263,7 @@ impl Classic {
     fn receive_counts(
         &mut self,
         group: &mut Group,
-        c: &mut Consumer,
+        c: &mut Reader,
         id: ConnectionId,
         update: Update,
         now: Instant,
@@ -266,19 +275,16 @@ impl Classic {
         self.wants_join |= leader.is_outdated();
     }
 
-    fn finish(
-        &mut self,
-        group: &mut Group,
-        c: &mut Consumer,
-        api: Api,
-        answer: Result<i32, ErrorCode>,
-        now: Instant,
-    ) {
+    fn finish(&mut self, group: &mut Group, c: &mut Reader, id: ConnectionId, api: Api, now: Instant) {
+        let answer = c.cluster.fields(id).error().map_or(Ok(()), Err);
         self.wants_join |= answer.is_err() && matches!(api, Api::JoinGroup | Api::SyncGroup);
         match (api, answer) {
             (Api::LeaveGroup, Err(code)) if code.is_retriable() => group.handle_error(c, code, now),
             (Api::LeaveGroup, _) => group.finish_leaving(c),
-            (Api::JoinGroup, Ok(generation)) => self.begin_round(group, c, generation, now),
+            (Api::JoinGroup, Ok(())) => {
+                let generation = c.cluster.fields(id).get(fields::join_group::GENERATION_ID);
+                self.begin_round(group, c, generation, now);
+            }
             (Api::JoinGroup, Err(ErrorCode::MEMBER_ID_REQUIRED)) if group.failures == 0 => group.failures = 1,
             (Api::SyncGroup, Ok(_)) => self.take_assignment(group, c, now),
             (Api::Heartbeat, Ok(_)) => group.note_contact(group.sent_at, now),
@@ -298,7 +304,7 @@ impl Classic {
         }
     }
 
-    fn begin_round(&mut self, group: &mut Group, c: &mut Consumer, generation: i32, now: Instant) {
+    fn begin_round(&mut self, group: &mut Group, c: &mut Reader, generation: i32, now: Instant) {
         let reply = core::mem::take(&mut self.joined);
         let Some(assignor) = reply.assignor.filter(|_| generation >= 0) else {
             let malformed =
@@ -316,7 +322,7 @@ impl Classic {
         self.round = Some(Round { assignor, keeps_assignment: reply.keeps_assignment });
     }
 
-    fn take_assignment(&mut self, group: &mut Group, c: &mut Consumer, now: Instant) {
+    fn take_assignment(&mut self, group: &mut Group, c: &mut Reader, now: Instant) {
         if let Some(leader) = &mut self.leader {
             leader.end_sync();
         }
@@ -335,7 +341,7 @@ impl Classic {
             c.assignment.partitions.iter().any(|assigned| kept.binary_search(&assigned.key).is_err());
     }
 
-    fn take_refused_sync(&mut self, group: &mut Group, c: &mut Consumer, code: ErrorCode, now: Instant) {
+    fn take_refused_sync(&mut self, group: &mut Group, c: &mut Reader, code: ErrorCode, now: Instant) {
         group.handle_error(c, code, now);
         // `handle_error` sets `last_refusal` only for an error that is not retriable.
         let kind = ErrorKind::Broker(code);

@@ -6,14 +6,16 @@ use alloc::string::String;
 use super::Group;
 use super::target::Target;
 use crate::cluster::{ConnectionId, TopicId, Update};
-use crate::consumer::Consumer;
+use crate::connection::GroupCall;
+use crate::consumer::Reader;
 use crate::consumer::assignment::Key;
 use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::network::Io;
 use crate::time::Instant;
 use crate::wire::Api;
+use crate::wire::fields;
 use crate::wire::requests::{self, Member, Subscription};
-use crate::wire::schema::{Field, Part};
+use crate::wire::schema::Part;
 
 /// The epochs that mean joining, leaving, and leaving for a restart.
 const JOIN: i32 = 0;
@@ -54,7 +56,7 @@ impl ConsumerProtocol {
         self.needs_full_heartbeat |= core::mem::take(&mut self.has_unknown_topics);
     }
 
-    pub fn send(&mut self, group: &mut Group, c: &mut Consumer, io: &mut Io<'_>) {
+    pub fn send(&mut self, group: &mut Group, c: &mut Reader, io: &mut Io<'_>) {
         let leaves = group.is_leaving && c.assignment.partitions.is_empty();
         if leaves && group.identity.member.is_empty() {
             return group.finish_leaving(c);
@@ -66,12 +68,14 @@ impl ConsumerProtocol {
             true => group.can_join(),
             false => leaves || reports || self.needs_full_heartbeat || io.now >= group.heartbeat_at,
         };
-        let Some(call) = is_due.then(|| group.prepare(c, io, Api::ConsumerGroupHeartbeat, 0)).flatten()
+        let Some(call) = is_due
+            .then(|| group.prepare(c, io, GroupCall::Membership, Api::ConsumerGroupHeartbeat, 0))
+            .flatten()
         else {
             return;
         };
         if group.identity.member.is_empty() {
-            let random = &mut c.cluster.shared.random;
+            let random = c.cluster.random();
             group.identity.member = (0..4).map(|_| format!("{:08x}", random.below(u32::MAX))).collect();
         }
         let is_full = !leaves && (joins || self.needs_full_heartbeat);
@@ -118,7 +122,7 @@ impl ConsumerProtocol {
     pub fn receive(
         &mut self,
         group: &mut Group,
-        c: &mut Consumer,
+        c: &mut Reader,
         id: ConnectionId,
         update: Update,
         now: Instant,
@@ -135,7 +139,7 @@ impl ConsumerProtocol {
                 let topic = c.cluster.reply_topic(id).filter(is_current);
                 self.has_unknown_topics |= topic.is_none();
                 if let Some((incoming, topic)) = self.incoming.as_mut().zip(topic) {
-                    incoming.add(c, Key { topic, partition: fields.int32(Field::Partition) });
+                    incoming.add(c, Key { topic, partition: fields.get(fields::PARTITION) });
                 }
             }
             Update::Done(_) => match fields.error() {
@@ -153,7 +157,7 @@ impl ConsumerProtocol {
         }
     }
 
-    fn take_answer(&mut self, group: &mut Group, c: &mut Consumer, id: ConnectionId, now: Instant) {
+    fn take_answer(&mut self, group: &mut Group, c: &mut Reader, id: ConnectionId, now: Instant) {
         let fields = c.cluster.fields(id);
         // The membership was given up while this was on its way.
         if !group.is_member() && !self.is_join_sent {
@@ -162,11 +166,12 @@ impl ConsumerProtocol {
         if !fields.text().is_empty() && fields.text() != group.identity.member {
             group.identity.member = fields.text().into();
         }
-        let epoch = fields.int32(Field::Epoch).max(JOIN);
+        let epoch = fields.get(fields::consumer_group_heartbeat::MEMBER_EPOCH).max(JOIN);
         if core::mem::replace(&mut group.identity.generation, epoch) != epoch {
             log::debug!("group {}: the member epoch is {epoch}", group.identity.group);
         }
-        group.heartbeat_ms = fields.int32(Field::High).clamp(10, 3_600_000) as u32;
+        group.heartbeat_ms =
+            fields.get(fields::consumer_group_heartbeat::HEARTBEAT_INTERVAL_MS).clamp(10, 3_600_000) as u32;
         // KIP-848 does not tell a member its session timeout, which is at least two heartbeats.
         group.session_ms = group.session_ms.max(group.heartbeat_ms.saturating_mul(2));
         group.note_contact(group.sent_at, now);
@@ -182,7 +187,7 @@ impl ConsumerProtocol {
         }
     }
 
-    fn take_refusal(&mut self, group: &mut Group, c: &mut Consumer, code: ErrorCode, now: Instant) {
+    fn take_refusal(&mut self, group: &mut Group, c: &mut Reader, code: ErrorCode, now: Instant) {
         self.needs_full_heartbeat = true;
         self.incoming = None;
         group.handle_error(c, code, now);

@@ -2,8 +2,9 @@
 //! is too large, so it asks the coordinator who holds what.
 
 use super::{Group, Protocol};
-use crate::cluster::{ConnectionId, Update};
-use crate::consumer::Consumer;
+use crate::cluster::{ConnectionId, Topics, Update};
+use crate::connection::GroupCall;
+use crate::consumer::Reader;
 use crate::error::GroupError;
 use crate::network::Io;
 use crate::status::Event;
@@ -37,9 +38,9 @@ impl Description {
 
 impl Group {
     /// Asks, if it is time to and this member still has nothing.
-    pub(super) fn send_describe(&mut self, c: &mut Consumer, io: &mut Io<'_>) {
+    pub(super) fn send_describe(&mut self, c: &mut Reader, io: &mut Io<'_>) {
         if io.now < self.describe_at {
-            return c.cluster.shared.wake_by(self.describe_at);
+            return c.cluster.wake_by(self.describe_at);
         }
         let Ok(Some(id)) = c.cluster.coordinator(&self.identity.group, io) else { return };
         let (api, operations_since) = match self.protocol {
@@ -48,8 +49,8 @@ impl Group {
         };
         self.describe_at = Instant::NEVER;
         if self.has_nothing(c)
-            && c.cluster.connections[id.0].version(api).is_ok()
-            && let Some(call) = self.prepare(c, io, api, 0)
+            && c.cluster.version(id, api).is_ok()
+            && let Some(call) = self.prepare(c, io, GroupCall::Describe, api, 0)
         {
             self.description = Description::default();
             self.describe_at = io.now + self.heartbeat_ms;
@@ -62,24 +63,25 @@ impl Group {
     /// False if it must wait for more bytes.
     pub(super) fn receive_describe(
         &mut self,
-        c: &mut Consumer,
+        c: &mut Reader,
         id: ConnectionId,
         update: Update,
         io: &mut Io<'_>,
     ) -> bool {
         let description = &mut self.description;
         let is_read =
-            |name: &str| c.cluster.topics.find(name).is_some_and(|id| self.subscription.contains(id));
+            |name: &str, topics: &Topics| topics.find(name).is_some_and(|id| self.subscription.contains(id));
         match update {
             Update::Part(_, Part::State) => description.is_stable = c.cluster.fields(id).text() == "Stable",
             Update::Part(_, Part::Member) => description.assignment = None,
             Update::Part(_, Part::Head) => description.assignment = Some(Decoder::assignment()),
             Update::Part(_, Part::Partition) => {
-                description.held += usize::from(is_read(c.cluster.fields(id).text()))
+                description.held += usize::from(is_read(c.cluster.fields(id).text(), &c.cluster.topics))
             }
             Update::Part(_, Part::Bytes) => {
-                let take = |bytes: &[u8]| description.add_bytes(bytes, is_read);
-                return c.cluster.connections[id.0].pass_raw(&mut c.cluster.shared, io, take);
+                return c.cluster.pass_raw(id, io, |bytes, topics| {
+                    description.add_bytes(bytes, |name| is_read(name, topics))
+                });
             }
             Update::Done(_) => {
                 let partitions = self
@@ -94,7 +96,7 @@ impl Group {
                 if is_crowded && self.has_nothing(c) {
                     self.describe_at = Instant::NEVER;
                     let error = GroupError::NoPartitionsLeft { partitions };
-                    c.cluster.shared.status.raise(Event::Error(error.into()));
+                    c.cluster.raise(Event::Error(error.into()));
                 }
             }
             _ => {}
@@ -102,7 +104,7 @@ impl Group {
         true
     }
 
-    fn has_nothing(&self, c: &Consumer) -> bool {
+    fn has_nothing(&self, c: &Reader) -> bool {
         self.subscription.is_active() && self.target.is_none() && c.assignment.partitions.is_empty()
     }
 }

@@ -8,7 +8,8 @@ use core::iter::Empty;
 
 use super::Group;
 use crate::cluster::{ConnectionId, TopicId, Update};
-use crate::consumer::Consumer;
+use crate::connection::GroupCall;
+use crate::consumer::Reader;
 use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::network::Io;
 use crate::status::Event;
@@ -55,10 +56,6 @@ impl Listing {
         self.due_at = Instant::PAST;
     }
 
-    pub fn is_in_flight(&self) -> bool {
-        self.reply.is_some()
-    }
-
     pub fn refers_to(&self, topic: TopicId) -> bool {
         self.reply.as_ref().is_some_and(|reply| reply.topics.contains(&topic))
     }
@@ -71,15 +68,15 @@ impl Group {
     }
 
     /// Asks for all topics, if that is due. True if it was sent.
-    pub(super) fn send_listing(&mut self, c: &mut Consumer, io: &mut Io<'_>) -> bool {
+    pub(super) fn send_listing(&mut self, c: &mut Reader, io: &mut Io<'_>) -> bool {
         if self.subscription.pattern().is_none() {
             return false;
         }
         if io.now < self.listing.due_at {
-            c.cluster.shared.wake_by(self.listing.due_at);
+            c.cluster.wake_by(self.listing.due_at);
             return false;
         }
-        let Some(call) = self.prepare(c, io, Api::Metadata, 0) else { return false };
+        let Some(call) = self.prepare(c, io, GroupCall::TopicListing, Api::Metadata, 0) else { return false };
         let is_sent = self.send(c, io, call, |w, _, _| requests::metadata(w, None::<Empty<&str>>, false));
         self.listing.reply = is_sent.then(Matches::default);
         is_sent
@@ -88,7 +85,7 @@ impl Group {
     /// True if the subscription's topics have changed. A request that was lost is sent again.
     pub(super) fn receive_listing(
         &mut self,
-        c: &mut Consumer,
+        c: &mut Reader,
         id: ConnectionId,
         update: Update,
         now: Instant,
@@ -104,7 +101,7 @@ impl Group {
         !self.is_metadata_refused(c, id, request, now) && self.take_matches(c, reply, now)
     }
 
-    fn match_topic(&mut self, c: &mut Consumer, id: ConnectionId) {
+    fn match_topic(&mut self, c: &mut Reader, id: ConnectionId) {
         let (Some(pattern), Some(reply)) = (self.subscription.pattern(), &mut self.listing.reply) else {
             return;
         };
@@ -124,7 +121,7 @@ impl Group {
         }
     }
 
-    fn take_matches(&mut self, c: &mut Consumer, reply: Matches, now: Instant) -> bool {
+    fn take_matches(&mut self, c: &mut Reader, reply: Matches, now: Instant) -> bool {
         let is_incomplete = reply.failure.is_some();
         let has_changed = self.subscription.set_matches(reply.topics, is_incomplete);
         let mut wait_ms = self.metadata_max_age_ms;
@@ -132,7 +129,7 @@ impl Group {
             wait_ms = wait_ms.min(INCOMPLETE_INTERVAL_MS);
         }
         // Joins and commits go between two listings, however short the interval is.
-        self.listing.due_at = now + wait_ms.max(c.backoff.first_ms).max(1);
+        self.listing.due_at = now + wait_ms.max(c.settings.backoff.first_ms).max(1);
         self.listing.is_done = true;
         if has_changed {
             let count = self.subscription.topics().len();
@@ -143,7 +140,7 @@ impl Group {
     }
 
     /// Tells the application once that a match was left out, or that there is nothing to read.
-    fn report_matches(&mut self, c: &mut Consumer, failure: Option<Error>) {
+    fn report_matches(&mut self, c: &mut Reader, failure: Option<Error>) {
         let is_empty = self.subscription.topics().is_empty();
         let problem = failure.as_ref().map(Error::kind).or(is_empty.then_some(ErrorKind::UnknownTopic));
         if core::mem::replace(&mut self.listing.reported, problem) == problem {
@@ -154,7 +151,7 @@ impl Group {
                 Some(error.with_more_detail(format_args!("it matches the pattern, and is not read")));
         } else if let Some(pattern) = self.subscription.pattern().filter(|_| is_empty) {
             let error = Error::from(ErrorKind::UnknownTopic).in_topic(&pattern.text().into());
-            c.cluster.shared.status.raise(Event::Error(error.with_detail("no topic matches the pattern")));
+            c.cluster.raise(Event::Error(error.with_detail("no topic matches the pattern")));
         }
     }
 }

@@ -4,6 +4,7 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 
 use super::Ownership;
+use super::commits::metadata_room_bytes;
 use crate::consumer::Consumer;
 use crate::error::{Error, ErrorKind};
 
@@ -17,20 +18,17 @@ impl CommitMetadata {
     }
 }
 
-/// A longer text could not be read back whole.
-pub(crate) fn check_commit_metadata(text: &str) -> Result<(), Error> {
-    match text.len() {
-        ..256 => Ok(()),
-        _ => Err(Error::from(ErrorKind::InvalidArgument).with_detail("commit metadata is at most 255 bytes")),
-    }
-}
-
 impl Consumer {
-    /// Sets a text of up to 255 bytes to store with a partition's commits, for as long as it is assigned.
+    /// Sets a text to store with a partition's commits, for as long as it is assigned.
     ///
-    /// The next commit is sent even if the offset has not moved. The text lies outside the budget.
+    /// The next commit is sent even if the offset has not moved. The text lies outside the budget. A broker
+    /// takes up to 4,096 bytes by default, and a small budget may have room for as few as 256.
     pub fn set_commit_metadata(&mut self, topic: &str, partition: i32, text: &str) -> Result<(), Error> {
-        check_commit_metadata(text)?;
+        let max_bytes = metadata_room_bytes(self.plan()).min(i16::MAX as usize);
+        if text.len() > max_bytes {
+            let limit = format_args!("commit metadata is at most {max_bytes} bytes in this budget");
+            return Err(Error::from(ErrorKind::InvalidArgument).with_detail(limit));
+        }
         self.change_group(|group, c| {
             let index = c.change(topic, partition)?;
             let (ownerships, texts) = (&mut c.assignment.ownerships, &mut group.metadata.0);

@@ -33,20 +33,18 @@ use self::describe::Description;
 use self::leader::Leader;
 use self::listing::Listing;
 use self::metadata::CommitMetadata;
-#[cfg(feature = "std")]
-pub(crate) use self::metadata::check_commit_metadata;
 use self::rebalance::Revocation;
 pub use self::rebalance::{Rebalance, RebalanceKind};
 use self::subscription::Subscription;
 use self::withdrawal::Withdrawal;
-use super::Consumer;
+use super::Reader;
 use super::assignment::Key;
 use crate::cluster::{ConnectionId, TopicId, Topics, Update};
-use crate::config::{Config, GroupProtocol, invalid};
-use crate::connection::{Call, Request};
+use crate::config::{Config, GroupProtocol, Settings, invalid};
+use crate::connection::{Call, ConsumerCall, GroupCall, Owner, Request};
 use crate::error::{Error, ErrorCode, ErrorKind, GroupError};
 use crate::network::Io;
-use crate::plan::Plan;
+use crate::plan::{Plan, USUAL_ID_BYTES};
 use crate::time::Instant;
 use crate::wire::Api;
 use crate::wire::requests::Member;
@@ -126,25 +124,33 @@ impl Group {
     pub const PARTITION_COST_BYTES: usize = size_of::<Ownership>() + 40;
 
     /// Adds the group's shares, and returns what its requests take in the control pool.
-    pub fn plan(plan: &mut Plan) -> usize {
-        // A target, the part of it that is new, the event of a rebalance, and the routes of others' partitions.
-        let route_bytes = (plan.spare_routes * Topics::PARTITION_COST_BYTES).div_ceil(plan.partitions);
-        plan.add_table("group partitions", plan.partitions, Self::PARTITION_COST_BYTES + route_bytes);
-        let state_bytes = size_of::<Self>() + size_of::<Classic>() + 1024;
+    pub fn plan(plan: &mut Plan, settings: &Settings) -> usize {
+        // Beside its offsets, a partition has a place in a target, in the new part of one, and in an event.
+        let route_bytes = plan.spare_routes * Topics::PARTITION_COST_BYTES;
+        plan.add_table("group partitions", plan.partitions, Self::PARTITION_COST_BYTES);
+        plan.add("routes of other members", route_bytes);
+        // A broker makes a member's id by adding 37 bytes to its client id or instance id.
+        let own_id_bytes =
+            plan.client_id_bytes.max(settings.instance_id.as_ref().map_or(0, String::len)) + 37;
+        plan.max_id_bytes = (plan.budget_bytes() / 2048).clamp(own_id_bytes, i16::MAX as usize) as u16;
+        // The parser, this member and the leader's id each have a copy.
+        let long_ids = [plan.max_id_bytes.into(), settings.group_id.as_ref().map_or(0, String::len)];
+        let id_bytes =
+            3 * long_ids.iter().map(|bytes: &usize| bytes.saturating_sub(USUAL_ID_BYTES)).sum::<usize>();
+        let state_bytes = size_of::<Self>() + size_of::<Classic>() + 1024 + id_bytes;
         plan.add("group members", state_bytes + Leader::share_bytes(plan.budget_bytes()));
-        2048
+        2048 + id_bytes
     }
 
-    pub fn new(config: &Config, plan: &Plan) -> Result<Option<Self>, Error> {
+    pub fn new(config: &Config, c: &mut Reader) -> Result<Option<Self>, Error> {
         let settings = &config.settings;
         let Some(group) = settings.group_id.clone() else { return Ok(None) };
         if settings.heartbeat_ms() >= settings.session_timeout_ms() {
             return Err(invalid("heartbeat.interval.ms must be less than session.timeout.ms"));
         }
-        // The broker makes a member id by adding 37 bytes to one of these.
-        if settings.client_id().len() > 200 {
-            return Err(invalid("in a group, client.id must be at most 200 bytes"));
-        }
+        c.cluster.reserve_coordinator();
+        let plan = &c.settings.plan;
+        c.assignment.ownerships = plan.residency.table(plan.partitions);
         let protocol = match (settings.group_protocol(), &settings.assignors, &settings.remote_assignor) {
             (GroupProtocol::Classic, _, None) => Protocol::Classic(Box::new(Classic::new(
                 settings.assignors(),
@@ -201,7 +207,7 @@ impl Group {
     }
 
     /// Whether nothing can be read until the coordinator has answered.
-    pub fn is_starting(&self, c: &Consumer) -> bool {
+    pub fn is_starting(&self, c: &Reader) -> bool {
         (self.subscription.is_active() && !self.is_member())
             || c.assignment.partitions.iter().any(commits::needs_committed)
     }
@@ -239,7 +245,7 @@ impl Group {
         }
     }
 
-    fn finish_leaving(&mut self, c: &mut Consumer) {
+    fn finish_leaving(&mut self, c: &mut Reader) {
         log::debug!("group {}: this member has left", self.identity.group);
         self.lose(c, GroupError::PartitionsLost.into());
         self.identity.member.clear();
@@ -277,12 +283,12 @@ impl Group {
     }
 
     /// Fires the group's timers, and sends the request that is most due.
-    pub fn schedule(&mut self, c: &mut Consumer, io: &mut Io<'_>) {
+    pub fn schedule(&mut self, c: &mut Reader, io: &mut Io<'_>) {
         // While a join is held, the coordinator does not count the time.
         if self.is_member() && !matches!(self.in_flight, Some(Api::JoinGroup | Api::SyncGroup)) {
             match io.now >= self.heard_at + self.session_ms {
                 true => self.lose(c, GroupError::SessionExpired.into()),
-                false => c.cluster.shared.wake_by(self.heard_at + self.session_ms),
+                false => c.cluster.wake_by(self.heard_at + self.session_ms),
             }
         }
         self.check_capacity(c, io.now);
@@ -291,7 +297,7 @@ impl Group {
         self.watch_topics(c, io.now);
         if self.is_leaving && matches!(self.in_flight, Some(Api::JoinGroup | Api::SyncGroup)) {
             let id = c.cluster.coordinator_id();
-            c.cluster.connections[id.0].close(&mut c.cluster.shared, io);
+            c.cluster.close(id, io);
         }
         if let Some(Protocol::Classic(classic)) = &mut self.protocol {
             classic.continue_sync(c, io);
@@ -300,7 +306,7 @@ impl Group {
             return;
         }
         if io.now < self.retry_at {
-            return c.cluster.shared.wake_by(self.retry_at);
+            return c.cluster.wake_by(self.retry_at);
         }
         // Commits go before a join, which can take minutes, but never hold up a heartbeat.
         let is_heartbeat_due = self.is_member() && io.now >= self.heartbeat_at;
@@ -317,12 +323,12 @@ impl Group {
             Protocol::Consumer(protocol) => protocol.send(group, c, io),
         });
         if self.is_member() && self.in_flight.is_none() && !is_heartbeat_due {
-            c.cluster.shared.wake_by(self.heartbeat_at);
+            c.cluster.wake_by(self.heartbeat_at);
             self.send_describe(c, io);
         }
     }
 
-    fn watch_topics(&mut self, c: &mut Consumer, now: Instant) {
+    fn watch_topics(&mut self, c: &mut Reader, now: Instant) {
         if self.subscription.topics().is_empty() {
             return;
         }
@@ -333,9 +339,16 @@ impl Group {
     }
 
     /// The coordinator's connection and the version of `api` there, if a request can go now.
-    fn prepare(&mut self, c: &mut Consumer, io: &mut Io<'_>, api: Api, wait_ms: u32) -> Option<Call> {
+    fn prepare(
+        &mut self,
+        c: &mut Reader,
+        io: &mut Io<'_>,
+        purpose: GroupCall,
+        api: Api,
+        wait_ms: u32,
+    ) -> Option<Call> {
         let id = c.cluster.coordinator(&self.identity.group, io).transpose()?;
-        let version = id.and_then(|id| c.cluster.connections[id.0].version(api)).and_then(|version| {
+        let version = id.and_then(|id| c.cluster.version(id, api)).and_then(|version| {
             let lacks_instances = api == Api::JoinGroup && version < 5 && self.identity.instance.is_some();
             if lacks_instances {
                 Err(ErrorKind::UnsupportedApi("JoinGroup with group.instance.id"))
@@ -344,20 +357,25 @@ impl Group {
             }
         });
         let version = version.inspect_err(|&kind| self.refuse(c, kind.into(), io.now)).ok()?;
-        Some(Call { api, version, wait_ms: Some(wait_ms) })
+        Some(Call {
+            owner: Owner::Consumer(ConsumerCall::Group(purpose)),
+            api,
+            version,
+            wait_ms: Some(wait_ms),
+        })
     }
 
     /// Sends on the prepared connection. `body` gets who is speaking, and the consumer to read from.
     fn send(
         &mut self,
-        c: &mut Consumer,
+        c: &mut Reader,
         io: &mut Io<'_>,
         call: Call,
         body: impl FnOnce(&mut Writer<'_>, &Self, View<'_>),
     ) -> bool {
         let id = c.cluster.coordinator_id();
-        let view = View { topics: &c.cluster.topics, assignment: &c.assignment };
-        if !c.cluster.connections[id.0].send(&mut c.cluster.shared, io.now, call, |w| body(w, self, view)) {
+        let assignment = &c.assignment;
+        if c.cluster.request(id, call, io, |w, topics| body(w, self, View { topics, assignment })).is_none() {
             // Stalled connections hold the control pool, unless the request can never fit it.
             self.back_off(c, io.now);
             if self.failures <= 10 {
@@ -373,12 +391,12 @@ impl Group {
         }
         self.in_flight = Some(call.api);
         self.sent_at = io.now;
-        c.cluster.flush_control(id, io);
         true
     }
 
     /// Takes an update from the coordinator's connection. False if it must wait for more bytes.
-    pub fn receive(&mut self, c: &mut Consumer, id: ConnectionId, update: Update, io: &mut Io<'_>) -> bool {
+    pub fn receive(&mut self, c: &mut Reader, call: GroupCall, update: Update, io: &mut Io<'_>) -> bool {
+        let id = c.cluster.coordinator_id();
         let (Update::Part(request, _) | Update::Done(request) | Update::Lost(request)) = update else {
             return true;
         };
@@ -396,23 +414,27 @@ impl Group {
             }
             _ => {}
         }
-        if matches!(request.call.api, Api::OffsetCommit | Api::OffsetFetch) {
-            self.receive_offsets(c, id, update, io.now);
-            return true;
-        }
         // A new assignment or listing may leave topics unused.
-        if !matches!(update, Update::Part(..)) {
+        if call != GroupCall::CommittedOffsets && !matches!(update, Update::Part(..)) {
             c.topic_use.note_change();
         }
-        if self.listing.is_in_flight() {
-            if self.receive_listing(c, id, update, io.now) {
-                self.resubscribe();
-            }
-            return true;
+        match call {
+            GroupCall::CommittedOffsets => self.receive_offsets(c, id, update, io.now),
+            GroupCall::TopicListing if self.receive_listing(c, id, update, io.now) => self.resubscribe(),
+            GroupCall::TopicListing => {}
+            GroupCall::Describe => return self.receive_describe(c, id, update, io),
+            GroupCall::Membership => return self.receive_membership(c, id, update, io),
         }
-        if matches!(request.call.api, Api::DescribeGroups | Api::ConsumerGroupDescribe) {
-            return self.receive_describe(c, id, update, io);
-        }
+        true
+    }
+
+    fn receive_membership(
+        &mut self,
+        c: &mut Reader,
+        id: ConnectionId,
+        update: Update,
+        io: &mut Io<'_>,
+    ) -> bool {
         let has_progressed = self.with_protocol(|protocol, group| match protocol {
             Protocol::Classic(classic) => classic.receive(group, c, id, update, io),
             Protocol::Consumer(protocol) => {
@@ -424,7 +446,7 @@ impl Group {
     }
 
     /// Hears what the cluster has learnt, whichever connection it came on.
-    pub fn observe(&mut self, c: &mut Consumer, update: Update, now: Instant) {
+    pub fn observe(&mut self, c: &mut Reader, update: Update, now: Instant) {
         match (update, &mut self.protocol) {
             (Update::CoordinatorRefused(code), _) => self.refuse(c, ErrorKind::Broker(code).into(), now),
             (Update::TopicFailed(topic, ErrorKind::UnknownTopic), _)
@@ -459,15 +481,15 @@ impl Group {
         self.last_refusal = None;
     }
 
-    fn back_off(&mut self, c: &mut Consumer, now: Instant) {
-        self.retry_at = now + c.backoff.after_failure(&mut self.failures, &mut c.cluster.shared.random);
-        c.cluster.shared.wake_by(self.retry_at);
+    fn back_off(&mut self, c: &mut Reader, now: Instant) {
+        self.retry_at = now + c.settings.backoff.after_failure(&mut self.failures, c.cluster.random());
+        c.cluster.wake_by(self.retry_at);
     }
 
     /// Whether a Metadata reply of the coordinator's says REBOOTSTRAP_REQUIRED, in which case it backs off.
     fn is_metadata_refused(
         &mut self,
-        c: &mut Consumer,
+        c: &mut Reader,
         id: ConnectionId,
         request: Request,
         now: Instant,
@@ -481,7 +503,7 @@ impl Group {
     }
 
     /// Acts on a code that means the same in every request.
-    fn handle_error(&mut self, c: &mut Consumer, code: ErrorCode, now: Instant) {
+    fn handle_error(&mut self, c: &mut Reader, code: ErrorCode, now: Instant) {
         let error = Error::from(ErrorKind::Broker(code));
         log::debug!("group {}: the coordinator refused a request: {error}", self.identity.group);
         match code {
@@ -509,9 +531,9 @@ impl Group {
     }
 
     /// Has `poll` return `error`, once, and goes on trying slowly.
-    fn refuse(&mut self, c: &mut Consumer, error: Error, now: Instant) {
+    fn refuse(&mut self, c: &mut Reader, error: Error, now: Instant) {
         self.retry_at = now + REFUSED_WAIT_MS.min(self.session_ms / 3);
-        c.cluster.shared.wake_by(self.retry_at);
+        c.cluster.wake_by(self.retry_at);
         self.commits.abandon(c, &error);
         if self.last_refusal.replace(error.kind()) != Some(error.kind()) {
             self.error = Some(error);
@@ -521,12 +543,13 @@ impl Group {
     /// Whether `next_batch` has something of the group's to do.
     pub fn needs_application(&self) -> bool {
         self.error.is_some()
+            || self.commits.has_unreported_gap()
             || !self.events.is_empty()
             || self.revocation.as_ref().is_some_and(Revocation::is_unreleased)
     }
 
     /// The start of `next_batch`: the application is done with every rebalance so far.
-    pub fn resume(&mut self, c: &mut Consumer) -> Result<(), Error> {
+    pub fn resume(&mut self, c: &mut Reader) -> Result<(), Error> {
         self.release(c);
         self.commits.forget_loss();
         self.error.take().map_or(Ok(()), Err)

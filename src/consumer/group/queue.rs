@@ -3,37 +3,34 @@
 use alloc::sync::Arc;
 
 use crate::consumer::Consumer;
-use crate::time::Instant;
 
 impl Consumer {
     /// The topic and partition at a place in the assignment.
     pub(crate) fn assigned_at(&self, index: usize) -> Option<(Arc<str>, i32)> {
-        let key = self.assignment.partitions.get(index)?.key;
-        Some((self.cluster.topics[key.topic].name.clone(), key.partition))
+        let key = self.reader.assignment.partitions.get(index)?.key;
+        Some((self.reader.cluster.topics[key.topic].name.clone(), key.partition))
     }
 
     /// The name of a topic that the consumer knows, without allocating.
     pub(crate) fn shared_name(&self, topic: &str) -> Option<Arc<str>> {
-        Some(self.cluster.topics[self.cluster.topics.find(topic)?].name.clone())
+        Some(self.reader.cluster.topics[self.reader.cluster.topics.find(topic)?].name.clone())
     }
 
     /// A number that changes when the partition is assigned anew, or its topic is created again.
     pub(crate) fn assignment_id(&self, topic: &str, partition: i32) -> Option<u32> {
-        Some(self.assignment.ownerships.get(self.index_of(topic, partition)?)?.id)
+        Some(self.reader.assignment.ownerships.get(self.reader.index_of(topic, partition)?)?.id)
     }
 
     /// Has a revoke wait, as it does for a batch that the application holds.
     pub(crate) fn hold_revoke(&mut self, is_held: bool) {
         if let Some(group) = self.group.as_mut().filter(|group| group.is_revoke_held != is_held) {
             group.is_revoke_held = is_held;
-            self.cluster.shared.wake_by(Instant::PAST);
+            self.reader.cluster.wake();
         }
     }
 
     /// Whether, after `next_batch` gave nothing, nothing more can come until a batch is dropped.
     pub(crate) fn is_out_of_room(&self) -> bool {
-        let is_refused = self.is_stalled && !self.is_room_freed && self.first_in_line.is_some();
-        let is_receiving = self.fetchers.iter().any(|fetcher| fetcher.reply.batch.is_some());
-        self.is_blocked || (is_refused && self.received.is_empty() && !is_receiving)
+        self.reader.inbound.is_out_of_room()
     }
 }

@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 
 use super::{Group, Protocol};
 use crate::consumer::assignment::{Assigned, Key};
-use crate::consumer::{Consumer, Offset};
+use crate::consumer::{Consumer, Offset, Reader};
 use crate::error::{Error, ErrorKind, GroupError};
 use crate::status::Event;
 use crate::time::Instant;
@@ -79,17 +79,29 @@ impl Group {
             && !self.events.iter().any(|e| e.kind == RebalanceKind::Lost)
     }
 
+    #[cfg(feature = "mock")]
+    pub fn assert_invariants(&self, c: &Reader) {
+        let partitions = &c.assignment.partitions;
+        assert_eq!(partitions.len(), c.assignment.ownerships.len());
+        let is_revoking = partitions.iter().any(|assigned| assigned.is_revoked);
+        assert_eq!(is_revoking, self.revocation.is_some(), "a revoke and its partitions disagree");
+        let is_outsider = self.is_in_charge() && !self.is_member();
+        assert!(!is_outsider || partitions.is_empty(), "a subscriber that is no member has partitions");
+        let requests = c.cluster.connection(c.cluster.coordinator_id()).pending_requests();
+        assert_eq!(requests, usize::from(self.in_flight.is_some()), "a request to the coordinator is lost");
+    }
+
     /// Sets the partitions that this member is to have.
-    pub(super) fn set_target(&mut self, c: &mut Consumer, mut target: Vec<Key>) {
+    pub(super) fn set_target(&mut self, c: &mut Reader, mut target: Vec<Key>) {
         target.sort_unstable();
         target.dedup();
         log::debug!("group {}: the target has {} partitions", self.identity.group, target.len());
         self.target = Some(target);
-        c.cluster.shared.wake_by(Instant::PAST);
+        c.cluster.wake();
     }
 
     /// Takes the next steps: first giving up what the target lacks, then adding what is new.
-    pub(super) fn reconcile(&mut self, c: &mut Consumer, now: Instant) {
+    pub(super) fn reconcile(&mut self, c: &mut Reader, now: Instant) {
         if self.is_leaving {
             self.target = (!c.assignment.partitions.is_empty()).then(Vec::new);
         }
@@ -108,7 +120,7 @@ impl Group {
             }
             self.target = Some(target);
             self.revocation = Some(Revocation::Announced);
-            return c.cluster.shared.wake_by(Instant::PAST);
+            return c.cluster.wake();
         }
         // A heartbeat reply that is in flight, or was lost, may already have revoked these partitions.
         let is_consumer_protocol = matches!(self.protocol, Some(Protocol::Consumer(_)));
@@ -137,7 +149,7 @@ impl Group {
     }
 
     /// True once no revoke is under way.
-    fn finish_revoking(&mut self, c: &mut Consumer, now: Instant) -> bool {
+    fn finish_revoking(&mut self, c: &mut Reader, now: Instant) -> bool {
         loop {
             self.revocation = match self.revocation {
                 None => return true,
@@ -158,7 +170,7 @@ impl Group {
                     None
                 }
                 Some(Revocation::Draining { until } | Revocation::Committing { until }) => {
-                    c.cluster.shared.wake_by(until);
+                    c.cluster.wake_by(until);
                     return false;
                 }
             };
@@ -170,10 +182,10 @@ impl Group {
     }
 
     /// Notes that the application has seen every event so far, or has chosen not to look.
-    pub(super) fn release(&mut self, c: &mut Consumer) {
+    pub(super) fn release(&mut self, c: &mut Reader) {
         if !self.events.is_empty() || self.revocation.is_some_and(|revocation| revocation.is_unreleased()) {
             self.events.clear();
-            c.cluster.shared.wake_by(Instant::PAST);
+            c.cluster.wake();
             if let Some(revocation @ Revocation::Announced) = &mut self.revocation {
                 *revocation = Revocation::Released;
             }
@@ -181,7 +193,7 @@ impl Group {
     }
 
     /// Gives up membership and every partition at once, because the coordinator may have already.
-    pub(super) fn lose(&mut self, c: &mut Consumer, cause: Error) {
+    pub(super) fn lose(&mut self, c: &mut Reader, cause: Error) {
         if self.is_member() && !self.is_leaving {
             log::debug!("group {}: no longer a member: {cause}", self.identity.group);
         }
@@ -193,16 +205,16 @@ impl Group {
             self.announce(c, RebalanceKind::Lost, |_| true);
             self.drop_partitions(c, |_| true);
             self.commits.note_loss(&error);
-            c.cluster.shared.status.raise(Event::Error(error));
+            c.cluster.raise(Event::Error(error));
         }
         self.identity.generation = -1;
         self.target = None;
         self.revocation = None;
         self.describe_at = Instant::NEVER;
-        c.cluster.shared.wake_by(Instant::PAST);
+        c.cluster.wake();
     }
 
-    fn drop_partitions(&mut self, c: &mut Consumer, is_going: impl Fn(&Assigned) -> bool) {
+    fn drop_partitions(&mut self, c: &mut Reader, is_going: impl Fn(&Assigned) -> bool) {
         for index in (0..c.assignment.partitions.len()).rev() {
             if is_going(&c.assignment.partitions[index]) {
                 if c.assignment.ownerships[index].is_dirty() {
@@ -213,7 +225,7 @@ impl Group {
         }
     }
 
-    fn announce(&mut self, c: &Consumer, kind: RebalanceKind, is_chosen: impl Fn(&Assigned) -> bool) {
+    fn announce(&mut self, c: &Reader, kind: RebalanceKind, is_chosen: impl Fn(&Assigned) -> bool) {
         let chosen = c.assignment.partitions.iter().filter(|assigned| is_chosen(assigned));
         let partitions = chosen.map(|a| (c.cluster.topics[a.key.topic].name.clone(), a.key.partition));
         log::info!("group {}: {kind:?} {} partitions", self.identity.group, partitions.clone().count());
@@ -229,7 +241,7 @@ impl Consumer {
     /// Takes the next change in the assignment. Those not taken before `next_batch` are passed over.
     pub fn next_rebalance(&mut self) -> Option<Rebalance> {
         let event = self.group.as_mut()?.events.pop_front()?;
-        self.cluster.shared.wake_by(Instant::PAST);
+        self.reader.cluster.wake();
         Some(event)
     }
 

@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 
 use crate::cluster::{ConnectionId, TopicId};
-use crate::consumer::Consumer;
+use crate::consumer::Reader;
 use crate::consumer::assignment::Key;
 use crate::error::{Error, LinkError};
 use crate::network::Io;
@@ -16,11 +16,11 @@ pub(super) struct Target {
 }
 
 impl Target {
-    pub fn add(&mut self, c: &Consumer, key: Key) {
+    pub fn add(&mut self, c: &Reader, key: Key) {
         if key.partition < 0 {
             return;
         }
-        if self.keys.len() == c.plan.partitions {
+        if self.keys.len() == c.settings.plan.partitions {
             self.is_cut = true;
             return;
         }
@@ -62,24 +62,23 @@ impl TargetReader {
     }
 
     /// False if it must wait for more bytes.
-    pub fn read(&mut self, c: &mut Consumer, id: ConnectionId, io: &mut Io<'_>) -> bool {
+    pub fn read(&mut self, c: &mut Reader, id: ConnectionId, io: &mut Io<'_>) -> bool {
         // The bytes are copied out, because a topic may have to be added to the cluster's table.
         let mut buffer = [0; 128];
         loop {
-            let connection = &mut c.cluster.connections[id.0];
-            let wanted = connection.raw_left().min(buffer.len());
+            let wanted = c.cluster.connection(id).raw_left().min(buffer.len());
             if wanted == 0 {
                 return true;
             }
-            let len = connection.read_raw(&mut c.cluster.shared, io, &mut buffer[..wanted]);
+            let len = c.cluster.read_raw(id, io, &mut buffer[..wanted]);
             if len == 0 {
-                return connection.raw_left() == 0;
+                return c.cluster.connection(id).raw_left() == 0;
             }
             self.feed(c, &buffer[..len]);
         }
     }
 
-    fn feed(&mut self, c: &mut Consumer, bytes: &[u8]) {
+    fn feed(&mut self, c: &mut Reader, bytes: &[u8]) {
         self.decoder.feed(bytes, |item| match item {
             _ if self.failure.is_some() => {}
             Item::Topic(name) => match c.cluster.topic(name) {

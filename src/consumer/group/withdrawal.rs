@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 use super::Group;
 use super::target::Target;
 use crate::cluster::TopicId;
-use crate::consumer::Consumer;
+use crate::consumer::Reader;
 use crate::error::{Error, ErrorKind};
 use crate::status::Event;
 use crate::time::Instant;
@@ -70,7 +70,7 @@ impl Withdrawal {
 
 impl Group {
     /// Leaves in good order, with the usual chance to commit, and then has `poll` return the cause.
-    pub(super) fn withdraw(&mut self, c: &mut Consumer, cause: Error, now: Instant) {
+    pub(super) fn withdraw(&mut self, c: &mut Reader, cause: Error, now: Instant) {
         self.withdrawal.begin(cause.kind(), self.session_ms, now);
         let error = cause.with_more_detail(format_args!(
             "this member has left the group so that the others can go on, and stays away for at least {} s",
@@ -79,11 +79,11 @@ impl Group {
         log::warn!("group {}: {error}", self.identity.group);
         self.withdrawal.report = Some(error);
         self.is_leaving = true;
-        c.cluster.shared.wake_by(Instant::PAST);
+        c.cluster.wake();
     }
 
     /// Leaves in the middle of a round. The others are waiting, and the coordinator would refuse a commit.
-    pub(super) fn withdraw_at_once(&mut self, c: &mut Consumer, cause: Error, now: Instant) {
+    pub(super) fn withdraw_at_once(&mut self, c: &mut Reader, cause: Error, now: Instant) {
         self.lose(c, cause.clone());
         self.withdraw(c, cause, now);
         self.retry_at = Instant::PAST;
@@ -93,7 +93,7 @@ impl Group {
     ///
     /// The first of several members to start is given everything for a moment. So one that cannot hold its
     /// share reads what fits for one session, which is as long as a crashed member would hold up the rest.
-    pub(super) fn accept(&mut self, c: &mut Consumer, target: Target, now: Instant) {
+    pub(super) fn accept(&mut self, c: &mut Reader, target: Target, now: Instant) {
         if !target.is_cut() {
             self.withdrawal.overfull_until = None;
         } else if self.withdrawal.overfull_until.is_none() {
@@ -102,13 +102,13 @@ impl Group {
                 "this member reads those that fit, and leaves unless other members take the rest",
             );
             log::warn!("group {}: {error}", self.identity.group);
-            c.cluster.shared.status.raise(Event::Error(error));
+            c.cluster.raise(Event::Error(error));
         }
         self.set_target(c, target.into_keys());
     }
 
     /// Leaves if this member has partitions, or could be given some, that it cannot read.
-    pub(super) fn check_capacity(&mut self, c: &mut Consumer, now: Instant) {
+    pub(super) fn check_capacity(&mut self, c: &mut Reader, now: Instant) {
         if self.is_leaving || self.identity.member.is_empty() {
             self.withdrawal.overfull_until = None;
             return;
@@ -119,18 +119,18 @@ impl Group {
         }
         match self.withdrawal.overfull_until {
             Some(until) if now >= until => self.withdraw(c, too_many_partitions(c), now),
-            Some(until) => c.cluster.shared.wake_by(until),
+            Some(until) => c.cluster.wake_by(until),
             None => {}
         }
     }
 
     /// Whether this member may not join yet.
-    pub(super) fn stays_away(&mut self, c: &mut Consumer, now: Instant) -> bool {
+    pub(super) fn stays_away(&mut self, c: &mut Reader, now: Instant) -> bool {
         if self.is_leaving || self.is_member() {
             return false;
         }
         if now < self.withdrawal.until {
-            c.cluster.shared.wake_by(self.withdrawal.until);
+            c.cluster.wake_by(self.withdrawal.until);
         } else {
             self.withdrawal.cause = self.oversized_topic().map(|(_, kind)| kind);
         }
@@ -143,6 +143,6 @@ impl Group {
     }
 }
 
-fn too_many_partitions(c: &Consumer) -> Error {
-    ErrorKind::TableFull { table: "partitions", max: c.plan.partitions as u32 }.into()
+fn too_many_partitions(c: &Reader) -> Error {
+    ErrorKind::TableFull { table: "partitions", max: c.settings.plan.partitions as u32 }.into()
 }

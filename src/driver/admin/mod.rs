@@ -139,7 +139,7 @@ impl Admin {
 
     /// Takes the oldest event. The last eight are kept.
     pub fn next_event(&mut self) -> Option<Event> {
-        self.core.cluster_mut().shared.status.next_event()
+        self.core.cluster_mut().status().next_event()
     }
 
     /// A handle that ends a wait from another thread or a signal handler.

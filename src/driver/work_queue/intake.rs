@@ -54,7 +54,7 @@ impl Intake {
         }
         self.current.take_if(|(batch, _)| !self.consumer.owns(batch));
         window.retain(|entry| self.assignment_id(&entry.content) == Some(entry.assignment_id));
-        self.consumer.hold_revoke(window.entries().iter().any(|entry| entry.is_revoked));
+        self.consumer.core.hold_revoke(window.entries().iter().any(|entry| entry.is_revoked));
         if timeout.now >= self.commit_all_at {
             self.commit_all_at = timeout.now + self.commit_interval_ms;
             self.commit_all(window);
@@ -127,7 +127,7 @@ impl Intake {
     }
 
     pub fn raise(&mut self, error: Error) {
-        self.consumer.cluster().shared.status.raise(Event::Error(error));
+        self.consumer.core.cluster().raise(Event::Error(error));
     }
 
     fn take_batch(&mut self) -> Result<(), Error> {

@@ -66,7 +66,7 @@ impl WorkQueue {
         let Parts { mut consumer, producer, store } = layout::divide(&config)?;
         // Every `receive` does I/O, however many jobs of a batch are left.
         consumer.deliver_whole_batches();
-        consumer.subscribe_excluding(topics, Some(FAILED_SUFFIX))?;
+        consumer.core.subscribe_excluding(topics, Some(FAILED_SUFFIX))?;
         Ok(Self {
             intake: Intake::new(consumer, settings.auto_commit_interval_ms()),
             store,

@@ -1,93 +1,102 @@
 //! The replies of consumer groups, and of the calls that administer them.
 
-use super::Field::*;
-use super::{
-    BYTES, Op, Part, Step, TAGS, TEXT, UNUSED_TEXT, UUID, array, emit, int8, int16, int32, int64, partitions,
-    step,
+use super::{BYTES, Op, Part, Step, TAGS, TEXT, UNUSED_TEXT, UUID, array, emit, int, partitions, skip, step};
+use crate::wire::fields::{
+    ERROR, PARTITION, THROTTLE_MS, consumer_group_heartbeat, find_coordinator, join_group, offset_fetch,
 };
+
+/// A string that an application chose, which may be longer than any name.
+const ID: Step = step(Op::Text { is_id: true });
 
 /// A structure that may be null.
 const fn optional(element: &'static [Step]) -> Step {
     step(Op::Optional { element })
 }
 
-pub(in crate::wire) const FIND_COORDINATOR: &[Step] =
-    &[int32(ThrottleMs).since(1), int16(Error), UNUSED_TEXT.since(1), int32(Id), TEXT, int32(Port), TAGS];
+pub(in crate::wire) const FIND_COORDINATOR: &[Step] = &[
+    int(THROTTLE_MS).since(1),
+    int(ERROR),
+    UNUSED_TEXT.since(1),
+    int(find_coordinator::NODE_ID),
+    TEXT,
+    int(find_coordinator::PORT),
+    TAGS,
+];
 
 pub(in crate::wire) const JOIN_GROUP: &[Step] = &[
-    int32(ThrottleMs).since(2),
-    int16(Error),
-    int32(Epoch),
+    int(THROTTLE_MS).since(2),
+    int(ERROR),
+    int(join_group::GENERATION_ID),
     UNUSED_TEXT.since(7), // protocol type
     TEXT,
     emit(Part::Assignor),
-    TEXT,
+    ID,
     emit(Part::Leader),
-    int8(Low).since(9), // skip assignment
-    TEXT,
+    int(join_group::SKIP_ASSIGNMENT).since(9),
+    ID,
     emit(Part::Head),
-    array(&[TEXT, emit(Part::Member), TEXT.since(5), emit(Part::Instance).since(5), BYTES, TAGS]),
+    array(&[ID, emit(Part::Member), ID.since(5), emit(Part::Instance).since(5), BYTES, TAGS]),
     TAGS,
 ];
 
 pub(in crate::wire) const SYNC_GROUP: &[Step] =
-    &[int32(ThrottleMs).since(1), int16(Error), UNUSED_TEXT.since(5), UNUSED_TEXT.since(5), BYTES, TAGS];
+    &[int(THROTTLE_MS).since(1), int(ERROR), UNUSED_TEXT.since(5), UNUSED_TEXT.since(5), BYTES, TAGS];
 
-pub(in crate::wire) const HEARTBEAT: &[Step] = &[int32(ThrottleMs).since(1), int16(Error), TAGS];
+pub(in crate::wire) const HEARTBEAT: &[Step] = &[int(THROTTLE_MS).since(1), int(ERROR), TAGS];
 
 pub(in crate::wire) const LEAVE_GROUP: &[Step] = &[
-    int32(ThrottleMs).since(1),
-    int16(Error),
-    array(&[UNUSED_TEXT, UNUSED_TEXT, int16(Unused), TAGS]).since(3),
+    int(THROTTLE_MS).since(1),
+    int(ERROR),
+    array(&[UNUSED_TEXT, UNUSED_TEXT, skip::<i16>(), TAGS]).since(3),
     TAGS,
 ];
 
 pub(in crate::wire) const CONSUMER_GROUP_HEARTBEAT: &[Step] = &[
-    int32(ThrottleMs),
-    int16(Error),
+    int(THROTTLE_MS),
+    int(ERROR),
     TEXT,
     emit(Part::Message),
-    TEXT,
-    int32(Epoch),
-    int32(High), // heartbeat interval
+    ID,
+    int(consumer_group_heartbeat::MEMBER_EPOCH),
+    int(consumer_group_heartbeat::HEARTBEAT_INTERVAL_MS),
     optional(&[
         emit(Part::Head), // there is an assignment
-        array(&[UUID, partitions(&[int32(Partition), emit(Part::Partition)]), TAGS]),
+        array(&[UUID, partitions(&[int(PARTITION), emit(Part::Partition)]), TAGS]),
         TAGS,
     ]),
     TAGS,
 ];
 
 pub(in crate::wire) const OFFSET_COMMIT: &[Step] = &[
-    int32(ThrottleMs).since(3),
-    array(&[TEXT, partitions(&[int32(Partition), int16(Error), TAGS, emit(Part::Partition)]), TAGS]),
+    int(THROTTLE_MS).since(3),
+    array(&[TEXT, partitions(&[int(PARTITION), int(ERROR), TAGS, emit(Part::Partition)]), TAGS]),
     TAGS,
 ];
 
 pub(in crate::wire) const OFFSET_FETCH: &[Step] = &[
-    int32(ThrottleMs).since(3),
+    int(THROTTLE_MS).since(3),
     array(&[
         TEXT,
         partitions(&[
-            int32(Partition),
-            int64(Offset),
-            int32(Epoch).since(5),
-            TEXT, // metadata
-            int16(Error),
+            int(PARTITION),
+            int(offset_fetch::OFFSET),
+            int(offset_fetch::LEADER_EPOCH).since(5),
+            ID, // metadata
+            int(ERROR),
             TAGS,
             emit(Part::Partition),
         ]),
         TAGS,
     ]),
-    int16(Error),
+    int(ERROR),
     TAGS,
 ];
 
 pub(in crate::wire) const LIST_GROUPS: &[Step] = &[
-    int32(ThrottleMs).since(1),
-    int16(Error),
+    int(THROTTLE_MS).since(1),
+    int(ERROR),
     array(&[
-        TEXT,
+        ID,
         emit(Part::Entry),
         TEXT,
         emit(Part::Head), // the protocol type
@@ -100,9 +109,9 @@ pub(in crate::wire) const LIST_GROUPS: &[Step] = &[
 ];
 
 pub(in crate::wire) const DESCRIBE_GROUPS: &[Step] = &[
-    int32(ThrottleMs).since(1),
+    int(THROTTLE_MS).since(1),
     array(&[
-        int16(Error),
+        int(ERROR),
         UNUSED_TEXT, // group id
         TEXT,
         emit(Part::State),
@@ -111,11 +120,11 @@ pub(in crate::wire) const DESCRIBE_GROUPS: &[Step] = &[
         TEXT,
         emit(Part::Assignor),
         array(&[
-            TEXT,
+            ID,
             emit(Part::Member),
-            TEXT.since(4),
+            ID.since(4),
             emit(Part::Instance).since(4),
-            TEXT,
+            ID,
             emit(Part::Client),
             TEXT,
             emit(Part::Host),
@@ -124,45 +133,45 @@ pub(in crate::wire) const DESCRIBE_GROUPS: &[Step] = &[
             BYTES,
             TAGS,
         ]),
-        int32(Unused).since(3), // authorized operations
+        skip::<i32>().since(3), // authorized operations
         TAGS,
     ]),
     TAGS,
 ];
 
 pub(in crate::wire) const CONSUMER_GROUP_DESCRIBE: &[Step] = &[
-    int32(ThrottleMs),
+    int(THROTTLE_MS),
     array(&[
-        int16(Error),
+        int(ERROR),
         UNUSED_TEXT, // message
         UNUSED_TEXT, // group id
         TEXT,
         emit(Part::State),
-        int32(Unused), // group epoch
-        int32(Unused), // assignment epoch
+        skip::<i32>(), // group epoch
+        skip::<i32>(), // assignment epoch
         TEXT,
         emit(Part::Assignor),
         array(&[
-            TEXT,
+            ID,
             emit(Part::Member),
-            TEXT,
+            ID,
             emit(Part::Instance),
             UNUSED_TEXT,   // rack
-            int32(Unused), // member epoch
-            TEXT,
+            skip::<i32>(), // member epoch
+            ID,
             emit(Part::Client),
             TEXT,
             emit(Part::Host),
             array(&[UNUSED_TEXT]), // subscribed topics
             UNUSED_TEXT,           // subscribed pattern
-            array(&[UUID, TEXT, partitions(&[int32(Partition), emit(Part::Partition)]), TAGS]),
+            array(&[UUID, TEXT, partitions(&[int(PARTITION), emit(Part::Partition)]), TAGS]),
             TAGS,
-            array(&[UUID, UNUSED_TEXT, array(&[int32(Unused)]), TAGS]), // target assignment
+            array(&[UUID, UNUSED_TEXT, array(&[skip::<i32>()]), TAGS]), // target assignment
             TAGS,
-            int8(Unused).since(1), // member type
+            skip::<i8>().since(1), // member type
             TAGS,
         ]),
-        int32(Unused), // authorized operations
+        skip::<i32>(), // authorized operations
         TAGS,
     ]),
     TAGS,

@@ -1,6 +1,6 @@
 //! The layout of every reply, field by field as Kafka's message definitions give it.
 //!
-//! A schema stores the fields that pollka uses into numbered registers, and marks the points at
+//! A schema stores the fields that pollka uses under the names in `fields`, and marks the points at
 //! which a group of them is complete. No reply is ever held whole.
 
 #[cfg(feature = "groups")]
@@ -8,36 +8,14 @@ mod groups;
 #[cfg(feature = "groups")]
 mod topics;
 
-use self::Field::*;
 #[cfg(feature = "groups")]
 pub(super) use self::groups::*;
 #[cfg(feature = "groups")]
 pub(super) use self::topics::*;
-
-/// A register that holds one integer of the reply being parsed.
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Field {
-    Error,
-    ThrottleMs,
-    /// The length of the array last opened.
-    Count,
-    Partition,
-    Offset,
-    /// A broker, producer, session or API.
-    Id,
-    Epoch,
-    /// A log's start offset, the lowest version, or whether a group's leader is to skip assigning.
-    Low,
-    /// A high watermark, the highest version, a login's lifetime, or the time between heartbeats.
-    High,
-    StableOffset,
-    Port,
-    /// A partition's new leader and its epoch (KIP-951), or the replica to fetch from (KIP-392).
-    HintedBroker,
-    HintedEpoch,
-    /// Takes the integers that nobody reads. It stays last, because it sizes the registers.
-    Unused,
-}
+use super::fields::{
+    ERROR, Field, PARTITION, THROTTLE_MS, api_versions, fetch, init_producer_id, list_offsets, metadata,
+    offset_for_leader_epoch, produce, sasl_authenticate,
+};
 
 /// A point in a reply at which some fields are complete.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -79,12 +57,16 @@ pub(crate) enum Part {
 pub(crate) enum Op {
     Int {
         bytes: u8,
-        field: Field,
+        slot: u8,
+    },
+    Skip {
+        bytes: u8,
     },
     Uuid,
     Text {
-        keep: bool,
+        is_id: bool,
     },
+    SkipText,
     Bytes,
     Array {
         element: &'static [Step],
@@ -99,6 +81,7 @@ pub(crate) enum Op {
     TagsWithLeader(u8),
     PreferredReplica,
     /// All that is left of the reply, as raw bytes.
+    #[cfg(feature = "admin")]
     Rest,
     Emit(Part),
 }
@@ -125,20 +108,13 @@ const fn step(op: Op) -> Step {
     Step { op, since: 0, until: u8::MAX }
 }
 
-const fn int8(field: Field) -> Step {
-    step(Op::Int { bytes: 1, field })
+const fn int<T: Copy>(field: Field<T>) -> Step {
+    step(Op::Int { bytes: size_of::<T>() as u8, slot: field.slot })
 }
 
-const fn int16(field: Field) -> Step {
-    step(Op::Int { bytes: 2, field })
-}
-
-const fn int32(field: Field) -> Step {
-    step(Op::Int { bytes: 4, field })
-}
-
-const fn int64(field: Field) -> Step {
-    step(Op::Int { bytes: 8, field })
+/// An integer that nobody reads.
+const fn skip<T>() -> Step {
+    step(Op::Skip { bytes: size_of::<T>() as u8 })
 }
 
 const fn array(element: &'static [Step]) -> Step {
@@ -154,98 +130,123 @@ const fn emit(part: Part) -> Step {
     step(Op::Emit(part))
 }
 
-const TEXT: Step = step(Op::Text { keep: true });
-const UNUSED_TEXT: Step = step(Op::Text { keep: false });
+const TEXT: Step = step(Op::Text { is_id: false });
+const UNUSED_TEXT: Step = step(Op::SkipText);
 const UUID: Step = step(Op::Uuid);
 const BYTES: Step = step(Op::Bytes);
 const TAGS: Step = step(Op::Tags);
 
 /// For a reply that its receiver decodes.
+#[cfg(feature = "admin")]
 pub(super) const UNPARSED: &[Step] = &[step(Op::Rest)];
 
 pub(super) const API_VERSIONS: &[Step] = &[
-    int16(Error),
+    int(ERROR),
     emit(Part::Head),
-    array(&[int16(Id), int16(Low), int16(High), TAGS, emit(Part::Entry)]),
-    int32(ThrottleMs).since(1),
+    array(&[
+        int(api_versions::API_KEY),
+        int(api_versions::MIN_VERSION),
+        int(api_versions::MAX_VERSION),
+        TAGS,
+        emit(Part::Entry),
+    ]),
+    int(THROTTLE_MS).since(1),
     TAGS,
 ];
 
-pub(super) const SASL_HANDSHAKE: &[Step] = &[int16(Error), array(&[TEXT, emit(Part::Entry)])];
+pub(super) const SASL_HANDSHAKE: &[Step] = &[int(ERROR), array(&[TEXT, emit(Part::Entry)])];
 
-pub(super) const SASL_AUTHENTICATE: &[Step] = &[int16(Error), TEXT, BYTES, int64(High).since(1), TAGS];
+pub(super) const SASL_AUTHENTICATE: &[Step] =
+    &[int(ERROR), TEXT, BYTES, int(sasl_authenticate::SESSION_LIFETIME_MS).since(1), TAGS];
 
 pub(super) const METADATA: &[Step] = &[
-    int32(ThrottleMs).since(3),
-    array(&[int32(Id), TEXT, int32(Port), UNUSED_TEXT /* rack */, TAGS, emit(Part::Entry)]),
+    int(THROTTLE_MS).since(3),
+    array(&[
+        int(metadata::NODE_ID),
+        TEXT,
+        int(metadata::PORT),
+        UNUSED_TEXT, /* rack */
+        TAGS,
+        emit(Part::Entry),
+    ]),
     TEXT.since(2),
-    int32(Id),
+    int(metadata::CONTROLLER_ID),
     emit(Part::Cluster),
     array(&[
-        int16(Error),
+        int(ERROR),
         TEXT,
         UUID.since(10),
-        int8(Unused), // internal
+        skip::<i8>(), // internal
         partitions(&[
-            int16(Error),
-            int32(Partition),
-            int32(Id),
-            int32(Epoch).since(7),
+            int(ERROR),
+            int(PARTITION),
+            int(metadata::LEADER_ID),
+            int(metadata::LEADER_EPOCH).since(7),
             emit(Part::Partition),
-            array(&[int32(Id), emit(Part::Replica)]),
-            array(&[int32(Id), emit(Part::InSyncReplica)]),
-            array(&[int32(Unused)]).since(5), // offline replicas
+            array(&[int(metadata::REPLICA_ID), emit(Part::Replica)]),
+            array(&[int(metadata::REPLICA_ID), emit(Part::InSyncReplica)]),
+            array(&[skip::<i32>()]).since(5), // offline replicas
             TAGS,
         ]),
-        int32(Unused).since(8), // authorized operations
+        skip::<i32>().since(8), // authorized operations
         TAGS,
         emit(Part::TopicEnd),
     ]),
-    int32(Unused).since(8).until(10), // authorized operations
-    int16(Error).since(13),
+    skip::<i32>().since(8).until(10), // authorized operations
+    int(ERROR).since(13),
     TAGS,
 ];
 
-pub(super) const INIT_PRODUCER_ID: &[Step] =
-    &[int32(ThrottleMs), int16(Error), int64(Id), int16(Epoch), TAGS];
+pub(super) const INIT_PRODUCER_ID: &[Step] = &[
+    int(THROTTLE_MS),
+    int(ERROR),
+    int(init_producer_id::PRODUCER_ID),
+    int(init_producer_id::PRODUCER_EPOCH),
+    TAGS,
+];
 
 pub(super) const PRODUCE: &[Step] = &[
     array(&[
         TEXT.until(12),
         UUID.since(13),
         partitions(&[
-            int32(Partition),
-            int16(Error),
-            int64(Offset),
-            int64(Unused),                                       // log append time
-            int64(Unused).since(5),                              // log start offset
-            array(&[int32(Unused), UNUSED_TEXT, TAGS]).since(8), // rejected records, counted only
+            int(PARTITION),
+            int(ERROR),
+            int(produce::BASE_OFFSET),
+            skip::<i64>(),                                       // log append time
+            skip::<i64>().since(5),                              // log start offset
+            array(&[skip::<i32>(), UNUSED_TEXT, TAGS]).since(8), // rejected records, counted only
             TEXT.since(8),
             step(Op::TagsWithLeader(0)),
             emit(Part::Partition),
         ]),
         TAGS,
     ]),
-    int32(ThrottleMs),
+    int(THROTTLE_MS),
     TAGS,
 ];
 
 pub(super) const FETCH: &[Step] = &[
-    int32(ThrottleMs),
-    int16(Error).since(7),
-    int32(Id).since(7),
+    int(THROTTLE_MS),
+    int(ERROR).since(7),
+    int(fetch::SESSION_ID).since(7),
     emit(Part::Head),
     array(&[
         TEXT.until(12),
         UUID.since(13),
         partitions(&[
-            int32(Partition),
-            int16(Error),
-            int64(High),
-            int64(StableOffset),
-            int64(Low).since(5),
+            int(PARTITION),
+            int(ERROR),
+            int(fetch::HIGH_WATERMARK),
+            int(fetch::LAST_STABLE_OFFSET),
+            int(fetch::LOG_START_OFFSET).since(5),
             emit(Part::Partition),
-            array(&[int64(Id), int64(Offset), TAGS, emit(Part::AbortedTransaction)]),
+            array(&[
+                int(fetch::ABORTED_PRODUCER_ID),
+                int(fetch::ABORTED_FIRST_OFFSET),
+                TAGS,
+                emit(Part::AbortedTransaction),
+            ]),
             step(Op::PreferredReplica).since(11),
             BYTES,
             step(Op::TagsWithLeader(1)),
@@ -256,15 +257,15 @@ pub(super) const FETCH: &[Step] = &[
 ];
 
 pub(super) const LIST_OFFSETS: &[Step] = &[
-    int32(ThrottleMs).since(2),
+    int(THROTTLE_MS).since(2),
     array(&[
         TEXT,
         partitions(&[
-            int32(Partition),
-            int16(Error),
-            int64(Unused), // timestamp
-            int64(Offset),
-            int32(Epoch).since(4),
+            int(PARTITION),
+            int(ERROR),
+            skip::<i64>(), // timestamp
+            int(list_offsets::OFFSET),
+            int(list_offsets::LEADER_EPOCH).since(4),
             TAGS,
             emit(Part::Partition),
         ]),
@@ -274,14 +275,14 @@ pub(super) const LIST_OFFSETS: &[Step] = &[
 ];
 
 pub(super) const OFFSET_FOR_LEADER_EPOCH: &[Step] = &[
-    int32(ThrottleMs),
+    int(THROTTLE_MS),
     array(&[
         TEXT,
         partitions(&[
-            int16(Error),
-            int32(Partition),
-            int32(Epoch),
-            int64(Offset),
+            int(ERROR),
+            int(PARTITION),
+            int(offset_for_leader_epoch::LEADER_EPOCH),
+            int(offset_for_leader_epoch::END_OFFSET),
             TAGS,
             emit(Part::Partition),
         ]),

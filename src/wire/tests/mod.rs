@@ -34,7 +34,6 @@ use std::{format, vec};
 use kafka_protocol::messages::TopicName;
 use kafka_protocol::protocol::StrBytes;
 
-use super::schema::Op;
 use super::{Api, Uuid};
 
 /// The longest name needs two bytes for its compact length.
@@ -74,7 +73,7 @@ impl Topic {
 
 /// Of each API that pollka writes and parses itself.
 fn every_version() -> impl Iterator<Item = (Api, u8)> {
-    let is_own = |api: &&Api| api.on_the_wire() == **api && !matches!(api.spec().reply[0].op, Op::Rest);
+    let is_own = |api: &&Api| api.spec().reply.len() > 1;
     Api::ALL
         .iter()
         .filter(is_own)

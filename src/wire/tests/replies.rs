@@ -24,7 +24,7 @@ use super::reply::Reply;
 use super::{LONGEST_NAME, OFFSET, TOPICS, every_version, text, unknown_tags};
 use crate::error::LinkError;
 use crate::wire::Api;
-use crate::wire::schema::Field::*;
+use crate::wire::fields::{self, COUNT, ERROR, PARTITION, THROTTLE_MS};
 use crate::wire::schema::Part;
 
 #[test]
@@ -86,9 +86,16 @@ fn replies() -> impl Iterator<Item = Reply> {
 }
 
 fn api_versions(r: &mut Reply, v: u8) {
-    r.expect(Part::Head, [(Error, 35)]);
+    r.expect(Part::Head, [(ERROR.slot, 35)]);
     let apis = [0, 1000].map(|key| {
-        r.expect(Part::Entry, [(Id, key.into()), (Low, 2), (High, 300)]);
+        r.expect(
+            Part::Entry,
+            [
+                (fields::api_versions::API_KEY.slot, key.into()),
+                (fields::api_versions::MIN_VERSION.slot, 2),
+                (fields::api_versions::MAX_VERSION.slot, 300),
+            ],
+        );
         tagged!(v, ApiVersion { api_key: key, min_version: 2, max_version: 300 })
     });
     let reply = tagged!(v, ApiVersionsResponse {
@@ -97,7 +104,7 @@ fn api_versions(r: &mut Reply, v: u8) {
         throttle_time_ms[1..]: 250,
         finalized_features_epoch[3..]: 8,
     });
-    r.end(reply, [(ThrottleMs, r.since(1, 250))]);
+    r.end(reply, [(THROTTLE_MS.slot, r.since(1, 250))]);
 }
 
 fn sasl_handshake(r: &mut Reply, v: u8) {
@@ -107,12 +114,12 @@ fn sasl_handshake(r: &mut Reply, v: u8) {
     });
     r.end(
         message!(v, SaslHandshakeResponse { error_code: 33, mechanisms: mechanisms.into() }),
-        [(Error, 33)],
+        [(ERROR.slot, 33)],
     );
 }
 
 fn sasl_authenticate(r: &mut Reply, v: u8) {
-    let stop = r.expect(Part::Bytes, [(Error, 58)]);
+    let stop = r.expect(Part::Bytes, [(ERROR.slot, 58)]);
     (stop.text, stop.bytes) = (Some("no".into()), vec![7; 200]);
     let reply = tagged!(v, SaslAuthenticateResponse {
         error_code: 58,
@@ -120,29 +127,39 @@ fn sasl_authenticate(r: &mut Reply, v: u8) {
         auth_bytes: vec![7; 200].into(),
         session_lifetime_ms[1..]: OFFSET,
     });
-    r.end(reply, [(High, r.since(1, OFFSET))]);
+    r.end(reply, [(fields::sasl_authenticate::SESSION_LIFETIME_MS.slot, r.since(1, OFFSET))]);
 }
 
 fn metadata(r: &mut Reply, v: u8) {
     let brokers = [(1, "kafka", None), (2, LONGEST_NAME, Some(text("rack")))].map(|(id, host, rack)| {
-        r.expect(Part::Entry, [(Id, id.into()), (Port, 65_000)]).text = Some(host.into());
+        r.expect(
+            Part::Entry,
+            [(fields::metadata::NODE_ID.slot, id.into()), (fields::metadata::PORT.slot, 65_000)],
+        )
+        .text = Some(host.into());
         tagged!(
             v,
             MetadataResponseBroker { node_id: BrokerId(id), host: text(host), port: 65_000, rack: rack }
         )
     });
-    r.expect(Part::Cluster, [(Id, 2)]).text = (v >= 2).then(|| "cluster".into());
+    r.expect(Part::Cluster, [(fields::metadata::CONTROLLER_ID.slot, 2)]).text =
+        (v >= 2).then(|| "cluster".into());
     let topics = TOPICS.map(|t| {
-        let stop = r.expect(Part::Topic, [(Error, 5), (Count, t.partitions.len() as i64)]);
+        let stop = r.expect(Part::Topic, [(ERROR.slot, 5), (COUNT.slot, t.partitions.len() as i64)]);
         (stop.text, stop.uuid) = (Some(t.name.into()), (v >= 10).then_some(t.id));
         let partitions = t.each(|index| {
             r.expect(
                 Part::Partition,
-                [(Error, 9), (Partition, index.into()), (Id, 3), (Epoch, r.since(7, 12))],
+                [
+                    (ERROR.slot, 9),
+                    (PARTITION.slot, index.into()),
+                    (fields::metadata::LEADER_ID.slot, 3),
+                    (fields::metadata::LEADER_EPOCH.slot, r.since(7, 12)),
+                ],
             );
-            r.expect(Part::Replica, [(Id, 4)]);
-            r.expect(Part::Replica, [(Id, 6)]);
-            r.expect(Part::InSyncReplica, [(Id, 7)]);
+            r.expect(Part::Replica, [(fields::metadata::REPLICA_ID.slot, 4)]);
+            r.expect(Part::Replica, [(fields::metadata::REPLICA_ID.slot, 6)]);
+            r.expect(Part::InSyncReplica, [(fields::metadata::REPLICA_ID.slot, 7)]);
             tagged!(v, MetadataResponsePartition {
                 error_code: 9,
                 partition_index: index,
@@ -170,7 +187,10 @@ fn metadata(r: &mut Reply, v: u8) {
         topics: topics.into(),
         error_code[13..]: 129,
     });
-    r.end(reply, [(ThrottleMs, r.since(3, 250))].into_iter().chain((v >= 13).then_some((Error, 129))));
+    r.end(
+        reply,
+        [(THROTTLE_MS.slot, r.since(3, 250))].into_iter().chain((v >= 13).then_some((ERROR.slot, 129))),
+    );
 }
 
 fn init_producer_id(r: &mut Reply, v: u8) {
@@ -183,7 +203,15 @@ fn init_producer_id(r: &mut Reply, v: u8) {
             producer_epoch: 300,
         }
     );
-    r.end(reply, [(ThrottleMs, 250), (Error, -1), (Id, OFFSET), (Epoch, 300)]);
+    r.end(
+        reply,
+        [
+            (THROTTLE_MS.slot, 250),
+            (ERROR.slot, -1),
+            (fields::init_producer_id::PRODUCER_ID.slot, OFFSET),
+            (fields::init_producer_id::PRODUCER_EPOCH.slot, 300),
+        ],
+    );
 }
 
 fn produce(r: &mut Reply, v: u8) {
@@ -193,7 +221,7 @@ fn produce(r: &mut Reply, v: u8) {
             // An even partition has a message that is longer than the parser keeps, and an odd one has none.
             let message = (index % 2 == 0).then(|| long.clone());
             let kept = if message.is_some() { &long[..255] } else { "" };
-            r.expect(Part::Partition, [(Partition, index.into()), (Error, 87), (Offset, OFFSET)]).text =
+            r.expect(Part::Partition, [(PARTITION.slot, index.into()), (ERROR.slot, 87), (fields::produce::BASE_OFFSET.slot, OFFSET)]).text =
                 (v >= 8).then(|| kept.into());
             let rejected = tagged!(v, BatchIndexAndErrorMessage { batch_index_error_message: message.clone() });
             tagged!(v, PartitionProduceResponse {
@@ -208,20 +236,27 @@ fn produce(r: &mut Reply, v: u8) {
     });
     r.end(
         tagged!(v, ProduceResponse { responses: topics.into(), throttle_time_ms: 250 }),
-        [(ThrottleMs, 250)],
+        [(THROTTLE_MS.slot, 250)],
     );
 }
 
 fn fetch(r: &mut Reply, v: u8) {
-    r.expect(Part::Head, [(ThrottleMs, 250), (Error, if v >= 7 { 70 } else { 0 }), (Id, r.since(7, -44))]);
+    r.expect(
+        Part::Head,
+        [
+            (THROTTLE_MS.slot, 250),
+            (ERROR.slot, if v >= 7 { 70 } else { 0 }),
+            (fields::fetch::SESSION_ID.slot, r.since(7, -44)),
+        ],
+    );
     let topics = TOPICS.map(|t| {
         let partitions = r.topic(t, v >= 13, |r, index| {
-            let ends = [(High, OFFSET), (StableOffset, OFFSET - 1), (Low, r.since(5, OFFSET - 2))];
-            r.expect(Part::Partition, ends.into_iter().chain([(Partition, index.into()), (Error, 1)]));
+            let ends = [(fields::fetch::HIGH_WATERMARK.slot, OFFSET), (fields::fetch::LAST_STABLE_OFFSET.slot, OFFSET - 1), (fields::fetch::LOG_START_OFFSET.slot, r.since(5, OFFSET - 2))];
+            r.expect(Part::Partition, ends.into_iter().chain([(PARTITION.slot, index.into()), (ERROR.slot, 1)]));
             // Partition 0 has empty lists, and odd partitions have null ones.
             let len = (index % 2 == 0).then_some(index.min(3) as usize);
             let aborted = len.map(|len| {
-                (0..len).for_each(|_| _ = r.expect(Part::AbortedTransaction, [(Id, OFFSET + 1), (Offset, 17)]));
+                (0..len).for_each(|_| _ = r.expect(Part::AbortedTransaction, [(fields::fetch::ABORTED_PRODUCER_ID.slot, OFFSET + 1), (fields::fetch::ABORTED_FIRST_OFFSET.slot, 17)]));
                 vec![tagged!(v, AbortedTransaction { producer_id: ProducerId(OFFSET + 1), first_offset: 17 }); len]
             });
             let records = len.map(|len| (0..len * 100).map(|byte| byte as u8).collect::<Vec<_>>());
@@ -246,7 +281,7 @@ fn fetch(r: &mut Reply, v: u8) {
         session_id[7..]: -44,
         responses: topics.into(),
     });
-    r.end(reply, [(ThrottleMs, 250)]);
+    r.end(reply, [(THROTTLE_MS.slot, 250)]);
 }
 
 fn list_offsets(r: &mut Reply, v: u8) {
@@ -254,7 +289,12 @@ fn list_offsets(r: &mut Reply, v: u8) {
         let partitions = r.topic(t, false, |r, index| {
             r.expect(
                 Part::Partition,
-                [(Partition, index.into()), (Error, 6), (Offset, OFFSET), (Epoch, r.since(4, 12))],
+                [
+                    (PARTITION.slot, index.into()),
+                    (ERROR.slot, 6),
+                    (fields::list_offsets::OFFSET.slot, OFFSET),
+                    (fields::list_offsets::LEADER_EPOCH.slot, r.since(4, 12)),
+                ],
             );
             tagged!(v, ListOffsetsPartitionResponse {
                 partition_index: index,
@@ -266,7 +306,7 @@ fn list_offsets(r: &mut Reply, v: u8) {
         tagged!(v, ListOffsetsTopicResponse { name: t.name(), partitions: partitions })
     });
     let reply = tagged!(v, ListOffsetsResponse { throttle_time_ms[2..]: 250, topics: topics.into() });
-    r.end(reply, [(ThrottleMs, r.since(2, 250))]);
+    r.end(reply, [(THROTTLE_MS.slot, r.since(2, 250))]);
 }
 
 fn offset_for_leader_epoch(r: &mut Reply, v: u8) {
@@ -274,7 +314,12 @@ fn offset_for_leader_epoch(r: &mut Reply, v: u8) {
         let partitions = r.topic(t, false, |r, index| {
             r.expect(
                 Part::Partition,
-                [(Partition, index.into()), (Error, 74), (Offset, OFFSET), (Epoch, 12)],
+                [
+                    (PARTITION.slot, index.into()),
+                    (ERROR.slot, 74),
+                    (fields::offset_for_leader_epoch::END_OFFSET.slot, OFFSET),
+                    (fields::offset_for_leader_epoch::LEADER_EPOCH.slot, 12),
+                ],
             );
             tagged!(
                 v,
@@ -284,5 +329,5 @@ fn offset_for_leader_epoch(r: &mut Reply, v: u8) {
         tagged!(v, OffsetForLeaderTopicResult { topic: t.name(), partitions: partitions })
     });
     let reply = tagged!(v, OffsetForLeaderEpochResponse { throttle_time_ms: 250, topics: topics.into() });
-    r.end(reply, [(ThrottleMs, 250)]);
+    r.end(reply, [(THROTTLE_MS.slot, 250)]);
 }

@@ -9,8 +9,9 @@ use kafka_protocol::protocol::{Encodable, HeaderVersion};
 
 use super::{Topic, unknown_tags};
 use crate::error::LinkError;
+use crate::wire::fields::COUNT;
 use crate::wire::parser::{LOOKAHEAD_BYTES, Parsed, Parser};
-use crate::wire::schema::{Field, Part};
+use crate::wire::schema::Part;
 use crate::wire::{Api, Uuid};
 
 pub struct Reply {
@@ -26,7 +27,7 @@ pub struct Reply {
 #[derive(Debug)]
 pub struct Stop {
     parsed: Parsed,
-    ints: Vec<(Field, i64)>,
+    ints: Vec<(u8, i64)>,
     pub text: Option<String>,
     pub uuid: Option<Uuid>,
     pub bytes: Vec<u8>,
@@ -42,7 +43,7 @@ impl Reply {
         if self.version >= first { value } else { -1 }
     }
 
-    pub fn expect(&mut self, part: Part, ints: impl IntoIterator<Item = (Field, i64)>) -> &mut Stop {
+    pub fn expect(&mut self, part: Part, ints: impl IntoIterator<Item = (u8, i64)>) -> &mut Stop {
         self.stop(Parsed::Part(part), ints.into_iter().collect())
     }
 
@@ -53,7 +54,7 @@ impl Reply {
         by_id: bool,
         mut make: impl FnMut(&mut Self, i32) -> T,
     ) -> Vec<T> {
-        let stop = self.expect(Part::Topic, [(Field::Count, topic.partitions.len() as i64)]);
+        let stop = self.expect(Part::Topic, [(COUNT.slot, topic.partitions.len() as i64)]);
         (stop.text, stop.uuid) = ((!by_id).then(|| topic.name.into()), by_id.then_some(topic.id));
         topic.each(|index| make(self, index))
     }
@@ -62,7 +63,7 @@ impl Reply {
     pub fn end<M: Encodable + HeaderVersion>(
         &mut self,
         message: M,
-        ints: impl IntoIterator<Item = (Field, i64)>,
+        ints: impl IntoIterator<Item = (u8, i64)>,
     ) {
         let header = ResponseHeader::default().with_unknown_tagged_fields(unknown_tags());
         header.encode(&mut self.bytes, M::header_version(self.version.into())).expect(&self.label);
@@ -77,7 +78,7 @@ impl Reply {
         let stream = [&self.bytes[..len], &[0xff; 20]].concat();
         let (mut sizes, mut taken, mut arrived) = (sizes.iter().cycle(), 0, 0);
         let mut parser = Parser::default();
-        parser.start(self.api, self.version, len);
+        parser.start(self.api, self.version, len, 0);
         for (index, stop) in self.stops.iter().enumerate() {
             let parsed = loop {
                 let mut input = &stream[taken..arrived];
@@ -91,7 +92,7 @@ impl Reply {
             };
             let (fields, raw) = (&parser.fields, &stream[taken..taken + parser.raw_left()]);
             let is_expected = parsed == stop.parsed
-                && stop.ints.iter().all(|&(field, value)| fields.int64(field) == value)
+                && stop.ints.iter().all(|&(field, value)| fields.slot(field) == value)
                 && stop.text.as_ref().is_none_or(|text| fields.text() == text)
                 && stop.uuid.is_none_or(|uuid| fields.uuid == uuid)
                 && raw == stop.bytes;
@@ -104,7 +105,7 @@ impl Reply {
         Ok(())
     }
 
-    fn stop(&mut self, parsed: Parsed, ints: Vec<(Field, i64)>) -> &mut Stop {
+    fn stop(&mut self, parsed: Parsed, ints: Vec<(u8, i64)>) -> &mut Stop {
         self.stops.push(Stop { parsed, ints, text: None, uuid: None, bytes: Vec::new() });
         self.stops.last_mut().unwrap()
     }

@@ -18,8 +18,8 @@ fn the_same_settings_send_the_largest_record_after_a_restart() {
         for codec in [Compression::None, Compression::Lz4] {
             let mut rig = Rig::new(config().memory(budget_bytes).compression(codec), &[]);
             rig.set_online(false);
-            let mut names = names(300);
-            names.retain(|name| rig.producer.core.topic(name).is_ok());
+            // As many as the table of topics holds.
+            let names = names((budget_bytes / 16_384).min(256));
             for name in &names {
                 rig.cluster().create_topic(name, 1);
                 rig.fill(name, 0..1, 20);

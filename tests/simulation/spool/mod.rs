@@ -296,11 +296,12 @@ impl Run {
             }
             self.rig.disk.files().lacks_descriptors = false;
             self.rig.config = random_config(&mut self.random, self.owner);
-            if self.rig.restart().is_ok() {
-                return;
-            }
+            let Err(error) = self.rig.restart() else { return };
             let files = self.rig.disk.files();
-            assert!(files.fuse.is_some() || files.capacity_bytes.is_some(), "a working disk does not open");
+            assert!(
+                files.fuse.is_some() || files.capacity_bytes.is_some(),
+                "a working disk does not open: {error}"
+            );
         }
     }
 

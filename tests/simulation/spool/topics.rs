@@ -88,6 +88,21 @@ fn more_topics_and_partitions_than_the_tables_hold_take_turns() {
 }
 
 #[test]
+fn the_applications_idle_topics_give_up_their_partitions_and_get_them_back() {
+    let mut rig = Rig::new(config().memory(1 << 20).max_partitions(20), &[]);
+    let names = names(3);
+    names.iter().for_each(|name| _ = rig.cluster().create_topic(name, 12));
+    for (round, name) in (0..).zip(names.iter().cycle().take(6)) {
+        rig.fill(name, 100 * round..100 * (round + 1), 20);
+        rig.drain();
+    }
+    for name in &names {
+        let partitions = &rig.cluster().topic(name).unwrap().partitions;
+        assert_eq!(partitions.iter().map(|partition| partition.end_offset()).sum::<i64>(), 200, "{name}");
+    }
+}
+
+#[test]
 fn a_topic_for_each_day_leaves_nothing_behind() {
     let mut rig = Rig::new(config(), &[]);
     for name in names(400) {

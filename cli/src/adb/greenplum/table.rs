@@ -206,7 +206,8 @@ fn text(row: &Row, column: &str) -> Result<String> {
 
 /// `None` if the command runs this program in some other way.
 fn fit(command: &str, arguments: &[String], topic: &str) -> Option<Fit> {
-    let words = shlex::split(command).unwrap_or_default();
+    // shlex would take a line that is continued after a space for an empty word.
+    let words = shlex::split(&command.replace(" \\\n", " ")).unwrap_or_default();
     if let Some(at) = words.windows(arguments.len()).position(|window| window == arguments) {
         let (before, after) = (&words[..at], &words[at + arguments.len()..]);
         let is_alone = before.iter().all(|word| word == "exec") && redirects_only_errors(after);

@@ -1,24 +1,27 @@
 //! Committed offsets: fetching them for new partitions, and committing them, by hand or as batches finish.
 
+mod calls;
 mod gaps;
 mod ownership;
 
+use self::ownership::EpochOffset;
 pub(in crate::consumer) use self::ownership::Ownership;
-use self::ownership::{EpochOffset, Repeat};
 use super::{Group, Protocol};
 use crate::cluster::{ConnectionId, Update};
 use crate::config::{OffsetReset, Settings};
+use crate::connection::GroupCall;
 use crate::consumer::assignment::{Assigned, Phase, Position};
 use crate::consumer::offsets::Lookup;
-use crate::consumer::positions::check_offset;
-use crate::consumer::{Consumer, Offset};
+use crate::consumer::{Offset, Reader};
 use crate::error::{Error, ErrorCode, ErrorKind, GroupError};
 use crate::network::Io;
+use crate::plan::Plan;
 use crate::status::Event;
 use crate::time::Instant;
 use crate::wire::Api;
+use crate::wire::fields;
 use crate::wire::requests::{self, Member, Query};
-use crate::wire::schema::{Field, Part};
+use crate::wire::schema::Part;
 
 /// What a partition takes in a fetch, for which requests are planned, beyond what it takes in a commit.
 const SPARE_BYTES_PER_PARTITION: usize = 12;
@@ -41,6 +44,7 @@ pub(super) struct Commits {
     refused_at: Option<Instant>,
     /// The first partition that the last commit had no room for, which the next one starts with.
     left_out: Option<usize>,
+    has_unreported_gap: bool,
 }
 
 impl Commits {
@@ -56,11 +60,12 @@ impl Commits {
             refusal: None,
             refused_at: None,
             left_out: None,
+            has_unreported_gap: false,
         }
     }
 
     /// Runs the automatic commit. Its timer is set only while there is something to commit.
-    pub fn tick(&mut self, c: &mut Consumer, now: Instant) {
+    pub fn tick(&mut self, c: &mut Reader, now: Instant) {
         let Some(interval_ms) = self.interval_ms else { return };
         if now >= self.due_at {
             self.due_at = Instant::NEVER;
@@ -77,11 +82,11 @@ impl Commits {
         {
             self.due_at = now + interval_ms;
         }
-        c.cluster.shared.wake_by(self.due_at);
+        c.cluster.wake_by(self.due_at);
     }
 
     /// A broker forgets the offsets of a group with no members some time after their last commit (KIP-211).
-    fn renew(&mut self, c: &mut Consumer, interval_ms: u32, now: Instant) {
+    fn renew(&mut self, c: &mut Reader, interval_ms: u32, now: Instant) {
         if now >= self.renew_at {
             self.renew_at = Instant::NEVER;
             self.store_finished(c);
@@ -90,11 +95,11 @@ impl Commits {
         if self.renew_at == Instant::NEVER && !c.assignment.ownerships.is_empty() {
             self.renew_at = now + interval_ms.saturating_mul(INTERVALS_PER_RENEWAL);
         }
-        c.cluster.shared.wake_by(self.renew_at);
+        c.cluster.wake_by(self.renew_at);
     }
 
     /// Asks for the last commits before partitions are given up.
-    pub fn store_last(&mut self, c: &mut Consumer) {
+    pub fn store_last(&mut self, c: &mut Reader) {
         self.store_finished(c);
         for ownership in c.assignment.ownerships.iter_mut().filter(|ownership| ownership.has_stray_commit) {
             ownership.committed = -1;
@@ -102,7 +107,7 @@ impl Commits {
     }
 
     /// Asks to commit each position, or the partition's oldest record that is not known to be processed.
-    fn store_finished(&mut self, c: &mut Consumer) {
+    fn store_finished(&mut self, c: &mut Reader) {
         if self.interval_ms.is_none() {
             return;
         }
@@ -118,7 +123,7 @@ impl Commits {
         }
     }
 
-    pub fn is_pending_for_revoked(&self, c: &Consumer) -> bool {
+    pub fn is_pending_for_revoked(&self, c: &Reader) -> bool {
         c.assignment
             .partitions
             .iter()
@@ -126,18 +131,15 @@ impl Commits {
             .any(|(a, ownership)| a.is_revoked && ownership.is_dirty())
     }
 
-    pub fn fail(&mut self, c: &mut Consumer, error: Error) {
+    pub fn fail(&mut self, c: &mut Reader, error: Error) {
         if self.failure.as_ref().is_none_or(|known| known.kind() != error.kind()) {
-            c.cluster
-                .shared
-                .status
-                .raise(Event::Error(error.clone().with_detail("its offset was not committed")));
+            c.cluster.raise(Event::Error(error.clone().with_detail("its offset was not committed")));
         }
         self.failure.get_or_insert(error);
     }
 
     /// Fails every commit that is under way.
-    pub fn abandon(&mut self, c: &mut Consumer, error: &Error) {
+    pub fn abandon(&mut self, c: &mut Reader, error: &Error) {
         if c.is_committing() {
             c.assignment.ownerships.iter_mut().for_each(Ownership::give_up);
             self.fail(c, error.clone());
@@ -148,9 +150,18 @@ impl Commits {
         self.loss = Some(error.clone());
     }
 
+    pub fn has_unreported_gap(&self) -> bool {
+        self.has_unreported_gap
+    }
+
     pub fn forget_loss(&mut self) {
         self.loss = None;
     }
+}
+
+/// What a commit has for the metadata of all its partitions.
+pub(super) fn metadata_room_bytes(plan: &Plan) -> usize {
+    256 + plan.partitions * SPARE_BYTES_PER_PARTITION
 }
 
 pub(super) fn needs_committed(assigned: &Assigned) -> bool {
@@ -159,7 +170,7 @@ pub(super) fn needs_committed(assigned: &Assigned) -> bool {
 
 impl Group {
     /// Commits or fetches offsets. False if there is nothing of the kind to do now.
-    pub(super) fn send_offsets(&mut self, c: &mut Consumer, io: &mut Io<'_>) -> bool {
+    pub(super) fn send_offsets(&mut self, c: &mut Reader, io: &mut Io<'_>) -> bool {
         let is_joining = matches!(&self.protocol, Some(Protocol::Classic(classic)) if classic.is_joining);
         if self.is_in_charge() && (is_joining || !self.is_member()) {
             return false;
@@ -175,7 +186,7 @@ impl Group {
         } else {
             return false;
         };
-        let Some(call) = self.prepare(c, io, api, 0) else { return false };
+        let Some(call) = self.prepare(c, io, GroupCall::CommittedOffsets, api, 0) else { return false };
         c.assignment.ownerships.iter_mut().for_each(|ownership| ownership.in_flight = None);
         if api == Api::OffsetCommit {
             self.choose_commits(c);
@@ -206,8 +217,8 @@ impl Group {
     }
 
     /// Marks the offsets to send. The plan has room for every one, but not for metadata beside each.
-    fn choose_commits(&mut self, c: &mut Consumer) {
-        let mut spare_bytes = 256 + c.plan.partitions * SPARE_BYTES_PER_PARTITION;
+    fn choose_commits(&mut self, c: &mut Reader) {
+        let mut spare_bytes = metadata_room_bytes(&c.settings.plan);
         let (first, count) = (self.commits.left_out.take().unwrap_or(0), c.assignment.ownerships.len());
         for index in (first..first + count).map(|index| index % count) {
             let ownership = &mut c.assignment.ownerships[index];
@@ -224,13 +235,7 @@ impl Group {
         }
     }
 
-    pub(super) fn receive_offsets(
-        &mut self,
-        c: &mut Consumer,
-        id: ConnectionId,
-        update: Update,
-        now: Instant,
-    ) {
+    pub(super) fn receive_offsets(&mut self, c: &mut Reader, id: ConnectionId, update: Update, now: Instant) {
         match update {
             Update::Part(request, Part::Partition) => {
                 let Some(index) = c.replied_partition(id) else { return };
@@ -254,7 +259,7 @@ impl Group {
         }
     }
 
-    fn take_commit(&mut self, c: &mut Consumer, index: usize, error: Option<ErrorCode>) {
+    fn take_commit(&mut self, c: &mut Reader, index: usize, error: Option<ErrorCode>) {
         let ownership = &mut c.assignment.ownerships[index];
         let Some(EpochOffset { offset, .. }) = ownership.in_flight.take() else { return };
         let Some(code) = error else { return ownership.note_stored(offset) };
@@ -278,7 +283,7 @@ impl Group {
         self.commits.fail(c, c.error_in(index, kind).at_offset(Some(offset)));
     }
 
-    fn finish_commit(&mut self, c: &mut Consumer, now: Instant) {
+    fn finish_commit(&mut self, c: &mut Reader, now: Instant) {
         let is_partial = c.assignment.ownerships.iter().any(|ownership| ownership.in_flight.is_some());
         self.commits.refused_at = None;
         match self.commits.refusal.take() {
@@ -286,7 +291,7 @@ impl Group {
             Some(code) if is_stale_generation(code) => {
                 self.commits.refused_at = Some(self.sent_at);
                 self.heartbeat_at = Instant::PAST;
-                self.retry_at = now + c.backoff.first_ms;
+                self.retry_at = now + c.settings.backoff.first_ms;
                 self.rejoin_if(code == ErrorCode::REBALANCE_IN_PROGRESS);
             }
             Some(code) => self.handle_error(c, code, now),
@@ -295,13 +300,13 @@ impl Group {
         }
     }
 
-    fn take_committed(&mut self, c: &mut Consumer, index: usize, id: ConnectionId) {
+    fn take_committed(&mut self, c: &mut Reader, index: usize, id: ConnectionId) {
         let fields = c.cluster.fields(id);
         match fields.error() {
             None => {
                 c.assignment.ownerships[index].in_flight = Some(EpochOffset {
-                    offset: fields.int64(Field::Offset),
-                    epoch: fields.int32(Field::Epoch),
+                    offset: fields.get(fields::offset_fetch::OFFSET),
+                    epoch: fields.get(fields::offset_fetch::LEADER_EPOCH),
                 })
             }
             Some(code) if code.is_retriable() => self.commits.refusal = Some(code),
@@ -310,7 +315,7 @@ impl Group {
     }
 
     /// Only a reply that is valid to its end can say that there is no offset.
-    fn finish_fetch(&mut self, c: &mut Consumer, id: ConnectionId, now: Instant) {
+    fn finish_fetch(&mut self, c: &mut Reader, id: ConnectionId, now: Instant) {
         if let Some(code) = c.cluster.fields(id).error() {
             return self.handle_error(c, code, now);
         }
@@ -325,7 +330,7 @@ impl Group {
             let topic = &c.cluster.topics[key.topic].name;
             log::debug!("topic {topic} partition {}: the committed offset is {offset}", key.partition);
             c.assignment.ownerships[index].committed = offset.max(-1);
-            match c.offset_reset {
+            match c.settings.offset_reset {
                 _ if offset >= 0 => {
                     c.assignment.set_position(index, Position::new(offset, epoch));
                     // The log may have been truncated since the commit.
@@ -357,77 +362,4 @@ fn is_fenced(code: ErrorCode) -> bool {
         code,
         ErrorCode::UNKNOWN_MEMBER_ID | ErrorCode::FENCED_INSTANCE_ID | ErrorCode::FENCED_MEMBER_EPOCH
     )
-}
-
-impl Consumer {
-    /// Starts to commit every position: all that has been delivered counts as processed. It does no I/O.
-    ///
-    /// A failure raises an event, and is kept for [`take_commit_error`](Self::take_commit_error).
-    pub fn request_commit(&mut self) -> Result<(), Error> {
-        self.change_group(|group, c| {
-            group.commits.loss.clone().map_or(Ok(()), Err)?;
-            for index in 0..c.assignment.partitions.len() {
-                if let Some(offset) = c.assignment.partitions[index].offset() {
-                    c.want_committed(index, offset);
-                }
-            }
-            Ok(())
-        })
-    }
-
-    /// Starts to commit `offset`, that of the next record to process, for one assigned partition.
-    pub fn request_commit_of(&mut self, topic: &str, partition: i32, offset: i64) -> Result<(), Error> {
-        self.change_group(|group, c| {
-            group.commits.loss.clone().map_or(Ok(()), Err)?;
-            check_offset(Offset::At(offset))?;
-            let index = c.change(topic, partition)?;
-            c.want_committed(index, offset);
-            Ok(())
-        })
-    }
-
-    /// A commit that the application asks for is always sent, since another client may have changed the
-    /// group's offset.
-    fn want_committed(&mut self, index: usize, offset: i64) {
-        self.close_gap_by_commit(index, offset);
-        let ownership = &mut self.assignment.ownerships[index];
-        // A revoke waits for its commits, and would never end if each poll could add another.
-        let is_on_its_way = ownership.repeat == Repeat::Sent && ownership.wanted == offset;
-        if !(is_on_its_way && self.assignment.partitions[index].is_revoked) {
-            ownership.repeat = Repeat::Requested;
-        }
-        ownership.wanted = offset;
-    }
-
-    /// Whether a commit that was requested has yet to be stored or to fail.
-    pub fn is_committing(&self) -> bool {
-        self.assignment.ownerships.iter().any(Ownership::is_dirty)
-    }
-
-    /// The first commit that has failed for good since the last call.
-    pub fn take_commit_error(&mut self) -> Option<Error> {
-        self.group.as_mut()?.commits.failure.take()
-    }
-
-    /// The group's offset for an assigned partition, as it was fetched or last committed from here.
-    pub fn committed(&self, topic: &str, partition: i32) -> Option<i64> {
-        let ownership = self.assignment.ownerships.get(self.index_of(topic, partition)?)?;
-        Some(ownership.committed).filter(|&offset| offset >= 0)
-    }
-
-    /// Where each batch of this partition starts that the application has not finished with.
-    fn unfinished_batches(&self, index: usize) -> impl Iterator<Item = i64> {
-        let assignment_id = self.assignment.ownerships[index].id;
-        self.leases
-            .unfinished()
-            .filter(move |lease| lease.assignment_id == assignment_id)
-            .map(|lease| lease.start_offset)
-    }
-
-    /// Whether the application still holds a batch of a partition that is being revoked.
-    pub(super) fn holds_revoked(&self) -> bool {
-        let mut revoked = (0..self.assignment.partitions.len())
-            .filter(|&index| self.assignment.partitions[index].is_revoked);
-        revoked.any(|index| self.unfinished_batches(index).next().is_some())
-    }
 }

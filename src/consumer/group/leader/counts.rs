@@ -3,12 +3,14 @@
 
 use super::{Leader, Stage};
 use crate::cluster::{ConnectionId, TOPIC_FRAMING_BYTES, Update};
-use crate::consumer::Consumer;
+use crate::connection::GroupCall;
+use crate::consumer::Reader;
 use crate::consumer::group::Group;
 use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::network::Io;
 use crate::time::{Backoff, Instant};
-use crate::wire::schema::{Field, Part};
+use crate::wire::fields;
+use crate::wire::schema::Part;
 use crate::wire::{Api, requests};
 
 /// The longest wait between questions while a topic is missing.
@@ -39,7 +41,7 @@ impl Leader {
     }
 
     /// Counts again at once if the client's own metadata disagrees with the assignment.
-    pub fn compare_counts(&mut self, c: &Consumer) {
+    pub fn compare_counts(&mut self, c: &Reader) {
         for known in c.cluster.topics.ids().map(|id| &c.cluster.topics[id]).filter(|known| !known.is_retired)
         {
             if self
@@ -53,13 +55,13 @@ impl Leader {
     }
 
     /// Sends the next request, if one is due.
-    pub fn ask_for_counts(&mut self, group: &mut Group, c: &mut Consumer, io: &mut Io<'_>) {
+    pub fn ask_for_counts(&mut self, group: &mut Group, c: &mut Reader, io: &mut Io<'_>) {
         if io.now < self.counting.due_at {
-            return c.cluster.shared.wake_by(self.counting.due_at);
+            return c.cluster.wake_by(self.counting.due_at);
         }
-        let Some(call) = group.prepare(c, io, Api::Metadata, 0) else { return };
+        let Some(call) = group.prepare(c, io, GroupCall::Membership, Api::Metadata, 0) else { return };
         let waiting = &self.list.topics[self.counting.next..];
-        let room_bytes = c.plan.topics * TOPIC_FRAMING_BYTES;
+        let room_bytes = c.settings.plan.topics * TOPIC_FRAMING_BYTES;
         let mut size_bytes = 0;
         let fitting = waiting.iter().take_while(|topic| {
             size_bytes += topic.name.len() + NAME_FRAMING_BYTES;
@@ -75,7 +77,7 @@ impl Leader {
     pub fn receive_counts(
         &mut self,
         group: &mut Group,
-        c: &mut Consumer,
+        c: &mut Reader,
         id: ConnectionId,
         update: Update,
         now: Instant,
@@ -92,12 +94,12 @@ impl Leader {
         Ok(())
     }
 
-    fn take_count(&mut self, group: &Group, c: &Consumer, id: ConnectionId) {
+    fn take_count(&mut self, group: &Group, c: &Reader, id: ConnectionId) {
         let fields = c.cluster.fields(id);
         let Ok(index) = self.list.find(fields.text()) else { return };
         let ours = c.cluster.reply_topic(id);
         let listed = match fields.error() {
-            None => fields.int64(Field::Count) as u32,
+            None => fields.get(fields::COUNT) as u32,
             Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => 0,
             Some(code) if code.is_retriable() => self.list.topics[index].count,
             Some(code) => {
@@ -119,14 +121,13 @@ impl Leader {
         }
     }
 
-    fn end_pass(&mut self, group: &Group, c: &mut Consumer, now: Instant) -> Result<(), Error> {
+    fn end_pass(&mut self, group: &Group, c: &mut Reader, now: Instant) -> Result<(), Error> {
         let mut wait_ms = group.metadata_max_age_ms;
         if self.list.topics.iter().any(|topic| topic.count == 0) {
-            let backoff = Backoff { first_ms: c.backoff.first_ms, max_ms: MISSING_INTERVAL_MS };
-            wait_ms =
-                wait_ms.min(backoff.after_failure(&mut self.counting.misses, &mut c.cluster.shared.random));
+            let backoff = Backoff { first_ms: c.settings.backoff.first_ms, max_ms: MISSING_INTERVAL_MS };
+            wait_ms = wait_ms.min(backoff.after_failure(&mut self.counting.misses, c.cluster.random()));
         }
-        self.counting.due_at = now + wait_ms.max(c.backoff.first_ms);
+        self.counting.due_at = now + wait_ms.max(c.settings.backoff.first_ms);
         self.counting.next = 0;
         if self.stage != Stage::Counting {
             return Ok(());

@@ -17,8 +17,6 @@ use crate::wire::consumer_protocol::{Decoder, Item};
 /// What sorting and the assignors take for each member, and for each topic.
 pub(super) const MEMBER_WORK_BYTES: usize = 8;
 pub(super) const TOPIC_WORK_BYTES: usize = 4;
-/// The parser cuts a string at this length.
-const CUT_ID_BYTES: usize = 255;
 
 pub(super) struct Member {
     pub id: Box<str>,
@@ -85,10 +83,6 @@ impl MemberList {
         self.end_member();
         self.list.demand.add_id(id);
         self.attempt(|this| {
-            // A cut id would leave its member with nothing.
-            if id.len() >= CUT_ID_BYTES {
-                return Err(LinkError::Malformed("another member's id is longer than 254 bytes").into());
-            }
             let list = &mut this.list;
             if list.members.len() == this.member_count {
                 return Err(LinkError::Malformed("a join lists more members than it counts").into());
@@ -98,6 +92,12 @@ impl MemberList {
             list.members.push(Member { id, instance: Box::default(), generation: -1, arrival });
             Ok(())
         });
+    }
+
+    /// The last member's id was cut, which would leave that member with nothing.
+    pub fn refuse_long_id(&mut self) {
+        let cause = "another member's client.id is too long for this budget: raise memory.budget.bytes";
+        self.attempt(|_| Err(Error::from(ErrorKind::InvalidSetting).with_detail(cause)));
     }
 
     pub fn add_instance(&mut self, id: &str) {

@@ -21,10 +21,9 @@ use self::member_list::Subscriptions;
 use super::Group;
 use crate::cluster::CONTROL_BLOCK_BYTES;
 use crate::connection::Call;
-use crate::consumer::Consumer;
+use crate::consumer::Reader;
 use crate::error::Error;
 use crate::network::Io;
-use crate::time::Instant;
 use crate::wire::requests::{self, SyncProgress};
 
 /// The most pieces of a SyncGroup request that one turn writes, so that a turn stays short.
@@ -78,7 +77,7 @@ impl Leader {
     }
 
     /// Starts the SyncGroup request. False if it could not be sent.
-    pub fn begin_sync(&mut self, group: &mut Group, c: &mut Consumer, io: &mut Io<'_>, call: Call) -> bool {
+    pub fn begin_sync(&mut self, group: &mut Group, c: &mut Reader, io: &mut Io<'_>, call: Call) -> bool {
         self.progress = SyncProgress::default();
         let is_sent = group.send(c, io, call, |w, group, _| {
             requests::sync_group(w, group.identity.wire(), self.list.assignor.name(), Some(&self.list));
@@ -90,27 +89,25 @@ impl Leader {
     }
 
     /// Writes as much more of that request as the socket takes.
-    pub fn continue_sync(&mut self, c: &mut Consumer, io: &mut Io<'_>) {
+    pub fn continue_sync(&mut self, c: &mut Reader, io: &mut Io<'_>) {
         let id = c.cluster.coordinator_id();
         for _ in 0..TURN_PIECES {
-            let connection = &mut c.cluster.connections[id.0];
-            if !connection.awaits_piece() {
+            if !c.cluster.connection(id).awaits_piece() {
                 return;
             }
             // The other half of the pool is for fetches, and for the member's id that may follow a piece.
-            let free_bytes = c.cluster.shared.control.free_blocks() * CONTROL_BLOCK_BYTES;
+            let free_bytes = c.cluster.control_pool().free_blocks() * CONTROL_BLOCK_BYTES;
             let piece_bytes = (free_bytes / 2).clamp(1, MAX_PIECE_BYTES);
             let mut progress = self.progress;
-            let is_sent = connection.send_piece(&mut c.cluster.shared, |w| {
+            let is_sent = c.cluster.send_piece(id, io, |w| {
                 requests::sync_group_piece(w, &self.list, &mut progress, piece_bytes);
             });
             if !is_sent {
-                return c.cluster.shared.wake_by(io.now + c.backoff.first_ms.max(1));
+                return c.cluster.wake_by(io.now + c.settings.backoff.first_ms.max(1));
             }
             self.progress = progress;
-            c.cluster.flush_control(id, io);
         }
-        c.cluster.shared.wake_by(Instant::PAST);
+        c.cluster.wake();
     }
 
     /// Frees what only the SyncGroup request needs.

@@ -7,7 +7,7 @@ use kafka_protocol::messages::*;
 
 use super::BLOB;
 use crate::wire::Api;
-use crate::wire::schema::Field::*;
+use crate::wire::fields::{self, ERROR, PARTITION};
 use crate::wire::schema::Part;
 use crate::wire::tests::reply::Reply;
 use crate::wire::tests::{OFFSET, TOPICS, Topic, text, unknown_tags};
@@ -30,7 +30,14 @@ pub fn fill_reply(r: &mut Reply, api: Api, v: u8) {
                 v,
                 FindCoordinatorResponse { error_code: 15, node_id: BrokerId(2), host: text("h"), port: 9 }
             );
-            r.end(reply, [(Error, 15), (Id, 2), (Port, 9)]);
+            r.end(
+                reply,
+                [
+                    (ERROR.slot, 15),
+                    (fields::find_coordinator::NODE_ID.slot, 2),
+                    (fields::find_coordinator::PORT.slot, 9),
+                ],
+            );
         }
         Api::JoinGroup => {
             let reply = tagged!(v, JoinGroupResponse {
@@ -47,19 +54,26 @@ pub fn fill_reply(r: &mut Reply, api: Api, v: u8) {
                     metadata: blob(r),
                 })],
             });
-            r.end(reply, [(Error, 27), (Epoch, 7), (Low, r.since(9, 1))]);
+            r.end(
+                reply,
+                [
+                    (ERROR.slot, 27),
+                    (fields::join_group::GENERATION_ID.slot, 7),
+                    (fields::join_group::SKIP_ASSIGNMENT.slot, r.since(9, 1)),
+                ],
+            );
         }
         Api::SyncGroup => {
             let reply = tagged!(v, SyncGroupResponse { error_code: 27, protocol_name[5..]: Some(text("range")), assignment: blob(r) });
-            r.end(reply, [(Error, 27)]);
+            r.end(reply, [(ERROR.slot, 27)]);
         }
-        Api::Heartbeat => r.end(tagged!(v, HeartbeatResponse { error_code: 27 }), [(Error, 27)]),
+        Api::Heartbeat => r.end(tagged!(v, HeartbeatResponse { error_code: 27 }), [(ERROR.slot, 27)]),
         Api::LeaveGroup => {
             let member =
                 tagged!(v, leave_group_response::MemberResponse { member_id: text("m"), error_code: 25 });
             r.end(
                 tagged!(v, LeaveGroupResponse { error_code: 16, members[3..]: vec![member] }),
-                [(Error, 16)],
+                [(ERROR.slot, 16)],
             );
         }
         Api::ConsumerGroupHeartbeat => {
@@ -89,12 +103,19 @@ pub fn fill_reply(r: &mut Reply, api: Api, v: u8) {
                     assignment: assignment,
                 }
             );
-            r.end(reply, [(Error, 110), (Epoch, 7), (High, 5_000)]);
+            r.end(
+                reply,
+                [
+                    (ERROR.slot, 110),
+                    (fields::consumer_group_heartbeat::MEMBER_EPOCH.slot, 7),
+                    (fields::consumer_group_heartbeat::HEARTBEAT_INTERVAL_MS.slot, 5_000),
+                ],
+            );
         }
         Api::OffsetCommit => {
             let topics = TOPICS.map(|t| {
                 let partitions = r.topic(t, false, |r, index| {
-                    r.expect(Part::Partition, [(Partition, index.into()), (Error, 22)]);
+                    r.expect(Part::Partition, [(PARTITION.slot, index.into()), (ERROR.slot, 22)]);
                     tagged!(
                         v,
                         offset_commit_response::OffsetCommitResponsePartition {
@@ -118,7 +139,12 @@ pub fn fill_reply(r: &mut Reply, api: Api, v: u8) {
                 let partitions = r.topic(t, false, |r, index| {
                     r.expect(
                         Part::Partition,
-                        [(Partition, index.into()), (Offset, OFFSET), (Epoch, r.since(5, 3)), (Error, 88)],
+                        [
+                            (PARTITION.slot, index.into()),
+                            (fields::offset_fetch::OFFSET.slot, OFFSET),
+                            (fields::offset_fetch::LEADER_EPOCH.slot, r.since(5, 3)),
+                            (ERROR.slot, 88),
+                        ],
                     );
                     tagged!(v, offset_fetch_response::OffsetFetchResponsePartition {
                         partition_index: index,
@@ -136,14 +162,17 @@ pub fn fill_reply(r: &mut Reply, api: Api, v: u8) {
                     }
                 )
             });
-            r.end(tagged!(v, OffsetFetchResponse { topics: topics.into(), error_code: 16 }), [(Error, 16)]);
+            r.end(
+                tagged!(v, OffsetFetchResponse { topics: topics.into(), error_code: 16 }),
+                [(ERROR.slot, 16)],
+            );
         }
         _ => fill_admin_reply(r, api, v),
     }
 }
 
 fn number(r: &mut Reply, index: i32) -> i32 {
-    r.expect(Part::Partition, [(Partition, index.into())]);
+    r.expect(Part::Partition, [(PARTITION.slot, index.into())]);
     index
 }
 
@@ -157,7 +186,7 @@ fn fill_admin_reply(r: &mut Reply, api: Api, v: u8) {
                 group_state[4..]: named(r, Part::State, "Stable"),
                 group_type[5..]: text("classic"),
             });
-            r.end(tagged!(v, ListGroupsResponse { error_code: 14, groups: vec![group] }), [(Error, 14)]);
+            r.end(tagged!(v, ListGroupsResponse { error_code: 14, groups: vec![group] }), [(ERROR.slot, 14)]);
         }
         Api::DescribeGroups => {
             let group = tagged!(
@@ -180,7 +209,7 @@ fn fill_admin_reply(r: &mut Reply, api: Api, v: u8) {
                     })],
                 }
             );
-            r.end(tagged!(v, DescribeGroupsResponse { groups: vec![group] }), [(Error, 16)]);
+            r.end(tagged!(v, DescribeGroupsResponse { groups: vec![group] }), [(ERROR.slot, 16)]);
         }
         Api::ConsumerGroupDescribe => {
             use consumer_group_describe_response::{Assignment, DescribedGroup, Member, TopicPartitions};
@@ -212,20 +241,20 @@ fn fill_admin_reply(r: &mut Reply, api: Api, v: u8) {
                     )],
                 }
             );
-            r.end(tagged!(v, ConsumerGroupDescribeResponse { groups: vec![group] }), [(Error, 69)]);
+            r.end(tagged!(v, ConsumerGroupDescribeResponse { groups: vec![group] }), [(ERROR.slot, 69)]);
         }
         Api::CreateTopics => {
-            r.expect(Part::Entry, [(Error, 36)]).text = Some("a".into());
+            r.expect(Part::Entry, [(ERROR.slot, 36)]).text = Some("a".into());
             r.expect(Part::Message, []).text = why.as_deref().map(Into::into);
             let config = tagged!(
                 v,
                 create_topics_response::CreatableTopicConfigs { name: text("k"), value: Some(text("v")) }
             );
             let topic = tagged!(v, create_topics_response::CreatableTopicResult { name: TOPICS[0].name(), error_code: 36, error_message: why, configs[5..]: Some(vec![config]) });
-            r.end(tagged!(v, CreateTopicsResponse { topics: vec![topic] }), [(Error, 36)]);
+            r.end(tagged!(v, CreateTopicsResponse { topics: vec![topic] }), [(ERROR.slot, 36)]);
         }
         Api::CreatePartitions => {
-            r.expect(Part::Entry, [(Error, 37)]).text = Some("a".into());
+            r.expect(Part::Entry, [(ERROR.slot, 37)]).text = Some("a".into());
             r.expect(Part::Message, []).text = why.as_deref().map(Into::into);
             let topic = tagged!(
                 v,
@@ -235,15 +264,15 @@ fn fill_admin_reply(r: &mut Reply, api: Api, v: u8) {
                     error_message: why
                 }
             );
-            r.end(tagged!(v, CreatePartitionsResponse { results: vec![topic] }), [(Error, 37)]);
+            r.end(tagged!(v, CreatePartitionsResponse { results: vec![topic] }), [(ERROR.slot, 37)]);
         }
         Api::DeleteTopics => {
-            r.expect(Part::Entry, [(Error, 3)]).text = Some("a".into());
+            r.expect(Part::Entry, [(ERROR.slot, 3)]).text = Some("a".into());
             if v >= 5 {
                 r.expect(Part::Message, []).text = why.as_deref().map(Into::into);
             }
             let topic = tagged!(v, delete_topics_response::DeletableTopicResult { name: Some(TOPICS[0].name()), error_code: 3, error_message[5..]: why });
-            r.end(tagged!(v, DeleteTopicsResponse { responses: vec![topic] }), [(Error, 3)]);
+            r.end(tagged!(v, DeleteTopicsResponse { responses: vec![topic] }), [(ERROR.slot, 3)]);
         }
         _ => panic!("no reply of {api:?} is checked"),
     }

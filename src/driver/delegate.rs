@@ -1,0 +1,103 @@
+//! The calls that the clients pass on to their cores as they are.
+//!
+//! They do not dereference mutably, because `drive` would go round their sockets, and `produce` round a spool.
+
+use super::{Consumer, Producer};
+#[cfg(feature = "groups")]
+use crate::consumer::Rebalance;
+use crate::consumer::{Batch, Offset};
+use crate::error::Error;
+use crate::record::Topic;
+use crate::status::Event;
+
+macro_rules! delegate {
+    ($client:ident: $($(#[$attribute:meta])* fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {
+        impl $client {$(
+            $(#[$attribute])*
+            ///
+            #[doc = concat!("See the [core's](crate::core::", stringify!($client), "::", stringify!($name), ").")]
+            #[inline]
+            pub fn $name(&mut self, $($argument: $type),*) $(-> $result)? {
+                self.core.$name($($argument),*)
+            }
+        )*}
+    };
+}
+
+delegate! { Producer:
+    /// A handle to the topic called `name`, which need not exist yet: see [the core's](producer::Producer::topic).
+    fn topic(name: &str) -> Result<Topic, Error>;
+    /// Takes the oldest event: see [the core's](producer::Producer::next_event).
+    fn next_event() -> Option<Event>;
+    /// Takes the result of a probe that has ended: see [the core's](producer::Producer::take_probe).
+    fn take_probe() -> Option<Result<u32, Error>>;
+    /// Adds to the bootstrap list: see [the core's](producer::Producer::add_brokers).
+    fn add_brokers(list: &str) -> Result<usize, Error>;
+    /// Has the next `poll` send what is queued: see [the core's](producer::Producer::end_linger).
+    fn end_linger();
+    /// Fails every record that is not in flight: see [the core's](producer::Producer::purge_waiting).
+    fn purge_waiting();
+    /// Stops sending: see [the core's](producer::Producer::pause_sending).
+    fn pause_sending();
+    /// Ends a pause: see [the core's](producer::Producer::resume_sending).
+    fn resume_sending();
+    /// Limits the bytes that are sent from now on: see [the core's](producer::Producer::set_send_allowance).
+    fn set_send_allowance(bytes: Option<u64>);
+    /// Limits the rate of sending: see [the core's](producer::Producer::set_max_send_bytes_per_s).
+    fn set_max_send_bytes_per_s(bytes_per_s: u32);
+    /// Lets records carry timestamps from before 1970: see [the core's](producer::Producer::allow_negative_timestamps).
+    fn allow_negative_timestamps();
+    /// Goes on without idempotence where there can be none: see [the core's](producer::Producer::make_idempotence_optional).
+    fn make_idempotence_optional();
+    /// Replaces `sasl.oauthbearer.extensions`: see [the core's](producer::Producer::set_oauth_extensions).
+    #[cfg(feature = "sasl")]
+    fn set_oauth_extensions(list: &str) -> Result<(), Error>;
+}
+
+delegate! { Consumer:
+    /// Starts reading a partition at `offset`. It does no I/O.
+    fn assign(topic: &str, partition: i32, offset: Offset) -> Result<(), Error>;
+    /// Stops reading a partition. Nothing more of it is delivered.
+    fn unassign(topic: &str, partition: i32) -> Result<(), Error>;
+    /// Moves the position. Nothing from the old one is delivered after this call.
+    fn seek(topic: &str, partition: i32, offset: Offset) -> Result<(), Error>;
+    /// Stops delivering and fetching a partition, and keeps its position.
+    fn pause(topic: &str, partition: i32) -> Result<(), Error>;
+    /// Goes on from the position, after `pause` or an error that paused the partition.
+    fn resume(topic: &str, partition: i32) -> Result<(), Error>;
+    /// Takes the next batch that has arrived. It does no I/O.
+    fn next_batch() -> Result<Option<Batch>, Error>;
+    /// Takes the oldest event.
+    fn next_event() -> Option<Event>;
+    /// Takes the result of the probe once it has ended.
+    fn take_probe() -> Option<Result<u32, Error>>;
+    /// Adds to the bootstrap list, and returns how many addresses `list` has.
+    fn add_brokers(list: &str) -> Result<usize, Error>;
+    /// Replaces `sasl.oauthbearer.extensions`, for the logins to come.
+    #[cfg(feature = "sasl")]
+    fn set_oauth_extensions(list: &str) -> Result<(), Error>;
+}
+
+#[cfg(feature = "groups")]
+delegate! { Consumer:
+    /// Joins the group, and reads its share of `topics`. A name that starts with `^` is a regular expression.
+    fn subscribe(topics: &[impl AsRef<str>]) -> Result<(), Error>;
+    /// Gives up every partition, with the usual chance to commit, and leaves the group.
+    fn unsubscribe() -> Result<(), Error>;
+    /// Starts to close, without waiting.
+    fn begin_close();
+    /// Delivers a member's batches whole, for an application that does I/O while it works through one.
+    fn deliver_whole_batches();
+    /// Takes the next change in the assignment.
+    fn next_rebalance() -> Option<Rebalance>;
+    /// Lets a revoke go ahead without taking a batch.
+    fn finish_rebalance() -> Result<(), Error>;
+    /// Starts to commit every position. It does no I/O.
+    fn request_commit() -> Result<(), Error>;
+    /// Starts to commit `offset`, that of the next record to process, for one assigned partition.
+    fn request_commit_of(topic: &str, partition: i32, offset: i64) -> Result<(), Error>;
+    /// The first commit that has failed for good since the last call.
+    fn take_commit_error() -> Option<Error>;
+    /// Sets a text to store with a partition's commits, for as long as it is assigned.
+    fn set_commit_metadata(topic: &str, partition: i32, text: &str) -> Result<(), Error>;
+}
