@@ -153,7 +153,7 @@ pub mod core {
 }
 
 /// Compiles the Rust snippets of the manual. tests/reference.rs checks that no page is left out.
-#[cfg(all(doctest, feature = "admin", feature = "sasl", feature = "spool"))]
+#[cfg(all(doctest, feature = "admin", feature = "mock", feature = "sasl", feature = "spool"))]
 mod manual {
     #[doc = include_str!("../README.md")]
     mod readme {}
@@ -167,6 +167,10 @@ mod manual {
     mod gateways {}
     #[doc = include_str!("../docs/groups.md")]
     mod groups {}
+    #[doc = include_str!("../docs/mock.md")]
+    mod mock {}
+    #[doc = include_str!("../docs/monitoring.md")]
+    mod monitoring {}
     #[doc = include_str!("../docs/security.md")]
     mod security {}
     #[doc = include_str!("../docs/spool.md")]

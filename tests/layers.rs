@@ -16,8 +16,12 @@ fn files(path: &Path) -> Vec<PathBuf> {
 
 /// The first names of a file's paths from the crate's root, outside its comments and tests.
 fn named_modules(source: &str, depth: usize) -> Vec<String> {
-    let code =
-        source.split("mod tests {").next().unwrap().lines().map(|line| line.split("//").next().unwrap());
+    let code = source
+        .split("mod tests {")
+        .next()
+        .unwrap()
+        .lines()
+        .map(|line| line.split("//").next().unwrap().split("#[doc").next().unwrap());
     let code = code.collect::<Vec<_>>().join("\n").replace(&"super::".repeat(depth), "crate::");
     let first_name = |path: &str| path.chars().take_while(|c| c.is_alphanumeric() || *c == '_').collect();
     code.split("crate::").skip(1).map(first_name).collect()

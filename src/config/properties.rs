@@ -109,8 +109,8 @@ fn check<T: Value>(result: &mut Result<(), Error>, name: &str, value: &Option<T>
 
 properties! {
     Memory {
-        /// The most heap that the client uses. The default is 4 MiB for a producer and 8 MiB for a consumer,
-        /// or 8.5 MiB with a group.
+        /// The most heap that the client uses. The default is about 4.6 MiB for a producer and 10 MiB for a
+        /// consumer, or 11 MiB with a group.
         ["memory.budget.bytes"]
         memory(usize): usize;
 

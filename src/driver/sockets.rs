@@ -22,6 +22,7 @@ use crate::error::{Error, LinkError};
 use crate::network::{MAX_PIECES, Network};
 
 pub(super) struct Sockets {
+    /// It grows as far as the sockets that have been used, so that a lazy budget stays small.
     table: Vec<Socket>,
     registry: Registry,
     waker: Arc<mio::Waker>,
@@ -62,7 +63,7 @@ impl Sockets {
             ));
         }
         Ok(Self {
-            table: (0..count).map(|_| Socket::default()).collect(),
+            table: Vec::with_capacity(count),
             registry,
             waker,
             resolver: config.resolver.clone(),
@@ -149,6 +150,7 @@ impl Network for Sockets {
     }
 
     fn connect(&mut self, index: usize, address: &Address) -> Result<(), Error> {
+        self.table.resize_with(self.table.len().max(index + 1), Socket::default);
         let socket = &mut self.table[index];
         socket.attempts = 0;
         #[cfg(feature = "tls")]
@@ -195,7 +197,7 @@ impl Network for Sockets {
     }
 
     fn close(&mut self, index: usize) {
-        let socket = &mut self.table[index];
+        let Some(socket) = self.table.get_mut(index) else { return };
         let has_answered = socket.stream.as_ref().is_some_and(|stream| stream.has_answered);
         socket.cursor = socket.cursor.wrapping_add((!has_answered).into());
         #[cfg(feature = "tls")]
@@ -207,7 +209,7 @@ impl Network for Sockets {
     }
 
     fn abort(&mut self, index: usize) {
-        if let Some(stream) = &self.table[index].stream {
+        if let Some(Socket { stream: Some(stream), .. }) = self.table.get(index) {
             _ = sockopt::set_socket_linger(&stream.tcp, Some(Duration::ZERO));
         }
         self.close(index);

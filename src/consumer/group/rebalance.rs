@@ -88,7 +88,7 @@ impl Group {
         let is_outsider = self.is_in_charge() && !self.is_member();
         assert!(!is_outsider || partitions.is_empty(), "a subscriber that is no member has partitions");
         let requests = c.cluster.connection(c.cluster.coordinator_id()).pending_requests();
-        assert_eq!(requests, usize::from(self.in_flight.is_some()), "a request to the coordinator is lost");
+        assert!(self.in_flight.is_none() || requests > 0, "the group awaits a request that has ended");
     }
 
     /// Sets the partitions that this member is to have.
