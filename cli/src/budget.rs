@@ -9,7 +9,7 @@ use pollka::Config;
 
 use crate::properties;
 
-/// Its expansion space, the smallest share, holds a record of 100 MB, which is the most that kcat reads.
+/// Its decompression space, the smallest share, holds a record of 100 MB, which is the most that kcat reads.
 const MAX_BYTES: usize = 672 << 20;
 /// The most to take where a reservation counts as use. It holds a compressed record of 5 MB.
 const STRICT_BYTES: usize = 42 << 20;

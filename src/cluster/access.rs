@@ -30,6 +30,16 @@ impl Cluster {
         now >= self.shared.deadline
     }
 
+    /// Has a turn come, unless one will anyway with a reply that is half read, or that no broker holds back.
+    #[cfg(feature = "mock")]
+    pub fn force_turn(&mut self) {
+        let awaits_reply =
+            |broker| self.connection(self.id_of(broker, super::Role::Control)).pending_requests() > 0;
+        if !self.connections.iter().any(Connection::is_inside_reply) && !self.broker_ids().any(awaits_reply) {
+            self.wake();
+        }
+    }
+
     pub fn raise(&mut self, event: Event) {
         self.shared.status.raise(event);
     }

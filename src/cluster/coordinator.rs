@@ -77,14 +77,18 @@ impl Cluster {
         incoming: Incoming,
     ) -> Option<Update> {
         let fields = self.connections[id.0].fields();
-        let found = match (incoming, fields.error(), advertised_port(fields, fields::find_coordinator::PORT))
-        {
-            (Incoming::Done(_), None, Some(port)) => Ok(Address::new(fields.text(), port)),
-            (Incoming::Done(_), code, _) => Err(code.or(Some(ErrorCode::COORDINATOR_NOT_AVAILABLE))),
-            (Incoming::Lost(_), ..) => Err(None),
+        let found = match incoming {
+            Incoming::Done(_) => {
+                match (fields.error(), advertised_port(fields, fields::find_coordinator::PORT)) {
+                    (None, Some(port)) => Ok(Address::new(fields.text(), port)),
+                    (code, _) => Err(code.or(Some(ErrorCode::COORDINATOR_NOT_AVAILABLE))),
+                }
+            }
+            Incoming::Lost(_) => Err(None),
             _ => return None,
         };
-        (self.search.is_asking, self.search.is_found) = (false, found.is_ok());
+        self.search.is_asking = false;
+        self.search.is_found = found.is_ok();
         self.search.refusal = found.as_ref().err().copied().flatten().map(ErrorKind::Broker);
         match found {
             Ok(address) => {

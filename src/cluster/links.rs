@@ -7,7 +7,7 @@ use crate::network::Io;
 use crate::status::Event;
 
 /// How long a connection or an attempt may be silent before another broker is tried as well.
-const PATIENCE_MS: u32 = 1_500;
+const FALLBACK_MS: u32 = 1_500;
 
 impl Cluster {
     /// The connection to `broker` for `role`, if it can take a request now. If not, it is opened.
@@ -29,15 +29,15 @@ impl Cluster {
         let brokers = &self.brokers;
         let general = controls.clone().filter(|&id| !brokers.is_coordinator(BrokerId((id.0 / roles) as u16)));
         let responsive = general.clone().filter(|id| {
-            self.connections[id.0].is_ready() && self.connections[id.0].silent_ms(io.now) < PATIENCE_MS.into()
+            self.connections[id.0].is_ready() && self.connections[id.0].silent_ms(io.now) < FALLBACK_MS.into()
         });
         if let Some(id) = responsive.min_by_key(|id| self.connections[id.0].pending_requests()) {
             return self.prepare(id, io);
         }
         let is_connecting =
             |id: ConnectionId| !self.connections[id.0].is_ready() && !self.connections[id.0].is_closed();
-        if io.now < self.attempted_at + PATIENCE_MS && general.clone().any(is_connecting) {
-            self.shared.wake_by(self.attempted_at + PATIENCE_MS);
+        if io.now < self.attempted_at + FALLBACK_MS && general.clone().any(is_connecting) {
+            self.shared.wake_by(self.attempted_at + FALLBACK_MS);
             return None;
         }
         let seed = self.id_of(BrokerId::BOOTSTRAP, Role::Control);
@@ -50,9 +50,10 @@ impl Cluster {
             let broker = self.broker_of(id);
             if self.brokers.is_listed(broker) && self.connections[id.0].may_connect(&mut self.shared, io.now)
             {
-                (self.attempted_at, self.next_candidate) = (io.now, broker.index() + 1);
+                self.attempted_at = io.now;
+                self.next_candidate = broker.index() + 1;
                 self.brokers[broker].address.as_ref()?;
-                self.shared.wake_by(io.now + PATIENCE_MS);
+                self.shared.wake_by(io.now + FALLBACK_MS);
                 return self.prepare(id, io);
             }
         }

@@ -14,7 +14,7 @@ use crate::wire::fields::{self, Field, Fields};
 use crate::wire::schema::Part;
 use crate::wire::{Api, Uuid, requests};
 
-/// After this many refreshes in a row, the trouble is not passing, and they slow down.
+/// After this many refreshes in a row, the error is unlikely to end soon, and they slow down.
 const PATIENT_AFTER: u8 = 60;
 const PATIENT_INTERVAL_MS: u32 = 10_000;
 const SLOW_REPLY_MS: u32 = 3_000;
@@ -496,7 +496,8 @@ impl Cluster {
         if is_idle && self.connections[to.0].is_closed() {
             self.connections.swap(from.0, to.0);
             self.connections[from.0].forget_failures();
-            (self.brokers[broker].link, self.brokers[BrokerId::BOOTSTRAP].link) = (Link::Up, Link::Unknown);
+            self.brokers[broker].link = Link::Up;
+            self.brokers[BrokerId::BOOTSTRAP].link = Link::Unknown;
         }
     }
 

@@ -70,7 +70,9 @@ impl Decoder {
 
     /// Begins a batch, abandoning any unfinished one.
     pub(crate) fn start(&mut self, codec: Compression) {
-        (self.codec, self.failure, self.copied) = (codec, None, 0);
+        self.codec = codec;
+        self.failure = None;
+        self.copied = 0;
         if let Some(state) = self.state(codec) {
             state.restart();
         }

@@ -80,7 +80,8 @@ impl Decode for Decoder {
     }
 
     fn restart(&mut self) {
-        (self.position, self.crc) = (0, None);
+        self.position = 0;
+        self.crc = None;
     }
 
     fn read(&mut self, input: &[u8], sink: &mut Sink<'_>, limit_bytes: usize) -> Result<bool, Fault> {
@@ -108,13 +109,15 @@ impl Decode for Decoder {
             rest = &rest[(inflate.total_in() - in_before) as usize..];
 
             if status != Status::StreamEnd {
-                (self.position, self.crc) = (input.len() - rest.len(), Some(crc));
+                self.position = input.len() - rest.len();
+                self.crc = Some(crc);
                 // All of the input is there, so only a full output is a reason to stop.
                 return if sink.room() == 0 { Ok(false) } else { Err(Fault::Corrupt) };
             }
             let trailer = [crc.to_le_bytes(), (inflate.total_out() as u32).to_le_bytes()];
             rest = rest.strip_prefix(trailer.as_flattened()).ok_or(Fault::Corrupt)?;
-            (self.position, self.crc) = (input.len() - rest.len(), None);
+            self.position = input.len() - rest.len();
+            self.crc = None;
         }
     }
 }

@@ -298,7 +298,7 @@ properties! {
         max_queued_records(u32): u32 = 0;
 
         /// Has every report carry its record, not only that of a failure. A record then keeps its place in
-        /// the queue until it is reported, and a compressed batch is expanded again.
+        /// the queue until it is reported, and a compressed batch is decompressed again.
         ["delivery.report.records"]
         report_records(bool): bool = false;
 
@@ -320,7 +320,7 @@ properties! {
         ["request.timeout.ms"]
         request_timeout_ms(u32): u32 = 30_000, in 1..=HOUR_MS;
 
-        /// How often a batch is sent again after a passing failure.
+        /// How often a batch is sent again after a retriable failure.
         ["retries", "message.send.max.retries"]
         retries(u32): u32 = i32::MAX as u32;
 

@@ -213,6 +213,11 @@ impl Connection {
         self.state == State::Ready
     }
 
+    #[cfg(feature = "mock")]
+    pub fn is_inside_reply(&self) -> bool {
+        self.reply_bytes.is_some()
+    }
+
     pub fn pending_requests(&self) -> usize {
         self.requests.len()
     }
@@ -457,8 +462,8 @@ impl Connection {
         match (self.state, self.requests.front()) {
             (State::Negotiating { until }, _) => until,
             (State::Ready, Some(oldest)) => {
-                let patience_ms = shared.socket_timeout_ms << self.timeouts.min(3);
-                self.progress_at.max(self.not_before) + oldest.call.wait_ms.unwrap_or(0) + patience_ms
+                let timeout_ms = shared.socket_timeout_ms << self.timeouts.min(3);
+                self.progress_at.max(self.not_before) + oldest.call.wait_ms.unwrap_or(0) + timeout_ms
             }
             _ => Instant::NEVER,
         }

@@ -127,7 +127,8 @@ impl Cursor {
             let (chain, pool, available) = self.current(pools);
             let step = len.min(available);
             pool.skip(chain, step);
-            (self.gap, len) = (self.gap.saturating_sub(step), len - step);
+            self.gap = self.gap.saturating_sub(step);
+            len = len - step;
         }
     }
 
@@ -140,6 +141,7 @@ impl Cursor {
         control.copy(self.rest.splices, words.as_flattened_mut());
         control.skip(&mut self.rest.splices, SPLICE_BYTES);
         let [gap, head, len] = words.map(u32::from_ne_bytes);
-        (self.gap, self.batch) = (gap as usize, Chain::from_words([head, len]));
+        self.gap = gap as usize;
+        self.batch = Chain::from_words([head, len]);
     }
 }

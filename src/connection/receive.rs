@@ -19,7 +19,8 @@ const MAX_THROTTLE_MS: i32 = 300_000;
 
 impl Connection {
     pub fn begin_turn(&mut self, shared: &mut Shared) {
-        (self.allowance_bytes, self.has_work) = (TURN_READ_BYTES, false);
+        self.allowance_bytes = TURN_READ_BYTES;
+        self.has_work = false;
         self.set_unread(shared, false);
     }
 
@@ -108,7 +109,8 @@ impl Connection {
             return Some(Incoming::Failed);
         }
         let Some(request) = self.requests.pop_front() else {
-            (self.state, self.has_work) = (State::Closed, false);
+            self.state = State::Closed;
+            self.has_work = false;
             return None;
         };
         let is_complete = request.written && request.call.wait_ms.is_none();
@@ -171,7 +173,9 @@ impl Connection {
         self.progress_at = now;
         self.latency.note_reply(self.reply_bytes.take().unwrap_or(0), now.millis_since(request.sent_at));
         if self.is_ready() {
-            (self.failures, self.timeouts, self.has_served) = (0, 0, true);
+            self.failures = 0;
+            self.timeouts = 0;
+            self.has_served = true;
         }
         let throttle_ms = self.parser.fields.get(fields::THROTTLE_MS).clamp(0, MAX_THROTTLE_MS) as u32;
         let stats = &mut shared.status.stats;

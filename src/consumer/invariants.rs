@@ -19,7 +19,7 @@ impl Consumer {
     /// Has the next `drive` look at everything, though nothing has asked for that. It must find nothing to send.
     #[doc(hidden)]
     pub fn force_turn(&mut self) {
-        self.reader.cluster.wake();
+        self.reader.cluster.force_turn();
     }
 }
 

@@ -117,8 +117,9 @@ impl Sockets {
                 Ok(false) => return Ok(false),
                 Err(error) if socket.attempts + 1 >= count => return Err(link_error(error)),
                 Err(_) => {
-                    (socket.stream, socket.cursor, socket.attempts) =
-                        (None, socket.cursor + 1, socket.attempts + 1);
+                    socket.stream = None;
+                    socket.cursor = socket.cursor + 1;
+                    socket.attempts = socket.attempts + 1;
                 }
             }
         }

@@ -280,7 +280,7 @@ pub enum ErrorKind {
         /// The first offset that differs.
         end_offset: i64,
     },
-    /// A batch, one expanded record of it, its codec's window, or the list of aborted transactions that were
+    /// A batch, one decompressed record of it, its codec's window, or the list of aborted transactions that were
     /// open at it is larger than the consumer can hold.
     #[error(
         "the batch needs {needed_bytes} bytes and the budget gives {available_bytes}: \
@@ -303,7 +303,7 @@ pub enum ErrorKind {
     /// A batch is damaged, or is in a format from before Kafka 0.11.
     #[error("unreadable batch: {0}")]
     UnreadableBatch(&'static str),
-    /// A batch could not be compressed or expanded.
+    /// A batch could not be compressed or decompressed.
     #[error(transparent)]
     Codec(CodecError),
 }

@@ -223,8 +223,8 @@ impl Producer {
         let reachable =
             (1..=SPREAD_ATTEMPTS).map(after).find(|&partition| self.is_reachable(topic, partition));
         let state = &mut self.topics[topic.index()];
-        (state.sticky, state.sticky_until) =
-            (reachable.unwrap_or(after(1)), now + self.settings.sticky_linger_ms);
+        state.sticky = reachable.unwrap_or(after(1));
+        state.sticky_until = now + self.settings.sticky_linger_ms;
     }
 
     pub(super) fn is_reachable(&self, topic: TopicId, partition: i32) -> bool {

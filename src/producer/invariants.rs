@@ -26,7 +26,7 @@ impl Producer {
     /// Has the next `drive` look at everything, though nothing has asked for that. It must find nothing to send.
     #[doc(hidden)]
     pub fn force_turn(&mut self) {
-        self.cluster.wake();
+        self.cluster.force_turn();
     }
 
     /// Returns its batches in flight.

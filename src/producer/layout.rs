@@ -63,7 +63,14 @@ impl Layout {
                     return Ok(layout);
                 }
             }
-            Self::divide(settings, plan, batch_bytes, wanted_bytes)
+            let layout = Self::divide(settings, plan.clone(), batch_bytes, wanted_bytes)?;
+            if layout.is_some() || settings.max_partitions.is_some() || settings.spool_directory.is_none() {
+                return Ok(layout);
+            }
+            // A spool must open with the settings that filled it, though its tables have grown since.
+            let mut frugal = settings.clone();
+            frugal.max_partitions = Some((plan.budget_bytes() / 2048).max(16) as u32);
+            Self::divide(&frugal, plan, batch_bytes, wanted_bytes)
         })
     }
 

@@ -256,7 +256,7 @@ impl Queue {
         }
     }
 
-    /// Compresses a batch over its own blocks. It keeps them all, so it can always be expanded again.
+    /// Compresses a batch over its own blocks. It keeps them all, so it can always be decompressed again.
     pub fn compress(&mut self, batch: BatchId) {
         let batch = &mut self.batches[batch as usize];
         if self.codec == Compression::None || batch.compressed_bytes > 0 {

@@ -16,7 +16,7 @@ use crate::error::{Error, ErrorKind, ProduceError};
 use crate::record::{Record, Topic};
 use crate::time::{Instant, Now};
 
-/// A partition queue that has failed this often in a row is in more than passing trouble.
+/// A partition queue that has failed this often in a row is stuck.
 const TROUBLED_FAILURES: u8 = 3;
 
 /// The producer's codec and scratch space, on loan for one call.

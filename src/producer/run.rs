@@ -128,6 +128,7 @@ impl Producer {
         let is_in_place = self.queue.pool.extend(&mut batch.records, run.space.start - run.start).is_some();
         debug_assert!(is_in_place, "a block was taken during a run");
         batch.tokens.push_regular(run.offsets.start - batch.count);
-        (batch.count, batch.max_timestamp_ms) = (run.offsets.start, run.max_timestamp_ms);
+        batch.count = run.offsets.start;
+        batch.max_timestamp_ms = run.max_timestamp_ms;
     }
 }

@@ -63,8 +63,10 @@ impl Tokens {
             |millis: u64| Instant::from_millis(now.millis_since(Instant::PAST).saturating_add(millis));
         // The broker ends a session with its token, and the connection logs in again at 70% of that.
         self.renew_at = if lifetime_ms == u64::MAX { Instant::NEVER } else { after(lifetime_ms / 3 * 2) };
-        (self.token, self.expires_at) = (Some(token.into()), after(lifetime_ms));
-        (self.serial, self.is_wanted) = (self.serial.wrapping_add(1), false);
+        self.token = Some(token.into());
+        self.expires_at = after(lifetime_ms);
+        self.serial = self.serial.wrapping_add(1);
+        self.is_wanted = false;
         Ok(())
     }
 

@@ -158,7 +158,7 @@ impl Store {
             }
             Some(codec) if chunk.stored_len + CRC_BYTES > codec.scratch.len() => return Err(too_large.into()),
             Some(codec) => {
-                log.read_body(&mut *self.storage, found, codec.scratch)? && self.expand(found, codec)?
+                log.read_body(&mut *self.storage, found, codec.scratch)? && self.decompress(found, codec)?
             }
         };
         Ok((is_intact || chunk.codec == Compression::None).then(|| Entries {
@@ -174,7 +174,7 @@ impl Store {
     }
 
     /// Decompresses the body that is in the scratch space. False if it is malformed.
-    fn expand(&mut self, found: &Found, codec: &mut Codec<'_>) -> Result<bool, Error> {
+    fn decompress(&mut self, found: &Found, codec: &mut Codec<'_>) -> Result<bool, Error> {
         let (input, len) = (&codec.scratch[..found.chunk.stored_len], found.chunk.plain_len);
         if found.chunk.codec == codec.compression {
             return Ok(codec.encoder.restore(input, &mut self.chunk[..len]).is_ok());

@@ -220,7 +220,8 @@ impl Store {
             else {
                 continue;
             };
-            (log.tail, log.synced) = (found.end, log.head);
+            log.tail = found.end;
+            log.synced = log.head;
             let backlog = &mut self.backlogs[index];
             backlog.tail = backlog.tail.max(found.chunk.end()).min(backlog.head + MAX_SPOOL_BYTES);
             match is_own {
@@ -243,7 +244,9 @@ impl Store {
         let index = known.unwrap_or(self.backlogs.len() - 1);
         let backlog = &mut self.backlogs[index];
         if backlog.is_empty() {
-            (backlog.head, backlog.tail, backlog.oldest_of) = (chunk.first, chunk.first, u64::MAX);
+            backlog.head = chunk.first;
+            backlog.tail = chunk.first;
+            backlog.oldest_of = u64::MAX;
         }
         Some(index)
     }

@@ -152,7 +152,7 @@ impl Snapshot {
                 return Ok(snapshot);
             }
         }
-        let advice = "it has no sound state file; if it is a spool, draining it repairs that";
+        let advice = "it has no valid state file; if it is a spool, draining it repairs that";
         Err(Error::from(SpoolError::Disk).with_detail(format_args!("{}: {advice}", directory.display())))
     }
 

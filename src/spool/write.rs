@@ -83,7 +83,8 @@ impl Store {
         while let Some(&(_, first)) = frames.peek() {
             let (space, mut base) = (&mut self.chunk[MAX_HEAD_BYTES..], Base::default());
             let (space_len, mut sink) = (space.len(), &mut *space);
-            (chunk.first, chunk.count) = (first, 0);
+            chunk.first = first;
+            chunk.count = 0;
             while let Some(&(frame, number)) = frames.peek().filter(|&&(_, number)| number == chunk.end()) {
                 let (mut entry, body) = self.buffer.entry(frame);
                 if chunk.count > 0 && space_len - sink.len() + PREFIX_BYTES + body.len() > max_bytes {
@@ -97,7 +98,8 @@ impl Store {
                 frames.next();
             }
             chunk.plain_len = space_len - sink.len();
-            (chunk.codec, chunk.stored_len) = (Compression::None, chunk.plain_len);
+            chunk.codec = Compression::None;
+            chunk.stored_len = chunk.plain_len;
             if let Some(codec) = &mut codec {
                 // zstd reallocates its workspace unless the output has room to spare.
                 let len = codec.encoder.compress(&space[..chunk.plain_len], codec.scratch);
@@ -105,7 +107,8 @@ impl Store {
                     len.filter(|len| len + CRC_BYTES <= chunk.plain_len.min(codec.scratch.len()))
                 {
                     space[..len].copy_from_slice(&codec.scratch[..len]);
-                    (chunk.codec, chunk.stored_len) = (codec.compression, len);
+                    chunk.codec = codec.compression;
+                    chunk.stored_len = len;
                     self.codecs |= 1 << codec.compression.id();
                 }
             }

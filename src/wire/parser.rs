@@ -118,7 +118,9 @@ impl Parser {
     /// Gives up on the rest of the reply.
     pub fn skip_rest(&mut self) {
         self.levels.clear();
-        (self.run, self.run_left, self.tags_left) = (Run::Skip, self.frame_left, 0);
+        self.run = Run::Skip;
+        self.run_left = self.frame_left;
+        self.tags_left = 0;
     }
 
     /// Takes one step, or returns `None` with nothing changed if `input` is too short for it. The inner

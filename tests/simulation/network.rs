@@ -290,3 +290,28 @@ impl Network for Host<'_> {
         self.link(socket).owner = None;
     }
 }
+
+/// A network on which nothing happens, for a turn in which the client must do nothing either.
+pub struct Silence;
+
+impl Network for Silence {
+    fn connect(&mut self, _: usize, address: &Address) -> Result<(), Error> {
+        panic!("the client was due to connect to {address}, and asked for no turn");
+    }
+
+    fn is_writable(&mut self, _: usize) -> bool {
+        false
+    }
+
+    fn write(&mut self, _: usize, _: &[u8]) -> Result<usize, Error> {
+        Ok(0)
+    }
+
+    fn read(&mut self, _: usize, _: &mut [u8]) -> Result<usize, Error> {
+        Ok(0)
+    }
+
+    fn close(&mut self, socket: usize) {
+        panic!("the client was due to close socket {socket}, and asked for no turn");
+    }
+}

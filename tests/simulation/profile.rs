@@ -22,6 +22,8 @@ pub struct Profile {
     pub records: usize,
     pub fault_phase_ms: u64,
     pub faults: usize,
+    /// From then on a connection or metadata can be too old, which a client notices only when it has work.
+    pub ages_at_ms: u64,
     pub producer: Config,
     pub consumer: Config,
 }
@@ -41,12 +43,13 @@ impl Profile {
         let acks = if random.percent(88) { Acks::All } else { random.pick(&[Acks::Leader, Acks::None]) };
         let brokers = random.range(1..=4) as u32;
         let seeds: Vec<String> = (1..=brokers).map(|id| format!("broker-{id}:9092")).collect();
+        let (max_idle_ms, max_age_ms) = (random.pick(&[2_000, 240_000]), random.pick(&[3_000, 300_000]));
         let common = Config::new(&seeds.join(","))
             .lazy_memory(true)
             .socket_timeout_ms(random.pick(&[400, 3_000, 15_000]))
             .connect_timeout_ms(random.pick(&[1_000, 10_000]))
-            .max_idle_ms(random.pick(&[2_000, 240_000]))
-            .metadata_max_age_ms(random.pick(&[3_000, 300_000]))
+            .max_idle_ms(max_idle_ms)
+            .metadata_max_age_ms(max_age_ms)
             .allow_topic_creation(false);
         let codecs = [Compression::Gzip, Compression::Lz4, Compression::Snappy, Compression::Zstd];
         let codec = random.pick(&codecs[..if era == Era::Oldest { 3 } else { 4 }]);
@@ -70,7 +73,7 @@ impl Profile {
         let spare_bytes = random.pick(&[0, 0, 20_000, 300_000]);
         let producer =
             with_least_memory(producer, spare_bytes, |config| pollka::core::Producer::new(config, 0).err());
-        // The consumer must be able to expand whatever the producer can write.
+        // The consumer must be able to decompress whatever the producer can write.
         let spare_bytes =
             if codec == Compression::None { random.pick(&[55_000, 300_000]) } else { 1_000_000 };
         let consumer =
@@ -88,6 +91,7 @@ impl Profile {
             records: random.scale(600) as usize + 20,
             fault_phase_ms: random.pick(&[1_000, 10_000, 60_000]),
             faults: random.scale(60) as usize,
+            ages_at_ms: max_idle_ms.min(max_age_ms).into(),
             producer,
             consumer,
         }

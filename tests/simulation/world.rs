@@ -8,7 +8,7 @@ use pollka::core::{Instant, Now};
 use pollka::mock::Cluster;
 
 use crate::history::History;
-use crate::network::{Host, Link, Net};
+use crate::network::{Host, Link, Net, Silence};
 use crate::profile::{Profile, TOPICS};
 use crate::random::Random;
 use crate::reader::Reader;
@@ -244,6 +244,7 @@ impl World {
             };
             self.writer.producer.drive(host, now.instant);
             self.writer.take_reports(self.random.scale(1_000) as usize);
+            self.writer.producer.assert_invariants();
         }
         while self.backlog > 0
             && self.now_ms >= self.clients[PRODUCER].asleep_until_ms
@@ -253,12 +254,9 @@ impl World {
         }
     }
 
-    /// Checks both clients' invariants, and that neither sleeps with something to send.
+    /// Checks that neither client sleeps with something to send.
     fn audit(&mut self) {
-        self.writer.producer.assert_invariants();
-        self.reader.consumer.assert_invariants();
-        // At every step, this would double the time of a seed.
-        if !self.now_ms.is_multiple_of(4) {
+        if self.now_ms >= self.profile.ages_at_ms {
             return;
         }
         let now = Instant::from_millis(self.now_ms);
@@ -273,16 +271,15 @@ impl World {
             {
                 continue;
             }
-            let host =
-                &mut Host { net: &mut self.net, cluster: &mut self.cluster, client, now_ms: self.now_ms };
             let (producer, consumer) = (&mut self.writer.producer, &mut self.reader.consumer);
+            log::trace!("client {client} is given a turn that it has not asked for");
             let before = [producer.stats(now), consumer.stats()][client].requests;
             if client == PRODUCER {
                 producer.force_turn();
-                producer.drive(host, now);
+                producer.drive(&mut Silence, now);
             } else {
                 consumer.force_turn();
-                consumer.drive(host, now);
+                consumer.drive(&mut Silence, now);
             }
             let after = [producer.stats(now), consumer.stats()][client].requests;
             assert_eq!(before, after, "client {client} had a request to send, and asked for no turn");
@@ -311,6 +308,7 @@ impl World {
             self.reader.consumer.drive(host, Instant::from_millis(self.now_ms));
             self.reader.take_batches(&mut self.cluster, self.random.scale(100) as usize, self.held_batches);
             self.reader.release(self.held_batches);
+            self.reader.consumer.assert_invariants();
         }
     }
 }

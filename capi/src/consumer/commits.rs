@@ -48,7 +48,7 @@ pub(super) struct Commits {
     auto_at: Option<Instant>,
     renew_at: Option<Instant>,
     auto_interval: Option<Duration>,
-    patience: Duration,
+    timeout: Duration,
 }
 
 impl Commits {
@@ -56,7 +56,7 @@ impl Commits {
         let (waiting, round, round_ends_at, leaving, annotated, auto_at) = Default::default();
         let auto_interval =
             Some(conf.read("auto.commit.interval.ms")).filter(|&ms| ms > 0).map(Duration::from_millis);
-        let patience = Duration::from_millis(conf.read("session.timeout.ms"));
+        let timeout = Duration::from_millis(conf.read("session.timeout.ms"));
         Self {
             waiting,
             round,
@@ -66,7 +66,7 @@ impl Commits {
             auto_at,
             renew_at: None,
             auto_interval,
-            patience,
+            timeout,
         }
     }
 
@@ -132,7 +132,7 @@ impl Consuming {
         for (mut offsets, listener) in std::mem::take(&mut self.commits.waiting) {
             offsets.apply(|element| if element.offset < 0 { Ok(()) } else { self.request(cx, element) });
             self.commits.round.push((offsets, listener));
-            self.commits.round_ends_at.get_or_insert_with(|| Instant::now() + self.commits.patience);
+            self.commits.round_ends_at.get_or_insert_with(|| Instant::now() + self.commits.timeout);
             (self.has_more, cx.needs_turn) = (self.has_more || !self.client.is_committing(), true);
         }
     }

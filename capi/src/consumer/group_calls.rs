@@ -14,7 +14,7 @@ use crate::queue::CONSUMER;
 use crate::time::Timeout;
 
 /// How long a call waits for the last commits, or for leaving the group.
-const PATIENCE_MS: c_int = 10_000;
+const MAX_WAIT_MS: c_int = 10_000;
 
 fn in_group(handle: &Handle, call: impl FnOnce(&mut Consuming, &mut Context) -> Result<(), Code>) -> Code {
     guard(|| Code::of(handle.in_group(call)))
@@ -26,7 +26,7 @@ fn after_leaving(
     call: impl FnOnce(&mut Consuming, &mut Context) -> Result<(), Code>,
 ) -> Code {
     let assign = || {
-        handle.await_consumer(&mut Timeout::new(PATIENCE_MS), |consumer, cx| {
+        handle.await_consumer(&mut Timeout::new(MAX_WAIT_MS), |consumer, cx| {
             consumer.skip_last_rebalance(cx);
             !consumer.membership.is_leaving()
         })?;
@@ -63,7 +63,7 @@ impl Handle {
                 consumer.stop(cx, &own.map(|(&key, _)| key).collect());
                 Ok(())
             })?;
-            let mut timeout = Timeout::new(PATIENCE_MS);
+            let mut timeout = Timeout::new(MAX_WAIT_MS);
             loop {
                 let mut state = self.lock_to_change();
                 while state.cx.queues.get(CONSUMER).is_none_or(|queue| queue.len() == queue.messages) {
@@ -95,7 +95,7 @@ extern "C" fn rd_kafka_subscribe(handle: &Handle, topics: &List) -> Code {
             Ok(())
         })?;
         // The client drops the partitions that it was given by hand, and their commits with them.
-        _ = handle.await_consumer(&mut Timeout::new(PATIENCE_MS), |consumer, _| {
+        _ = handle.await_consumer(&mut Timeout::new(MAX_WAIT_MS), |consumer, _| {
             consumer.membership.is_member || !consumer.is_committing()
         });
         handle.in_group(|consumer, cx| consumer.subscribe(cx, topics))

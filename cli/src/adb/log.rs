@@ -15,7 +15,7 @@ use rustix::fs::{FileType, fstat};
 const HELD_LINES: usize = 100;
 /// What a writable pipe takes without blocking.
 const PIPE_BUF_BYTES: usize = 4096;
-const PATIENCE: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
+const MAX_WAIT: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
 
 pub struct Log {
     program: &'static str,
@@ -82,7 +82,7 @@ pub fn tell_greenplum(error_pipe: Option<File>, cause: &str) {
 fn write(text: &str) {
     let stderr = io::stderr();
     for piece in text.as_bytes().chunks(PIPE_BUF_BYTES) {
-        let has_room = poll(&mut [PollFd::new(&stderr, PollFlags::OUT)], Some(&PATIENCE)) == Ok(1);
+        let has_room = poll(&mut [PollFd::new(&stderr, PollFlags::OUT)], Some(&MAX_WAIT)) == Ok(1);
         if !has_room || (&stderr).write_all(piece).is_err() {
             return;
         }

@@ -170,7 +170,7 @@ fn a_line_that_can_never_be_spooled_ends_the_reading_and_keeps_those_before() {
 fn a_folder_with_no_spool_is_an_error_and_is_left_alone() {
     let (spool, topic) = (Spool::new(), Cluster::auto().absent_topic("cli-no-spool"));
     spool.drain(&topic).fails(1, "holds no spool");
-    run(spool.command(&["spool", "status"]), "").fails(1, "no sound state file");
+    run(spool.command(&["spool", "status"]), "").fails(1, "no valid state file");
     assert_eq!(fs::read_dir(&spool.folder).unwrap().count(), 0);
     run(pollka(&["spool", "status"]), "").fails(1, "give -X spool.directory");
     let dead = spool.dead.address().to_string();

@@ -32,7 +32,9 @@ impl Decode for Decoder {
     }
 
     fn restart(&mut self) {
-        (self.position, self.frame, self.stored) = (0, None, 0..0);
+        self.position = 0;
+        self.frame = None;
+        self.stored = 0..0;
         self.spill.hold(0);
     }
 

@@ -42,7 +42,8 @@ impl Encoder {
             let mut len = compress_into_with_table(block, target, &mut self.table).ok()?;
             let mut flag = 0;
             if len >= block.len() {
-                (len, flag) = (block.len(), STORED);
+                len = block.len();
+                flag = STORED;
                 body.get_mut(..len)?.copy_from_slice(block);
             } else if !in_place {
                 body.get_mut(..len)?.copy_from_slice(&self.scratch[..len]);

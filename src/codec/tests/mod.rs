@@ -224,7 +224,8 @@ fn the_size_that_a_memory_error_reports_is_enough() {
                 break;
             };
             assert!(allowed_bytes == allowance && needed_bytes > allowance, "{name}");
-            (allowance, refusals) = (needed_bytes, refusals + 1);
+            allowance = needed_bytes;
+            refusals = refusals + 1;
         }
         assert!((1..=2).contains(&refusals), "{name}");
     }

@@ -41,7 +41,8 @@ impl Decode for Decoder {
     }
 
     fn restart(&mut self) {
-        (self.position, self.stream) = (0, None);
+        self.position = 0;
+        self.stream = None;
     }
 
     fn read(&mut self, input: &[u8], sink: &mut Sink<'_>, limit_bytes: usize) -> Result<bool, Fault> {
@@ -154,7 +155,7 @@ impl Decoder {
         let (Some(context), Some(stream)) = (&mut self.context, &mut self.stream) else {
             return Err(Fault::Corrupt);
         };
-        // With less window than the frame asks for, output is sound only until the window is full.
+        // With less window than the frame asks for, output is valid only until the window is full.
         let sound_bytes =
             if stream.frame.history_bytes > self.window_bytes { self.window_bytes as u64 } else { u64::MAX };
         let room = (sound_bytes - stream.decoded_bytes).saturating_add(1).min(sink.room() as u64) as usize;
@@ -179,7 +180,8 @@ impl Decoder {
             if frame.sized && *decoded_bytes != frame.max_content_bytes {
                 return Err(Fault::Corrupt);
             }
-            (self.streamed_bytes, self.stream) = (*decoded_bytes, None);
+            self.streamed_bytes = *decoded_bytes;
+            self.stream = None;
         }
         Ok(())
     }

@@ -146,7 +146,8 @@ fn metadata(r: &mut Reply, v: u8) {
         (v >= 2).then(|| "cluster".into());
     let topics = TOPICS.map(|t| {
         let stop = r.expect(Part::Topic, [(ERROR.slot, 5), (COUNT.slot, t.partitions.len() as i64)]);
-        (stop.text, stop.uuid) = (Some(t.name.into()), (v >= 10).then_some(t.id));
+        stop.text = Some(t.name.into());
+        stop.uuid = (v >= 10).then_some(t.id);
         let partitions = t.each(|index| {
             r.expect(
                 Part::Partition,

@@ -13,7 +13,7 @@ use super::leave::leave;
 use super::outbox::{Offsets, Outbox, Partition};
 use super::owned::Owned;
 use super::printer::Printer;
-use super::sink::{PATIENCE, STALLED};
+use super::sink::{STALL_TIMEOUT, STALLED};
 use crate::command::args;
 use crate::command::console::Console;
 use crate::command::startup::{FirstContact, patiently};
@@ -119,7 +119,7 @@ impl Member {
     }
 
     fn has_reader_stalled(&self) -> bool {
-        self.signalled_at.is_some_and(|at| at.max(self.outbox.moved_at()).elapsed() >= PATIENCE)
+        self.signalled_at.is_some_and(|at| at.max(self.outbox.moved_at()).elapsed() >= STALL_TIMEOUT)
     }
 
     /// Prints batches until there is none or a turn is due. False if there was none.

@@ -51,7 +51,7 @@ fn consume(args: &args::Consume) -> Result<()> {
     }
 }
 
-/// As the library waits for batches: the other half of the group's patience is left for the commit.
+/// As the library waits for batches: the other half of the rebalance timeout is left for the commit.
 fn revoke_wait(config: &Config) -> Result<Duration> {
     let duration = |name| properties::value(config, name).parse().map(Duration::from_millis);
     Ok(duration("group.revoke.wait.ms")?.min(duration("max.poll.interval.ms")? / 2))

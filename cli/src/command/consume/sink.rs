@@ -10,7 +10,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use crate::signals;
 
 /// How long the reader may take nothing, once a signal has come.
-pub const PATIENCE: Duration = Duration::from_secs(2);
+pub const STALL_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub const STALLED: &str = "a signal came and the reader takes nothing, so the last record may be cut off";
 
@@ -36,7 +36,7 @@ impl Sink {
     ///
     /// A signal restarts a write that has written nothing, and cuts short one that has begun.
     fn room(&mut self) -> io::Result<usize> {
-        let patience = Timespec::try_from(PATIENCE).map_err(io::Error::other)?;
+        let max_wait = Timespec::try_from(STALL_TIMEOUT).map_err(io::Error::other)?;
         while !self.has_stalled {
             let output = PollFd::new(&self.file, PollFlags::OUT);
             match signals::alarm() {
@@ -46,7 +46,7 @@ impl Sink {
                         return Ok(usize::MAX);
                     }
                 }
-                None if poll(&mut [output], Some(&patience))? > 0 => return Ok(SURE_BYTES),
+                None if poll(&mut [output], Some(&max_wait))? > 0 => return Ok(SURE_BYTES),
                 None => self.has_stalled = true,
             }
         }

@@ -58,8 +58,8 @@ impl Spooled<'_> {
                 Pause::NeedsInput => self.sender.turn(Some(self.source.watch()), None)?,
                 Pause::Full(full @ ProduceError::SpoolFull) => {
                     let since = *full_since.get_or_insert_with(Instant::now);
-                    let patience = if signals::has_come() { timeout } else { wait.max(timeout) };
-                    let deadline = since.max(self.sender.last_progress) + patience;
+                    let max_wait = if signals::has_come() { timeout } else { wait.max(timeout) };
+                    let deadline = since.max(self.sender.last_progress) + max_wait;
                     if Instant::now() >= deadline {
                         bail!(full);
                     }

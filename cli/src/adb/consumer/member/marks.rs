@@ -33,7 +33,7 @@ pub struct Mark {
 pub struct Marks(BTreeMap<i32, (GroupOffset, Option<Mark>)>);
 
 /// Where a query stands with a partition that one of its segments has been given.
-pub enum Standing {
+pub enum Progress {
     /// The group has no offset.
     New,
     /// The query starts at the group's offset.
@@ -76,14 +76,14 @@ impl Marks {
         })
     }
 
-    pub fn standing(&self, query: &Query, partition: i32) -> Standing {
+    pub fn progress(&self, query: &Query, partition: i32) -> Progress {
         match self.0.get(&partition) {
-            None => Standing::New,
-            Some((_, Some(mark))) if mark.query.id == query.id => Standing::Started(mark.start),
+            None => Progress::New,
+            Some((_, Some(mark))) if mark.query.id == query.id => Progress::Started(mark.start),
             Some((_, Some(mark))) if (query.first_number..query.number).contains(&mark.query.number) => {
-                Standing::RolledBack(mark.start)
+                Progress::RolledBack(mark.start)
             }
-            Some(_) => Standing::Untouched,
+            Some(_) => Progress::Untouched,
         }
     }
 

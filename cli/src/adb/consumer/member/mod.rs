@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Error, Result, anyhow, bail};
 use pollka::{Admin, Batch, Consumer, ErrorKind, Event, Offset, Rebalance, RebalanceKind};
 
-use self::marks::{Mark, Marks, Query, Standing};
+use self::marks::{Mark, Marks, Progress, Query};
 pub use self::rewind::rewind;
 use super::rows::Rows;
 use super::{PARTING_MS, Source, catch_signals, load, pipe};
@@ -152,11 +152,11 @@ impl Member<'_> {
             *wait_until = Instant::now();
         }
         for &partition in partitions {
-            let (start, seek_to) = match marks.standing(query, partition) {
-                Standing::New => (None, self.source.inherited.get(&partition).copied()),
-                Standing::Untouched => (None, None),
-                Standing::Started(start) => (Some(start), None),
-                Standing::RolledBack(start) => (None, Some(start)),
+            let (start, seek_to) = match marks.progress(query, partition) {
+                Progress::New => (None, self.source.inherited.get(&partition).copied()),
+                Progress::Untouched => (None, None),
+                Progress::Started(start) => (Some(start), None),
+                Progress::RolledBack(start) => (None, Some(start)),
             };
             if let Some(offset) = seek_to {
                 self.consumer.seek(self.source.topic, partition, Offset::At(offset))?;
