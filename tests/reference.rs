@@ -52,7 +52,7 @@ fn every_default_is_a_value_that_its_property_takes() {
 }
 
 #[test]
-fn every_rust_snippet_is_a_doctest_that_does_not_run() {
+fn every_rust_snippet_is_a_doctest_that_dials_no_broker() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let names = root.join("docs").read_dir().unwrap().map(|entry| entry.unwrap().file_name());
     let pages = names.map(|name| format!("docs/{}", name.display())).filter(|page| page.ends_with(".md"));
@@ -60,7 +60,8 @@ fn every_rust_snippet_is_a_doctest_that_does_not_run() {
     for page in pages.chain(["README.md".into()]) {
         let text = std::fs::read_to_string(root.join(&page)).unwrap();
         for fence in text.lines().map(str::trim).filter(|line| line.starts_with("```rust")) {
-            assert_eq!(fence, "```rust,no_run", "in {page}");
+            // Only the mock's page has a cluster to run on.
+            assert!(fence == "```rust,no_run" || page == "docs/mock.md", "in {page}");
             assert!(
                 include_str!("../src/lib.rs").contains(&format!("../{page}")),
                 "add {page} to src/lib.rs"

@@ -100,6 +100,11 @@ impl Fields {
         T::try_from(self.slots[usize::from(field.slot)]).unwrap_or_default()
     }
 
+    #[cfg(feature = "std")]
+    pub fn is_of(&self, api: Api) -> bool {
+        self.api == Some(api)
+    }
+
     pub fn error(&self) -> Option<ErrorCode> {
         Some(ErrorCode(self.get(ERROR))).filter(|&code| code != ErrorCode::NONE)
     }

@@ -14,7 +14,7 @@ use crate::data::*;
 use crate::support::secure::Listener;
 use crate::support::{Cluster, unique_name};
 
-const CONFIG_COMMAND: &str = "kafka.admin.ConfigCommand";
+const CONFIG_COMMAND: &str = "ConfigCommand";
 const GROUP_COMMAND: &str = "consumer.group.ConsumerGroupCommand";
 
 fn admin(cluster: &Cluster) -> Admin {

@@ -57,7 +57,7 @@ fn a_pattern_reads_and_commits_the_topics_that_it_matches() {
         read(&format!("^{unmatched}-and-more")).fails(1, "no topic matches the pattern");
         read("^(").fails(1, "pattern ^( is not valid");
     });
-    run(pollka(&["consume", "-b", "127.0.0.1:1", "-t", "^a"]), "").fails(2, "a pattern in -t needs -G");
+    run(pollka(&["consume", "-b", "127.0.0.1:1", "-t", "^a"]), "").fails(1, "a pattern in -t needs -G");
 }
 
 #[test]

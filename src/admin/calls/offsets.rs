@@ -140,8 +140,11 @@ impl Reply for PartitionsReply {
             self.topic = fields.text().into();
             return 0;
         }
+        // A commit's reply has only the error.
+        let offset =
+            if fields.is_of(Api::ListOffsets) { fields.get(fields::list_offsets::OFFSET) } else { -1 };
         let key = (fields.get(fields::PARTITION), self.topic.clone());
-        self.partitions.insert(key, (fields.error(), fields.get(fields::list_offsets::OFFSET)));
+        self.partitions.insert(key, (fields.error(), offset));
         size_of::<(i32, String, Option<ErrorCode>, i64)>() + self.topic.len()
     }
 

@@ -7,7 +7,8 @@ use kafka_protocol::messages::offset_commit_response::{
 use kafka_protocol::messages::{OffsetCommitRequest, OffsetCommitResponse};
 
 use super::{Answer, Call, Cluster, code_of};
-use crate::mock::group::GroupType;
+use crate::error::ErrorCode;
+use crate::mock::group::{Commit, GroupType};
 
 pub(super) fn handle(
     cluster: &mut Cluster,
@@ -19,13 +20,18 @@ pub(super) fn handle(
         let answer = |asked: &OffsetCommitRequestPartition| {
             let stored = call.attempt(|| {
                 let name = cluster.topic_name(&topic.name, topic.topic_id)?;
+                if cluster.topics[&name].partitions.get(asked.partition_index as usize).is_none() {
+                    return Err(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
+                }
                 let group = cluster.coordinated_by(call.broker, &request.group_id)?;
                 group.check_committer(&request.member_id, request.generation_id_or_member_epoch)?;
                 group.group_type.get_or_insert(GroupType::Classic);
-                Ok(group.offsets.insert(
-                    (name, asked.partition_index),
-                    (asked.committed_offset, asked.committed_leader_epoch),
-                ))
+                let commit = Commit {
+                    offset: asked.committed_offset,
+                    leader_epoch: asked.committed_leader_epoch,
+                    metadata: asked.committed_metadata.as_deref().unwrap_or_default().into(),
+                };
+                Ok(group.offsets.insert((name, asked.partition_index), commit))
             });
             OffsetCommitResponsePartition::default()
                 .with_partition_index(asked.partition_index)

@@ -12,6 +12,7 @@ use kafka_protocol::messages::{OffsetFetchRequest, OffsetFetchResponse};
 
 use super::{Answer, Call, Cluster, text};
 use crate::error::ErrorCode;
+use crate::mock::group::Commit;
 
 pub(super) const MAX_VERSION: i16 = 7;
 
@@ -32,9 +33,10 @@ pub(super) fn handle(
     for topic in asked {
         let answer = |&partition: &i32| {
             let found = offsets.ok().and_then(|offsets| offsets.get(&(topic.name.to_string(), partition)));
-            let (offset, epoch) = found.copied().unwrap_or((-1, -1));
+            let (offset, epoch) = found.map_or((-1, -1), |commit| (commit.offset, commit.leader_epoch));
             let answer = OffsetFetchResponsePartition::default()
                 .with_partition_index(partition)
+                .with_metadata(Some(text(found.map_or("", |commit| &commit.metadata))))
                 .with_error_code(partition_code);
             answer.with_committed_offset(offset).with_committed_leader_epoch(epoch)
         };
@@ -47,7 +49,7 @@ pub(super) fn handle(
 }
 
 /// What a request that names no topics asks for.
-fn all_committed(offsets: &BTreeMap<(String, i32), (i64, i32)>) -> Vec<OffsetFetchRequestTopic> {
+fn all_committed(offsets: &BTreeMap<(String, i32), Commit>) -> Vec<OffsetFetchRequestTopic> {
     let keys = Vec::from_iter(offsets.keys());
     let ask = |run: &[&(String, i32)]| {
         let topic = OffsetFetchRequestTopic::default().with_name(text(&run[0].0).into());

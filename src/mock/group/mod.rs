@@ -19,6 +19,13 @@ pub(super) enum GroupType {
     Consumer,
 }
 
+#[derive(Debug)]
+pub(super) struct Commit {
+    pub offset: i64,
+    pub leader_epoch: i32,
+    pub metadata: String,
+}
+
 /// A simulated consumer group. It has no static members.
 #[derive(Debug, Default)]
 pub struct Group {
@@ -26,8 +33,7 @@ pub struct Group {
     moves: i32,
     /// `None` until a member joins or an offset is committed. Clients are told that it does not exist.
     pub(super) group_type: Option<GroupType>,
-    /// Offsets and their leader epochs.
-    pub(super) offsets: BTreeMap<(String, i32), (i64, i32)>,
+    pub(super) offsets: BTreeMap<(String, i32), Commit>,
     pub(super) classic: Classic,
     pub(super) consumer: ConsumerGroup,
 }
@@ -35,7 +41,7 @@ pub struct Group {
 impl Group {
     /// The committed offset of a partition.
     pub fn committed(&self, topic: &str, partition: i32) -> Option<i64> {
-        self.offsets.get(&(topic.into(), partition)).map(|&(offset, _)| offset)
+        self.offsets.get(&(topic.into(), partition)).map(|commit| commit.offset)
     }
 
     /// The ids of its members.
