@@ -152,9 +152,9 @@ impl<Q: Question> Batch<Q> {
     ) -> bool {
         let error = loop {
             match self.send_request(links, id, way, &chosen, timeout_ms) {
-                Ok(Some((key, purpose))) => {
+                Ok(Some(flight)) => {
                     chosen.iter().for_each(|&index| self.items[index].stage = Stage::InFlight);
-                    self.flights.push(Flight { key, items: chosen, purpose, held_bytes: 0 });
+                    self.flights.push(flight);
                     return true;
                 }
                 Ok(None) if chosen.len() > 1 => chosen.truncate(chosen.len() / 2),
@@ -179,20 +179,21 @@ impl<Q: Question> Batch<Q> {
         way: Way,
         chosen: &[usize],
         timeout_ms: u32,
-    ) -> Result<Option<(RequestKey, Purpose<Q::Reply>)>, Error> {
+    ) -> Result<Option<Flight<Q::Reply>>, Error> {
+        let flight = |key, purpose| Flight { key, items: chosen.into(), purpose, held_bytes: 0 };
         let items: Vec<&Q> = chosen.iter().map(|&index| &self.items[index].question).collect();
         if !matches!(way, Way::Ask(_)) {
             let (lookup, api, body) = Lookup::start(items.iter().map(|question| question.target()));
             let key = links.send(id, api, links.version(id, api)?, false, body);
             links.need_brokers();
-            return Ok(key.map(|key| (key, Purpose::Lookup(lookup))));
+            return Ok(key.map(|key| flight(key, Purpose::Lookup(lookup))));
         }
         let api = items[0].api();
         let version = links.version(id, api)?;
         let epochs: Vec<i32> = chosen.iter().map(|&index| self.items[index].attempt.leader_epoch()).collect();
         let body = Q::body(Draft { items: &items, leader_epochs: &epochs, version, timeout_ms })?;
         let key = links.send(id, api, version, Q::IS_HELD, body);
-        Ok(key.map(|key| (key, Purpose::Answers(Q::Reply::default()))))
+        Ok(key.map(|key| flight(key, Purpose::Answers(Q::Reply::default()))))
     }
 
     /// Gives each item of a flight its outcome.

@@ -90,6 +90,7 @@ pub(super) trait Question: Sized + Send + Sync + 'static {
 
 /// What is known of a reply once it has ended.
 pub(super) struct Ending<'a> {
+    #[cfg_attr(not(feature = "groups"), expect(dead_code))]
     pub fields: &'a Fields,
     pub version: u8,
     pub source: Option<&'a Address>,

@@ -128,7 +128,7 @@ impl Cursor {
             let step = len.min(available);
             pool.skip(chain, step);
             self.gap = self.gap.saturating_sub(step);
-            len = len - step;
+            len -= step;
         }
     }
 

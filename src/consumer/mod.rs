@@ -33,6 +33,7 @@ mod topics;
 use core::fmt;
 use core::task::Waker;
 
+#[cfg(all(feature = "groups", feature = "std"))]
 pub(crate) use self::arena::Arena;
 pub use self::assignment::{Offset, Watermarks};
 #[cfg(feature = "groups")]

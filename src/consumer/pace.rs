@@ -126,3 +126,27 @@ impl Pace {
         self.round_records = records;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The sizes of the rounds that a member gets, whose handler takes each of `record_ms` in turn.
+    fn rounds<const N: usize>(record_ms: [u32; N]) -> [u32; N] {
+        let (mut pace, mut now) = (Pace::new(&Settings::default()), Instant::from_millis(1));
+        pace.note_drive(now, true);
+        record_ms.map(|record_ms| {
+            let records = pace.allowance();
+            pace.note_delivery(records);
+            assert_eq!(pace.allowance(), 0);
+            now = now + records * record_ms;
+            pace.note_drive(now, true);
+            records
+        })
+    }
+
+    #[test]
+    fn rounds_grow_in_steps_and_shrink_at_once() {
+        assert_eq!(rounds([0, 0, 0, 0, 100, 100]), [1, 8, 64, 210, 210, 35]);
+    }
+}

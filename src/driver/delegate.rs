@@ -25,31 +25,31 @@ macro_rules! delegate {
 }
 
 delegate! { Producer:
-    /// A handle to the topic called `name`, which need not exist yet: see [the core's](producer::Producer::topic).
+    /// A handle to the topic called `name`, which need not exist yet.
     fn topic(name: &str) -> Result<Topic, Error>;
-    /// Takes the oldest event: see [the core's](producer::Producer::next_event).
+    /// Takes the oldest event.
     fn next_event() -> Option<Event>;
-    /// Takes the result of a probe that has ended: see [the core's](producer::Producer::take_probe).
+    /// Takes the result of a probe that has ended.
     fn take_probe() -> Option<Result<u32, Error>>;
-    /// Adds to the bootstrap list: see [the core's](producer::Producer::add_brokers).
+    /// Adds to the bootstrap list.
     fn add_brokers(list: &str) -> Result<usize, Error>;
-    /// Has the next `poll` send what is queued: see [the core's](producer::Producer::end_linger).
+    /// Has the next `poll` send what is queued.
     fn end_linger();
-    /// Fails every record that is not in flight: see [the core's](producer::Producer::purge_waiting).
+    /// Fails every record that is not in flight.
     fn purge_waiting();
-    /// Stops sending: see [the core's](producer::Producer::pause_sending).
+    /// Stops sending.
     fn pause_sending();
-    /// Ends a pause: see [the core's](producer::Producer::resume_sending).
+    /// Ends a pause.
     fn resume_sending();
-    /// Limits the bytes that are sent from now on: see [the core's](producer::Producer::set_send_allowance).
+    /// Limits the bytes that are sent from now on.
     fn set_send_allowance(bytes: Option<u64>);
-    /// Limits the rate of sending: see [the core's](producer::Producer::set_max_send_bytes_per_s).
+    /// Limits the rate of sending.
     fn set_max_send_bytes_per_s(bytes_per_s: u32);
-    /// Lets records carry timestamps from before 1970: see [the core's](producer::Producer::allow_negative_timestamps).
+    /// Lets records carry timestamps from before 1970.
     fn allow_negative_timestamps();
-    /// Goes on without idempotence where there can be none: see [the core's](producer::Producer::make_idempotence_optional).
+    /// Goes on without idempotence where there can be none.
     fn make_idempotence_optional();
-    /// Replaces `sasl.oauthbearer.extensions`: see [the core's](producer::Producer::set_oauth_extensions).
+    /// Replaces `sasl.oauthbearer.extensions`.
     #[cfg(feature = "sasl")]
     fn set_oauth_extensions(list: &str) -> Result<(), Error>;
 }

@@ -118,8 +118,8 @@ impl Sockets {
                 Err(error) if socket.attempts + 1 >= count => return Err(link_error(error)),
                 Err(_) => {
                     socket.stream = None;
-                    socket.cursor = socket.cursor + 1;
-                    socket.attempts = socket.attempts + 1;
+                    socket.cursor += 1;
+                    socket.attempts += 1;
                 }
             }
         }

@@ -55,7 +55,7 @@ use self::topics::TopicQueue;
 use self::uplink::Uplink;
 use self::waitlist::Waitlist;
 use crate::cluster::{Cluster, ConnectionId, Update};
-use crate::config::{Acks, Config, Scope, invalid};
+use crate::config::{Config, Scope, invalid};
 use crate::connection::{Owner, ProducerCall};
 use crate::error::{Error, ErrorKind};
 use crate::network::{Io, Network};
@@ -286,7 +286,7 @@ impl Producer {
 
     #[cfg(feature = "std")]
     pub(crate) fn is_unacknowledged(&self) -> bool {
-        self.settings.acks == Acks::None
+        self.settings.acks == crate::config::Acks::None
     }
 
     #[cfg(feature = "std")]

@@ -295,7 +295,7 @@ impl Producer {
             stats.batches += 1;
             stats.batch_wait_ms += io.now.millis_since(batch.created);
             let partition_queue = &mut self.queue.partition_queues[queue_id as usize];
-            partition_queue.in_flight = partition_queue.in_flight + 1;
+            partition_queue.in_flight += 1;
             partition_queue.sent_to = leader;
             self.batches_in_flight += 1;
             self.leaders[leader.index()].in_flight.insert(&mut self.queue.batches, id, None);

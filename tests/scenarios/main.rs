@@ -14,6 +14,8 @@ mod support;
 
 mod mock;
 
+#[cfg(feature = "admin")]
+mod admin;
 mod connections;
 mod fetching;
 mod metadata;

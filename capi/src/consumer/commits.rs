@@ -254,7 +254,8 @@ impl Consuming {
         for element in offsets.iter_mut().filter(|element| element.offset >= 0 && element.code == Code::NONE)
         {
             if self.client.committed(&element.topic(), element.partition) != Some(element.offset) {
-                element.code = code;
+                let refusal = self.client.commit_refusal(&element.topic(), element.partition);
+                element.code = refusal.map_or(code, |error| Code::from(&error));
                 let partition = self.key_of(cx, element).ok().and_then(|key| self.partitions.get_mut(&key));
                 if let Some(partition) =
                     partition.filter(|partition| partition.stored == Some(element.offset))

@@ -225,7 +225,7 @@ fn the_size_that_a_memory_error_reports_is_enough() {
             };
             assert!(allowed_bytes == allowance && needed_bytes > allowance, "{name}");
             allowance = needed_bytes;
-            refusals = refusals + 1;
+            refusals += 1;
         }
         assert!((1..=2).contains(&refusals), "{name}");
     }

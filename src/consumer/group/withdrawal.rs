@@ -146,3 +146,19 @@ impl Group {
 fn too_many_partitions(c: &Reader) -> Error {
     ErrorKind::TableFull { table: "partitions", max: c.settings.plan.partitions as u32 }.into()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pauses_grow_to_an_hour_and_start_again_after_an_hour_of_peace() {
+        let mut withdrawal = Withdrawal::default();
+        let mut pause_after = |peace_ms: u32| {
+            withdrawal.begin(ErrorKind::NoAnswer, 45_000, withdrawal.until + peace_ms);
+            withdrawal.pause_ms / 1000
+        };
+        assert_eq!([0; 6].map(&mut pause_after), [45, 180, 720, 2_880, 3_600, 3_600]);
+        assert_eq!(pause_after(MAX_PAUSE_MS), 45);
+    }
+}

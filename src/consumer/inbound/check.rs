@@ -27,7 +27,7 @@ impl Span {
         let mut rest = &bytes[self.range.clone()];
         while RawRecord::take(&mut rest).is_some_and(|record| record.prefix.offset_delta < first_delta) {
             self.range.start = self.range.end - rest.len();
-            self.count = self.count - 1;
+            self.count -= 1;
         }
     }
 }

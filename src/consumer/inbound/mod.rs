@@ -246,3 +246,23 @@ impl Inbound {
         self.received.iter()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Config;
+
+    #[test]
+    fn a_large_batch_that_waits_for_room_is_not_passed_by_small_ones() {
+        let config = Config::default().memory(256 << 10);
+        let mut inbound = Inbound::new(&config.settings, &Layout::new(&config).unwrap());
+        let (one, other, all_bytes) = (BrokerId(1), BrokerId(2), inbound.capacity_bytes());
+        let small = inbound.claim(one, 100).unwrap();
+        assert!(inbound.claim(other, all_bytes).is_none() && inbound.claim(one, 100).is_none());
+        assert!(!inbound.can_resume());
+
+        inbound.unclaim(small);
+        assert!(inbound.can_resume() && inbound.claim(one, 100).is_none());
+        assert_eq!(inbound.claim(other, all_bytes).map(|region| region.len()), Some(all_bytes));
+    }
+}

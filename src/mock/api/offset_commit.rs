@@ -20,7 +20,7 @@ pub(super) fn handle(
         let answer = |asked: &OffsetCommitRequestPartition| {
             let stored = call.attempt(|| {
                 let name = cluster.topic_name(&topic.name, topic.topic_id)?;
-                if cluster.topics[&name].partitions.get(asked.partition_index as usize).is_none() {
+                if cluster.visible_topic(&name)?.partitions.get(asked.partition_index as usize).is_none() {
                     return Err(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
                 }
                 let group = cluster.coordinated_by(call.broker, &request.group_id)?;

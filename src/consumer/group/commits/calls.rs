@@ -1,10 +1,10 @@
 //! The application's calls that commit offsets.
 
-use super::Ownership;
 use super::ownership::Repeat;
+use super::{Ownership, explain_refusal};
 use crate::consumer::positions::check_offset;
 use crate::consumer::{Consumer, Offset, Reader};
-use crate::error::Error;
+use crate::error::{Error, ErrorCode};
 
 impl Consumer {
     /// Starts to commit every position: all that has been delivered counts as processed. It does no I/O.
@@ -41,6 +41,14 @@ impl Consumer {
     /// The first commit that has failed for good since the last call.
     pub fn take_commit_error(&mut self) -> Option<Error> {
         self.group.as_mut()?.commits.failure.take()
+    }
+
+    /// Why the coordinator refused an assigned partition's last commit, if it did. Each partition of a commit has
+    /// a result of its own.
+    pub fn commit_refusal(&self, topic: &str, partition: i32) -> Option<Error> {
+        let index = self.reader.index_of(topic, partition)?;
+        let code = self.reader.assignment.ownerships.get(index)?.refusal;
+        (code != ErrorCode::NONE).then(|| self.reader.error_in(index, explain_refusal(code)).at_offset(None))
     }
 
     /// The group's offset for an assigned partition, as it was fetched or last committed from here.

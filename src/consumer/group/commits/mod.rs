@@ -270,17 +270,13 @@ impl Group {
             return;
         }
         ownership.give_up();
+        ownership.refusal = code;
         // A topic that only a pattern matched takes its offsets with it when it is deleted.
         let topic = c.assignment.partitions[index].key.topic;
         if code == ErrorCode::UNKNOWN_TOPIC_OR_PARTITION && self.subscription.is_matched(topic) {
             return self.listing.hurry();
         }
-        let kind = if code == ErrorCode::UNKNOWN_MEMBER_ID {
-            ErrorKind::Group(GroupError::HasMembers)
-        } else {
-            ErrorKind::Broker(code)
-        };
-        self.commits.fail(c, c.error_in(index, kind).at_offset(Some(offset)));
+        self.commits.fail(c, c.error_in(index, explain_refusal(code)).at_offset(Some(offset)));
     }
 
     fn finish_commit(&mut self, c: &mut Reader, now: Instant) {
@@ -346,6 +342,14 @@ impl Group {
             None if c.assignment.partitions.iter().any(needs_committed) => self.back_off(c, now),
             None => self.failures = 0,
         }
+    }
+}
+
+/// A coordinator says UNKNOWN_MEMBER_ID to a consumer that commits from outside a group that has members.
+fn explain_refusal(code: ErrorCode) -> ErrorKind {
+    match code {
+        ErrorCode::UNKNOWN_MEMBER_ID => ErrorKind::Group(GroupError::HasMembers),
+        _ => ErrorKind::Broker(code),
     }
 }
 

@@ -1,5 +1,7 @@
 //! One partition's offsets, for as long as it is assigned.
 
+use crate::error::ErrorCode;
+
 /// -1 stands for no offset.
 #[derive(Debug, Clone, Copy)]
 pub(in crate::consumer) struct Ownership {
@@ -14,6 +16,8 @@ pub(in crate::consumer) struct Ownership {
     /// A commit that was given up on may still reach the coordinator, and undo the later ones.
     pub(super) has_stray_commit: bool,
     pub(super) repeat: Repeat,
+    /// Why the coordinator refused the last commit for good, until another is sent.
+    pub(super) refusal: ErrorCode,
     /// The first record that an abandoned batch left unprocessed. No automatic commit passes it.
     pub(super) gap: i64,
     pub(super) is_gap_unreported: bool,
@@ -48,6 +52,7 @@ impl Ownership {
             in_flight: None,
             has_stray_commit: false,
             repeat: Repeat::No,
+            refusal: ErrorCode::NONE,
             gap: -1,
             is_gap_unreported: false,
         }
@@ -76,6 +81,7 @@ impl Ownership {
     }
 
     pub(super) fn note_sent(&mut self, leader_epoch: i32) {
+        self.refusal = ErrorCode::NONE;
         self.in_flight = Some(EpochOffset { offset: self.wanted, epoch: leader_epoch });
         self.repeat = match self.repeat {
             Repeat::No | Repeat::Renewal => Repeat::No,
@@ -98,5 +104,44 @@ impl Ownership {
         }
         self.wanted = -1;
         self.repeat = Repeat::No;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn stored_at(offset: i64) -> Ownership {
+        Ownership { wanted: offset, committed: offset, ..Ownership::new(1) }
+    }
+
+    #[test]
+    fn a_renewal_is_sent_once_and_nothing_waits_for_it() {
+        let mut ownership = stored_at(5);
+        assert!(!ownership.needs_sending());
+        ownership.renew();
+        assert!(ownership.needs_sending() && !ownership.is_dirty());
+        ownership.note_sent(-1);
+        assert!(!ownership.needs_sending());
+    }
+
+    #[test]
+    fn a_commit_that_is_requested_while_one_is_in_flight_is_sent_too() {
+        let mut ownership = Ownership { repeat: Repeat::Requested, ..stored_at(5) };
+        ownership.note_sent(-1);
+        ownership.repeat = Repeat::Requested;
+        ownership.note_stored(5);
+        assert!(ownership.is_dirty());
+        ownership.note_sent(-1);
+        ownership.note_stored(5);
+        assert!(!ownership.is_dirty());
+    }
+
+    #[test]
+    fn a_repeat_that_fails_does_not_look_stored() {
+        let mut ownership = Ownership { repeat: Repeat::Requested, ..stored_at(5) };
+        ownership.note_sent(-1);
+        ownership.give_up();
+        assert_eq!((ownership.committed, ownership.is_dirty()), (-1, false));
     }
 }

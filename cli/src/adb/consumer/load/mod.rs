@@ -66,7 +66,10 @@ pub fn run<'a>(
     _ = reader.release();
     match (output::is_closed(&error), statement.is_writing) {
         _ if signals::has_come() => Ok(()),
-        (true, false) => Ok(reader.log.detail("the query has stopped reading, and consumes nothing")),
+        (true, false) => {
+            reader.log.detail("the query has stopped reading, and consumes nothing");
+            Ok(())
+        }
         (true, true) => {
             bail!("the query stopped reading before the last row, as LIMIT does: use -max-rows instead")
         }

@@ -135,7 +135,8 @@ impl Watcher<'_> {
             Outcome::RolledBack if !is_sure => thread::sleep(REPORT_TIME),
             Outcome::Committed | Outcome::RolledBack => {}
             Outcome::Open | Outcome::Forgotten => {
-                return Ok(log.note(format_args!("the segment has forgotten {load}")));
+                log.note(format_args!("the segment has forgotten {load}"));
+                return Ok(());
             }
         }
 
