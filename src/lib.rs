@@ -85,6 +85,7 @@ mod sasl;
 #[cfg(feature = "spool")]
 mod spool;
 mod status;
+mod table;
 mod time;
 mod varint;
 mod wire;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 const LOWEST_FIRST: &str = "
-    address compression partitioner time varint error network status metrics config plan pool
+    address compression partitioner table time varint error network status metrics config plan pool
     record codec wire sasl connection cluster producer consumer admin spool driver mock";
 
 fn files(path: &Path) -> Vec<PathBuf> {

@@ -8,7 +8,7 @@ use super::Results;
 use super::attempt::{Attempt, Way};
 use super::calls::lookup::Lookup;
 use super::links::{Arrival, Flow, Links, RequestKey};
-use super::question::{Draft, Question, Reply, Target, too_large};
+use super::question::{Draft, Question, Reply, Target, name_permission, too_large};
 use super::routes::Routes;
 use super::step::State;
 use crate::cluster::ConnectionId;
@@ -91,7 +91,9 @@ impl<Q: Question> Item<Q> {
     }
 
     fn end(&mut self, outcome: Result<Q::Answer, Error>) {
-        self.stage = Stage::Ended(outcome.map_err(|error| self.question.locate(error)));
+        self.stage = Stage::Ended(
+            outcome.map_err(|error| self.question.locate(name_permission(error, self.question.api()))),
+        );
     }
 
     /// Ends the item, or has it asked again. Returns whether its route is now in doubt.

@@ -117,18 +117,17 @@ impl<'a, 'n> Links<'a, 'n> {
 
     /// A connection that can take a request now. If there is none, one is opened.
     pub fn connection(&mut self, destination: Destination) -> Option<ConnectionId> {
-        let broker = match destination {
+        let node_id = match destination {
             Destination::Any => return self.cluster.any_connection(self.io),
-            Destination::Controller => self.cluster.controller,
-            Destination::Broker(node_id) => self.cluster.find_broker(node_id),
+            Destination::Controller => self.cluster.controller.unwrap_or(-1),
+            Destination::Broker(node_id) => node_id,
         };
-        if broker.is_none() {
+        let Some(broker) = self.cluster.find_broker(node_id) else {
             self.refresh_brokers();
-        }
-        if let (None, Destination::Broker(node_id)) = (broker, destination) {
             self.cluster.want_broker(node_id);
-        }
-        self.cluster.connection_to(broker?, Role::Control, self.io)
+            return None;
+        };
+        self.cluster.connection_to(broker, Role::Control, self.io)
     }
 
     pub fn version(&self, id: ConnectionId, api: Api) -> Result<u8, Error> {

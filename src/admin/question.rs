@@ -132,6 +132,40 @@ pub(super) fn is_retriable(error: &Error) -> bool {
     }
 }
 
+/// Says what an ACL must allow, if the lack of one is why a request of `api` failed.
+pub(super) fn name_permission(error: Error, api: Api) -> Error {
+    let ErrorKind::Broker(
+        ErrorCode::TOPIC_AUTHORIZATION_FAILED
+        | ErrorCode::GROUP_AUTHORIZATION_FAILED
+        | ErrorCode::CLUSTER_AUTHORIZATION_FAILED,
+    ) = error.kind()
+    else {
+        return error;
+    };
+    let operation = match api {
+        #[cfg(feature = "groups")]
+        Api::CreateTopics => "Create",
+        #[cfg(feature = "groups")]
+        Api::DeleteTopics => "Delete",
+        #[cfg(feature = "groups")]
+        Api::CreatePartitions => "Alter",
+        #[cfg(feature = "groups")]
+        Api::OffsetCommit => "Read",
+        #[cfg(feature = "admin")]
+        Api::DeleteRecords | Api::DeleteGroups => "Delete",
+        #[cfg(feature = "admin")]
+        Api::OffsetDelete => "Delete on the group, and Read on the topic",
+        #[cfg(feature = "admin")]
+        Api::DescribeConfigs => "DescribeConfigs",
+        #[cfg(feature = "admin")]
+        Api::IncrementalAlterConfigs => "AlterConfigs",
+        #[cfg(feature = "admin")]
+        Api::CreateAcls | Api::DeleteAcls | Api::ElectLeaders | Api::AlterUserScramCredentials => "Alter",
+        _ => "Describe",
+    };
+    error.with_detail(format_args!("this call needs {operation}"))
+}
+
 pub(super) fn invalid(detail: impl fmt::Display) -> Error {
     Error::from(ErrorKind::InvalidArgument).with_detail(detail)
 }
@@ -151,6 +185,15 @@ pub(super) fn explained_verdict(code: Option<ErrorCode>, message: &str) -> Resul
         return Err(ErrorKind::UnknownTopic.into());
     }
     verdict(code).map_err(|error| if message.is_empty() { error } else { error.with_detail(message) })
+}
+
+/// The same for an item that is a partition, which may be missing from a topic that is not.
+#[cfg(feature = "groups")]
+pub(super) fn partition_verdict(code: Option<ErrorCode>, message: &str) -> Result<(), Error> {
+    explained_verdict(code, message).map_err(|error| match error.kind() {
+        ErrorKind::UnknownTopic => error.with_detail("or else it has no such partition"),
+        _ => error,
+    })
 }
 
 /// A broker hangs up on a longer string, even where its length is a varint.

@@ -69,7 +69,7 @@ impl Cluster {
 
     #[inline]
     pub fn connection(&self, id: ConnectionId) -> &Connection {
-        &self.connections[id.0]
+        &self.connections[id]
     }
 
     pub fn version(&self, id: ConnectionId, api: Api) -> Result<u8, ErrorKind> {
@@ -97,7 +97,7 @@ impl Cluster {
         records: &Pool,
         body: impl FnOnce(&mut Writer<'_>, &Topics),
     ) -> Option<i32> {
-        let connection = &mut self.connections[id.0];
+        let connection = &mut self.connections[id];
         let correlation = connection.send(&mut self.shared, io.now, call, |w| body(w, &self.topics))?;
         connection.flush(&mut self.shared, io, records);
         Some(correlation)
@@ -111,7 +111,7 @@ impl Cluster {
         io: &mut Io<'_>,
         body: impl FnOnce(&mut Writer<'_>),
     ) -> bool {
-        let connection = &mut self.connections[id.0];
+        let connection = &mut self.connections[id];
         if !connection.send_piece(&mut self.shared, body) {
             return false;
         }
@@ -121,7 +121,7 @@ impl Cluster {
 
     /// Closes a socket. Its requests come back as `Lost` from the next `receive`.
     pub fn close(&mut self, id: ConnectionId, io: &mut Io<'_>) {
-        self.connections[id.0].close(&mut self.shared, io);
+        self.connections[id].close(&mut self.shared, io);
     }
 
     pub fn close_all(&mut self, io: &mut Io<'_>) {
@@ -136,12 +136,12 @@ impl Cluster {
 
     /// The next `len` bytes of a `Part::Bytes` without taking them, once they have arrived.
     pub fn peek_raw(&mut self, id: ConnectionId, io: &mut Io<'_>, len: usize) -> Option<&[u8]> {
-        self.connections[id.0].peek_raw(&mut self.shared, io, len)
+        self.connections[id].peek_raw(&mut self.shared, io, len)
     }
 
     /// Takes such bytes into `output`, which is no longer than what is left, and returns how many.
     pub fn read_raw(&mut self, id: ConnectionId, io: &mut Io<'_>, output: &mut [u8]) -> usize {
-        self.connections[id.0].read_raw(&mut self.shared, io, output)
+        self.connections[id].read_raw(&mut self.shared, io, output)
     }
 
     /// Shows such bytes to `take` as they arrive. True once there are no more.
@@ -152,15 +152,15 @@ impl Cluster {
         io: &mut Io<'_>,
         mut take: impl FnMut(&[u8], &Topics),
     ) -> bool {
-        self.connections[id.0].pass_raw(&mut self.shared, io, |bytes| take(bytes, &self.topics))
+        self.connections[id].pass_raw(&mut self.shared, io, |bytes| take(bytes, &self.topics))
     }
 
     pub fn skip_raw(&mut self, id: ConnectionId) {
-        self.connections[id.0].skip_raw();
+        self.connections[id].skip_raw();
     }
 
     /// Notes that the receiver, not the broker, is holding up the reply.
     pub fn excuse_delay(&mut self, id: ConnectionId, now: Instant) {
-        self.connections[id.0].excuse_delay(now);
+        self.connections[id].excuse_delay(now);
     }
 }

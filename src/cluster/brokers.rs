@@ -6,6 +6,7 @@ use crate::address::{Address, MAX_HOST_BYTES};
 use crate::config::SecurityProtocol;
 use crate::error::{Error, ErrorKind};
 use crate::plan::Plan;
+use crate::table::Table;
 use crate::time::Instant;
 
 /// The most addresses in a bootstrap list.
@@ -58,7 +59,7 @@ pub(super) enum Listed {
 
 #[derive(Debug)]
 pub(super) struct Brokers {
-    table: Vec<Broker>,
+    table: Table<BrokerId, Broker>,
     seeds: Vec<Address>,
     seeds_tried: usize,
     listing: u64,
@@ -74,7 +75,14 @@ impl Brokers {
     pub fn new(plan: &Plan) -> Self {
         let mut table = plan.residency.table(plan.brokers + 1);
         table.push(Broker::default());
-        Self { table, seeds: Vec::new(), seeds_tried: 0, listing: 0, has_coordinator: false, reserved: None }
+        Self {
+            table: table.into(),
+            seeds: Vec::new(),
+            seeds_tried: 0,
+            listing: 0,
+            has_coordinator: false,
+            reserved: None,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -119,8 +127,8 @@ impl Brokers {
         }
         self.seeds.reserve_exact(added.len());
         self.seeds.extend(added);
-        if self.table[0].address.is_none() {
-            self.table[0].address = self.seeds.first().cloned();
+        if self.table[BrokerId::BOOTSTRAP].address.is_none() {
+            self.table[BrokerId::BOOTSTRAP].address = self.seeds.first().cloned();
         }
         Ok(count)
     }
@@ -140,7 +148,7 @@ impl Brokers {
     pub fn next_seed(&mut self) -> bool {
         self.seeds_tried += 1;
         let index = self.seeds_tried % self.seeds.len().max(1);
-        self.table[0].address = self.seeds.get(index).cloned();
+        self.table[BrokerId::BOOTSTRAP].address = self.seeds.get(index).cloned();
         index > 0
     }
 
@@ -167,7 +175,7 @@ impl Brokers {
         let place = known.or_else(|| self.reserved.take_if(|_| is_admitted)).or_else(|| self.vacancy());
         let Some(id) = place else { return Listed::TableFull };
         let listed_in = self.listing + 1;
-        let broker = &mut self.table[id.index()];
+        let broker = &mut self.table[id];
         if known.is_some()
             && broker.address.as_ref().is_some_and(|known| known.host() == host && known.port() == port)
         {
@@ -200,12 +208,12 @@ impl core::ops::Index<BrokerId> for Brokers {
     type Output = Broker;
 
     fn index(&self, id: BrokerId) -> &Broker {
-        &self.table[id.index()]
+        &self.table[id]
     }
 }
 
 impl core::ops::IndexMut<BrokerId> for Brokers {
     fn index_mut(&mut self, id: BrokerId) -> &mut Broker {
-        &mut self.table[id.index()]
+        &mut self.table[id]
     }
 }

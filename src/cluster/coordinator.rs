@@ -76,7 +76,7 @@ impl Cluster {
         io: &mut Io<'_>,
         incoming: Incoming,
     ) -> Option<Update> {
-        let fields = self.connections[id.0].fields();
+        let fields = self.connections[id].fields();
         let found = match incoming {
             Incoming::Done(_) => {
                 match (fields.error(), advertised_port(fields, fields::find_coordinator::PORT)) {
@@ -93,8 +93,10 @@ impl Cluster {
         match found {
             Ok(address) => {
                 self.search.failures = 0;
-                let (slot, connection) =
-                    (&mut self.brokers[BrokerId::COORDINATOR], self.roles * BrokerId::COORDINATOR.index());
+                let (slot, connection) = (
+                    &mut self.brokers[BrokerId::COORDINATOR],
+                    ConnectionId(self.roles * BrokerId::COORDINATOR.index()),
+                );
                 if slot.address.as_ref() != Some(&address) {
                     slot.address = Some(address);
                     self.connections[connection].close(&mut self.shared, io);

@@ -15,7 +15,7 @@ impl Cluster {
         let id = self.id_of(broker, role);
         self.brokers[broker].used_since.get_or_insert(io.now);
         // The broker's partitions may have moved, or the broker itself.
-        if self.connections[id.0].failure().is_some() {
+        if self.connections[id].failure().is_some() {
             self.want_metadata();
         }
         self.prepare(id, io)
@@ -28,28 +28,27 @@ impl Cluster {
         let controls = self.brokers.ids().map(move |broker| ConnectionId(broker.index() * roles));
         let brokers = &self.brokers;
         let general = controls.clone().filter(|&id| !brokers.is_coordinator(BrokerId((id.0 / roles) as u16)));
-        let responsive = general.clone().filter(|id| {
-            self.connections[id.0].is_ready() && self.connections[id.0].silent_ms(io.now) < FALLBACK_MS.into()
+        let responsive = general.clone().filter(|&id| {
+            self.connections[id].is_ready() && self.connections[id].silent_ms(io.now) < FALLBACK_MS.into()
         });
-        if let Some(id) = responsive.min_by_key(|id| self.connections[id.0].pending_requests()) {
+        if let Some(id) = responsive.min_by_key(|&id| self.connections[id].pending_requests()) {
             return self.prepare(id, io);
         }
         let is_connecting =
-            |id: ConnectionId| !self.connections[id.0].is_ready() && !self.connections[id.0].is_closed();
+            |id: ConnectionId| !self.connections[id].is_ready() && !self.connections[id].is_closed();
         if io.now < self.attempted_at + FALLBACK_MS && general.clone().any(is_connecting) {
             self.shared.wake_by(self.attempted_at + FALLBACK_MS);
             return None;
         }
         let seed = self.id_of(BrokerId::BOOTSTRAP, Role::Control);
         if is_connecting(seed) && self.brokers.has_untried_seed() {
-            self.connections[seed.0].close(&mut self.shared, io);
+            self.connections[seed].close(&mut self.shared, io);
             self.brokers.next_seed();
             return None;
         }
         for id in controls.cycle().skip(self.next_candidate).take(self.brokers.len()) {
             let broker = self.broker_of(id);
-            if self.brokers.is_listed(broker) && self.connections[id.0].may_connect(&mut self.shared, io.now)
-            {
+            if self.brokers.is_listed(broker) && self.connections[id].may_connect(&mut self.shared, io.now) {
                 self.attempted_at = io.now;
                 self.next_candidate = broker.index() + 1;
                 self.brokers[broker].address.as_ref()?;
@@ -62,7 +61,7 @@ impl Cluster {
 
     pub(super) fn prepare(&mut self, id: ConnectionId, io: &mut Io<'_>) -> Option<ConnectionId> {
         let address = self.brokers[self.broker_of(id)].address.as_ref()?;
-        self.connections[id.0].prepare(&mut self.shared, io, address).then_some(id)
+        self.connections[id].prepare(&mut self.shared, io, address).then_some(id)
     }
 
     /// Whether the last that was seen of `broker` was a failure.
@@ -90,9 +89,9 @@ impl Cluster {
         // The bootstrap connection has done its work once a broker of the cluster can stand in.
         if id != seed
             && id == self.id_of(broker, Role::Control)
-            && self.connections[seed.0].pending_requests() == 0
+            && self.connections[seed].pending_requests() == 0
         {
-            self.connections[seed.0].close(&mut self.shared, io);
+            self.connections[seed].close(&mut self.shared, io);
             self.brokers[BrokerId::BOOTSTRAP].link = Link::Unknown;
         }
     }
@@ -110,12 +109,12 @@ impl Cluster {
             self.forget_coordinator();
         }
         if broker == BrokerId::BOOTSTRAP && self.brokers.next_seed() {
-            self.connections[id.0].skip_backoff();
+            self.connections[id].skip_backoff();
         }
     }
 
     pub(super) fn failure_of(&self, id: ConnectionId) -> Option<Error> {
-        Some(self.at_broker(self.connections[id.0].failure()?.clone(), self.broker_of(id)))
+        Some(self.at_broker(self.connections[id].failure()?.clone(), self.broker_of(id)))
     }
 
     pub fn at_broker(&self, error: Error, broker: BrokerId) -> Error {

@@ -51,6 +51,7 @@ pub(super) struct Refresh {
     max_age_ms: u32,
     topic_wait_ms: u32,
     allow_creation: bool,
+    is_creation_suspended: bool,
 }
 
 impl Refresh {
@@ -75,6 +76,7 @@ impl Refresh {
             max_age_ms: settings.metadata_max_age_ms(),
             topic_wait_ms: settings.topic_wait_ms.unwrap_or(if is_producer { 30_000 } else { 2_000 }),
             allow_creation: settings.allow_topic_creation.unwrap_or(is_producer),
+            is_creation_suspended: false,
         }
     }
 
@@ -103,6 +105,12 @@ impl Cluster {
     #[inline]
     pub fn take_wish_for_busy_topics(&mut self) -> bool {
         core::mem::take(&mut self.refresh.wants_busy_topics)
+    }
+
+    /// Keeps metadata requests from creating topics, whatever `allow.auto.create.topics` says.
+    #[cfg(feature = "groups")]
+    pub fn suspend_topic_creation(&mut self, is_suspended: bool) {
+        self.refresh.is_creation_suspended = is_suspended;
     }
 
     pub(super) fn want_brokers_now(&mut self) {
@@ -137,7 +145,7 @@ impl Cluster {
     /// Whether `id` has shown which cluster it leads to, and the topic's id has been checked since it opened.
     /// If not, the next refresh is asked there.
     pub fn is_identified(&mut self, id: ConnectionId, topic: TopicId) -> bool {
-        let connection = &self.connections[id.0];
+        let connection = &self.connections[id];
         if connection.has_metadata && self.topics[topic].asked_after >= connection.serial() {
             return true;
         }
@@ -183,7 +191,7 @@ impl Cluster {
         let wants_all = self.refresh.wants_all;
         let names_all = wants_all && !self.refresh.keeps_idle_topics;
         let call = Call { owner: Owner::Refresh, api: Api::Metadata, version, wait_ms: Some(0) };
-        let allow_creation = self.refresh.allow_creation;
+        let allow_creation = self.refresh.allow_creation && !self.refresh.is_creation_suspended;
         let mut are_all_wanted = false;
         let sent = self.request(id, call, io, |w, topics| {
             let topics = topics.ids().map(|topic| &topics[topic]).filter(|topic| !topic.is_retired);
@@ -209,11 +217,11 @@ impl Cluster {
         io: &mut Io<'_>,
         incoming: Incoming,
     ) -> Option<Update> {
-        let fields = self.connections[id.0].fields();
-        match (incoming, self.reply_topics[id.0]) {
+        let fields = self.connections[id].fields();
+        match (incoming, self.reply_topics[id]) {
             (Incoming::Part(_, Part::Entry), _) => self.apply_broker(id, io),
             (Incoming::Part(request, Part::Cluster), _) => {
-                self.controller = self.brokers.find(fields.get(fields::metadata::CONTROLLER_ID));
+                self.controller = Some(fields.get(fields::metadata::CONTROLLER_ID)).filter(|&id| id >= 0);
                 self.brokers.end_listing();
                 self.pass_over_wanted_broker();
                 if request.call.version >= CLUSTER_ID_SINCE {
@@ -242,7 +250,7 @@ impl Cluster {
             (Incoming::Done(request), _) => {
                 let is_refused = request.call.version >= 13 && fields.error().is_some();
                 self.finish_refresh(io.now, is_refused);
-                self.connections[id.0].has_metadata = !is_refused;
+                self.connections[id].has_metadata = !is_refused;
                 match is_refused {
                     true => self.return_to_bootstrap(io),
                     false => self.adopt_bootstrap_connection(),
@@ -260,12 +268,12 @@ impl Cluster {
 
     /// Takes the new leader that a broker names when it refuses a partition (KIP-951).
     pub(super) fn apply_leader_hint(&mut self, id: ConnectionId) {
-        let fields = self.connections[id.0].fields();
+        let fields = self.connections[id].fields();
         let epoch = fields.get(fields::HINTED_EPOCH);
         // A broker that is not yet known comes with the metadata that the refusal asks for anyway.
         let node_id = fields.get(fields::HINTED_LEADER);
         let Some(leader) = self.brokers.find(node_id) else { return };
-        let Some(topic) = self.reply_topics[id.0] else { return };
+        let Some(topic) = self.reply_topics[id] else { return };
         let Some(route) = self.topics.route_mut(topic, fields.get(fields::PARTITION)) else { return };
         if (0..epoch).contains(&route.epoch) {
             *route = Route { leader: Some(leader), node_id, epoch };
@@ -300,7 +308,7 @@ impl Cluster {
     /// Notices a cluster that was built again or failed over, in which no offset or producer id holds.
     /// Each topic then counts as recreated, whether or not it has an id to show that.
     fn apply_cluster_id(&mut self, id: ConnectionId, io: &mut Io<'_>) {
-        let name = self.connections[id.0].fields().text();
+        let name = self.connections[id].fields().text();
         let checksum = crc_append(0, name.as_bytes());
         if name.is_empty() || self.id.replace(checksum).is_none_or(|known| known == checksum) {
             return;
@@ -312,26 +320,26 @@ impl Cluster {
         }
         // The others may still lead to the old one.
         for other in self.connection_ids().filter(|&other| other != id) {
-            self.connections[other.0].close(&mut self.shared, io);
+            self.connections[other].close(&mut self.shared, io);
         }
     }
 
     fn apply_broker(&mut self, id: ConnectionId, io: &mut Io<'_>) {
-        let fields = self.connections[id.0].fields();
+        let fields = self.connections[id].fields();
         let Some(port) = advertised_port(fields, fields::metadata::PORT) else {
-            return self.connections[id.0].fail(&mut self.shared, io, BAD_ADDRESS.into());
+            return self.connections[id].fail(&mut self.shared, io, BAD_ADDRESS.into());
         };
         let node_id = fields.get(fields::metadata::NODE_ID);
         let is_admitted = self.admits(node_id);
-        match self.brokers.list(node_id, self.connections[id.0].fields().text(), port, is_admitted) {
+        match self.brokers.list(node_id, self.connections[id].fields().text(), port, is_admitted) {
             Listed::Unchanged => {}
             Listed::Moved(broker) => {
                 self.add_connections(0);
                 self.topics.point_routes(broker, Some(node_id));
                 for moved in self.connections_of(broker) {
-                    self.connections[moved.0].close(&mut self.shared, io);
-                    self.connections[moved.0].forget_failures();
-                    self.connections[moved.0].forget_traffic();
+                    self.connections[moved].close(&mut self.shared, io);
+                    self.connections[moved].forget_failures();
+                    self.connections[moved].forget_traffic();
                 }
             }
             Listed::TableFull if self.rotation.is_needed => {}
@@ -386,7 +394,7 @@ impl Cluster {
 
     fn apply_topic(&mut self, id: ConnectionId, topic: TopicId, now: Instant) -> Option<Update> {
         // Its partitions are ignored unless the topic itself is accepted.
-        self.reply_topics[id.0] = None;
+        self.reply_topics[id] = None;
         self.topics[topic].is_wanted = false;
         let asked_again_at = self.next_question(topic);
         self.topics[topic].refreshed_at = now;
@@ -396,7 +404,7 @@ impl Cluster {
             self.topics[topic].problem = None;
         }
         self.topics[topic].asked_after = self.refresh.asked_after;
-        let fields = self.connections[id.0].fields();
+        let fields = self.connections[id].fields();
         let (uuid, count) = (fields.uuid, fields.get(fields::COUNT) as u32);
         match fields.error() {
             Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => {
@@ -430,7 +438,7 @@ impl Cluster {
             self.topics[topic].problem.iter_mut().for_each(|problem| problem.count = count);
             return update;
         }
-        self.reply_topics[id.0] = Some(topic);
+        self.reply_topics[id] = Some(topic);
         let state = &mut self.topics[topic];
         if count != former_count || state.problem.is_some() {
             log::debug!("topic {} has {count} partitions", state.name);
@@ -492,10 +500,10 @@ impl Cluster {
             return;
         };
         let (from, to) = (self.id_of(BrokerId::BOOTSTRAP, Role::Control), self.id_of(broker, Role::Control));
-        let is_idle = self.connections[from.0].is_ready() && self.connections[from.0].pending_requests() == 0;
-        if is_idle && self.connections[to.0].is_closed() {
+        let is_idle = self.connections[from].is_ready() && self.connections[from].pending_requests() == 0;
+        if is_idle && self.connections[to].is_closed() {
             self.connections.swap(from.0, to.0);
-            self.connections[from.0].forget_failures();
+            self.connections[from].forget_failures();
             self.brokers[broker].link = Link::Up;
             self.brokers[BrokerId::BOOTSTRAP].link = Link::Unknown;
         }

@@ -29,7 +29,7 @@ impl Cluster {
                 || (self.brokers.is_coordinator(*other) && self.brokers[*other].address == broker.address)
         };
         for connection in self.brokers.ids().filter(is_same).flat_map(|place| self.connections_of(place)) {
-            let connection = &self.connections[connection.0];
+            let connection = &self.connections[connection];
             stats.traffic.add(connection.traffic());
             stats.requests_in_flight += connection.pending_requests() as u64;
             if connection.is_ready() {

@@ -16,8 +16,6 @@ mod probe;
 mod rotation;
 mod topics;
 
-use alloc::vec::Vec;
-
 pub(crate) use self::brokers::BrokerId;
 use self::brokers::Brokers;
 use self::metadata::Refresh;
@@ -32,6 +30,7 @@ use crate::network::Io;
 use crate::plan::{Plan, Residency};
 use crate::pool::Pool;
 use crate::status::Stats;
+use crate::table::{Id, Table};
 use crate::time::Instant;
 use crate::wire::schema::Part;
 use crate::wire::{Api, requests};
@@ -50,6 +49,24 @@ pub(crate) enum Role {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct ConnectionId(pub usize);
+
+impl Id for ConnectionId {
+    fn place(self) -> usize {
+        self.0
+    }
+}
+
+impl Id for BrokerId {
+    fn place(self) -> usize {
+        self.index()
+    }
+}
+
+impl Id for TopicId {
+    fn place(self) -> usize {
+        self.index()
+    }
+}
 
 /// What a client hears from the cluster.
 #[derive(Debug, Clone, Copy)]
@@ -116,19 +133,19 @@ pub(crate) struct Cluster {
     shared: Shared,
     pub topics: Topics,
     /// Each broker's connections, one for each role.
-    connections: Vec<Connection>,
+    connections: Table<ConnectionId, Connection>,
     brokers: Brokers,
     roles: usize,
     inbox_bytes: [usize; 2],
     /// For each connection, the topic whose partitions its reply is listing.
-    reply_topics: Vec<Option<TopicId>>,
+    reply_topics: Table<ConnectionId, Option<TopicId>>,
     refresh: Refresh,
     rotation: rotation::Rotation,
     probe: probe::Probe,
     /// A checksum of the cluster's id, once a broker has given one.
     id: Option<u32>,
-    /// The broker that takes administrative requests.
-    pub controller: Option<BrokerId>,
+    /// The id of the broker that takes administrative requests.
+    pub controller: Option<i32>,
     #[cfg(feature = "groups")]
     search: coordinator::Search,
     /// When, and at which broker, the search for any connection goes on.
@@ -153,11 +170,11 @@ impl Cluster {
         let mut cluster = Self {
             shared: Shared::new(config, plan, control, plan.residency.zeroed(sizes.staging_bytes), seed)?,
             topics: Topics::new(plan),
-            connections: plan.residency.table(plan.sockets),
+            connections: plan.residency.table(plan.sockets).into(),
             inbox_bytes: sizes.inbox_bytes,
             brokers,
             roles,
-            reply_topics: alloc::vec![None; plan.sockets],
+            reply_topics: alloc::vec![None; plan.sockets].into(),
             refresh: Refresh::new(settings, is_producer),
             rotation: Default::default(),
             probe: Default::default(),
@@ -261,14 +278,14 @@ impl Cluster {
 
     /// The topic whose partitions the reply on `id` is listing, if it is one of ours.
     pub fn reply_topic(&self, id: ConnectionId) -> Option<TopicId> {
-        self.reply_topics[id.0]
+        self.reply_topics[id]
     }
 
     /// Goes on writing `id`'s request, whose batches lie in `records`. False if it is closed, and
     /// so has nothing to receive.
     #[inline]
     pub fn begin_turn(&mut self, id: ConnectionId, io: &mut Io<'_>, records: &Pool) -> bool {
-        let connection = &mut self.connections[id.0];
+        let connection = &mut self.connections[id];
         if connection.is_closed() {
             return false;
         }
@@ -282,7 +299,7 @@ impl Cluster {
     /// The next thing that the client must act on, or `None` once `id` has nothing more.
     pub fn receive(&mut self, id: ConnectionId, io: &mut Io<'_>) -> Option<Update> {
         loop {
-            let Some(incoming) = self.connections[id.0].receive(&mut self.shared, io) else {
+            let Some(incoming) = self.connections[id].receive(&mut self.shared, io) else {
                 return core::mem::take(&mut self.refresh.has_hints).then_some(Update::Metadata);
             };
             if !matches!(incoming, Incoming::Part(..)) {
@@ -306,7 +323,7 @@ impl Cluster {
                 Incoming::Lost(request) => (request, Update::Lost(request)),
             };
             if let Update::Part(_, Part::Topic) = update {
-                self.reply_topics[id.0] = self.identify_topic(id, request);
+                self.reply_topics[id] = self.identify_topic(id, request);
             }
             let update = match request.call.owner {
                 Owner::Handshake => None,
@@ -345,7 +362,7 @@ impl Cluster {
 
     /// The version of Produce or Fetch to use on `id`. Topic ids need every known topic to have one.
     pub fn data_version(&self, id: ConnectionId, api: Api) -> Result<u8, ErrorKind> {
-        let version = self.connections[id.0].version(api)?;
+        let version = self.connections[id].version(api)?;
         let lacks_id = |topic: TopicId| self.topics[topic].count > 0 && self.topics[topic].id == [0; 16];
         Ok(if self.topics.ids().any(lacks_id) { version.min(requests::TOPIC_IDS_SINCE - 1) } else { version })
     }
@@ -367,7 +384,7 @@ impl Cluster {
         self.rotate(io);
         self.ask_for_metadata(io);
         for id in self.connection_ids() {
-            self.shared.wake_by(self.connections[id.0].deadline(&self.shared));
+            self.shared.wake_by(self.connections[id].deadline(&self.shared));
         }
     }
 }

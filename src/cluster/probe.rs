@@ -67,7 +67,10 @@ impl Cluster {
     }
 
     fn end_probe(&mut self, result: Result<u32, Error>) {
-        log::debug!("the probe has ended: {result:?}");
+        match &result {
+            Ok(elapsed_ms) => log::debug!("the probe was answered in {elapsed_ms} ms"),
+            Err(error) => log::debug!("the probe has failed: {error}"),
+        }
         self.probe = Probe::Ended(result);
         self.shared.status.needs_attention = true;
     }

@@ -55,7 +55,7 @@ impl Cluster {
         };
         let mut is_clear = true;
         for id in self.connections_of(broker) {
-            let connection = &mut self.connections[id.0];
+            let connection = &mut self.connections[id];
             // A broker holds a fetch for as long as it has nothing to send, and giving one up costs nothing.
             let is_waiting_fetch = id.0 % self.roles == Role::Fetch as usize
                 && connection.silent_ms(io.now) >= TURN_MS.into()
@@ -89,9 +89,9 @@ impl Cluster {
             return None;
         }
         log::debug!(
-            "broker {:?} gives its place to broker {:?}",
-            self.brokers[broker].node_id,
-            self.rotation.wanted
+            "broker {} gives its place to broker {}",
+            self.brokers[broker].node_id?,
+            self.rotation.wanted?
         );
         self.brokers.reserve(broker);
         self.topics.point_routes(broker, None);
@@ -102,7 +102,7 @@ impl Cluster {
     /// Whether a broker that metadata lists may have the place that has been cleared.
     pub(super) fn admits(&mut self, node_id: i32) -> bool {
         let Some((broker, _)) = self.rotation.vacating else { return false };
-        let is_clear = self.connections_of(broker).all(|id| self.connections[id.0].pending_requests() == 0);
+        let is_clear = self.connections_of(broker).all(|id| self.connections[id].pending_requests() == 0);
         if !(self.rotation.is_vacant && self.rotation.wanted == Some(node_id) && is_clear) {
             return false;
         }

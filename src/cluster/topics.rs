@@ -6,6 +6,7 @@ use alloc::vec::Vec;
 use super::BrokerId;
 use crate::error::{Error, ErrorKind};
 use crate::plan::Plan;
+use crate::table::Table;
 use crate::time::Instant;
 use crate::wire::Uuid;
 use crate::wire::writer::TopicName;
@@ -128,7 +129,7 @@ impl TopicState {
 
 #[derive(Debug)]
 pub(crate) struct Topics {
-    table: Vec<TopicState>,
+    table: Table<TopicId, TopicState>,
     /// Places in the table, in the order of their names and of their ids, present and previous.
     by_name: Vec<TopicId>,
     by_id: Vec<(Uuid, TopicId)>,
@@ -151,7 +152,7 @@ impl Topics {
 
     pub(super) fn new(plan: &Plan) -> Self {
         Self {
-            table: plan.residency.table(plan.topics),
+            table: plan.residency.table(plan.topics).into(),
             by_name: plan.residency.table(plan.topics),
             by_id: plan.residency.table(2 * plan.topics),
             retired: 0,
@@ -202,7 +203,7 @@ impl Topics {
 
     /// Gives a topic the id that metadata reports. With `is_recreated`, the one that it had becomes its previous.
     pub(super) fn set_id(&mut self, topic: TopicId, uuid: Uuid, is_recreated: bool) {
-        let state = &mut self.table[topic.index()];
+        let state = &mut self.table[topic];
         if !is_recreated && (uuid == state.id || uuid == Uuid::default()) {
             return;
         }
@@ -270,7 +271,7 @@ impl Topics {
     }
 
     pub(super) fn set_count(&mut self, topic: TopicId, count: u32) -> Result<(), ErrorKind> {
-        let state = &mut self.table[topic.index()];
+        let state = &mut self.table[topic];
         let added = (count as usize).saturating_sub(state.slots.len());
         if added > self.routes.capacity() - self.routes.len() + self.free_routes {
             return Err(ErrorKind::TableFull { table: "partitions", max: self.routes.capacity() as u32 });
@@ -292,7 +293,7 @@ impl Topics {
 
     /// Changes the route of every partition of `topic`.
     pub(super) fn change_routes(&mut self, topic: TopicId, change: impl Fn(&mut Route)) {
-        for &slot in &self.table[topic.index()].slots {
+        for &slot in &self.table[topic].slots {
             change(&mut self.routes[slot as usize]);
         }
     }
@@ -303,13 +304,13 @@ impl core::ops::Index<TopicId> for Topics {
 
     #[inline]
     fn index(&self, id: TopicId) -> &TopicState {
-        &self.table[id.index()]
+        &self.table[id]
     }
 }
 
 impl core::ops::IndexMut<TopicId> for Topics {
     fn index_mut(&mut self, id: TopicId) -> &mut TopicState {
-        &mut self.table[id.index()]
+        &mut self.table[id]
     }
 }
 

@@ -13,12 +13,17 @@ impl Address {
         protocol: SecurityProtocol,
     ) -> impl Iterator<Item = Result<Self, Error>> {
         list.split(|c: char| c == ',' || c.is_whitespace()).filter(|item| !item.is_empty()).map(move |item| {
-            match item.split_once("://") {
+            match split_scheme(item) {
                 Some((scheme, rest)) if scheme.eq_ignore_ascii_case(&protocol.scheme()) => rest.parse(),
                 _ => item.parse(),
             }
         })
     }
+}
+
+fn split_scheme(text: &str) -> Option<(&str, &str)> {
+    let (scheme, rest) = text.split_once(':')?;
+    Some((scheme, rest.strip_prefix("//")?))
 }
 
 impl FromStr for Address {
@@ -32,7 +37,7 @@ impl FromStr for Address {
             let rule = "a broker address cannot hold credentials: use sasl.username and sasl.password";
             return Err(Error::from(ErrorKind::InvalidSetting).with_detail(rule));
         }
-        if text.contains("://") {
+        if split_scheme(text).is_some() {
             return Err(invalid("has a scheme that is not security.protocol: write host:port"));
         }
         let (host, port) = match text.rsplit_once(':') {

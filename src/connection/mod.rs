@@ -330,7 +330,7 @@ impl Connection {
             shared.wake_by(Instant::PAST);
             return None;
         }
-        log::trace!("socket {}: {:?} v{} #{correlation}", self.socket, call.api, call.version);
+        log::trace!("socket {}: {} v{} #{correlation}", self.socket, call.api.spec().name, call.version);
         if self.requests.is_empty() {
             self.progress_at = now;
         }

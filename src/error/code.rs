@@ -11,12 +11,8 @@ macro_rules! codes {
         impl ErrorCode {
             $(#[doc = concat!("Code ", $number, ": ", $text, ".")] pub const $name: Self = Self($number);)*
 
-            fn describe(self) -> Option<(&'static str, &'static str)> {
-                match self.0 {
-                    $($number => Some((stringify!($name), $text)),)*
-                    _ => None,
-                }
-            }
+            /// A line for each code, from -1 on. As one string, it needs no relocation for each when a program starts.
+            const DESCRIPTIONS: &str = concat!($(stringify!($name), " ", $text, "\n"),*);
 
             /// Whether the same request can succeed later with nobody's help.
             pub fn is_retriable(self) -> bool {
@@ -25,6 +21,11 @@ macro_rules! codes {
                     _ => false,
                 }
             }
+        }
+
+        #[test]
+        fn each_code_has_its_own_line() {
+            $(assert_eq!(ErrorCode($number).describe(), Some((stringify!($name), $text)));)*
         }
     };
 }
@@ -60,8 +61,8 @@ codes! {
     26 INVALID_SESSION_TIMEOUT false "session.timeout.ms is outside the broker's limits"
     27 REBALANCE_IN_PROGRESS false "the group is rebalancing"
     28 INVALID_COMMIT_OFFSET_SIZE false "the commit is too large for the offsets topic"
-    29 TOPIC_AUTHORIZATION_FAILED false "no ACL allows this on the topic: grant this user Describe, and Read or Write"
-    30 GROUP_AUTHORIZATION_FAILED false "no ACL allows this on the group: grant this user Read"
+    29 TOPIC_AUTHORIZATION_FAILED false "no ACL allows this on the topic: to produce or consume, grant this user Describe, and Write or Read"
+    30 GROUP_AUTHORIZATION_FAILED false "no ACL allows this on the group: to consume, grant this user Read"
     31 CLUSTER_AUTHORIZATION_FAILED false "no ACL allows this on the cluster"
     32 INVALID_TIMESTAMP false "the record's timestamp is too far from the broker's clock"
     33 UNSUPPORTED_SASL_MECHANISM false "the broker does not offer this mechanism"
@@ -168,6 +169,14 @@ codes! {
     134 GROUP_DELETION_FAILED false "the group could not be deleted"
     135 STREAMS_TOPOLOGY_DESCRIPTION_UPDATE_FAILED false "the Streams topology's description was not stored"
     136 CONTROLLER_ID_NOT_REGISTERED false "no controller is registered with this id"
+}
+
+impl ErrorCode {
+    /// Kafka's name for it, and what it means.
+    fn describe(self) -> Option<(&'static str, &'static str)> {
+        let line = usize::try_from(i32::from(self.0) + 1).ok()?;
+        Self::DESCRIPTIONS.lines().nth(line)?.split_once(' ')
+    }
 }
 
 impl fmt::Display for ErrorCode {

@@ -123,7 +123,7 @@ impl Producer {
         let (batch, prefix, len, blocks) =
             placed.map_err(|refusal| self.refuse(partition_queue, refusal, now))?;
 
-        let records = &mut self.queue.batches[batch as usize].records;
+        let records = &mut self.queue.batches[batch].records;
         let (mut space, is_in_place) = match self.queue.pool.extend(records, len) {
             Some(space) => (space, true),
             None => (&mut self.queue.scratch[..len], false),
@@ -148,7 +148,7 @@ impl Producer {
         now: Instant,
     ) -> Result<PartitionQueueId, ProduceError> {
         let (count, waiting) = (self.cluster.topics[topic].count, topic.0.into());
-        if count > 0 && self.queue.partition_queues[topic.index()].batches.first().is_none() {
+        if count > 0 && self.queue.partition_queues[topic.0.into()].batches.first().is_none() {
             let chosen = self.keyed_partition(topic, record.partition, record.key, record.token);
             return self.queue_for(topic, chosen, entry, now);
         }
@@ -200,7 +200,7 @@ impl Producer {
         if self.cluster.topics[topic].count == 1 {
             return 0;
         }
-        let state = &self.topics[topic.index()];
+        let state = &self.topics[topic];
         let partition_queue =
             self.queue_of(topic, state.sticky).filter(|_| self.settings.sticky_linger_ms > 0);
         let stays =
@@ -212,17 +212,17 @@ impl Producer {
         if !stays {
             self.move_sticky_partition(topic, now);
         }
-        self.topics[topic.index()].sticky
+        self.topics[topic].sticky
     }
 
     fn move_sticky_partition(&mut self, topic: TopicId, now: Instant) {
         let count = self.cluster.topics[topic].count;
-        let current = self.topics[topic.index()].sticky;
+        let current = self.topics[topic].sticky;
         let start = u32::try_from(current).unwrap_or_else(|_| self.cluster.random().below(count));
         let after = |steps: u32| ((start + steps) % count) as i32;
         let reachable =
             (1..=SPREAD_ATTEMPTS).map(after).find(|&partition| self.is_reachable(topic, partition));
-        let state = &mut self.topics[topic.index()];
+        let state = &mut self.topics[topic];
         state.sticky = reachable.unwrap_or(after(1));
         state.sticky_until = now + self.settings.sticky_linger_ms;
     }
@@ -241,13 +241,13 @@ impl Producer {
         now: Instant,
     ) -> Result<(BatchId, Prefix, usize, usize), Refusal> {
         if let Some(batch) = self.queue.open_batch(partition_queue)
-            && let Some((prefix, len)) = self.queue.fit(batch, entry, self.topics[topic.index()].batch_bytes)
-            && (now.millis_since(self.queue.batches[batch as usize].created) <= self.settings.open_ms
+            && let Some((prefix, len)) = self.queue.fit(batch, entry, self.topics[topic].batch_bytes)
+            && (now.millis_since(self.queue.batches[batch].created) <= self.settings.open_ms
                 || self.uplink.covers(now))
         {
             let blocks = self.queue.blocks_needed(batch, len, entry);
             if blocks > 0 {
-                self.queue.admit(self.queue.batches[batch as usize].share, blocks, 0, self.reserve)?;
+                self.queue.admit(self.queue.batches[batch].share, blocks, 0, self.reserve)?;
             }
             return Ok((batch, prefix, len, blocks));
         }
@@ -275,7 +275,7 @@ impl Producer {
     }
 
     pub(super) fn share_of(&self, partition_queue: PartitionQueueId) -> u16 {
-        let partition_queue = &self.queue.partition_queues[partition_queue as usize];
+        let partition_queue = &self.queue.partition_queues[partition_queue];
         self.cluster
             .topics
             .route(partition_queue.topic, partition_queue.partition)
@@ -287,14 +287,14 @@ impl Producer {
     #[cold]
     fn refuse(&mut self, partition_queue: PartitionQueueId, refusal: Refusal, now: Instant) -> ProduceError {
         let (topic, partition) = (
-            self.queue.partition_queues[partition_queue as usize].topic,
-            self.queue.partition_queues[partition_queue as usize].partition,
+            self.queue.partition_queues[partition_queue].topic,
+            self.queue.partition_queues[partition_queue].partition,
         );
-        if refusal == Refusal::OverShare && partition >= 0 && partition == self.topics[topic.index()].sticky {
+        if refusal == Refusal::OverShare && partition >= 0 && partition == self.topics[topic].sticky {
             self.move_sticky_partition(topic, now);
         }
         // With nothing on its way out, no room would come of lingering.
-        if self.leaders[usize::from(self.share_of(partition_queue))].pace.requests() == 0 {
+        if self.leaders[BrokerId(self.share_of(partition_queue))].pace.requests() == 0 {
             self.end_linger();
         }
         ProduceError::QueueFull

@@ -30,9 +30,8 @@ impl Producer {
     ) -> Option<()> {
         let (leader, fields) = (self.cluster.broker_of(connection), self.cluster.fields(connection));
         let queue_id = self.queue_of(self.cluster.reply_topic(connection)?, fields.get(fields::PARTITION))?;
-        let (partition_queue, batches) =
-            (&self.queue.partition_queues[queue_id as usize], &self.queue.batches);
-        let is_answered = |&id: &BatchId| batches[id as usize].state == State::InFlight(request.correlation);
+        let (partition_queue, batches) = (&self.queue.partition_queues[queue_id], &self.queue.batches);
+        let is_answered = |&id: &BatchId| batches[id].state == State::InFlight(request.correlation);
         let id = partition_queue
             .batches
             .iter(batches)
@@ -48,9 +47,7 @@ impl Producer {
         match error {
             None => self.store(queue_id, id, offset, now),
             // Of a piece, this says only that the broker has something else with its sequence.
-            Some(ErrorCode::DUPLICATE_SEQUENCE_NUMBER)
-                if self.queue.batches[id as usize].probe == Probe::No =>
-            {
+            Some(ErrorCode::DUPLICATE_SEQUENCE_NUMBER) if self.queue.batches[id].probe == Probe::No => {
                 self.store(queue_id, id, -1, now)
             }
             Some(code) => self.take_refusal(queue_id, id, Refusal { code, culprits }, now),
@@ -67,26 +64,26 @@ impl Producer {
         now: Instant,
     ) {
         let leader = self.cluster.broker_of(connection);
-        let pace = &mut self.leaders[leader.index()].pace;
+        let pace = &mut self.leaders[leader].pace;
         let mut waited_ms = 0;
         match is_lost {
             true => waited_ms = pace.note_unanswered(now),
             false => pace.note_answer(now),
         }
-        while let Some(id) = self.leaders[leader.index()].in_flight.first()
-            && self.queue.batches[id as usize].state == State::InFlight(request.correlation)
+        while let Some(id) = self.leaders[leader].in_flight.first()
+            && self.queue.batches[id].state == State::InFlight(request.correlation)
         {
             self.land(leader, id);
             if request.call.wait_ms.is_none() && !is_lost {
                 self.queue.finish(id, Fate::Sent);
                 continue;
             }
-            let batch = &mut self.queue.batches[id as usize];
+            let batch = &mut self.queue.batches[id];
             if request.written && !batch.is_behind_gap {
                 batch.add_doubt(Doubt::Full);
             }
             let partition_queue = batch.partition_queue;
-            if self.leaders[leader.index()].pace.has_outlasted(batch.records.len(), waited_ms) {
+            if self.leaders[leader].pace.has_outlasted(batch.records.len(), waited_ms) {
                 self.note_outlasted(id);
             }
             self.retry(partition_queue, id, self.queue_obstacle(partition_queue).kind(), now);
@@ -99,27 +96,26 @@ impl Producer {
 
     /// Has a batch split that the link is too slow to carry before its connection ends.
     fn note_outlasted(&mut self, id: BatchId) {
-        let batch = &mut self.queue.batches[id as usize];
+        let batch = &mut self.queue.batches[id];
         batch.outlasted = batch.outlasted.saturating_add(1);
         let is_due = batch.outlasted >= MAX_OUTLASTED || !batch.is_in_doubt();
         if is_due && batch.count > 1 && batch.sequence.is_some() && !batch.is_overtaken {
             log::debug!("a batch of {} bytes outlasts its connections, and is split", batch.records.len());
             batch.needs_rebatch = true;
-            self.queue.partition_queues[batch.partition_queue as usize].restart(Restart::NextEpoch);
+            self.queue.partition_queues[batch.partition_queue].restart(Restart::NextEpoch);
         }
     }
 
     fn land(&mut self, leader: BrokerId, id: BatchId) {
-        self.leaders[leader.index()].in_flight.remove(&mut self.queue.batches, id);
-        let batch = &mut self.queue.batches[id as usize];
+        self.leaders[leader].in_flight.remove(&mut self.queue.batches, id);
+        let batch = &mut self.queue.batches[id];
         batch.state = State::Sealed;
-        self.queue.partition_queues[batch.partition_queue as usize].in_flight -= 1;
+        self.queue.partition_queues[batch.partition_queue].in_flight -= 1;
         self.batches_in_flight -= 1;
     }
 
     fn store(&mut self, queue_id: PartitionQueueId, id: BatchId, offset: i64, now: Instant) {
-        let (partition_queue, batch) =
-            (&mut self.queue.partition_queues[queue_id as usize], &self.queue.batches[id as usize]);
+        let (partition_queue, batch) = (&mut self.queue.partition_queues[queue_id], &self.queue.batches[id]);
         if batch.probe != Probe::No && partition_queue.lost_probes & batch.count_bit() != 0 {
             return self.settle_lookalike(queue_id, id);
         }
@@ -130,12 +126,12 @@ impl Producer {
             partition_queue.failures = 0;
             partition_queue.last_refusal = ErrorCode::NONE;
         }
-        self.leaders[partition_queue.sent_to.index()].stored_at = now;
+        self.leaders[partition_queue.sent_to].stored_at = now;
         while let Some(other) = earlier {
-            self.queue.batches[other as usize].is_overtaken = true;
+            self.queue.batches[other].is_overtaken = true;
             earlier = InOrder::after(&self.queue.batches, other).filter(|&next| next != id);
         }
-        if self.queue.batches[id as usize].probe != Probe::No {
+        if self.queue.batches[id].probe != Probe::No {
             self.queue.clear_doubts(queue_id);
         }
         self.queue.finish(id, Fate::Stored(offset));
@@ -145,27 +141,27 @@ impl Producer {
     /// Either way it has nothing later, so only this one stays in doubt.
     fn settle_lookalike(&mut self, queue_id: PartitionQueueId, id: BatchId) {
         self.queue.clear_doubts(queue_id);
-        self.queue.partition_queues[queue_id as usize].restart(Restart::NextEpoch);
-        self.queue.batches[id as usize].may_have_copy = true;
+        self.queue.partition_queues[queue_id].restart(Restart::NextEpoch);
+        self.queue.batches[id].may_have_copy = true;
         self.queue.fail(id, ErrorKind::Broker(ErrorCode::DUPLICATE_SEQUENCE_NUMBER));
     }
 
     /// Fails a batch that has been sent, and with it the pieces that can no longer be sent safely.
     pub(super) fn fail_sent(&mut self, id: BatchId, kind: ErrorKind) {
-        let Batch { partition_queue, probe, sequence, .. } = self.queue.batches[id as usize];
+        let Batch { partition_queue, probe, sequence, .. } = self.queue.batches[id];
         self.queue.fail(id, kind);
         while probe == Probe::Spoiled
-            && let Some(next) = self.queue.partition_queues[partition_queue as usize].batches.first()
-            && self.queue.batches[next as usize].sequence == sequence
+            && let Some(next) = self.queue.partition_queues[partition_queue].batches.first()
+            && self.queue.batches[next].sequence == sequence
         {
             self.queue.fail(next, kind);
         }
     }
 
     pub(super) fn retry(&mut self, queue_id: PartitionQueueId, id: BatchId, kind: ErrorKind, now: Instant) {
-        let partition_queue = &mut self.queue.partition_queues[queue_id as usize];
+        let partition_queue = &mut self.queue.partition_queues[queue_id];
         partition_queue.is_confirmed = false;
-        if self.queue.batches[id as usize].attempts > self.settings.retries {
+        if self.queue.batches[id].attempts > self.settings.retries {
             return self.fail_sent(id, kind);
         }
         // A spool has no timeout to end a refusal that lasts, and each attempt costs the link a batch.
@@ -187,16 +183,15 @@ impl Producer {
     /// Fails the batches whose delivery timeout has passed.
     pub(super) fn expire(&mut self, io: &mut Io<'_>) {
         while let Some(id) = self.queue.by_age.first() {
-            let batch = &self.queue.batches[id as usize];
+            let batch = &self.queue.batches[id];
             if io.now < self.expiry(id) {
                 return;
             }
             if !batch.is_waiting() {
                 // Its blocks may still be being written. Closing the connection hands them back.
-                let connection = self.cluster.id_of(
-                    self.queue.partition_queues[batch.partition_queue as usize].sent_to,
-                    Role::Control,
-                );
+                let connection = self
+                    .cluster
+                    .id_of(self.queue.partition_queues[batch.partition_queue].sent_to, Role::Control);
                 return self.cluster.close(connection, io);
             }
             let kind = self.queue_obstacle(batch.partition_queue).kind();
@@ -208,26 +203,26 @@ impl Producer {
     /// link's pace does not.
     pub(super) fn expiry(&self, id: BatchId) -> Instant {
         let Some(timeout_ms) = self.settings.delivery_timeout_ms else { return Instant::NEVER };
-        let batch = &self.queue.batches[id as usize];
-        let partition_queue = &self.queue.partition_queues[batch.partition_queue as usize];
+        let batch = &self.queue.batches[id];
+        let partition_queue = &self.queue.partition_queues[batch.partition_queue];
         let leader = self.cluster.topics.route(partition_queue.topic, partition_queue.partition).leader;
         match leader.filter(|_| !self.settings.is_timeout_chosen && partition_queue.failures < STUCK_FAILURES)
         {
-            Some(leader) => batch.created.max(self.leaders[leader.index()].stored_at) + timeout_ms,
+            Some(leader) => batch.created.max(self.leaders[leader].stored_at) + timeout_ms,
             None => batch.created + timeout_ms,
         }
     }
 
     /// What keeps a partition queue's records from being stored.
     pub(super) fn queue_obstacle(&self, id: PartitionQueueId) -> Error {
-        let partition_queue = &self.queue.partition_queues[id as usize];
+        let partition_queue = &self.queue.partition_queues[id];
         let obstacle = self.cluster.obstacle_to(partition_queue.topic, partition_queue.partition());
         if obstacle.kind() != ErrorKind::NoAnswer {
             return obstacle;
         }
         let leader = self.cluster.topics.route(partition_queue.topic, partition_queue.partition).leader;
         let kind = match partition_queue.last_refusal {
-            ErrorCode::NONE => leader.and_then(|leader| self.leaders[leader.index()].producer_id.refusal()),
+            ErrorCode::NONE => leader.and_then(|leader| self.leaders[leader].producer_id.refusal()),
             code @ ErrorCode::UNSUPPORTED_FOR_MESSAGE_FORMAT if self.settings.is_idempotent => {
                 Some(ErrorKind::NoIdempotence(Some(code)))
             }
@@ -237,7 +232,7 @@ impl Producer {
     }
 
     fn queue_error(&self, id: PartitionQueueId, kind: ErrorKind) -> Error {
-        let partition_queue = &self.queue.partition_queues[id as usize];
+        let partition_queue = &self.queue.partition_queues[id];
         Error::from(kind)
             .in_partition(&self.cluster.topics[partition_queue.topic].name, partition_queue.partition)
     }

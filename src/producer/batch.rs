@@ -9,6 +9,7 @@ use crate::pool::Chain;
 use crate::time::Instant;
 
 pub(super) type BatchId = u32;
+pub(super) type Batches = crate::table::Table<BatchId, Batch>;
 const NONE: BatchId = BatchId::MAX;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -226,33 +227,33 @@ impl<const LINK: usize> List<LINK> {
         present(self.last)
     }
 
-    pub fn after(batches: &[Batch], id: BatchId) -> Option<BatchId> {
-        present(batches[id as usize].links[LINK][1])
+    pub fn after(batches: &Batches, id: BatchId) -> Option<BatchId> {
+        present(batches[id].links[LINK][1])
     }
 
-    pub fn iter(self, batches: &[Batch]) -> impl Iterator<Item = BatchId> {
+    pub fn iter(self, batches: &Batches) -> impl Iterator<Item = BatchId> {
         core::iter::successors(self.first(), |&id| Self::after(batches, id))
     }
 
     /// Inserts `id` in front of `before`, or at the end.
-    pub fn insert(&mut self, batches: &mut [Batch], id: BatchId, before: Option<BatchId>) {
+    pub fn insert(&mut self, batches: &mut Batches, id: BatchId, before: Option<BatchId>) {
         let next = before.unwrap_or(NONE);
         let previous = core::mem::replace(self.backward_link(batches, next), id);
         *self.forward_link(batches, previous) = id;
-        batches[id as usize].links[LINK] = [previous, next];
+        batches[id].links[LINK] = [previous, next];
     }
 
-    pub fn remove(&mut self, batches: &mut [Batch], id: BatchId) {
-        let [previous, next] = batches[id as usize].links[LINK];
+    pub fn remove(&mut self, batches: &mut Batches, id: BatchId) {
+        let [previous, next] = batches[id].links[LINK];
         *self.forward_link(batches, previous) = next;
         *self.backward_link(batches, next) = previous;
     }
 
-    fn forward_link<'a>(&'a mut self, batches: &'a mut [Batch], from: BatchId) -> &'a mut BatchId {
-        present(from).map_or(&mut self.first, |id| &mut batches[id as usize].links[LINK][1])
+    fn forward_link<'a>(&'a mut self, batches: &'a mut Batches, from: BatchId) -> &'a mut BatchId {
+        present(from).map_or(&mut self.first, |id| &mut batches[id].links[LINK][1])
     }
 
-    fn backward_link<'a>(&'a mut self, batches: &'a mut [Batch], from: BatchId) -> &'a mut BatchId {
-        present(from).map_or(&mut self.last, |id| &mut batches[id as usize].links[LINK][0])
+    fn backward_link<'a>(&'a mut self, batches: &'a mut Batches, from: BatchId) -> &'a mut BatchId {
+        present(from).map_or(&mut self.last, |id| &mut batches[id].links[LINK][0])
     }
 }

@@ -31,10 +31,10 @@ impl Producer {
 
     /// Returns its batches in flight.
     fn assert_partition_queue(&self, id: PartitionQueueId) -> usize {
-        let queue = &self.queue.partition_queues[id as usize];
+        let queue = &self.queue.partition_queues[id];
         let mut in_flight = 0;
         for (place, batch) in queue.batches.iter(&self.queue.batches).enumerate() {
-            let batch = &self.queue.batches[batch as usize];
+            let batch = &self.queue.batches[batch];
             assert_eq!(batch.partition_queue, id);
             assert!(!self.cluster.topics[queue.topic].is_retired, "a released topic has batches");
             if let State::InFlight(_) = batch.state {

@@ -15,6 +15,8 @@ use crate::record::HEADER_BYTES;
 
 const DEFAULT_BUDGET_BYTES: usize = 4 << 20;
 pub(super) const DEFAULT_MAX_RECORD_BYTES: usize = 1_000_000;
+/// Partitions may have one part in this many of what the other tables leave.
+const PARTITION_PARTS: usize = 4;
 /// A producer that cannot take a record of this size is not worth having.
 const MIN_RECORD_BYTES: usize = 1024;
 /// The most that a batch adds to a request beside its records: partition, length, header and splice.
@@ -50,27 +52,37 @@ impl Layout {
             let max_halvings = if settings.batch_bytes.is_some() { 0 } else { 3 };
             for halvings in 0..=max_halvings {
                 let record_bytes = wanted_bytes.or(Some(DEFAULT_MAX_RECORD_BYTES));
-                let layout = Self::divide(settings, plan.clone(), batch_bytes >> halvings, record_bytes)?;
+                let layout = Self::divide(
+                    settings,
+                    plan.clone(),
+                    batch_bytes >> halvings,
+                    record_bytes,
+                    PARTITION_PARTS,
+                )?;
                 if layout.is_some() {
                     return Ok(layout);
                 }
             }
             // In a small budget it must at least leave room for records of a useful size.
             for halvings in 0..=2 * max_halvings {
-                let layout = Self::divide(settings, plan.clone(), batch_bytes >> halvings, wanted_bytes)?;
+                let layout = Self::divide(
+                    settings,
+                    plan.clone(),
+                    batch_bytes >> halvings,
+                    wanted_bytes,
+                    PARTITION_PARTS,
+                )?;
                 let least_bytes = wanted_bytes.unwrap_or(plan.budget_bytes() / 32);
                 if layout.as_ref().is_some_and(|layout| layout.plan.max_batch_bytes >= least_bytes) {
                     return Ok(layout);
                 }
             }
-            let layout = Self::divide(settings, plan.clone(), batch_bytes, wanted_bytes)?;
-            if layout.is_some() || settings.max_partitions.is_some() || settings.spool_directory.is_none() {
+            let layout = Self::divide(settings, plan.clone(), batch_bytes, wanted_bytes, PARTITION_PARTS)?;
+            if layout.is_some() || settings.spool_directory.is_none() {
                 return Ok(layout);
             }
-            // A spool must open with the settings that filled it, though its tables have grown since.
-            let mut frugal = settings.clone();
-            frugal.max_partitions = Some((plan.budget_bytes() / 2048).max(16) as u32);
-            Self::divide(&frugal, plan, batch_bytes, wanted_bytes)
+            // A spool must open with the settings that filled it, though its own tables have grown since.
+            Self::divide(settings, plan, batch_bytes, wanted_bytes, 4 * PARTITION_PARTS)
         })
     }
 
@@ -80,6 +92,7 @@ impl Layout {
         mut plan: Plan,
         batch_bytes: usize,
         record_bytes: Option<usize>,
+        partition_parts: usize,
     ) -> Result<Option<Self>, Error> {
         let budget = plan.budget_bytes();
         let request_bytes = (budget / 64).clamp(2048, 64 << 10);
@@ -93,9 +106,8 @@ impl Layout {
         plan.add_table("batches", batches, size_of::<Batch>());
         let leader_bytes = size_of::<Leader>() + size_of::<Share>() + size_of::<PartitionQueueList>();
         plan.add("ready lists", (plan.brokers + 1) * leader_bytes + request_bytes / BATCH_FRAMING_BYTES * 4);
-        // Partitions may have a quarter of what the other tables leave.
         let partition_bytes = Topics::PARTITION_COST_BYTES + size_of::<PartitionQueue>();
-        plan.size_partitions(settings, partition_bytes, plan.left_bytes() / 4);
+        plan.size_partitions(settings, partition_bytes, plan.left_bytes() / partition_parts);
         plan.add_table("partitions", plan.partitions, partition_bytes);
 
         // A spool has a buffer of one record for writing, and another for reading.

@@ -17,7 +17,7 @@ impl Producer {
             queued_records: self.queue.records,
             queued_bytes: (pool.blocks() - pool.free_blocks() + in_run) * pool.block_bytes(),
             queue_capacity_bytes: (pool.blocks() - self.reserve.blocks) * pool.block_bytes(),
-            oldest_age_ms: oldest.map(|id| now.millis_since(self.queue.batches[id as usize].created)),
+            oldest_age_ms: oldest.map(|id| now.millis_since(self.queue.batches[id].created)),
             ..self.cluster.stats()
         }
     }
@@ -47,7 +47,7 @@ impl Producer {
                 partition,
                 leader: self.cluster.leader(topic, partition),
                 queued_records: Some(queued_records),
-                records: Some(self.queue.partition_queues[id as usize].stored_records),
+                records: Some(self.queue.partition_queues[id].stored_records),
                 ..PartitionStats::default()
             });
         }
@@ -56,9 +56,9 @@ impl Producer {
 
     fn unsettled_records(&self, id: PartitionQueueId) -> u64 {
         let batches = &self.queue.batches;
-        let unsettled = self.queue.partition_queues[id as usize].batches.iter(batches);
-        let unsettled = unsettled.filter(|&batch| !matches!(batches[batch as usize].state, State::Done(_)));
+        let unsettled = self.queue.partition_queues[id].batches.iter(batches);
+        let unsettled = unsettled.filter(|&batch| !matches!(batches[batch].state, State::Done(_)));
         let in_run = |batch| self.run.as_ref().map_or(0, |run| run.unbooked_records(&self.queue, batch));
-        unsettled.map(|batch| u64::from(batches[batch as usize].count + in_run(batch))).sum()
+        unsettled.map(|batch| u64::from(batches[batch].count + in_run(batch))).sum()
     }
 }

@@ -54,7 +54,7 @@ use self::settings::ProducerSettings;
 use self::topics::TopicQueue;
 use self::uplink::Uplink;
 use self::waitlist::Waitlist;
-use crate::cluster::{Cluster, ConnectionId, Update};
+use crate::cluster::{BrokerId, Cluster, ConnectionId, TopicId, Update};
 use crate::config::{Config, Scope, invalid};
 use crate::connection::{Owner, ProducerCall};
 use crate::error::{Error, ErrorKind};
@@ -62,6 +62,7 @@ use crate::network::{Io, Network};
 use crate::plan::Plan;
 use crate::record::Topic;
 use crate::status::Event;
+use crate::table::Table;
 use crate::time::{Backoff, Instant};
 use crate::wire::schema::Part;
 
@@ -80,10 +81,10 @@ pub struct Producer {
     queue: Queue,
     run: Option<Run>,
     last_queue: PartitionQueueId,
-    topics: Vec<TopicQueue>,
+    topics: Table<TopicId, TopicQueue>,
     /// Whether the application has gone past `memory.max.topics`, and so expects its handles to lapse.
     has_released_handles: bool,
-    leaders: Vec<Leader>,
+    leaders: Table<BrokerId, Leader>,
     /// Behind a spool a record's token is a place in this table, if a custom partitioner needs its own.
     #[cfg(feature = "spool")]
     pub(crate) own_tokens: Vec<u64>,
@@ -134,9 +135,9 @@ impl Producer {
             queue: Queue::new(settings, &layout)?,
             run: None,
             last_queue: 0,
-            topics: layout.plan.residency.table(layout.plan.topics),
+            topics: layout.plan.residency.table(layout.plan.topics).into(),
             has_released_handles: false,
-            leaders: (0..=layout.plan.brokers).map(|_| Leader::default()).collect(),
+            leaders: (0..=layout.plan.brokers).map(|_| Leader::default()).collect::<Vec<_>>().into(),
             #[cfg(feature = "spool")]
             own_tokens: Vec::new(),
             cutoff: None,
@@ -236,10 +237,7 @@ impl Producer {
 
     /// What the oldest record whose fate is unknown is waiting for.
     pub fn obstacle(&self) -> Option<Error> {
-        self.queue
-            .by_age
-            .first()
-            .map(|id| self.queue_obstacle(self.queue.batches[id as usize].partition_queue))
+        self.queue.by_age.first().map(|id| self.queue_obstacle(self.queue.batches[id].partition_queue))
     }
 
     /// Whether the application should get a new OAUTHBEARER token and pass it to `set_oauth_token`.

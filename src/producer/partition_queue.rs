@@ -4,9 +4,11 @@ use super::batch::InOrder;
 use crate::cluster::{BrokerId, TopicId};
 use crate::error::ErrorCode;
 use crate::record::ProducerSequence;
+use crate::table::Table;
 use crate::time::Instant;
 
 pub(super) type PartitionQueueId = u32;
+pub(super) type PartitionQueues = Table<PartitionQueueId, PartitionQueue>;
 const NONE: PartitionQueueId = PartitionQueueId::MAX;
 
 /// Why a partition queue cannot go on with its next sequence. The later reasons take more to mend.
@@ -107,31 +109,31 @@ impl PartitionQueueList {
     }
 
     /// Adds a partition queue, unless it is already in some list.
-    pub fn push(&mut self, partition_queues: &mut [PartitionQueue], id: PartitionQueueId) {
-        if !core::mem::replace(&mut partition_queues[id as usize].is_listed, true) {
+    pub fn push(&mut self, partition_queues: &mut PartitionQueues, id: PartitionQueueId) {
+        if !core::mem::replace(&mut partition_queues[id].is_listed, true) {
             self.take_all(partition_queues, &mut Self(Some((id, id))));
         }
     }
 
     /// Gives a partition queue that was just taken its place back.
-    pub fn push_front(&mut self, partition_queues: &mut [PartitionQueue], id: PartitionQueueId) {
+    pub fn push_front(&mut self, partition_queues: &mut PartitionQueues, id: PartitionQueueId) {
         let mut rest = core::mem::take(self);
         self.push(partition_queues, id);
         self.take_all(partition_queues, &mut rest);
     }
 
-    pub fn pop(&mut self, partition_queues: &mut [PartitionQueue]) -> Option<PartitionQueueId> {
+    pub fn pop(&mut self, partition_queues: &mut PartitionQueues) -> Option<PartitionQueueId> {
         let (first, last) = self.0?;
-        self.0 = (first != last).then_some((partition_queues[first as usize].next, last));
-        partition_queues[first as usize].is_listed = false;
+        self.0 = (first != last).then_some((partition_queues[first].next, last));
+        partition_queues[first].is_listed = false;
         Some(first)
     }
 
     /// Moves all of `other` to the end of this list.
-    pub fn take_all(&mut self, partition_queues: &mut [PartitionQueue], other: &mut Self) {
+    pub fn take_all(&mut self, partition_queues: &mut PartitionQueues, other: &mut Self) {
         self.0 = match (self.0, other.0.take()) {
             (Some((first, last)), Some((other_first, other_last))) => {
-                partition_queues[last as usize].next = other_first;
+                partition_queues[last].next = other_first;
                 Some((first, other_last))
             }
             (ours, theirs) => ours.or(theirs),

@@ -2,10 +2,12 @@
 
 use alloc::vec::Vec;
 
-use super::batch::{Batch, BatchId, ByAge, Doubt, Fate, InOrder, Probe, State};
+use super::batch::{Batch, BatchId, Batches, ByAge, Doubt, Fate, InOrder, Probe, State};
 use super::clock::{Clock, Origin, Origins};
 use super::layout::Layout;
-use super::partition_queue::{PartitionQueue, PartitionQueueId, PartitionQueueList, Restart};
+use super::partition_queue::{
+    PartitionQueue, PartitionQueueId, PartitionQueueList, PartitionQueues, Restart,
+};
 use super::report::Failure;
 use super::usage::Usage;
 use crate::cluster::TopicId;
@@ -51,8 +53,8 @@ pub(super) enum Refusal {
 
 pub(super) struct Queue {
     pub pool: Pool,
-    pub batches: Vec<Batch>,
-    pub partition_queues: Vec<PartitionQueue>,
+    pub batches: Batches,
+    pub partition_queues: PartitionQueues,
     pub usage: Usage,
     pub by_age: ByAge,
     /// The oldest batch that has not yet lingered out.
@@ -83,8 +85,8 @@ impl Queue {
         partition_queues.extend((0..plan.topics).map(|topic| PartitionQueue::new(TopicId(topic as u16), -1)));
         Ok(Self {
             pool: Pool::new(layout.blocks, layout.block_bytes, plan.residency),
-            batches: plan.residency.table(layout.batches),
-            partition_queues,
+            batches: plan.residency.table(layout.batches).into(),
+            partition_queues: partition_queues.into(),
             usage: Usage::new(plan.topics),
             by_age: ByAge::default(),
             lingering: None,
@@ -110,16 +112,16 @@ impl Queue {
 
     #[inline]
     pub fn open_batch(&self, partition_queue: PartitionQueueId) -> Option<BatchId> {
-        self.partition_queues[partition_queue as usize]
+        self.partition_queues[partition_queue]
             .batches
             .last()
-            .filter(|&id| matches!(self.batches[id as usize].state, State::Open))
+            .filter(|&id| matches!(self.batches[id].state, State::Open))
     }
 
     /// The prefix that `entry` would have in `batch`, and its whole size, if the batch has room.
     #[inline]
     pub fn fit(&self, batch: BatchId, entry: &Entry, max_bytes: usize) -> Option<(Prefix, usize)> {
-        let batch = &self.batches[batch as usize];
+        let batch = &self.batches[batch];
         let prefix = Prefix {
             timestamp_delta: entry.timestamp_ms.wrapping_sub(batch.base_timestamp_ms),
             offset_delta: entry.wanted_partition.map_or(batch.count.into(), i64::from),
@@ -133,7 +135,7 @@ impl Queue {
     /// The blocks that `batch` needs for `entry`, which takes `len` bytes there.
     #[inline(always)]
     pub fn blocks_needed(&self, batch: BatchId, len: usize, entry: &Entry) -> usize {
-        let Batch { records, tokens, origins, .. } = &self.batches[batch as usize];
+        let Batch { records, tokens, origins, .. } = &self.batches[batch];
         let mut blocks = self.pool.blocks_to_append(*records, len);
         if let cost @ 1.. = tokens.cost(entry.token) {
             blocks += self.pool.blocks_to_append(tokens.irregular, cost);
@@ -181,17 +183,16 @@ impl Queue {
         let partition_queue = batch.partition_queue;
         self.shares[usize::from(batch.share)].batches += 1;
         self.free_batches -= 1;
-        self.usage.add_batch(self.partition_queues[partition_queue as usize].topic);
+        self.usage.add_batch(self.partition_queues[partition_queue].topic);
         let id = self.unused.last().unwrap_or(self.batches.len() as BatchId);
         if id as usize == self.batches.len() {
             self.batches.push(batch);
         } else {
             self.unused.remove(&mut self.batches, id);
-            self.batches[id as usize] = batch;
+            self.batches[id] = batch;
         }
-        let before =
-            source.filter(|&source| self.batches[source as usize].partition_queue == partition_queue);
-        self.partition_queues[partition_queue as usize].batches.insert(&mut self.batches, id, before);
+        let before = source.filter(|&source| self.batches[source].partition_queue == partition_queue);
+        self.partition_queues[partition_queue].batches.insert(&mut self.batches, id, before);
         self.by_age.insert(&mut self.batches, id, source);
         if source.is_none() {
             self.lingering.get_or_insert(id);
@@ -202,7 +203,7 @@ impl Queue {
     /// Books a record whose bytes have just been written to `batch`, taking `blocks` with its token.
     #[inline(always)]
     pub fn count_in(&mut self, id: BatchId, entry: &Entry, blocks: usize) {
-        let batch = &mut self.batches[id as usize];
+        let batch = &mut self.batches[id];
         batch.tokens.push(&mut self.pool, entry.token);
         batch.origins.push(&mut self.pool, entry.origin, entry.timestamp_ms);
         batch.count += 1;
@@ -215,14 +216,14 @@ impl Queue {
     /// Counts blocks that `batch` has taken against its broker's share.
     #[inline]
     pub fn charge(&mut self, batch: BatchId, blocks: usize) {
-        let batch = &mut self.batches[batch as usize];
+        let batch = &mut self.batches[batch];
         batch.charged_blocks += blocks as u32;
         self.shares[usize::from(batch.share)].blocks += blocks as u32;
     }
 
     pub fn seal(&mut self, batch: BatchId) {
-        self.batches[batch as usize].state = State::Sealed;
-        self.wake(self.batches[batch as usize].partition_queue);
+        self.batches[batch].state = State::Sealed;
+        self.wake(self.batches[batch].partition_queue);
     }
 
     /// Takes a reading of the wall clock that disagrees with the last. False if it is not to be believed.
@@ -235,7 +236,7 @@ impl Queue {
         let mut next = self.by_age.first();
         while let Some(id) = next {
             next = ByAge::after(&self.batches, id);
-            if self.batches[id as usize].state == State::Open {
+            if self.batches[id].state == State::Open {
                 self.seal(id);
             }
         }
@@ -246,7 +247,7 @@ impl Queue {
     pub fn end_linger(&mut self, linger_ms: u32, now: Instant) -> Option<Instant> {
         loop {
             let id = self.lingering?;
-            let batch = &mut self.batches[id as usize];
+            let batch = &mut self.batches[id];
             if now < batch.created + linger_ms && batch.state == State::Open {
                 return Some(batch.created + linger_ms);
             }
@@ -258,7 +259,7 @@ impl Queue {
 
     /// Compresses a batch over its own blocks. It keeps them all, so it can always be decompressed again.
     pub fn compress(&mut self, batch: BatchId) {
-        let batch = &mut self.batches[batch as usize];
+        let batch = &mut self.batches[batch];
         if self.codec == Compression::None || batch.compressed_bytes > 0 {
             return;
         }
@@ -277,7 +278,7 @@ impl Queue {
     }
 
     pub fn decompress(&mut self, batch: BatchId) -> Result<(), ErrorKind> {
-        let batch = &mut self.batches[batch as usize];
+        let batch = &mut self.batches[batch];
         if batch.compressed_bytes > 0 {
             let (output, input) = self.scratch.split_at_mut(batch.records.len());
             let len = self.pool.copy(batch.payload(), input);
@@ -296,7 +297,7 @@ impl Queue {
             self.lingering = ByAge::after(&self.batches, id);
         }
         self.by_age.remove(&mut self.batches, id);
-        let batch = &mut self.batches[id as usize];
+        let batch = &mut self.batches[id];
         debug_assert!(batch.is_waiting(), "finished a batch that is {:?}", batch.state);
         batch.state = State::Done(fate);
         if !keeps_records {
@@ -306,7 +307,7 @@ impl Queue {
         let share = &mut self.shares[usize::from(batch.share)];
         *share = Share { blocks: share.blocks - batch.charged_blocks, batches: share.batches - 1 };
         let queue_id = batch.partition_queue;
-        let partition_queue = &mut self.partition_queues[queue_id as usize];
+        let partition_queue = &mut self.partition_queues[queue_id];
         let failed = if matches!(fate, Fate::Failed(_)) { batch.count } else { 0 };
         partition_queue.stored_records += u64::from(batch.count - failed);
         self.usage.count_outcomes(partition_queue.topic, batch.count - failed, failed);
@@ -321,7 +322,7 @@ impl Queue {
             self.usage.remove_batch(partition_queue.topic);
         }
         while let Some(first) = partition_queue.batches.first()
-            && matches!(self.batches[first as usize].state, State::Done(_))
+            && matches!(self.batches[first].state, State::Done(_))
         {
             partition_queue.batches.remove(&mut self.batches, first);
             self.reports.insert(&mut self.batches, first, None);
@@ -338,9 +339,8 @@ impl Queue {
         let mut next = self.by_age.first();
         while let Some(id) = next {
             next = ByAge::after(&self.batches, id);
-            let batch = &self.batches[id as usize];
-            if batch.is_waiting() && is_doomed(&self.partition_queues[batch.partition_queue as usize], batch)
-            {
+            let batch = &self.batches[id];
+            if batch.is_waiting() && is_doomed(&self.partition_queues[batch.partition_queue], batch) {
                 self.fail(id, kind);
             }
         }
@@ -348,16 +348,16 @@ impl Queue {
 
     /// Notes that a batch is about to be split or failed, in case another probe is taken for a repeat of it.
     pub fn abandon_probe(&mut self, id: BatchId) {
-        let batch = &mut self.batches[id as usize];
+        let batch = &mut self.batches[id];
         if core::mem::take(&mut batch.is_lost_probe) {
-            self.partition_queues[batch.partition_queue as usize].lost_probes |= batch.count_bit();
+            self.partition_queues[batch.partition_queue].lost_probes |= batch.count_bit();
         }
     }
 
     /// Notes that a broker has shown that it stored none of the batches that are unsettled in `partition_queue`.
     pub fn clear_doubts(&mut self, partition_queue: PartitionQueueId) {
-        self.partition_queues[partition_queue as usize].lost_probes = 0;
-        let Some(first) = self.partition_queues[partition_queue as usize].batches.first() else { return };
+        self.partition_queues[partition_queue].lost_probes = 0;
+        let Some(first) = self.partition_queues[partition_queue].batches.first() else { return };
         self.change_from(first, |batch| {
             if !matches!(batch.state, State::Done(_)) {
                 batch.doubt = Doubt::None;
@@ -372,7 +372,7 @@ impl Queue {
         let mut next = Some(first);
         while let Some(id) = next {
             next = InOrder::after(&self.batches, id);
-            change(&mut self.batches[id as usize]);
+            change(&mut self.batches[id]);
         }
     }
 
@@ -381,8 +381,7 @@ impl Queue {
         self.reports.remove(&mut self.batches, id);
         self.unused.insert(&mut self.batches, id, None);
         self.free_batches += 1;
-        self.usage
-            .remove_batch(self.partition_queues[self.batches[id as usize].partition_queue as usize].topic);
+        self.usage.remove_batch(self.partition_queues[self.batches[id].partition_queue].topic);
     }
 }
 

@@ -32,7 +32,7 @@ struct Lifted {
 impl Queue {
     /// Copies the first record of `batch` to the scratch space, and returns its size.
     pub(super) fn copy_first_record(&mut self, batch: BatchId) -> Option<usize> {
-        let records = self.batches[batch as usize].records;
+        let records = self.batches[batch].records;
         let mut start = [0; 5];
         let available = self.pool.copy(records, &mut start);
         let len = record_len(&start[..available])?;
@@ -42,7 +42,7 @@ impl Queue {
     fn lift(&mut self, source: BatchId) -> Option<Lifted> {
         let len = self.copy_first_record(source)?;
         let record = RawRecord::first_in(&self.scratch[..len])?;
-        let batch = &self.batches[source as usize];
+        let batch = &self.batches[source];
         let origin = batch.origins.peek(&self.pool, batch.count);
         let mut timestamp_ms = batch.base_timestamp_ms.wrapping_add(record.prefix.timestamp_delta);
         if origin == Origin::Clock {
@@ -59,7 +59,7 @@ impl Queue {
 
     /// Takes the lifted record out of `source` and adds it to `target`, which has room for it.
     fn transfer(&mut self, source: BatchId, target: BatchId, lifted: Lifted) {
-        let from = &mut self.batches[source as usize];
+        let from = &mut self.batches[source];
         self.pool.pop(&mut from.records, lifted.body.end);
         from.tokens.pop(&mut self.pool);
         from.origins.pop(&mut self.pool, from.count);
@@ -67,12 +67,12 @@ impl Queue {
         from.count -= 1;
         if let Some((prefix, len)) = self.fit(target, &entry, usize::MAX) {
             let blocks = self.blocks_needed(target, len, &entry);
-            let mut sink = Appender(&mut self.pool, &mut self.batches[target as usize].records);
+            let mut sink = Appender(&mut self.pool, &mut self.batches[target].records);
             prefix.encode(entry.body_len, &mut sink);
             sink.put(&self.scratch[lifted.body]);
             self.count_in(target, &entry, blocks);
         }
-        if self.batches[source as usize].count == 0 {
+        if self.batches[source].count == 0 {
             self.finish(source, Fate::Sent);
         }
     }
@@ -85,9 +85,9 @@ impl Queue {
         share: u16,
         first: &Entry,
     ) -> BatchId {
-        let batch = self.batch_for(partition_queue, first, self.batches[source as usize].created, share);
+        let batch = self.batch_for(partition_queue, first, self.batches[source].created, share);
         let id = self.add_batch(batch, Some(source));
-        self.batches[id as usize].is_due = true;
+        self.batches[id].is_due = true;
         id
     }
 }
@@ -97,7 +97,7 @@ impl Producer {
     /// must wait for room.
     pub(super) fn partition_waiting(&mut self, topic: TopicId, now: Instant) -> bool {
         let mut moved_bytes = 0;
-        while let Some(source) = self.queue.partition_queues[topic.index()].batches.first() {
+        while let Some(source) = self.queue.partition_queues[topic.0.into()].batches.first() {
             if moved_bytes >= TURN_BYTES {
                 self.cluster.wake();
                 return false;
@@ -124,14 +124,12 @@ impl Producer {
     }
 
     fn target_in(&mut self, partition_queue: PartitionQueueId, source: BatchId, entry: &Entry) -> BatchId {
-        let max_bytes =
-            self.topics[self.queue.partition_queues[partition_queue as usize].topic.index()].batch_bytes;
-        let created = self.queue.batches[source as usize].created;
+        let max_bytes = self.topics[self.queue.partition_queues[partition_queue].topic].batch_bytes;
+        let created = self.queue.batches[source].created;
         match self.queue.open_batch(partition_queue) {
             Some(open)
                 if self.queue.fit(open, entry, max_bytes).is_some()
-                    && (created.millis_since(self.queue.batches[open as usize].created)
-                        <= self.settings.open_ms
+                    && (created.millis_since(self.queue.batches[open].created) <= self.settings.open_ms
                         || self.uplink.covers(created)) =>
             {
                 return open;
@@ -152,17 +150,15 @@ impl Producer {
 
     /// Whether `id` holds a timestamp of ours that must be corrected or left out before it is sent.
     pub(super) fn has_wrong_stamps(&self, id: BatchId) -> bool {
-        let Batch { partition_queue, origins, .. } = &self.queue.batches[id as usize];
-        let refused = self.topics[self.queue.partition_queues[*partition_queue as usize].topic.index()]
-            .refused_timestamps;
+        let Batch { partition_queue, origins, .. } = &self.queue.batches[id];
+        let refused = self.topics[self.queue.partition_queues[*partition_queue].topic].refused_timestamps;
         origins.has_ours()
             && (origins.offset_ms != self.queue.clock.offset_ms || !refused.admits(origins.earliest_ms))
     }
 
     /// Takes away a timestamp of ours that would cost `topic` the record.
     pub(super) fn drop_wrong_stamp(&mut self, topic: TopicId, entry: &mut Entry) {
-        if entry.origin == Origin::Caller
-            || self.topics[topic.index()].refused_timestamps.admits(entry.timestamp_ms)
+        if entry.origin == Origin::Caller || self.topics[topic].refused_timestamps.admits(entry.timestamp_ms)
         {
             return;
         }
@@ -182,8 +178,8 @@ impl Producer {
 
     /// Moves up to `max_bytes` from the start of `source` into a new batch in front of it.
     pub(super) fn split_off(&mut self, source: BatchId, max_bytes: usize) -> Option<BatchId> {
-        let Batch { partition_queue, share, .. } = self.queue.batches[source as usize];
-        let topic = self.queue.partition_queues[partition_queue as usize].topic;
+        let Batch { partition_queue, share, .. } = self.queue.batches[source];
+        let topic = self.queue.partition_queues[partition_queue].topic;
         let reserve = self.reserve_for_split(source)?;
         if let Err(kind) = self.queue.decompress(source) {
             self.fail_sent(source, kind);
@@ -197,7 +193,7 @@ impl Producer {
         };
         piece.inherit(from);
         loop {
-            let is_last = self.queue.batches[source as usize].count == 1;
+            let is_last = self.queue.batches[source].count == 1;
             self.queue.transfer(source, id, lifted);
             if is_last {
                 return Some(id);
@@ -210,9 +206,9 @@ impl Producer {
                 break;
             }
         }
-        self.queue.batches[source as usize].needs_rebatch = true;
+        self.queue.batches[source].needs_rebatch = true;
         for part in [source, id] {
-            let part = &mut self.queue.batches[part as usize];
+            let part = &mut self.queue.batches[part];
             if part.sequence.is_some() && part.probe == Probe::No {
                 part.probe = Probe::Yes;
             }
@@ -222,10 +218,10 @@ impl Producer {
 
     /// The space that a split of `source` must leave free, or `None` if it cannot start now.
     fn reserve_for_split(&mut self, source: BatchId) -> Option<Reserve> {
-        let partition_queue = self.queue.batches[source as usize].partition_queue;
+        let partition_queue = self.queue.batches[source].partition_queue;
         // One partition queue at a time may use the reserve, so that two cannot each hold half of it. A partition queue with
         // a piece in flight does not need it.
-        let may_use_reserve = self.queue.partition_queues[partition_queue as usize].in_flight == 0
+        let may_use_reserve = self.queue.partition_queues[partition_queue].in_flight == 0
             && self.splitter.is_none_or(|other| other == partition_queue || !self.is_splitting(other));
         let reserve = if may_use_reserve { Reserve::default() } else { self.settings.split_reserve };
         // With less room than a whole piece needs, it would be one record, and mostly framing.
@@ -238,7 +234,7 @@ impl Producer {
         }
         // With the reserve spent and nothing left to free any, waiting would never end.
         if may_use_reserve && self.batches_in_flight == 0 && self.queue.reports.first().is_none() {
-            let code = Some(self.queue.partition_queues[partition_queue as usize].last_refusal)
+            let code = Some(self.queue.partition_queues[partition_queue].last_refusal)
                 .filter(|&code| code != ErrorCode::NONE);
             self.fail_sent(source, ErrorKind::Broker(code.unwrap_or(ErrorCode::MESSAGE_TOO_LARGE)));
         }
@@ -247,9 +243,9 @@ impl Producer {
 
     fn is_splitting(&self, partition_queue: PartitionQueueId) -> bool {
         let batches = &self.queue.batches;
-        self.queue.partition_queues[partition_queue as usize]
+        self.queue.partition_queues[partition_queue]
             .batches
             .iter(batches)
-            .any(|id| batches[id as usize].is_unsendable())
+            .any(|id| batches[id].is_unsendable())
     }
 }

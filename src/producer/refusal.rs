@@ -56,10 +56,10 @@ impl Producer {
         now: Instant,
     ) {
         let Refusal { code, culprits } = refusal;
-        let batch = &mut self.queue.batches[id as usize];
+        let batch = &mut self.queue.batches[id];
         batch.add_doubt(doubt_after(code));
         let is_numbered = batch.sequence.is_some();
-        self.queue.partition_queues[queue_id as usize].is_confirmed = false;
+        self.queue.partition_queues[queue_id].is_confirmed = false;
         match code {
             ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER
             | ErrorCode::UNKNOWN_PRODUCER_ID
@@ -69,7 +69,7 @@ impl Producer {
             {
                 return self.take_sequence_error(queue_id, id, code, now);
             }
-            _ => self.queue.partition_queues[queue_id as usize].last_refusal = code,
+            _ => self.queue.partition_queues[queue_id].last_refusal = code,
         }
         match code {
             ErrorCode::MESSAGE_TOO_LARGE | ErrorCode::RECORD_LIST_TOO_LARGE => {
@@ -96,13 +96,13 @@ impl Producer {
             }
             _ if code.is_retriable() => {
                 let PartitionQueue { topic, partition, sent_to, retry_at, .. } =
-                    self.queue.partition_queues[queue_id as usize];
+                    self.queue.partition_queues[queue_id];
                 self.cluster.want_topic(topic);
                 self.retry(queue_id, id, ErrorKind::Broker(code), now);
                 // The refusal has named the new leader (KIP-951), so there is nothing to wait for.
                 if self.cluster.topics.route(topic, partition).leader.is_some_and(|leader| leader != sent_to)
                 {
-                    self.queue.partition_queues[queue_id as usize].retry_at = retry_at;
+                    self.queue.partition_queues[queue_id].retry_at = retry_at;
                 }
             }
             _ => self.fail_or_hold(queue_id, id, ErrorKind::Broker(code), now),
@@ -125,8 +125,8 @@ impl Producer {
     }
 
     pub(super) fn hold(&mut self, queue_id: PartitionQueueId, kind: ErrorKind, now: Instant) {
-        let partition_queue = &mut self.queue.partition_queues[queue_id as usize];
-        self.topics[partition_queue.topic.index()].refusal = Some(kind);
+        let partition_queue = &mut self.queue.partition_queues[queue_id];
+        self.topics[partition_queue.topic].refusal = Some(kind);
         partition_queue.is_confirmed = false;
         if partition_queue.retry_at <= now {
             partition_queue.retry_at =
@@ -138,7 +138,7 @@ impl Producer {
     /// Whether a topic that refuses these timestamps may well have the wrong limits. Nobody would mend a
     /// topic for a timestamp that is years from the truth.
     fn are_stamps_likely(&self, id: BatchId, now: Instant) -> bool {
-        let (batch, now_ms) = (&self.queue.batches[id as usize], self.queue.clock.at(now));
+        let (batch, now_ms) = (&self.queue.batches[id], self.queue.clock.at(now));
         let likely = now_ms.saturating_sub(10 * YEAR_MS)..now_ms.saturating_add(YEAR_MS);
         [batch.base_timestamp_ms, batch.max_timestamp_ms].into_iter().any(|stamp_ms| {
             likely.contains(&stamp_ms)
@@ -152,9 +152,8 @@ impl Producer {
         let Refusal { code, culprits } = refusal;
         let is_mendable = code == ErrorCode::INVALID_TIMESTAMP && self.are_stamps_likely(id, now);
         self.mark_successor(id, true);
-        let partition_queue = &mut self.queue.partition_queues[queue_id as usize];
-        let (batch, topic) =
-            (&mut self.queue.batches[id as usize], &mut self.topics[partition_queue.topic.index()]);
+        let partition_queue = &mut self.queue.partition_queues[queue_id];
+        let (batch, topic) = (&mut self.queue.batches[id], &mut self.topics[partition_queue.topic]);
         let has_innocents =
             batch.count > 1 && culprits.is_none_or(|culprits| (1..batch.count).contains(&culprits));
         let may_be_ours = code == ErrorCode::INVALID_TIMESTAMP && batch.origins.has_ours();
@@ -189,15 +188,14 @@ impl Producer {
     fn mark_successor(&mut self, id: BatchId, is_refused: bool) {
         let batches = &self.queue.batches;
         let mut later = core::iter::successors(Some(id), |&id| InOrder::after(batches, id));
-        let is_next = |next: &Batch| {
-            next.sequence != batches[id as usize].sequence && !matches!(next.state, State::Done(_))
-        };
-        if let Some(next) = later.find(|&next| is_next(&batches[next as usize])) {
-            let refused = &batches[id as usize];
-            let known = batches[next as usize].gap.map_or(0, |gap| gap.counts.get());
+        let is_next =
+            |next: &Batch| next.sequence != batches[id].sequence && !matches!(next.state, State::Done(_));
+        if let Some(next) = later.find(|&next| is_next(&batches[next])) {
+            let refused = &batches[id];
+            let known = batches[next].gap.map_or(0, |gap| gap.counts.get());
             let own = refused.sequence.zip(NonZeroU32::new(known | refused.count_bit()));
             let gap = refused.gap.or(own.map(|(from, counts)| Gap { from, counts }));
-            let next = &mut self.queue.batches[next as usize];
+            let next = &mut self.queue.batches[next];
             next.gap = gap.filter(|_| is_refused && next.sequence.is_some());
         }
     }
@@ -206,7 +204,7 @@ impl Producer {
         if self.queue.decompress(id).is_err() {
             return 0;
         }
-        let len = self.queue.pool.copy(self.queue.batches[id as usize].records, &mut self.queue.scratch);
+        let len = self.queue.pool.copy(self.queue.batches[id].records, &mut self.queue.scratch);
         let mut rest = &self.queue.scratch[..len];
         core::iter::from_fn(|| RawRecord::take(&mut rest)).filter(|record| record.key.is_none()).count()
             as u32
@@ -228,7 +226,7 @@ impl Producer {
         now: Instant,
     ) {
         let (partition_queue, batch) =
-            (&mut self.queue.partition_queues[queue_id as usize], &mut self.queue.batches[id as usize]);
+            (&mut self.queue.partition_queues[queue_id], &mut self.queue.batches[id]);
         let is_first = partition_queue.batches.first() == Some(id);
         if code == ErrorCode::INVALID_PRODUCER_EPOCH {
             // We never go back to an old epoch, so somebody else writes under this id.
@@ -248,7 +246,7 @@ impl Producer {
             self.queue.clear_doubts(queue_id);
         }
         let (partition_queue, batch) =
-            (&mut self.queue.partition_queues[queue_id as usize], &mut self.queue.batches[id as usize]);
+            (&mut self.queue.partition_queues[queue_id], &mut self.queue.batches[id]);
         let was_probe = batch.probe != Probe::No;
         let is_explained = partition_queue.needs_restart() && !batch.is_in_doubt() && !was_probe;
         if !is_first || (is_explained && code != ErrorCode::INVALID_PRODUCER_EPOCH) {
@@ -272,7 +270,7 @@ impl Producer {
                 return self.fail_sent(id, ErrorKind::Broker(code));
             }
             // A spool promises at least once, so these go again under new sequences.
-            self.queue.partition_queues[queue_id as usize].restart(Restart::Fenced);
+            self.queue.partition_queues[queue_id].restart(Restart::Fenced);
             return self.retry(queue_id, id, ErrorKind::Broker(code), now);
         }
         batch.probe = Probe::No;

@@ -166,19 +166,16 @@ impl Producer {
 
     /// The fatal error that the topic has met since the last call.
     pub(crate) fn take_held_error(&mut self, topic: Topic) -> Option<ErrorKind> {
-        self.topics[usize::from(topic.index)].refusal.take()
+        self.topics[TopicId(topic.index)].refusal.take()
     }
 
     /// What keeps some of a topic's queued records back, if it is more than a slow answer.
     pub(crate) fn trouble(&self, topic: Topic) -> Option<Error> {
-        let waiting = self
-            .queues_of(topic)
-            .filter(|&id| self.queue.partition_queues[id as usize].batches.first().is_some());
+        let waiting =
+            self.queues_of(topic).filter(|&id| self.queue.partition_queues[id].batches.first().is_some());
         waiting.map(|id| (id, self.queue_obstacle(id))).find_map(|(id, error)| match error.kind() {
             ErrorKind::NoAnswer => None,
-            ErrorKind::Broker(_) if self.queue.partition_queues[id as usize].failures < TROUBLED_FAILURES => {
-                None
-            }
+            ErrorKind::Broker(_) if self.queue.partition_queues[id].failures < TROUBLED_FAILURES => None,
             _ => Some(error),
         })
     }
@@ -192,20 +189,19 @@ impl Producer {
             let slot = self.cluster.topics[TopicId(topic.index)].all_slots().get(index);
             let id =
                 slot.map_or(topic.index.into(), |&slot| self.settings.plan.topics as PartitionQueueId + slot);
-            let (partition_queue, batches) = (&self.queue.partition_queues[id as usize], &self.queue.batches);
-            let is_settled =
-                partition_queue.batches.iter(batches).map(|id| &batches[id as usize]).all(|batch| {
-                    batch.is_waiting() && !batch.is_in_doubt() && !batch.is_overtaken && !batch.may_have_copy
-                });
-            while let Some(last) = self.queue.partition_queues[id as usize].batches.last()
-                && let batch = &self.queue.batches[last as usize]
+            let (partition_queue, batches) = (&self.queue.partition_queues[id], &self.queue.batches);
+            let is_settled = partition_queue.batches.iter(batches).map(|id| &batches[id]).all(|batch| {
+                batch.is_waiting() && !batch.is_in_doubt() && !batch.is_overtaken && !batch.may_have_copy
+            });
+            while let Some(last) = self.queue.partition_queues[id].batches.last()
+                && let batch = &self.queue.batches[last]
                 && (is_settled || (batch.is_waiting() && batch.sequence.is_none() && batch.attempts == 0))
             {
                 self.empty_batch(last, on_record);
                 self.queue.fail(last, ErrorKind::Purged);
             }
             if is_settled {
-                self.queue.partition_queues[id as usize].retry_at = Instant::PAST;
+                self.queue.partition_queues[id].retry_at = Instant::PAST;
             }
         }
     }
@@ -227,7 +223,7 @@ impl Producer {
     pub(crate) fn next_failure(&mut self) -> Option<(u64, Failure, Option<usize>)> {
         let id = self.queue.reports.first()?;
         let failure = self.failure_of(id)?;
-        let token = self.queue.batches[id as usize].tokens.peek(&self.queue.pool);
+        let token = self.queue.batches[id].tokens.peek(&self.queue.pool);
         Some((token, failure, self.queue.copy_first_record(id)))
     }
 
@@ -241,14 +237,14 @@ impl Producer {
 
     #[inline]
     fn failure_of(&self, id: BatchId) -> Option<Failure> {
-        match self.queue.batches[id as usize].state {
+        match self.queue.batches[id].state {
             State::Done(Fate::Failed(failure)) => Some(failure),
             _ => None,
         }
     }
 
     fn empty_batch(&mut self, id: BatchId, on_record: &mut dyn FnMut(u64)) {
-        let (batch, pool) = (&mut self.queue.batches[id as usize], &mut self.queue.pool);
+        let (batch, pool) = (&mut self.queue.batches[id], &mut self.queue.pool);
         self.queue.records -= u64::from(batch.count);
         for _ in 0..core::mem::take(&mut batch.count) {
             on_record(batch.tokens.pop(pool));

@@ -96,12 +96,12 @@ impl Producer {
     pub fn take_reports(&mut self, mut on_report: impl FnMut(Report<'_>)) -> usize {
         let before = self.queue.records;
         while let Some(id) = self.queue.reports.first() {
-            let batch = &mut self.queue.batches[id as usize];
-            let partition_queue = &self.queue.partition_queues[batch.partition_queue as usize];
+            let batch = &mut self.queue.batches[id];
+            let partition_queue = &self.queue.partition_queues[batch.partition_queue];
             let (topic, partition) = (
                 Topic {
                     index: partition_queue.topic.0,
-                    generation: self.topics[partition_queue.topic.index()].generation,
+                    generation: self.topics[partition_queue.topic].generation,
                 },
                 partition_queue.partition,
             );
@@ -129,12 +129,12 @@ impl Producer {
     #[inline]
     pub fn next_report(&mut self) -> Option<Report<'_>> {
         let id = self.queue.reports.first()?;
-        let batch = &mut self.queue.batches[id as usize];
-        let partition_queue = &self.queue.partition_queues[batch.partition_queue as usize];
+        let batch = &mut self.queue.batches[id];
+        let partition_queue = &self.queue.partition_queues[batch.partition_queue];
         let (topic, partition) = (
             Topic {
                 index: partition_queue.topic.0,
-                generation: self.topics[partition_queue.topic.index()].generation,
+                generation: self.topics[partition_queue.topic].generation,
             },
             partition_queue.partition,
         );
@@ -163,14 +163,12 @@ impl Producer {
     #[inline(never)]
     fn report_with_record(&mut self, id: BatchId, topic: Topic, token: u64, outcome: Outcome) -> Report<'_> {
         let len = self.queue.copy_first_record(id).unwrap_or(0);
-        let batch = &mut self.queue.batches[id as usize];
+        let batch = &mut self.queue.batches[id];
         self.queue.pool.pop(&mut batch.records, len);
         let is_ours = batch.origins.peek(&self.queue.pool, batch.count) != Origin::Caller;
         batch.origins.pop(&mut self.queue.pool, batch.count);
-        let (base_ms, partition) = (
-            batch.base_timestamp_ms,
-            self.queue.partition_queues[batch.partition_queue as usize].partition(),
-        );
+        let (base_ms, partition) =
+            (batch.base_timestamp_ms, self.queue.partition_queues[batch.partition_queue].partition());
         self.count_out(id);
         let record = RawRecord::first_in(&self.queue.scratch[..len]).map(|raw| Record {
             topic,
@@ -189,7 +187,7 @@ impl Producer {
     #[inline]
     fn count_out(&mut self, id: BatchId) {
         self.queue.records -= 1;
-        let batch = &mut self.queue.batches[id as usize];
+        let batch = &mut self.queue.batches[id];
         batch.count -= 1;
         if batch.count == 0 {
             self.queue.free(id);

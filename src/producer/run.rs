@@ -41,12 +41,12 @@ pub(super) struct Run {
 impl Run {
     /// The records that it has written to `batch`, which does not count them yet.
     pub fn unbooked_records(&self, queue: &Queue, batch: BatchId) -> u32 {
-        if batch == self.batch { self.offsets.start - queue.batches[batch as usize].count } else { 0 }
+        if batch == self.batch { self.offsets.start - queue.batches[batch].count } else { 0 }
     }
 
     /// The blocks that it has written to, and that its batch does not hold yet.
     pub fn blocks(&self, queue: &Queue) -> usize {
-        queue.pool.blocks_to_append(queue.batches[self.batch as usize].records, self.space.start - self.start)
+        queue.pool.blocks_to_append(queue.batches[self.batch].records, self.space.start - self.start)
     }
 }
 
@@ -91,15 +91,14 @@ impl Producer {
         ((takes_keys || is_sticky) && partition_queue != topic.0.into()).then_some(())?;
 
         let (queue, id) = (&self.queue, self.queue.open_batch(partition_queue)?);
-        let batch = &queue.batches[id as usize];
+        let batch = &queue.batches[id];
         if !batch.origins.are_all(entry.origin) {
             return None;
         }
         let (token, token_step) = batch.tokens.next_regular()?;
         let admits = |blocks| queue.admit(batch.share, blocks, 0, self.reserve).is_ok();
         let free = queue.pool.space_after(batch.records, admits);
-        let max_bytes =
-            self.topics[topic.index()].batch_bytes.saturating_sub(HEADER_BYTES + batch.records.len());
+        let max_bytes = self.topics[topic].batch_bytes.saturating_sub(HEADER_BYTES + batch.records.len());
         let max_records = (self.settings.max_queued_records - queue.records).try_into().unwrap_or(u32::MAX);
         self.run = Some(Run {
             topic: last.topic,
@@ -124,7 +123,7 @@ impl Producer {
     pub(super) fn end_run(&mut self) {
         let Some(run) = self.run.take() else { return };
         self.queue.charge(run.batch, run.blocks(&self.queue));
-        let batch = &mut self.queue.batches[run.batch as usize];
+        let batch = &mut self.queue.batches[run.batch];
         let is_in_place = self.queue.pool.extend(&mut batch.records, run.space.start - run.start).is_some();
         debug_assert!(is_in_place, "a block was taken during a run");
         batch.tokens.push_regular(run.offsets.start - batch.count);

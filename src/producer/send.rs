@@ -25,7 +25,7 @@ impl Producer {
     pub(super) fn route_partition_queues(&mut self, now: Instant) {
         self.waitlist.release(&mut self.queue.partition_queues, &mut self.queue.woken, now);
         while let Some(id) = self.queue.woken.pop(&mut self.queue.partition_queues) {
-            let partition_queue = &self.queue.partition_queues[id as usize];
+            let partition_queue = &self.queue.partition_queues[id];
             let (topic, partition, retry_at) =
                 (partition_queue.topic, partition_queue.partition, partition_queue.retry_at);
             let count = self.cluster.topics[topic].count;
@@ -35,7 +35,7 @@ impl Producer {
             match self.cluster.topics.route(topic, partition).leader {
                 _ if now < retry_at => self.waitlist.park(&mut self.queue.partition_queues, id, retry_at),
                 Some(leader) if self.next_batch(id).is_some() => {
-                    self.leaders[leader.index()].ready.push(&mut self.queue.partition_queues, id);
+                    self.leaders[leader].ready.push(&mut self.queue.partition_queues, id);
                 }
                 // An answer or the end of its linger wakes it again.
                 Some(_) => {}
@@ -64,7 +64,7 @@ impl Producer {
 
     /// The batch that `partition_queue` may send now.
     pub(super) fn next_batch(&self, partition_queue: PartitionQueueId) -> Option<BatchId> {
-        let partition_queue = &self.queue.partition_queues[partition_queue as usize];
+        let partition_queue = &self.queue.partition_queues[partition_queue];
         // The window runs from the oldest unreported batch, which keeps that one among the five
         // that the broker remembers. After any failure it is 1, so the partition queue drains first.
         let window = if partition_queue.is_confirmed && !partition_queue.needs_restart() {
@@ -76,12 +76,8 @@ impl Producer {
             return None;
         }
         let batches = &self.queue.batches;
-        let id = partition_queue
-            .batches
-            .iter(batches)
-            .take(window)
-            .find(|&id| batches[id as usize].is_waiting())?;
-        let batch = &batches[id as usize];
+        let id = partition_queue.batches.iter(batches).take(window).find(|&id| batches[id].is_waiting())?;
+        let batch = &batches[id];
         // Pieces go one at a time, so that a refused one is split before the rest is.
         let is_alone = batch.piece_bytes == 0 || partition_queue.in_flight == 0;
         ((batch.state == State::Sealed || batch.is_due) && is_alone).then_some(id)
@@ -89,10 +85,7 @@ impl Producer {
 
     /// Sends `leader` as many requests as its window and its socket take.
     pub(super) fn send_to(&mut self, leader: BrokerId, io: &mut Io<'_>) {
-        while !self.leaders[leader.index()].ready.is_empty()
-            && self.has_window(leader)
-            && !self.is_held_back()
-        {
+        while !self.leaders[leader].ready.is_empty() && self.has_window(leader) && !self.is_held_back() {
             let Some(connection) = self.cluster.connection_to(leader, Role::Control, io) else { return };
             let version = self.cluster.data_version(connection, Api::Produce).and_then(|version| {
                 let is_too_old = self.queue.codec == Compression::Zstd && version < ZSTD_SINCE;
@@ -113,7 +106,7 @@ impl Producer {
     }
 
     fn has_window(&self, leader: BrokerId) -> bool {
-        let pace = &self.leaders[leader.index()].pace;
+        let pace = &self.leaders[leader].pace;
         pace.requests() == 0
             || (pace.requests() < self.settings.max_requests
                 && self.batches_in_flight < self.settings.enough_in_flight
@@ -121,7 +114,7 @@ impl Producer {
     }
 
     fn refuse_ready(&mut self, leader: BrokerId, kind: ErrorKind, now: Instant) {
-        let mut ready: PartitionQueueList = core::mem::take(&mut self.leaders[leader.index()].ready);
+        let mut ready: PartitionQueueList = core::mem::take(&mut self.leaders[leader].ready);
         while let Some(partition_queue) = ready.pop(&mut self.queue.partition_queues) {
             if let Some(batch) = self.next_batch(partition_queue) {
                 self.fail_or_hold(partition_queue, batch, kind, now);
@@ -142,9 +135,9 @@ impl Producer {
         let mut paced_bytes = None;
         self.chosen.clear();
         while framing_bytes <= spare_blocks * CONTROL_BLOCK_BYTES / 2
-            && let Some(id) = self.leaders[leader.index()].ready.pop(&mut self.queue.partition_queues)
+            && let Some(id) = self.leaders[leader].ready.pop(&mut self.queue.partition_queues)
         {
-            let partition_queue = &self.queue.partition_queues[id as usize];
+            let partition_queue = &self.queue.partition_queues[id];
             let topic = partition_queue.topic;
             if now < partition_queue.retry_at
                 || self.cluster.topics.route(topic, partition_queue.partition).leader != Some(leader)
@@ -160,7 +153,7 @@ impl Producer {
             self.restart_sequence(id);
             let Some(batch) = self.next_batch(id) else { continue };
             if !self.has_producer_id(id, connection, version) {
-                self.leaders[leader.index()].ready.push_front(&mut self.queue.partition_queues, id);
+                self.leaders[leader].ready.push_front(&mut self.queue.partition_queues, id);
                 if self.chosen.is_empty() {
                     self.ask_producer_id(id, connection, io);
                 }
@@ -170,7 +163,7 @@ impl Producer {
                 .get_or_insert_with(|| self.paced_bytes(connection, now).min(self.metered_bytes()));
             self.keep_room_to_cut(paced_bytes);
             let Some(batch) = self.prepare_batch(batch, paced_bytes) else { continue };
-            let Batch { records, attempts, .. } = self.queue.batches[batch as usize];
+            let Batch { records, attempts, .. } = self.queue.batches[batch];
             payload_bytes += records.len();
             framing_bytes += BATCH_FRAMING_BYTES;
             if last_topic.replace(topic) != Some(topic) {
@@ -178,11 +171,11 @@ impl Producer {
             }
             let fits = payload_bytes <= paced_bytes
                 && payload_bytes + framing_bytes <= self.settings.max_request_bytes.min(self.allowed_bytes());
-            let pace = &self.leaders[leader.index()].pace;
+            let pace = &self.leaders[leader].pace;
             let is_in_time =
                 self.cutoff.is_none_or(|cutoff| pace.can_finish(payload_bytes, attempts > 0, now, cutoff));
             if !(is_in_time && (fits || self.chosen.is_empty())) {
-                self.leaders[leader.index()].ready.push_front(&mut self.queue.partition_queues, id);
+                self.leaders[leader].ready.push_front(&mut self.queue.partition_queues, id);
                 break;
             }
             self.chosen.push(batch);
@@ -197,20 +190,19 @@ impl Producer {
             return usize::MAX;
         }
         let socket = self.cluster.connection(connection);
-        let pace = &mut self.leaders[self.cluster.broker_of(connection).index()].pace;
+        let pace = &mut self.leaders[self.cluster.broker_of(connection)].pace;
         pace.meet(socket.serial(), socket.latency());
         pace.request_bytes(now, self.cutoff)
     }
 
     /// Makes a batch, or its first piece, ready for the wire: sealed, numbered and compressed.
     fn prepare_batch(&mut self, mut id: BatchId, paced_bytes: usize) -> Option<BatchId> {
-        self.queue.batches[id as usize].state = State::Sealed;
-        let batch = &self.queue.batches[id as usize];
+        self.queue.batches[id].state = State::Sealed;
+        let batch = &self.queue.batches[id];
         let partition_queue = batch.partition_queue;
         // The topic's limit and the link's pace may have been learnt since this batch was filled.
-        let mut max_bytes = self.topics[self.queue.partition_queues[partition_queue as usize].topic.index()]
-            .batch_bytes
-            .min(paced_bytes);
+        let mut max_bytes =
+            self.topics[self.queue.partition_queues[partition_queue].topic].batch_bytes.min(paced_bytes);
         if batch.piece_bytes > 0 {
             max_bytes = max_bytes.min(batch.piece_bytes as usize);
         }
@@ -231,11 +223,10 @@ impl Producer {
     fn send_chosen(&mut self, connection: ConnectionId, version: u8, io: &mut Io<'_>) {
         let leader = self.cluster.broker_of(connection);
         let queue = &self.queue;
-        let queue_of =
-            |id: BatchId| &queue.partition_queues[queue.batches[id as usize].partition_queue as usize];
+        let queue_of = |id: BatchId| &queue.partition_queues[queue.batches[id].partition_queue];
         self.chosen.sort_unstable_by_key(|&id| queue_of(id).topic);
         let encode = |id: BatchId| {
-            let (batch, partition_queue) = (&queue.batches[id as usize], queue_of(id));
+            let (batch, partition_queue) = (&queue.batches[id], queue_of(id));
             let header = BatchHeader {
                 attributes: if batch.compressed_bytes > 0 { queue.codec.id().into() } else { 0 },
                 last_offset_delta: batch.count as i32 - 1,
@@ -252,10 +243,10 @@ impl Producer {
             (partition_queue.partition, header.encode(payload.len(), queue.pool.pieces(payload)), payload)
         };
         let (acks, timeout_ms) = (self.settings.acks, self.settings.request_timeout_ms);
-        let size_bytes = self.chosen.iter().map(|&id| queue.batches[id as usize].records.len()).sum();
-        let compressed_bytes = self.chosen.iter().map(|&id| queue.batches[id as usize].payload().len()).sum();
+        let size_bytes = self.chosen.iter().map(|&id| queue.batches[id].records.len()).sum();
+        let compressed_bytes = self.chosen.iter().map(|&id| queue.batches[id].payload().len()).sum();
         self.uplink.note_request(size_bytes, compressed_bytes);
-        let pace = &mut self.leaders[leader.index()].pace;
+        let pace = &mut self.leaders[leader].pace;
         // The kernel takes a request long before the link has carried it, and shows nothing of its progress.
         let wait_ms = (acks != Acks::None).then(|| timeout_ms.saturating_add(pace.transfer_ms(size_bytes)));
         let call =
@@ -275,7 +266,7 @@ impl Producer {
             pace.note_sent(size_bytes, io.now);
         }
         for &id in &self.chosen {
-            let batch = &mut self.queue.batches[id as usize];
+            let batch = &mut self.queue.batches[id];
             let queue_id = batch.partition_queue;
             let Some(correlation) = correlation else {
                 self.waitlist.await_room(&mut self.queue.partition_queues, queue_id);
@@ -285,22 +276,22 @@ impl Producer {
             batch.attempts = batch.attempts.saturating_add(1);
             batch.is_behind_gap = false;
             log::trace!(
-                "queue {queue_id}: {} records from sequence {:?}, attempt {}",
+                "queue {queue_id}: {} records from sequence {}, attempt {}",
                 batch.count,
-                batch.sequence,
+                batch.sequence.unwrap_or(-1),
                 batch.attempts
             );
             let stats = &mut self.cluster.status().stats;
             stats.retries += u64::from(batch.attempts > 1);
             stats.batches += 1;
             stats.batch_wait_ms += io.now.millis_since(batch.created);
-            let partition_queue = &mut self.queue.partition_queues[queue_id as usize];
+            let partition_queue = &mut self.queue.partition_queues[queue_id];
             partition_queue.in_flight += 1;
             partition_queue.sent_to = leader;
             self.batches_in_flight += 1;
-            self.leaders[leader.index()].in_flight.insert(&mut self.queue.batches, id, None);
+            self.leaders[leader].in_flight.insert(&mut self.queue.batches, id, None);
             if self.next_batch(queue_id).is_some() {
-                self.leaders[leader.index()].ready.push(&mut self.queue.partition_queues, queue_id);
+                self.leaders[leader].ready.push(&mut self.queue.partition_queues, queue_id);
             }
         }
     }

@@ -55,12 +55,12 @@ impl Producer {
         connection: ConnectionId,
         version: u8,
     ) -> bool {
-        let partition_queue = &mut self.queue.partition_queues[id as usize];
+        let partition_queue = &mut self.queue.partition_queues[id];
         if !self.settings.is_idempotent || partition_queue.is_plain {
             return true;
         }
         let serial = self.cluster.connection(connection).serial();
-        let given = self.leaders[self.cluster.broker_of(connection).index()].producer_id.given_on(serial);
+        let given = self.leaders[self.cluster.broker_of(connection)].producer_id.given_on(serial);
         if partition_queue.producer_sequence == ProducerSequence::NONE {
             partition_queue.producer_sequence = given.unwrap_or(ProducerSequence::NONE);
             return given.is_some();
@@ -79,10 +79,9 @@ impl Producer {
         io: &mut Io<'_>,
     ) {
         let leader = self.cluster.broker_of(connection);
-        let state = &mut self.leaders[leader.index()].producer_id;
+        let state = &mut self.leaders[leader].producer_id;
         if state.is_asking
-            || self.queue.partition_queues[partition_queue as usize].producer_sequence
-                != ProducerSequence::NONE
+            || self.queue.partition_queues[partition_queue].producer_sequence != ProducerSequence::NONE
         {
             return;
         }
@@ -101,7 +100,7 @@ impl Producer {
     /// Takes the answer to that request, or notes that it was lost.
     pub(super) fn receive_producer_id(&mut self, connection: ConnectionId, is_lost: bool, now: Instant) {
         let (leader, fields) = (self.cluster.broker_of(connection), self.cluster.fields(connection));
-        let state = &mut self.leaders[leader.index()].producer_id;
+        let state = &mut self.leaders[leader].producer_id;
         state.is_asking = false;
         if !is_lost {
             let (id, epoch) = (
@@ -125,7 +124,7 @@ impl Producer {
     }
 
     fn delay_producer_id(&mut self, leader: BrokerId, now: Instant) {
-        let state = &mut self.leaders[leader.index()].producer_id;
+        let state = &mut self.leaders[leader].producer_id;
         state.retry_at =
             now + self.settings.backoff.after_failure(&mut state.failures, self.cluster.random());
         self.cluster.wake_by(state.retry_at);
@@ -134,13 +133,13 @@ impl Producer {
     /// Settles the partition queues that wait for an id which `leader` will not give.
     fn do_without_producer_id(&mut self, leader: BrokerId, kind: ErrorKind, now: Instant) {
         self.delay_producer_id(leader, now);
-        let is_news = self.leaders[leader.index()].producer_id.refusal.replace(kind) != Some(kind);
+        let is_news = self.leaders[leader].producer_id.refusal.replace(kind) != Some(kind);
         if is_news && !self.settings.is_idempotence_optional && !self.settings.has_spool {
             self.cluster.raise(Event::Error(kind.into()));
         }
-        let mut ready = core::mem::take(&mut self.leaders[leader.index()].ready);
+        let mut ready = core::mem::take(&mut self.leaders[leader].ready);
         while let Some(id) = ready.pop(&mut self.queue.partition_queues) {
-            let partition_queue = &self.queue.partition_queues[id as usize];
+            let partition_queue = &self.queue.partition_queues[id];
             if partition_queue.producer_sequence != ProducerSequence::NONE
                 || partition_queue.is_plain
                 || self.go_without_idempotence(id, kind)
@@ -165,10 +164,10 @@ impl Producer {
         if !self.settings.is_idempotence_optional {
             return false;
         }
-        let partition_queue = &mut self.queue.partition_queues[id as usize];
+        let partition_queue = &mut self.queue.partition_queues[id];
         partition_queue.is_plain = true;
         partition_queue.restart(Restart::NextEpoch);
-        if !core::mem::replace(&mut self.topics[partition_queue.topic.index()].lacks_idempotence, true) {
+        if !core::mem::replace(&mut self.topics[partition_queue.topic].lacks_idempotence, true) {
             let error = Error::from(cause).in_topic(&self.cluster.topics[partition_queue.topic].name);
             self.cluster.raise(Event::Error(error.with_detail("going on without it")));
         }
@@ -178,9 +177,8 @@ impl Producer {
 
     /// Gives a batch its sequence, if it has none and its partition queue has a producer id.
     pub(super) fn number(&mut self, id: BatchId) {
-        let batch = &mut self.queue.batches[id as usize];
-        let producer_sequence =
-            &mut self.queue.partition_queues[batch.partition_queue as usize].producer_sequence;
+        let batch = &mut self.queue.batches[id];
+        let producer_sequence = &mut self.queue.partition_queues[batch.partition_queue].producer_sequence;
         if batch.sequence.is_none() && *producer_sequence != ProducerSequence::NONE {
             batch.sequence = Some(producer_sequence.sequence);
             producer_sequence.sequence =
@@ -190,7 +188,7 @@ impl Producer {
 
     /// Moves a drained partition queue that needs it to a new epoch or id, under which its batches are numbered afresh.
     pub(super) fn restart_sequence(&mut self, id: PartitionQueueId) {
-        let partition_queue = &self.queue.partition_queues[id as usize];
+        let partition_queue = &self.queue.partition_queues[id];
         let reason = partition_queue.restart;
         if reason == Restart::None
             || partition_queue.in_flight > 0
@@ -204,10 +202,10 @@ impl Producer {
             // A failure hands the finished batches behind it on to the reports.
             next = core::iter::successors(Some(batch), |&id| InOrder::after(batches, id))
                 .skip(1)
-                .find(|&later| batches[later as usize].is_waiting());
+                .find(|&later| batches[later].is_waiting());
             self.take_sequence_back(batch, reason);
         }
-        let partition_queue = &mut self.queue.partition_queues[id as usize];
+        let partition_queue = &mut self.queue.partition_queues[id];
         partition_queue.restart = Restart::None;
         partition_queue.lost_probes = 0;
         partition_queue.is_confirmed = false;
@@ -230,8 +228,7 @@ impl Producer {
     /// recognised or refused as it is, or its first piece is taken or refused.
     fn can_settle_doubt(&self, id: PartitionQueueId) -> bool {
         let batches = &self.queue.batches;
-        let mut all =
-            self.queue.partition_queues[id as usize].batches.iter(batches).map(|id| &batches[id as usize]);
+        let mut all = self.queue.partition_queues[id].batches.iter(batches).map(|id| &batches[id]);
         let Some(first) = all.next().filter(|first| first.sequence.is_some()) else { return false };
         let is_probe = first.is_unsendable() || first.probe != Probe::No;
         first.is_in_doubt() || (is_probe && all.any(|later| later.is_waiting() && later.is_in_doubt()))
@@ -239,7 +236,7 @@ impl Producer {
 
     /// Frees a waiting batch to be numbered again, or fails it if that could repeat or reorder it.
     fn take_sequence_back(&mut self, id: BatchId, reason: Restart) {
-        let batch = &mut self.queue.batches[id as usize];
+        let batch = &mut self.queue.batches[id];
         if batch.sequence.is_none() {
             return;
         }
@@ -293,7 +290,7 @@ mod tests {
                 .partition_queues
                 .iter()
                 .position(|partition_queue| partition_queue.partition == 0)
-                .unwrap();
+                .unwrap() as u32;
             producer.core.queue.partition_queues[partition_queue].producer_sequence.sequence =
                 i32::MAX - room;
             send(&mut producer, 12);

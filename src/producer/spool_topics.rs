@@ -61,6 +61,6 @@ impl Producer {
     }
 
     fn holds_borrowed(&self, id: TopicId) -> bool {
-        self.topics[id.index()].is_borrowed && !self.cluster.topics[id].is_retired
+        self.topics[id].is_borrowed && !self.cluster.topics[id].is_retired
     }
 }

@@ -45,7 +45,7 @@ impl Producer {
             self.release_oldest_topic()?;
         }
         let topic = self.add_topic(name)?;
-        self.topics[usize::from(topic.index)].is_borrowed = false;
+        self.topics[TopicId(topic.index)].is_borrowed = false;
         Ok(topic)
     }
 
@@ -91,7 +91,7 @@ impl Producer {
             None => self.topics.push(queue),
         }
         self.queue.usage.touch(id);
-        Ok(Topic { index: id.0, generation: self.topics[id.index()].generation })
+        Ok(Topic { index: id.0, generation: self.topics[id].generation })
     }
 
     /// What is assumed of a topic that has refused nothing yet.
@@ -117,14 +117,13 @@ impl Producer {
     pub(super) fn release_oldest_topic(&mut self) -> Result<(), Error> {
         let usage = &self.queue.usage;
         let idle = self.cluster.topics.ids().filter(|&id| usage.is_idle(id));
-        let Some(oldest) = idle.min_by_key(|&id| (!self.topics[id.index()].is_borrowed, usage.used_at(id)))
-        else {
+        let Some(oldest) = idle.min_by_key(|&id| (!self.topics[id].is_borrowed, usage.used_at(id))) else {
             self.end_linger();
             let full =
                 Error::from(ErrorKind::TableFull { table: "topics", max: self.settings.plan.topics as u32 });
             return Err(full.with_detail("or poll until one of them has no records queued"));
         };
-        self.has_released_handles |= !self.topics[oldest.index()].is_borrowed;
+        self.has_released_handles |= !self.topics[oldest].is_borrowed;
         self.release_topic(oldest);
         Ok(())
     }
@@ -162,13 +161,13 @@ impl Producer {
     fn clear_partition_queues(&mut self, topic: TopicId) {
         self.end_run();
         for &slot in self.cluster.topics[topic].all_slots() {
-            let partition_queue = &mut self.queue.partition_queues[self.settings.plan.topics + slot as usize];
-            for leader in &mut self.leaders {
+            let partition_queue = &mut self.queue.partition_queues[self.settings.plan.topics as u32 + slot];
+            for leader in self.leaders.iter_mut() {
                 leader.producer_id.pass_epoch_of(partition_queue.producer_sequence);
             }
             partition_queue.reassign(topic, -1);
         }
-        self.topics[topic.index()].sticky = -1;
+        self.topics[topic].sticky = -1;
     }
 
     /// Has the next metadata request name the topics that have records, if it is not for certain ones.
@@ -198,7 +197,7 @@ impl Producer {
             }
         }
         if is_recreated {
-            self.topics[topic.index()] = self.topic_queue(topic);
+            self.topics[topic] = self.topic_queue(topic);
             let error = Error::from(ErrorKind::TopicRecreated).in_topic(&state.name);
             self.cluster.raise(Event::Error(error));
         }

@@ -134,7 +134,7 @@ impl Producer {
         // A broker that only waits for its turn is not failing, so the default timeout starts again.
         for leader in leaders {
             if self.cluster.connection(self.cluster.id_of(leader, Role::Control)).failure().is_none() {
-                self.leaders[leader.index()].stored_at = io.now;
+                self.leaders[leader].stored_at = io.now;
             }
         }
     }

@@ -1,8 +1,7 @@
 //! Which topics have batches, in what order the others were last used, and what became of their records.
 
-use alloc::vec::Vec;
-
 use crate::cluster::TopicId;
+use crate::table::Table;
 
 #[derive(Debug, Default, Clone, Copy)]
 struct Use {
@@ -14,7 +13,7 @@ struct Use {
 
 #[derive(Debug)]
 pub(super) struct Usage {
-    topics: Vec<Use>,
+    topics: Table<TopicId, Use>,
     /// Counts uses. A clock would give many topics the same time.
     now: u64,
 }
@@ -23,44 +22,44 @@ impl Usage {
     pub const TOPIC_COST_BYTES: usize = size_of::<Use>();
 
     pub fn new(topics: usize) -> Self {
-        Self { topics: alloc::vec![Use::default(); topics], now: 0 }
+        Self { topics: alloc::vec![Use::default(); topics].into(), now: 0 }
     }
 
     pub fn touch(&mut self, topic: TopicId) {
         self.now += 1;
-        self.topics[topic.index()].at = self.now;
+        self.topics[topic].at = self.now;
     }
 
     pub fn add_batch(&mut self, topic: TopicId) {
         self.touch(topic);
-        self.topics[topic.index()].batches += 1;
+        self.topics[topic].batches += 1;
     }
 
     /// A batch counts until its last report has been taken, because reports carry the topic's handle.
     pub fn remove_batch(&mut self, topic: TopicId) {
-        self.topics[topic.index()].batches -= 1;
+        self.topics[topic].batches -= 1;
     }
 
     pub fn count_outcomes(&mut self, topic: TopicId, stored: u32, failed: u32) {
-        self.topics[topic.index()].stored_records += u64::from(stored);
-        self.topics[topic.index()].failed_records += u64::from(failed);
+        self.topics[topic].stored_records += u64::from(stored);
+        self.topics[topic].failed_records += u64::from(failed);
     }
 
     /// How many of its records were stored, and how many failed.
     pub fn outcomes(&self, topic: TopicId) -> (u64, u64) {
-        (self.topics[topic.index()].stored_records, self.topics[topic.index()].failed_records)
+        (self.topics[topic].stored_records, self.topics[topic].failed_records)
     }
 
     /// Clears the place of an idle topic.
     pub fn forget(&mut self, topic: TopicId) {
-        self.topics[topic.index()] = Use::default();
+        self.topics[topic] = Use::default();
     }
 
     pub fn is_idle(&self, topic: TopicId) -> bool {
-        self.topics[topic.index()].batches == 0
+        self.topics[topic].batches == 0
     }
 
     pub fn used_at(&self, topic: TopicId) -> u64 {
-        self.topics[topic.index()].at
+        self.topics[topic].at
     }
 }

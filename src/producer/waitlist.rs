@@ -1,6 +1,6 @@
 //! Partition queues that have batches and cannot send them yet.
 
-use super::partition_queue::{PartitionQueue, PartitionQueueId, PartitionQueueList};
+use super::partition_queue::{PartitionQueueId, PartitionQueueList, PartitionQueues};
 use crate::time::Instant;
 
 #[derive(Debug)]
@@ -24,13 +24,13 @@ impl Default for Waitlist {
 
 impl Waitlist {
     /// Sets a queue aside until `due`, or until [`hurry`](Self::hurry).
-    pub fn park(&mut self, queues: &mut [PartitionQueue], id: PartitionQueueId, due: Instant) {
+    pub fn park(&mut self, queues: &mut PartitionQueues, id: PartitionQueueId, due: Instant) {
         self.parked_until = self.parked_until.min(due);
         self.parked.push(queues, id);
     }
 
     /// Sets a queue aside until the next turn.
-    pub fn await_room(&mut self, queues: &mut [PartitionQueue], id: PartitionQueueId) {
+    pub fn await_room(&mut self, queues: &mut PartitionQueues, id: PartitionQueueId) {
         self.short_of_room.push(queues, id);
     }
 
@@ -40,7 +40,7 @@ impl Waitlist {
     }
 
     /// Moves the queues that are worth another look to `woken`.
-    pub fn release(&mut self, queues: &mut [PartitionQueue], woken: &mut PartitionQueueList, now: Instant) {
+    pub fn release(&mut self, queues: &mut PartitionQueues, woken: &mut PartitionQueueList, now: Instant) {
         if now >= self.parked_until {
             self.parked_until = Instant::NEVER;
             woken.take_all(queues, &mut self.parked);
@@ -63,15 +63,17 @@ mod tests {
 
     use super::*;
     use crate::cluster::TopicId;
+    use crate::producer::partition_queue::PartitionQueue;
 
     #[test]
     fn a_queue_comes_back_once_when_it_is_due_or_routes_change() {
-        let mut queues = [0, 1, 2].map(|partition| PartitionQueue::new(TopicId(0), partition));
+        let mut queues =
+            Vec::from([0, 1, 2].map(|partition| PartitionQueue::new(TopicId(0), partition))).into();
         let mut waitlist = Waitlist::default();
         waitlist.park(&mut queues, 0, Instant::from_millis(50));
         waitlist.await_room(&mut queues, 0);
         waitlist.await_room(&mut queues, 1);
-        let release = |waitlist: &mut Waitlist, queues: &mut [_], now_ms| {
+        let release = |waitlist: &mut Waitlist, queues: &mut _, now_ms| {
             let mut woken = PartitionQueueList::default();
             waitlist.release(queues, &mut woken, Instant::from_millis(now_ms));
             Vec::from_iter(core::iter::from_fn(|| woken.pop(queues)))

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use pollka::{Config, Consumer, ProduceError, Producer, Record, Report};
 
-use crate::setup::{COOPERATIVE, EAGER, MODERN, TIMEOUT_MS, config, until};
+use crate::setup::{COOPERATIVE, EAGER, KIP_848, TIMEOUT_MS, config, until};
 use crate::support::{Cluster, Group, Properties};
 
 const RECORDS: u32 = 1_000_000;
@@ -22,7 +22,8 @@ fn churn_and_a_killed_coordinator_lose_nothing_and_clean_exits_repeat_nothing() 
     let cluster = Cluster::faults();
     let topic = cluster.topic_with("churn", PARTITIONS as i32, 3, &[("min.insync.replicas", "2")]);
     let coordinator = Group::of(&topic).coordinator();
-    let cases = [(EAGER, false), (COOPERATIVE, false), (MODERN, false), (COOPERATIVE, true), (MODERN, true)];
+    let cases =
+        [(EAGER, false), (COOPERATIVE, false), (KIP_848, false), (COOPERATIVE, true), (KIP_848, true)];
     let mut crews = cases.map(|(style, are_killed)| {
         let mut groups = std::iter::repeat_with(|| Group::of(&topic));
         Crew::new(&groups.find(|group| group.coordinator() == coordinator).unwrap(), style, are_killed)

@@ -107,7 +107,7 @@ fn closing_with_a_heartbeat_unanswered_still_commits_and_then_leaves() {
     let group = Group::of(&mock.topic);
     fill(&mock.topic, 1, 2);
     let settings = [("auto.commit.interval.ms", "600000"), ("socket.timeout.ms", "3000")];
-    let mut member = Member::join(&group, &[MODERN, &settings]);
+    let mut member = Member::join(&group, &[KIP_848, &settings]);
     member.read_until(2);
     let before = mock.server.with(|cluster| {
         cluster.inject(Api::ConsumerGroupHeartbeat, Fault::Hang);

@@ -76,7 +76,7 @@ fn a_member_with_nothing_to_read_is_told_why() {
 #[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_member_that_waits_for_a_handover_is_not_told_that_the_group_is_too_large() {
     // What the first holds of another topic says nothing about this one.
-    each([(COOPERATIVE, 1), (COOPERATIVE, 2), (MODERN, 1)], |(style, topic_count)| {
+    each([(COOPERATIVE, 1), (COOPERATIVE, 2), (KIP_848, 1)], |(style, topic_count)| {
         let topic = Cluster::main().topic_with("waiting", 2, 1, &[]);
         let other = Cluster::main().topic_with("aside", 1, 1, &[]);
         let group = Group::of(&topic);

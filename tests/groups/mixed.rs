@@ -1,7 +1,7 @@
 //! Groups that pollka shares with Java and librdkafka.
 
 use crate::member::Member;
-use crate::setup::{MODERN, each, fill, until};
+use crate::setup::{KIP_848, each, fill, until};
 use crate::support::members::{self, Java, Process, SharedView, View};
 use crate::support::{Cluster, Group};
 
@@ -69,7 +69,7 @@ impl Mix<'_> {
         });
         let mut settings = match strategy {
             Some(name) => vec![("partition.assignment.strategy", name), ("heartbeat.interval.ms", "1000")],
-            None => MODERN.to_vec(),
+            None => KIP_848.to_vec(),
         };
         settings.push(("auto.offset.reset", "earliest"));
         match client {

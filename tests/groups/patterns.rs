@@ -60,7 +60,7 @@ fn await_assignment(consumer: &mut Consumer, topics: &[&Topic]) {
 #[test]
 #[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn topics_are_picked_up_as_they_appear_and_their_places_freed_as_they_go() {
-    each([("main", EAGER), ("main", COOPERATIVE), ("main", MODERN), ("old", EAGER)], |(cluster, style)| {
+    each([("main", EAGER), ("main", COOPERATIVE), ("main", KIP_848), ("old", EAGER)], |(cluster, style)| {
         let family = Family::on(cluster);
         let (first, _unmatched) = (family.add(".first", 1), family.add("-other", 1));
         let group = Group::of(&first);
@@ -81,12 +81,28 @@ fn topics_are_picked_up_as_they_appear_and_their_places_freed_as_they_go() {
 
 #[test]
 #[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
+fn a_topic_that_takes_a_deleted_ones_place_is_no_error_and_the_deleted_one_is_not_created_again() {
+    each([EAGER, KIP_848], |style| {
+        let family = Family::on("auto");
+        let first = family.add(".first", 1);
+        let tight: Properties = &[("memory.max.topics", "1"), ("allow.auto.create.topics", "true")];
+        let mut consumer = subscriber(&Group::of(&first), &[&family.pattern()], &[style, OFTEN, tight]);
+        expect_record(&mut consumer, &first);
+        first.delete();
+        let second = family.add(".second", 1);
+        expect_record(&mut consumer, &second);
+        assert!(!first.exists());
+    });
+}
+
+#[test]
+#[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn under_kip_848_the_broker_finds_new_topics_and_forgets_a_pattern_that_is_replaced() {
     let family = Family::on("main");
     let named = family.add("-named", 1);
     // The member's own next listing is an hour away.
     let rarely: Properties = &[("metadata.max.age.ms", "3600000")];
-    let mut consumer = subscriber(&Group::of(&named), &[&family.pattern()], &[MODERN, rarely]);
+    let mut consumer = subscriber(&Group::of(&named), &[&family.pattern()], &[KIP_848, rarely]);
     until("the member has joined", || consumer.poll(10).unwrap().is_none() && consumer.member_id().is_some());
     let says_so =
         |event| matches!(event, Event::Error(error) if error.to_string().contains("no topic matches"));
@@ -106,12 +122,12 @@ fn under_kip_848_the_broker_finds_new_topics_and_forgets_a_pattern_that_is_repla
 #[cfg_attr(not(feature = "kafka-tests"), ignore = "needs scripts/test")]
 fn a_pattern_shares_its_topics_with_kcat_and_java() {
     let java = Java::start(Cluster::main());
-    each([EAGER, MODERN], |style| {
+    each([EAGER, KIP_848], |style| {
         let family = Family::on("main");
         let topics = [family.add(".a", 2), family.add(".b", 2)];
         let (group, _unmatched) = (Group::of(&topics[0]), family.add("-other", 2));
         let mut consumer = subscriber(&group, &[&family.pattern()], &[style]);
-        let (_kcat, view) = if style == MODERN {
+        let (_kcat, view) = if style == KIP_848 {
             (None, java.join_on(&group, &[topics[0].name(), topics[1].name()], style))
         } else {
             let (process, view) = members::kcat_on(&group, &[&family.pattern()], style);

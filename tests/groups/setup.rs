@@ -11,9 +11,9 @@ pub const TIMEOUT_MS: u32 = 120_000;
 
 pub const EAGER: Properties = &[("partition.assignment.strategy", "range")];
 pub const COOPERATIVE: Properties = &[("partition.assignment.strategy", "cooperative-sticky")];
-pub const MODERN: Properties = &[("group.protocol", "consumer")];
-pub const BOTH_PROTOCOLS: [Properties; 2] = [EAGER, MODERN];
-pub const EVERY_STYLE: [Properties; 3] = [EAGER, COOPERATIVE, MODERN];
+pub const KIP_848: Properties = &[("group.protocol", "consumer")];
+pub const BOTH_PROTOCOLS: [Properties; 2] = [EAGER, KIP_848];
+pub const EVERY_STYLE: [Properties; 3] = [EAGER, COOPERATIVE, KIP_848];
 
 pub const MANUAL: Properties = &[("enable.auto.commit", "false")];
 

@@ -27,15 +27,15 @@ fn a_slow_handler_keeps_its_partition_and_commits_within_one_large_batch() {
     // The handler's time for each record, from an offset on.
     let cases = [
         (EAGER, "none", 10, 0),
-        (MODERN, "lz4", 100, 0),
+        (KIP_848, "lz4", 100, 0),
         (COOPERATIVE, "zstd", 100, 2_000),
-        (MODERN, "none", 10, 2_000),
+        (KIP_848, "none", 10, 2_000),
     ];
     each(cases, |(style, codec, record_ms, slow_from)| {
         let topic = topic_with_one_batch(codec, 5_000);
         let group = Group::of(&topic);
         // Under KIP-848 the broker has heartbeats sent every five seconds.
-        let session = if style == MODERN { &[("session.timeout.ms", "12000")] } else { SHORT_SESSION };
+        let session = if style == KIP_848 { &[("session.timeout.ms", "12000")] } else { SHORT_SESSION };
         let mut consumer = Member::join(&group, &[style, session]).consumer;
         let (mut next, goal) = (0, slow_from + 8_000 / record_ms);
         while next < goal {

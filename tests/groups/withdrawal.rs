@@ -82,7 +82,7 @@ fn a_member_that_is_given_more_than_it_can_hold_leaves() {
         let topic = Cluster::auto().topic("too-many", 12);
         let group = Group::of(&topic);
         let (name, value) = style[0];
-        let value = if style == MODERN { value } else { members::java_assignor(value) };
+        let value = if style == KIP_848 { value } else { members::java_assignor(value) };
         let other = java.join(&group, &[(name, value), ("allow.auto.create.topics", "false")]);
         until("the other has everything", || owned(&other) == 12);
         let mut small = Member::join(&group, &[style, SHORT_SESSION, &[("memory.max.partitions", "4")]]);

@@ -56,6 +56,24 @@ fn a_refusal_ends_its_call_at_once_and_a_cancelled_call_leaves_the_next_its_own_
 }
 
 #[test]
+fn a_wait_that_runs_out_says_what_the_broker_still_shows() {
+    let (_server, mut admin) = start();
+    admin.wait_for_topic("t", 6, MS).unwrap();
+    let error = admin.wait_for_topic("t", 7, 2_000).unwrap_err();
+    assert!(error.timed_out() && error.kind() == ErrorKind::UnknownPartition { count: 6 }, "{error}");
+    let error = admin.wait_for_deletion("t", 2_000).unwrap_err();
+    assert!(error.timed_out() && error.to_string().contains("still shows it"), "{error}");
+}
+
+#[test]
+fn calls_reach_brokers_that_have_no_place_in_the_table() {
+    let (server, _) = start();
+    let mut admin = Admin::new(Config::new(&server.bootstrap()).max_brokers(1)).unwrap();
+    assert!((0..3).all(|partition| admin.watermarks("t", partition, MS).is_ok()));
+    admin.grow_topic("t", 7, MS).unwrap();
+}
+
+#[test]
 fn each_partition_of_a_commit_has_its_own_result() {
     let (server, _) = start();
     let mut consumer = Consumer::new(Config::new(&server.bootstrap()).group_id("g")).unwrap();

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use crate::commands::{against, pollka};
 use crate::running::{Finished, eventually, run};
+use crate::support::secure::{Listener, PASSWORD};
 use crate::support::{Cluster, unique_name};
 use crate::test_group::Group;
 
@@ -70,6 +71,30 @@ fn acls_are_created_listed_and_deleted_with_the_same_flags() {
     eventually("it is gone", || listed() == json!([]));
     say(cluster, &format!("acl delete {rules}")).fails(1, "no such ACL");
     say(Cluster::main(), "acl list").fails(1, "uthorizer");
+}
+
+#[test]
+fn a_refusal_names_the_operation_whose_acl_then_lets_the_command_through() {
+    let (cluster, group) = (Cluster::secure(), unique_name("cli-forbidden"));
+    let topic = cluster.topic("cli-forbidden", 1);
+    let name = topic.name();
+    say(cluster, &format!("group reset --create -G {group} -t {name} -o beginning")).ok();
+    let login = format!(
+        "-b {} -X security.protocol=sasl_plaintext -X sasl.mechanism=PLAIN -X sasl.username=guest -X sasl.password={PASSWORD}",
+        Listener::Sasl.address()
+    );
+    for (command, resource, needed, operation) in [
+        ("topic alter --delete-config segment.ms", format!("-t {name}"), "AlterConfigs", "alter-configs"),
+        ("topic grow --partitions 2", format!("-t {name}"), "Alter", "alter"),
+        ("topic describe", format!("-t {name}"), "DescribeConfigs", "describe-configs"),
+        ("group delete", format!("-G {group}"), "Delete", "delete"),
+    ] {
+        let attempt =
+            || run(pollka(&format!("{command} {resource} {login}").split(' ').collect::<Vec<_>>()), "");
+        attempt().fails(1, &format!("this call needs {needed}"));
+        say(cluster, &format!("acl create --principal User:guest --operation {operation} {resource}")).ok();
+        eventually("it is allowed", || attempt().code == Some(0));
+    }
 }
 
 /// Relays a broker. A request is taken to follow from every reply that came before it, on any connection.

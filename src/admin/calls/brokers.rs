@@ -5,7 +5,7 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use super::metadata::{BrokerInfo, Describe, MetadataReply, TopicInfo};
-use crate::admin::question::{Body, Draft, Question, Target};
+use crate::admin::question::{Body, Draft, Question, Target, is_retriable};
 use crate::admin::{Results, Step};
 use crate::cluster::check_topic_name;
 use crate::error::{Error, ErrorCode, ErrorKind};
@@ -20,17 +20,21 @@ pub(crate) enum Goal {
 }
 
 impl Goal {
-    /// What a broker's view still lacks. A retriable cause has the broker asked again.
-    fn lack(self, topic: &TopicInfo) -> Option<ErrorKind> {
+    /// Fails with what a broker's view still lacks.
+    fn check(self, topic: &TopicInfo) -> Result<(), Error> {
+        let count = topic.partitions.len() as u32;
         match (self, topic.error) {
-            (Self::Deleted, Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)) => None,
-            (_, Some(code)) => Some(ErrorKind::Broker(code)),
-            (Self::Deleted, None) => Some(ErrorKind::NoAnswer),
-            (Self::Partitions(count), None) => {
-                let is_led = topic.partitions.len() >= count as usize
-                    && topic.partitions.iter().all(|partition| partition.leader.is_some());
-                (!is_led).then_some(ErrorKind::Broker(ErrorCode::LEADER_NOT_AVAILABLE))
+            (Self::Deleted, Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)) => Ok(()),
+            (_, Some(code)) => Err(ErrorKind::Broker(code).into()),
+            (Self::Deleted, None) => Err(Error::from(ErrorKind::Broker(ErrorCode::TOPIC_ALREADY_EXISTS))
+                .with_detail("this broker still shows it, or a client has created it again")),
+            (Self::Partitions(wanted), None) if count < wanted => {
+                Err(ErrorKind::UnknownPartition { count }.into())
             }
+            (Self::Partitions(_), None) if topic.partitions.iter().all(|info| info.leader.is_some()) => {
+                Ok(())
+            }
+            (Self::Partitions(_), None) => Err(ErrorKind::NoLeader.into()),
         }
     }
 }
@@ -79,12 +83,19 @@ impl Question for Look {
     }
 
     fn answer(&self, reply: &mut MetadataReply, _: usize) -> Result<BrokerInfo, Error> {
-        if let Some((_, goal)) = &self.topic
-            && let Some(lack) = goal.lack(reply.take().topics.first().ok_or(ErrorKind::NoAnswer)?)
-        {
-            return Err(lack.into());
+        if let Some((_, goal)) = &self.topic {
+            goal.check(reply.take().topics.first().ok_or(ErrorKind::NoAnswer)?)?;
         }
         Ok(self.broker.clone())
+    }
+
+    /// A view that has not caught up is asked for again.
+    fn is_retriable(error: &Error) -> bool {
+        let is_behind = matches!(
+            error.kind(),
+            ErrorKind::UnknownPartition { .. } | ErrorKind::Broker(ErrorCode::TOPIC_ALREADY_EXISTS)
+        );
+        is_behind || is_retriable(error)
     }
 
     fn locate(&self, error: Error) -> Error {

@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 use super::groups::check_group_id;
 use super::offsets::{Partition, PartitionsReply};
 use crate::admin::question::{
-    Body, Draft, Ending, Question, Reply, Target, explained_verdict, invalid, verdict,
+    Body, Draft, Ending, Question, Reply, Target, check_length, invalid, partition_verdict, verdict,
 };
 use crate::admin::{Results, Step};
 use crate::cluster::check_topic_name;
@@ -121,7 +121,7 @@ impl Question for Commit {
 
     fn check(&self) -> Result<(), Error> {
         check_topic_name(&self.partition.topic)?;
-        crate::admin::question::check_length("commit metadata", &self.metadata)?;
+        check_length("commit metadata", &self.metadata)?;
         if self.partition.number < 0 || self.offset < 0 {
             return Err(invalid("a partition or an offset is negative"));
         }
@@ -134,6 +134,10 @@ impl Question for Commit {
 
     fn target(&self) -> Target<'_> {
         Target::Coordinator(&self.group)
+    }
+
+    fn conflicts_with(&self, other: &Self) -> bool {
+        self.partition == other.partition
     }
 
     fn body(draft: Draft<'_, Self>) -> Result<Body<'_>, Error> {
@@ -150,7 +154,7 @@ impl Question for Commit {
             Some(ErrorCode::UNKNOWN_MEMBER_ID | ErrorCode::REBALANCE_IN_PROGRESS) => {
                 Err(ErrorKind::Group(GroupError::HasMembers).into())
             }
-            code => explained_verdict(code, ""),
+            code => partition_verdict(code, ""),
         }
     }
 

@@ -13,7 +13,7 @@ use kafka_protocol::messages::{
 use super::{Decoded, by_topic, encode, outcome, text};
 use crate::admin::calls::groups::check_group_id;
 use crate::admin::calls::offsets::Partition;
-use crate::admin::question::{Body, Draft, LEFT_OUT, Question, Target};
+use crate::admin::question::{Body, Draft, LEFT_OUT, Question, Target, partition_verdict};
 use crate::admin::{Results, Step};
 use crate::cluster::check_topic_name;
 use crate::error::Error;
@@ -116,7 +116,7 @@ impl Question for DeleteOffset {
         let mut results = topics.flat_map(|topic| &topic.partitions);
         let result =
             results.find(|result| result.partition_index == self.partition.number).ok_or(LEFT_OUT)?;
-        outcome(result.error_code, &None)
+        partition_verdict(super::code(result.error_code), "")
     }
 
     fn locate(&self, error: Error) -> Error {

@@ -8,7 +8,9 @@ use kafka_protocol::messages::{
 
 use super::{Decoded, by_topic, code, encode, outcome};
 use crate::admin::calls::offsets::Partition;
-use crate::admin::question::{Body, Draft, LEFT_OUT, Question, Target, invalid, is_retriable, verdict};
+use crate::admin::question::{
+    Body, Draft, LEFT_OUT, Question, Target, invalid, is_retriable, partition_verdict, verdict,
+};
 use crate::admin::{Results, Step};
 use crate::cluster::check_topic_name;
 use crate::error::{Error, ErrorCode, ErrorKind};
@@ -143,7 +145,8 @@ impl Question for Elect {
         if code(result.error_code) == Some(ErrorCode::ELECTION_NOT_NEEDED) {
             return Ok(false);
         }
-        outcome(result.error_code, &result.error_message).map(|()| true)
+        partition_verdict(code(result.error_code), result.error_message.as_deref().unwrap_or(""))
+            .map(|()| true)
     }
 
     /// That no replica can be elected is the election's result.

@@ -68,6 +68,8 @@ impl Consumer {
                 pattern.as_ref().is_some_and(|new| new.matches(&c.cluster.topics[*topic].name))
             };
             let kept = group.subscription.topics().iter().copied().filter(is_kept).collect();
+            // A request for a matched topic that has just been deleted would create it again.
+            c.cluster.suspend_topic_creation(pattern.is_some());
             if group.subscription.replace(named, pattern) {
                 group.subscription.set_matches(kept, false);
                 log::debug!("group {}: subscribed to {names:?} and {patterns:?}", group.identity.group);

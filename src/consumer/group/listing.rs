@@ -34,7 +34,8 @@ pub(super) struct Listing {
 #[derive(Default)]
 struct Matches {
     topics: Vec<TopicId>,
-    /// Why a topic that matches was left out.
+    /// How many that match were left out, and why the first was.
+    left_out: usize,
     failure: Option<Error>,
     /// The subscription has changed since the request.
     is_outdated: bool,
@@ -117,7 +118,10 @@ impl Group {
         match c.cluster.topic(&name) {
             Ok(topic) if reply.topics.contains(&topic) => {}
             Ok(topic) => reply.topics.push(topic),
-            Err(error) => _ = reply.failure.get_or_insert_with(|| error.in_topic(&(*name).into())),
+            Err(error) => {
+                reply.left_out += 1;
+                reply.failure.get_or_insert_with(|| error.in_topic(&(*name).into()));
+            }
         }
     }
 
@@ -135,7 +139,12 @@ impl Group {
             let count = self.subscription.topics().len();
             log::debug!("group {}: the subscription now has {count} topics", self.identity.group);
         }
-        self.report_matches(c, reply.failure);
+        // Topics that no longer match keep their places until they are revoked, and the next listing has those.
+        let will_fit =
+            is_incomplete && self.subscription.topics().len() + reply.left_out <= c.settings.plan.topics;
+        if !will_fit {
+            self.report_matches(c, reply.failure);
+        }
         has_changed
     }
 

@@ -17,6 +17,15 @@ pub(super) fn is_pattern(name: &str) -> bool {
     name.starts_with('^')
 }
 
+/// Whether a pattern keeps to the syntax that means the same to a broker's RE2: no flag but `i`, and no escape
+/// but those of a topic name's punctuation and the usual classes.
+fn is_plain(pattern: &str) -> bool {
+    let has_usual_flags =
+        pattern.split("(?").skip(1).all(|rest| [":", "i)", "i:"].iter().any(|flag| rest.starts_with(flag)));
+    has_usual_flags
+        && pattern.split('\\').skip(1).all(|rest| rest.starts_with(|next| ".-_dDwW".contains(next)))
+}
+
 /// One or more patterns, of which any may match.
 pub(super) struct Pattern {
     /// The patterns as they were given, with `|` between them.
@@ -43,7 +52,9 @@ impl Pattern {
         let regexes = patterns.iter().map(|pattern| compile(pattern)).collect::<Result<_, _>>()?;
         let mut pattern = Self { text: patterns.join("|"), regexes, excluded_suffix, broker_regex: None };
         // RE2 has no way to leave names out.
-        if excluded_suffix.is_none() && !INTERNAL_TOPICS.iter().any(|name| pattern.finds(name)) {
+        let has_exclusions =
+            excluded_suffix.is_some() || INTERNAL_TOPICS.iter().any(|name| pattern.finds(name));
+        if !has_exclusions && is_plain(&pattern.text) {
             pattern.broker_regex = Some(broker_regex);
         }
         Ok(Some(pattern))
@@ -133,6 +144,14 @@ mod tests {
         let jobs = Pattern::new(&["^jobs"], Some("-failed")).unwrap().unwrap();
         assert!(jobs.matches("jobs-eu") && !jobs.matches("jobs-eu-failed"));
         assert_eq!(jobs.broker_regex(), None);
+    }
+
+    #[test]
+    fn syntax_that_a_broker_reads_in_another_way_is_not_sent_to_it() {
+        assert!(pattern(&[r"^(?:a|b)\.\d+"]).broker_regex().is_some());
+        for text in [r"^\<ab", "^(?x) a b", r"^\b{start}ab"] {
+            assert!(pattern(&[text]).matches("ab") && pattern(&[text]).broker_regex().is_none(), "{text}");
+        }
     }
 
     #[test]
