@@ -155,6 +155,8 @@ impl Reader {
                 assigned.phase = Phase::Validating;
             }
             self.assignment.rewind(index);
+            // A reply that waits for room for this partition's records can now skip them.
+            self.cluster.wake();
         }
         let assigned = &mut self.assignment.partitions[index];
         let is_stopped = assigned.is_paused || assigned.is_halted || assigned.is_revoked;
