@@ -138,9 +138,12 @@ impl Producer {
     }
 
     /// Takes the acknowledgement of a probe that the broker may have taken for a repeat of an earlier one.
-    /// Either way it has nothing later, so only this one stays in doubt.
     fn settle_lookalike(&mut self, queue_id: PartitionQueueId, id: BatchId) {
-        self.queue.clear_doubts(queue_id);
+        // After an earlier probe it has nothing later either way. But at a gap, the earlier one may be the batch
+        // that was refused, and an attempt before that may have stored those behind it too.
+        if !self.queue.batches[id].is_at_gap {
+            self.queue.clear_doubts(queue_id);
+        }
         self.queue.partition_queues[queue_id].restart(Restart::NextEpoch);
         self.queue.batches[id].may_have_copy = true;
         self.queue.fail(id, ErrorKind::Broker(ErrorCode::DUPLICATE_SEQUENCE_NUMBER));

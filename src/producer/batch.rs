@@ -97,6 +97,8 @@ pub(super) struct Batch {
     pub gap: Option<Gap>,
     /// It is in flight behind a batch that the broker has found out of order, so it cannot be stored.
     pub is_behind_gap: bool,
+    /// It is a probe that has taken the first sequence of its gap.
+    pub is_at_gap: bool,
     /// How many connections have ended while it may still have been crossing the link.
     pub outlasted: u8,
     /// A later batch was stored, so this one is either stored before it or must fail.
@@ -136,6 +138,7 @@ impl Batch {
             is_lost_probe: false,
             gap: None,
             is_behind_gap: false,
+            is_at_gap: false,
             outlasted: 0,
             is_overtaken: false,
             links: [[NONE; 2]; 3],
@@ -172,6 +175,7 @@ impl Batch {
         self.may_have_copy = source.may_have_copy;
         self.probe = source.probe;
         self.gap = source.gap;
+        self.is_at_gap = source.is_at_gap;
         // A refusal of the whole is not held against the pieces.
         self.attempts = if source.piece_bytes > 0 { 0 } else { source.attempts };
     }

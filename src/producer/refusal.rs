@@ -238,6 +238,7 @@ impl Producer {
             // start of the gap it is taken only in the second case.
             batch.sequence = Some(gap.from);
             batch.gap = None;
+            batch.is_at_gap = true;
             batch.attempts -= 1;
             partition_queue.lost_probes |= gap.counts.get();
             return self.queue.wake(queue_id);

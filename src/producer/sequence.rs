@@ -253,6 +253,7 @@ impl Producer {
                 batch.probe = Probe::No;
                 batch.is_lost_probe = false;
                 batch.gap = None;
+                batch.is_at_gap = false;
                 return;
             }
             Restart::Recreated => ErrorKind::TopicRecreated,

@@ -116,6 +116,15 @@ fn nothing_is_lost_repeated_or_reordered() {
     );
 }
 
+/// Seeds past those of CI that have each shown a fault.
+#[test]
+fn rare_faults_stay_fixed() {
+    // A fetch reply went on waiting for room after its partition's leader had changed.
+    run(20_925);
+    // A probe at a gap was taken for a repeat of the refused batch, and the record behind it was stored twice.
+    run(43_742);
+}
+
 #[test]
 fn a_seed_replays_exactly() {
     for seed in (0..10).filter(|_| std::env::var_os("SEEDS").is_none()) {

@@ -84,9 +84,10 @@ fn a_refusal_names_the_operation_whose_acl_then_lets_the_command_through() {
         Listener::Sasl.address()
     );
     for (command, resource, needed, operation) in [
-        ("topic alter --delete-config segment.ms", format!("-t {name}"), "AlterConfigs", "alter-configs"),
+        // Alter implies Describe, and AlterConfigs implies DescribeConfigs, so the order matters.
         ("topic grow --partitions 2", format!("-t {name}"), "Alter", "alter"),
         ("topic describe", format!("-t {name}"), "DescribeConfigs", "describe-configs"),
+        ("topic alter --delete-config segment.ms", format!("-t {name}"), "AlterConfigs", "alter-configs"),
         ("group delete", format!("-G {group}"), "Delete", "delete"),
     ] {
         let attempt =
