@@ -168,10 +168,10 @@ impl Producer {
             return self.fail_sent(id, kind);
         }
         // A spool has no timeout to end a refusal that lasts, and each attempt costs the link a batch.
-        let is_fatal = self.settings.has_spool
+        let is_stuck = self.settings.has_spool
             && partition_queue.failures >= STUCK_FAILURES
             && matches!(kind, ErrorKind::Broker(_));
-        let backoff = if is_fatal {
+        let backoff = if is_stuck {
             Backoff { max_ms: HOLD_BACKOFF.max_ms, ..self.settings.backoff }
         } else {
             self.settings.backoff

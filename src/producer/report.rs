@@ -98,13 +98,8 @@ impl Producer {
         while let Some(id) = self.queue.reports.first() {
             let batch = &mut self.queue.batches[id];
             let partition_queue = &self.queue.partition_queues[batch.partition_queue];
-            let (topic, partition) = (
-                Topic {
-                    index: partition_queue.topic.0,
-                    generation: self.topics[partition_queue.topic].generation,
-                },
-                partition_queue.partition,
-            );
+            let topic = self.topics[partition_queue.topic].handle(partition_queue.topic);
+            let partition = partition_queue.partition;
             // All but a stored batch's last report need nothing but counting.
             if let (State::Done(Fate::Stored(next)), true) = (&mut batch.state, batch.records.is_empty()) {
                 while batch.count > 1 {
@@ -131,13 +126,8 @@ impl Producer {
         let id = self.queue.reports.first()?;
         let batch = &mut self.queue.batches[id];
         let partition_queue = &self.queue.partition_queues[batch.partition_queue];
-        let (topic, partition) = (
-            Topic {
-                index: partition_queue.topic.0,
-                generation: self.topics[partition_queue.topic].generation,
-            },
-            partition_queue.partition,
-        );
+        let topic = self.topics[partition_queue.topic].handle(partition_queue.topic);
+        let partition = partition_queue.partition;
         let token = batch.tokens.pop(&mut self.queue.pool);
         let outcome = match &mut batch.state {
             State::Done(Fate::Stored(next)) => Outcome::Stored { partition, offset: take_offset(next) },

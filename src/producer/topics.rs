@@ -32,6 +32,14 @@ pub(super) struct TopicQueue {
     pub lacks_idempotence: bool,
 }
 
+impl TopicQueue {
+    /// The handle of the topic that has this place, `id`, now.
+    #[inline]
+    pub fn handle(&self, id: TopicId) -> Topic {
+        Topic { index: id.0, generation: self.generation }
+    }
+}
+
 impl Producer {
     /// A handle to the topic called `name`. The topic need not exist yet.
     ///
@@ -91,7 +99,7 @@ impl Producer {
             None => self.topics.push(queue),
         }
         self.queue.usage.touch(id);
-        Ok(Topic { index: id.0, generation: self.topics[id].generation })
+        Ok(self.topics[id].handle(id))
     }
 
     /// What is assumed of a topic that has refused nothing yet.
