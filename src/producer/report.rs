@@ -181,9 +181,10 @@ impl Producer {
         batch.count -= 1;
         if batch.count == 0 {
             self.queue.free(id);
-            if self.waitlist.awaits_room() {
-                self.cluster.wake();
-            }
+        }
+        // Any report may free a block, not only a batch's last.
+        if self.waitlist.awaits_room() {
+            self.cluster.wake();
         }
     }
 }

@@ -123,6 +123,8 @@ fn rare_faults_stay_fixed() {
     run(20_925);
     // A probe at a gap was taken for a repeat of the refused batch, and the record behind it was stored twice.
     run(43_742);
+    // Reports of part of a batch made room for records that awaited it, and no turn was asked for.
+    run(70_098);
 }
 
 #[test]
