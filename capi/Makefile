@@ -9,7 +9,7 @@ OBJCOPY ?= objcopy
 # The Rust part. Name another to link what is already built.
 ARCHIVE ?= $(CARGO_TARGET_DIR)/release/libpollka_capi.a
 
-SYSTEM_LIBS = -lpthread -ldl -lm
+SYSTEM_LIBS = -lssl -lcrypto -lpthread -ldl -lm
 HEADERS = $(wildcard include/librdkafka/*.h)
 # The release of librdkafka whose interface this is.
 VERSION = 2.0.2

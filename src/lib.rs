@@ -23,7 +23,7 @@
 //!
 //! # A tour
 //!
-//! - [`Config`] holds every setting, by typed method or by librdkafka's property names. The
+//! - [`Config`] holds every setting, by typed method, by name, or from a file for kcat or Java. The
 //!   [`Plan`] shows how a client divided its budget.
 //! - [`Producer`] copies each [`Record`] into a fixed queue, and gives one [`Report`] for it. With
 //!   `spool.directory` set, records wait on disk and outlive outages and restarts.
@@ -37,7 +37,7 @@
 //!
 //! # Features
 //!
-//! All but `mock` are on by default. A build that lacks one names it when it meets the need.
+//! Those down to `spool` are on by default. A build that lacks one names it when it meets the need.
 //!
 //! | Feature | Adds |
 //! |---|---|
@@ -47,12 +47,18 @@
 //! | `admin` | `Admin`'s calls for configs, ACLs, users, elections, and deleting records and groups; needs `groups` and `std` |
 //! | `patterns` | Subscribing by a regular expression; needs `groups` and `std` |
 //! | `tls` | TLS by rustls, and the cryptography for SCRAM; needs `std` |
-//! | `sasl` | Logging in with PLAIN, SCRAM or OAUTHBEARER |
+//! | `keystores` | PKCS#12 and JKS files; needs `tls` |
+//! | `sasl` | Logging in with PLAIN, SCRAM, OAUTHBEARER or a [`SaslMechanism`] of your own |
 //! | `spool` | The producer's disk spool; needs `std` |
+//! | `openssl` | TLS by the system's OpenSSL, which verifies older kinds of certificate, and has CRLs and TPM keys |
+//! | `oidc` | Tokens from an OIDC endpoint |
+//! | `aws-msk-iam` | Tokens for Amazon MSK's IAM access control |
+//! | `kerberos` | Logging in with GSSAPI, by MIT's library, which is loaded when it is needed |
 //! | `mock` | A simulated cluster for tests, in memory or on loopback ports |
 
 #![no_std]
-#![forbid(unsafe_code)]
+// Only the calls into OpenSSL and GSSAPI need any.
+#![cfg_attr(not(any(feature = "kerberos", feature = "openssl")), forbid(unsafe_code))]
 #![warn(missing_docs)]
 
 extern crate alloc;
@@ -117,10 +123,14 @@ pub use crate::admin::{
     calls::offsets::OffsetSpec,
 };
 pub use crate::compression::{CodecError, Compression};
+#[cfg(all(feature = "sasl", feature = "std"))]
+pub use crate::config::OAuthToken;
 pub use crate::config::{
-    Acks, Assignor, Config, GroupProtocol, HostCheck, IsolationLevel, Mechanism, OffsetReset, Property,
-    Scope, SecurityProtocol, SpoolOverflow,
+    Acks, Assignor, Config, ConfigReader, GroupProtocol, HostCheck, IsolationLevel, Mechanism, OffsetReset,
+    Property, Scope, SecurityProtocol, SpoolOverflow, TlsBackend, TokenMethod, Treatment,
 };
+#[cfg(feature = "sasl")]
+pub use crate::config::{SaslExchange, SaslMechanism};
 pub use crate::consumer::{Batch, Offset, Records, Watermarks};
 #[cfg(feature = "groups")]
 pub use crate::consumer::{Rebalance, RebalanceKind};

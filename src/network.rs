@@ -1,5 +1,7 @@
 //! What the core asks of its host's network.
 
+use core::task::Waker;
+
 use crate::address::Address;
 use crate::error::Error;
 use crate::time::Instant;
@@ -14,6 +16,11 @@ pub trait Network {
     /// Whether these streams are TLS. If `security.protocol` asks for it and they are not, nothing is sent.
     fn is_encrypted(&self) -> bool {
         false
+    }
+
+    /// What has the host call `drive` again, for a login that waits. Without one, the core sets a timer.
+    fn waker(&self) -> Option<&Waker> {
+        None
     }
 
     /// Starts to look up `address` and connect to it. Failure may also be reported by a later call.

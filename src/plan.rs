@@ -61,7 +61,7 @@ impl Plan {
         settings.check()?;
         config.check_security()?;
         let budget_bytes = settings.memory.unwrap_or(default_bytes);
-        let undivided = Self::new(settings, budget_bytes);
+        let undivided = Self::new(config, budget_bytes);
         let trial_bytes = undivided.left_bytes();
         if let Some(divided) = divide(undivided)? {
             // The trial leaves out the fixed share, which the settings are already using.
@@ -72,14 +72,15 @@ impl Plan {
         while needed_bytes < i32::MAX as usize {
             needed_bytes =
                 (needed_bytes + needed_bytes / 32 + 1).next_multiple_of(1024).min(i32::MAX as usize);
-            if divide(Self::new(settings, needed_bytes))?.is_some() {
+            if divide(Self::new(config, needed_bytes))?.is_some() {
                 return Err(ErrorKind::BudgetTooSmall { needed_bytes }.into());
             }
         }
         Err(invalid("no budget can hold these limits: lower message.max.bytes or the memory.max settings"))
     }
 
-    fn new(settings: &Settings, budget_bytes: usize) -> Self {
+    fn new(config: &Config, budget_bytes: usize) -> Self {
+        let settings = &config.settings;
         let limit = |set: Option<u32>, default: usize| set.map_or(default, |set| set as usize);
         // Brokers that have no place take turns, so the smallest budgets keep their room for records.
         let brokers = (budget_bytes / 40_000).clamp(if budget_bytes > 64 << 10 { 6 } else { 5 }, 100);
@@ -92,7 +93,7 @@ impl Plan {
             partitions: 0,
             spare_routes: 0,
             sockets: 0,
-            login_bytes: settings.login_bytes(),
+            login_bytes: config.login_bytes(),
             client_id_bytes: settings.client_id().len(),
             max_id_bytes: 0,
             max_batch_bytes: 0,

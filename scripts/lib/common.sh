@@ -6,6 +6,8 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/pollka
 target=${CARGO_TARGET_DIR:-$root/target}
 librdkafka_version=2.14
 librdkafka_prefix=$cache/librdkafka-$librdkafka_version
+msk_signer_version=1.0.2
+msk_signer=$cache/msk-signer-$msk_signer_version
 
 # Progress goes to stderr, because callers capture stdout.
 say() { echo "${0##*/}: $*" >&2; }

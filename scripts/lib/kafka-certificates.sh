@@ -21,25 +21,68 @@ make_certificates() (
   openssl genpkey -algorithm RSA -pkeyopt rsa_keygen_bits:2048 -out client-rsa.key
   issue client-rsa ca ''
 
-  # OpenSSL 3.2 and later make version 1 only when asked.
-  version_1=-x509
-  [[ $(openssl req -help 2>&1) != *-x509v1* ]] || version_1=-x509v1
-  new_key v1
-  openssl req "$version_1" -config /dev/null -subj /CN=localhost -days 3650 -key v1.key \
-    -CA ca.pem -CAkey ca.key -out v1.pem
+  # Kinds that kcat and Java verify, each with a twin that has expired.
+  past=(-startdate 20010101000000Z -enddate 20020101000000Z)
+  issue cn-only-expired ca '' "${past[@]}"
+  extensions=none issue v1 ca ''
+  extensions=none issue v1-expired ca '' "${past[@]}"
+  authority self-signed localhost "$local_names"
+  extensions=authority issue self-signed-expired self-signed-expired "$local_names" -selfsign "${past[@]}"
+  for name in p521 p521-expired p521-ca; do
+    openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-521 -out "$name.key"
+  done
+  authority p521-ca
+  issue p521 ca "$local_names"
+  issue p521-expired ca "$local_names" "${past[@]}"
+  issue under-p521 p521-ca "$local_names"
+  issue under-p521-expired p521-ca "$local_names" "${past[@]}"
 
-  for store in broker cn-only v1; do cat "$store.key" "$store.pem" >"$store.keystore"; done
+  # Kinds that are too weak.
+  openssl genpkey -algorithm RSA -pkeyopt rsa_keygen_bits:1024 -out rsa1024.key
+  issue rsa1024 ca "$local_names"
+  issue sha1 ca "$local_names" -md sha1
+  openssl dsaparam -genkey 2048 | openssl pkey -out dsa.key
+  issue dsa ca "$local_names"
+
+  for name in broker cn-only v1 self-signed p521 under-p521 rsa1024 sha1 dsa; do
+    cat "$name.key" "$name.pem" >"$name.keystore"
+  done
+  revocations none.crl
+  revocations broker.crl broker
+  make_stores
 )
+
+# The CA and the client's identity as Java's tools store them.
+make_stores() {
+  local keytool=(keytool -J-XX:TieredStopAtLevel=1 -noprompt) type
+  for type in jks pkcs12; do
+    "${keytool[@]}" -importcert -file ca.pem -storetype "$type" -keystore "trust.$type" -storepass store-secret
+  done
+  openssl pkcs12 -export -in client.pem -inkey client.key -certfile ca.pem -name client -passout pass:store-secret \
+    -out client.pkcs12
+  "${keytool[@]}" -importkeystore -srckeystore client.pkcs12 -srcstorepass store-secret -srcalias client \
+    -destkeystore client.jks -deststoretype jks -deststorepass store-secret -destkeypass key-secret
+}
+
+# revocations FILE [NAME]: the CA's list, with that certificate on it.
+revocations() {
+  local issuer=(openssl ca -config issue.conf -name issuer -cert ca.pem -keyfile ca.key)
+  : >index
+  [[ -z ${2-} ]] || "${issuer[@]}" -revoke "$2.pem"
+  "${issuer[@]}" -gencrl -crldays 3650 -out "$1"
+}
 
 new_key() { [[ -f $1.key ]] || openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-256 -out "$1.key"; }
 
+# authority NAME [COMMON-NAME ALTERNATIVE-NAMES]
 authority() {
   new_key "$1"
-  openssl req -x509 -config /dev/null -subj "/CN=$1" -days 3650 -key "$1.key" -out "$1.pem" \
-    -addext basicConstraints=critical,CA:TRUE
+  openssl req -x509 -config /dev/null -subj "/CN=${2:-$1}" -days 3650 -key "$1.key" -out "$1.pem" \
+    -addext basicConstraints=critical,CA:TRUE ${3:+-addext "subjectAltName=$3"}
 }
 
 # issue NAME CA ALTERNATIVE-NAMES [OPTION...]: by `openssl ca`, which takes dates in every release.
+# With extensions=none it makes version 1, and with extensions=authority a CA's certificate.
 issue() {
   local name=$1 ca=$2 names=$3
   shift 3
@@ -53,13 +96,16 @@ rand_serial = yes
 default_md = sha256
 default_days = 3650
 policy = policy
-x509_extensions = extensions
 [policy]
 commonName = supplied
-[extensions]
+[leaf]
 basicConstraints = CA:FALSE
 ${names:+subjectAltName = $names}
+[authority]
+basicConstraints = CA:TRUE
+${names:+subjectAltName = $names}
 END
+  [[ ${extensions-} == none ]] || set -- -extensions "${extensions:-leaf}" "$@"
   openssl req -new -config /dev/null -subj /CN=localhost -key "$name.key" -out request
   openssl ca -batch -notext -config issue.conf -name issuer -cert "$ca.pem" -keyfile "$ca.key" \
     -in request -out "$name.pem" "$@"

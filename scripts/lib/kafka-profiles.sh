@@ -31,8 +31,8 @@ select_cluster() {
   state=$cache/clusters/$name
 }
 
-# A port is 19SNL: slot, node (0 is ZooKeeper) and listener. Listener 0 is plaintext, 9 is the
-# controller, and 1 to 8 are for TLS and SASL.
+# A port is 19SNL: slot, node (0 is ZooKeeper or the KDC) and listener. Listener 0 is plaintext, 9 is the
+# controller, and the others are for TLS and SASL. Only a cluster of one broker can have more than ten.
 address() { echo "127.0.0.1:$((19000 + 100 * slot + 10 * $1 + $2))"; }
 
 bootstrap_list() {

@@ -24,7 +24,7 @@ pub use self::step::{CallId, Results};
 use self::step::{Output, State};
 use crate::cluster::{Cluster, Sizes, Topics};
 use crate::config::Config;
-use crate::error::Error;
+use crate::error::{Error, LoginError};
 use crate::network::Io;
 use crate::plan::Plan;
 use crate::time::Instant;
@@ -134,6 +134,8 @@ impl Admin {
     }
 
     pub fn drive(&mut self, io: &mut Io<'_>) {
+        // A login that waits for a token ends by itself, with the reason if it fails.
+        let was_waiting = self.cluster.login_obstacle() == Some(LoginError::Waiting);
         let received_bytes = self.cluster.stats().bytes_received;
         let mut links = Links::new(&mut self.cluster, io, &self.limits);
         links.receive(|links, key, arrival| {
@@ -141,7 +143,8 @@ impl Admin {
             let Some(job) = jobs.find(|job| job.awaits(key)) else { return links.ignore(key, arrival) };
             job.receive(links, &mut self.routes, key, arrival)
         });
-        let is_excused = self.is_patient && self.cluster.stats().bytes_received > received_bytes;
+        let has_progress = was_waiting || self.cluster.stats().bytes_received > received_bytes;
+        let is_excused = self.is_patient && has_progress;
         for call in self.calls.values_mut() {
             if is_excused {
                 call.deadline = call.deadline + io.now.millis_since(call.driven_at) as u32;

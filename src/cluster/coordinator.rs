@@ -65,7 +65,7 @@ impl Cluster {
         match (self.search.refusal, self.failure_of(self.coordinator_id())) {
             (Some(kind), _) => kind.into(),
             (None, Some(failure)) => failure,
-            (None, None) if self.search.is_found && !self.shared.lacks_token => unanswered(),
+            (None, None) if self.search.is_found && self.login_obstacle().is_none() => unanswered(),
             (None, None) => self.obstacle(),
         }
     }

@@ -127,10 +127,19 @@ impl Cluster {
     /// What stands between the client and one broker, beside its silence.
     #[cfg(feature = "std")]
     pub fn obstacle_to_broker(&self, broker: BrokerId) -> Option<Error> {
-        if self.shared.lacks_token {
+        if self.login_obstacle().is_some() {
             return Some(self.obstacle());
         }
         self.failure_of(self.id_of(broker, Role::Control))
+    }
+
+    /// What holds up every connection alike, before any can fail.
+    pub fn login_obstacle(&self) -> Option<LoginError> {
+        #[cfg(feature = "sasl")]
+        if self.last_failure.is_none() && self.awaits_mechanism() {
+            return Some(LoginError::Waiting);
+        }
+        self.shared.lacks_token.then_some(LoginError::NoToken)
     }
 
     /// What stands between the client and the cluster.
@@ -138,8 +147,8 @@ impl Cluster {
         if self.shared.meter.is_stopped() {
             return ErrorKind::SendingPaused.into();
         }
-        if self.shared.lacks_token {
-            return LoginError::NoToken.into();
+        if let Some(obstacle) = self.login_obstacle() {
+            return obstacle.into();
         }
         self.last_failure
             .clone()
@@ -152,7 +161,7 @@ impl Cluster {
         let leader = partition.and_then(|partition| self.topics.route(topic, partition).leader);
         let is_cut_off = self.last_failure.is_some() && self.links_up() == 0;
         let error = match (leader, state.problem) {
-            _ if self.shared.lacks_token || self.shared.meter.is_stopped() => self.obstacle(),
+            _ if self.login_obstacle().is_some() || self.shared.meter.is_stopped() => self.obstacle(),
             (Some(leader), _) => {
                 let failure = self.connections_of(leader).find_map(|id| self.failure_of(id));
                 failure.unwrap_or_else(|| self.at_broker(ErrorKind::NoAnswer.into(), leader))

@@ -7,11 +7,11 @@ mod access;
 mod brokers;
 #[cfg(feature = "groups")]
 mod coordinator;
+#[cfg(feature = "sasl")]
+mod credentials;
 mod links;
 mod metadata;
 mod metrics;
-#[cfg(feature = "sasl")]
-mod oauth;
 mod probe;
 mod rotation;
 mod topics;
@@ -380,7 +380,7 @@ impl Cluster {
 
     pub fn end_turn(&mut self, io: &mut Io<'_>) {
         #[cfg(feature = "sasl")]
-        self.watch_token(io.now);
+        self.watch_login(io);
         self.rotate(io);
         self.ask_for_metadata(io);
         for id in self.connection_ids() {

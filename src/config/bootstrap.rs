@@ -2,9 +2,10 @@
 
 use core::str::FromStr;
 
-use super::SecurityProtocol;
+use super::values::Value;
+use super::{SecurityProtocol, invalid};
 use crate::address::Address;
-use crate::error::{Error, ErrorKind};
+use crate::error::Error;
 
 impl Address {
     /// Parses addresses separated by commas or white space.
@@ -13,9 +14,20 @@ impl Address {
         protocol: SecurityProtocol,
     ) -> impl Iterator<Item = Result<Self, Error>> {
         list.split(|c: char| c == ',' || c.is_whitespace()).filter(|item| !item.is_empty()).map(move |item| {
-            match split_scheme(item) {
-                Some((scheme, rest)) if scheme.eq_ignore_ascii_case(&protocol.scheme()) => rest.parse(),
-                _ => item.parse(),
+            let Some((scheme, rest)) = split_scheme(item) else { return item.parse() };
+            // Java ignores a scheme, so it may be a listener's name. One that promises protection must get it.
+            let is = |word: &str| scheme.eq_ignore_ascii_case(word);
+            let lacks_tls = (is("ssl") || is("sasl_ssl") || is("https")) && !protocol.has_tls();
+            let lacks_sasl = (is("sasl_plaintext") || is("sasl_ssl")) && !protocol.has_sasl();
+            if lacks_tls || lacks_sasl {
+                return Err(invalid(format_args!(
+                    "a broker address starts with {scheme}://, but security.protocol is {}: set it to match",
+                    protocol.show()
+                )));
+            }
+            match scheme.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)) {
+                true => rest.parse(),
+                false => item.parse(),
             }
         })
     }
@@ -30,15 +42,21 @@ impl FromStr for Address {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let invalid = |why: &str| {
-            Error::from(ErrorKind::InvalidSetting).with_detail(format_args!("broker address {text:?} {why}"))
-        };
         if text.contains('@') {
-            let rule = "a broker address cannot hold credentials: use sasl.username and sasl.password";
-            return Err(Error::from(ErrorKind::InvalidSetting).with_detail(rule));
+            return Err(invalid(
+                "a broker address cannot hold credentials: use sasl.username and sasl.password",
+            ));
         }
-        if split_scheme(text).is_some() {
-            return Err(invalid("has a scheme that is not security.protocol: write host:port"));
+        let invalid = |why: &str| invalid(format_args!("broker address {text:?} {why}"));
+        if text.bytes().any(|byte| byte == b'"' || byte == b'\'') {
+            return Err(invalid("has a quote: write host:port without any"));
+        }
+        if text.contains(';') {
+            return Err(invalid("has a semicolon: separate addresses with commas"));
+        }
+        let text = text.strip_suffix('/').unwrap_or(text);
+        if text.contains('/') {
+            return Err(invalid("has a scheme or a path: write host:port"));
         }
         let (host, port) = match text.rsplit_once(':') {
             Some((host, port)) if !text.ends_with(']') => (host, port),

@@ -1,29 +1,40 @@
-//! Settings, by typed method or by librdkafka's property names.
+//! Settings, by typed method or by the property names of librdkafka and of Java.
 
 mod bootstrap;
 #[cfg(feature = "sasl")]
 mod crypto;
 mod groups;
+#[cfg(feature = "sasl")]
+mod mechanism;
 mod properties;
+mod reader;
 #[cfg(feature = "std")]
 mod resolver;
+mod schema;
 mod security;
 mod values;
 
-use alloc::format;
 use alloc::string::String;
-use alloc::vec::Vec;
 use core::fmt;
 
 #[cfg(feature = "sasl")]
 pub use self::crypto::{Crypto, ScramHash};
 pub use self::groups::{Assignor, GroupProtocol};
+#[cfg(all(feature = "sasl", feature = "std"))]
+pub(crate) use self::mechanism::FetchToken;
+#[cfg(all(feature = "sasl", feature = "std"))]
+pub use self::mechanism::OAuthToken;
+#[cfg(feature = "sasl")]
+pub use self::mechanism::{SaslExchange, SaslMechanism};
 pub(crate) use self::properties::Settings;
+pub use self::reader::{ConfigReader, Treatment};
 #[cfg(feature = "std")]
 pub(crate) use self::resolver::Resolver;
-pub use self::security::{HostCheck, Mechanism, SecurityProtocol};
+#[cfg(any(feature = "sasl", feature = "tls"))]
+pub(crate) use self::security::Secret;
+pub use self::security::{HostCheck, Mechanism, SecurityProtocol, TlsBackend, TokenMethod};
 #[cfg(feature = "sasl")]
-pub(crate) use self::security::{MAX_SECRET_BYTES, Secret};
+pub(crate) use self::security::{MAX_EXTENSIONS_BYTES, MAX_SECRET_BYTES};
 pub use self::values::{Acks, IsolationLevel, OffsetReset, SpoolOverflow};
 use crate::error::{Error, ErrorKind};
 use crate::time::Backoff;
@@ -51,6 +62,10 @@ pub struct Config {
     pub(crate) tls: Option<alloc::sync::Arc<rustls::ClientConfig>>,
     #[cfg(feature = "sasl")]
     pub(crate) crypto: Option<alloc::sync::Arc<dyn Crypto>>,
+    #[cfg(feature = "sasl")]
+    pub(crate) mechanism: Option<alloc::sync::Arc<dyn SaslMechanism>>,
+    #[cfg(all(feature = "sasl", feature = "std"))]
+    pub(crate) fetch_token: Option<alloc::sync::Arc<FetchToken>>,
 }
 
 impl Config {
@@ -61,17 +76,10 @@ impl Config {
         Self::default().brokers(brokers)
     }
 
-    /// Sets a property from text. Letter case in names and keywords, and space around them, is ignored.
-    pub fn set(&mut self, name: &str, value: &str) -> Result<&mut Self, Error> {
-        let property = Property::find(name)?;
-        (property.set)(&mut self.settings, value).map_err(|expected| property.invalid(value, &expected))?;
-        Ok(self)
-    }
-
     /// A property's value as text: the one set, or else its default if that is fixed. A secret reads as
     /// `[secret]`.
     pub fn get(&self, name: &str) -> Result<Option<String>, Error> {
-        let property = Property::find(name)?;
+        let property = Property::find(name).ok_or_else(|| reader::unknown_property(name))?;
         Ok((property.get)(&self.settings).or_else(|| property.default()))
     }
 
@@ -101,6 +109,14 @@ pub enum Scope {
     Tls,
     /// Connections with a login.
     Sasl,
+    /// Logins with a token.
+    OAuth,
+    /// Tokens from an endpoint.
+    Oidc,
+    /// Tokens for Amazon MSK.
+    Aws,
+    /// Logins with Kerberos.
+    Kerberos,
     /// Producers.
     Producer,
     /// Producers with a disk spool.
@@ -119,9 +135,11 @@ pub struct Property {
     method: &'static str,
     description: &'static str,
     is_secret: bool,
+    is_text: bool,
     expected: fn() -> String,
     default: fn() -> Option<String>,
     get: fn(&Settings) -> Option<String>,
+    clear: fn(&mut Settings),
     /// The error is what was expected instead.
     set: fn(&mut Settings, &str) -> Result<(), String>,
 }
@@ -162,24 +180,15 @@ impl Property {
         (self.default)()
     }
 
-    fn find(name: &str) -> Result<&'static Self, Error> {
-        let name = name.trim();
-        let is_named = |property: &&Self| property.names.iter().any(|known| known.eq_ignore_ascii_case(name));
-        properties::ALL.iter().find(is_named).ok_or_else(|| {
-            let names = properties::ALL.iter().flat_map(|property| property.names);
-            let nearest = names.min_by_key(|known| edit_distance(known, name)).unwrap_or(&"");
-            // What follows a space or a colon may be a password whose `=` was forgotten.
-            let name = name.split([' ', '\t', ':', '=']).next().unwrap_or_default();
-            Error::from(ErrorKind::UnknownProperty).with_detail(format!("{name:?}; the nearest is {nearest}"))
-        })
+    /// Whether its value is never shown.
+    pub fn is_secret(&self) -> bool {
+        self.is_secret
     }
 
-    fn invalid(&self, value: &str, expected: &str) -> Error {
-        // A long value is more likely a misplaced key or token than a typing error.
-        match self.is_secret || value.len() > 40 {
-            true => invalid(format_args!("{} must be {expected}", self.name())),
-            false => invalid(format_args!("{} is {value:?}, and must be {expected}", self.name())),
-        }
+    fn find(name: &str) -> Option<&'static Self> {
+        let is_named =
+            |property: &&Self| property.names.iter().any(|known| known.eq_ignore_ascii_case(name.trim()));
+        properties::ALL.iter().find(is_named)
     }
 }
 
@@ -199,17 +208,4 @@ impl Settings {
     pub fn retry_backoff(&self) -> Backoff {
         Backoff { first_ms: self.retry_backoff_ms(), max_ms: self.retry_backoff_max_ms() }
     }
-}
-
-fn edit_distance(known: &str, typed: &str) -> usize {
-    let mut row: Vec<usize> = (0..=known.len()).collect();
-    for (line, typed) in typed.bytes().take(100).enumerate() {
-        let mut diagonal = core::mem::replace(&mut row[0], line + 1);
-        for (column, known) in known.bytes().enumerate() {
-            let replace = diagonal + usize::from(known != typed.to_ascii_lowercase());
-            diagonal = row[column + 1];
-            row[column + 1] = replace.min(diagonal + 1).min(row[column] + 1);
-        }
-    }
-    row[known.len()]
 }

@@ -4,8 +4,12 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::groups::{Assignor, GroupProtocol};
-use super::security::{HostCheck, MAX_SECRET_BYTES, Mechanism, Secret, SecurityProtocol};
-use super::values::{Acks, IsolationLevel, Limits, OffsetReset, SpoolOverflow, Value};
+use super::schema::{check, first, getter, parse, properties};
+use super::security::{
+    HostCheck, MAX_EXTENSIONS_BYTES, MAX_SECRET_BYTES, Mechanism, Secret, SecurityProtocol, TlsBackend,
+    TokenMethod,
+};
+use super::values::{Acks, IsolationLevel, OffsetReset, SpoolOverflow, Value};
 use super::{Config, MAX_SPOOL_BYTES, Property, Scope};
 use crate::compression::Compression;
 use crate::error::Error;
@@ -14,98 +18,6 @@ use crate::partitioner::Partitioner;
 const MAX: i64 = i32::MAX as i64;
 const PEM_BYTES: i64 = 1 << 20;
 const HOUR_MS: i64 = 3_600_000;
-
-macro_rules! first {
-    ($first:expr $(, $rest:expr)*) => {
-        $first
-    };
-}
-
-/// A setting with a fixed default gets a method that applies it.
-macro_rules! getter {
-    ($field:ident, $type:ty) => {};
-    ($field:ident, $type:ty, $default:expr) => {
-        #[cfg_attr(not(all(feature = "spool", feature = "tls")), allow(dead_code, reason = "they read some"))]
-        pub fn $field(&self) -> $type {
-            self.$field.clone().unwrap_or_else(|| $default)
-        }
-    };
-}
-
-macro_rules! properties {
-    ($($scope:ident {$(
-        $(#[doc = $doc:literal])+
-        [$name:literal $(, $alias:literal)*]
-        $field:ident($argument:ty): $type:ty $(= $default:expr)? $(, in $limits:expr)?;
-    )*})*) => {
-        /// What was set. `None` stands for the default.
-        #[derive(Clone, Default)]
-        pub(crate) struct Settings {
-            $($(pub $field: Option<$type>,)*)*
-        }
-
-        impl Settings {
-            $($(getter!($field, $type $(, $default)?);)*)*
-
-            /// Applies each property's limits to values that came through the typed methods.
-            pub fn check(&self) -> Result<(), Error> {
-                let mut result = Ok(());
-                $($(
-                    let (min, max) = first!($($limits,)? 0..=MAX).into_inner();
-                    if cfg!(feature = "groups") || !matches!(Scope::$scope, Scope::Group) {
-                        check(&mut result, $name, &self.$field, min, max);
-                    }
-                )*)*
-                result
-            }
-
-            /// The name of the first property of `scope` that is set. It does not search `ALL`, so
-            /// that a program which sets nothing by name need not link that.
-            #[inline(always)]
-            pub fn first_set(&self, scope: Scope) -> Option<&'static str> {
-                $($(if matches!(scope, Scope::$scope) && self.$field.is_some() {
-                    return Some($name);
-                })*)*
-                None
-            }
-        }
-
-        impl Config {$($(
-            $(#[doc = $doc])+
-            #[doc = concat!("\nThe property `", $name, "`.")]
-            #[must_use]
-            pub fn $field(mut self, value: $argument) -> Self {
-                self.settings.$field = Some(value.into());
-                self
-            }
-        )*)*}
-
-        pub(super) static ALL: &[Property] = &[$($(Property {
-            names: &[$name $(, $alias)*],
-            scope: Scope::$scope,
-            method: stringify!($field),
-            description: concat!($($doc),+),
-            is_secret: <$type>::IS_SECRET,
-            expected: || <$type>::expected(first!($($limits,)? 0..=MAX)),
-            default: || first!($(Some(<$type>::show(&$default)),)? None),
-            get: |settings| settings.$field.as_ref().map(Value::show),
-            set: |settings, text| parse(&mut settings.$field, text, first!($($limits,)? 0..=MAX)),
-        },)*)*];
-    };
-}
-
-fn parse<T: Value>(field: &mut Option<T>, text: &str, limits: Limits) -> Result<(), String> {
-    let value = T::parse(text).filter(|value| value.is_within(limits.clone()));
-    *field = Some(value.ok_or_else(|| T::expected(limits))?);
-    Ok(())
-}
-
-/// Keeps the first error. It is called for every property, and these arguments make each call small.
-fn check<T: Value>(result: &mut Result<(), Error>, name: &str, value: &Option<T>, min: i64, max: i64) {
-    if value.as_ref().is_some_and(|value| !value.is_within(min..=max)) && result.is_ok() {
-        *result = Err(super::invalid(format_args!("{name} must be {}", T::expected(min..=max))));
-    }
-}
 
 properties! {
     Memory {
@@ -143,6 +55,11 @@ properties! {
         /// this uses them.
         ["security.protocol"]
         security_protocol(SecurityProtocol): SecurityProtocol = SecurityProtocol::Plaintext;
+
+        /// The library that does TLS. The default is `openssl` in a build that has that feature, as the command,
+        /// the connector and the stand-in do, and otherwise `rustls`.
+        ["ssl.backend"]
+        tls_backend(TlsBackend): TlsBackend;
 
         /// The name that brokers use for this client in logs and quotas.
         ["client.id"]
@@ -205,15 +122,19 @@ properties! {
     }
 
     Tls {
-        /// A PEM file, or a folder of them, with the CAs to trust. The default is the system's.
+        /// The CAs to trust: a PEM, DER, PKCS#12 or JKS file, or a folder of PEM files. The default is the system's.
         ["ssl.ca.location"]
         ca_file(&str): String, in 1..=4096;
 
-        /// The same as PEM text.
+        /// The password of that file, if it is PKCS#12 or JKS. Without it a JKS file is read unchecked.
+        ["ssl.truststore.password"]
+        truststore_password(&str): Secret, in 0..=1024;
+
+        /// CAs to trust, as PEM text.
         ["ssl.ca.pem"]
         ca_pem(&str): String, in 1..=PEM_BYTES;
 
-        /// A PEM file with the client's certificate, then any intermediate ones.
+        /// A PEM or DER file with the client's certificate, then any intermediate ones.
         ["ssl.certificate.location"]
         certificate_file(&str): String, in 1..=4096;
 
@@ -221,7 +142,7 @@ properties! {
         ["ssl.certificate.pem"]
         certificate_pem(&str): String, in 1..=PEM_BYTES;
 
-        /// A PEM file with the client's private key, in PKCS#8, RSA or EC form.
+        /// A PEM or DER file with the client's private key, in PKCS#8, RSA or EC form.
         ["ssl.key.location"]
         key_file(&str): String, in 1..=4096;
 
@@ -229,9 +150,17 @@ properties! {
         ["ssl.key.pem"]
         key_pem(&str): Secret, in 1..=PEM_BYTES;
 
-        /// The password of an encrypted PKCS#8 key.
+        /// The password of an encrypted key. In a keystore, the default is the keystore's.
         ["ssl.key.password"]
         key_password(&str): Secret, in 0..=1024;
+
+        /// A PKCS#12, JKS or PEM file that has both the client's key and its certificates.
+        ["ssl.keystore.location"]
+        keystore_file(&str): String, in 1..=4096;
+
+        /// The password of that file.
+        ["ssl.keystore.password"]
+        keystore_password(&str): Secret, in 0..=1024;
 
         /// Whether the broker's certificate must list the host. With `none` its chain is still verified.
         ["ssl.endpoint.identification.algorithm"]
@@ -240,6 +169,30 @@ properties! {
         /// With false, any certificate is accepted, and anyone on the path can pose as the broker.
         ["enable.ssl.certificate.verification"]
         verify_certificates(bool): bool = true;
+
+        /// The versions of TLS to offer, separated by commas. Those before `TLSv1.2` are left out.
+        ["ssl.enabled.protocols"]
+        tls_versions(&str): String = "TLSv1.2,TLSv1.3".into(), in 1..=255;
+
+        /// A PEM or DER file of revocation lists, one of which must be from the broker's CA. It needs OpenSSL.
+        ["ssl.crl.location"]
+        crl_file(&str): String, in 1..=4096;
+
+        /// The cipher suites to offer: a list in OpenSSL's form, or Java's names separated by commas. It needs OpenSSL.
+        ["ssl.cipher.suites"]
+        cipher_suites(&str): String, in 1..=8192;
+
+        /// The curves to offer, in OpenSSL's form. It needs OpenSSL.
+        ["ssl.curves.list"]
+        curves(&str): String, in 1..=4096;
+
+        /// The signature algorithms to offer, in OpenSSL's form. It needs OpenSSL.
+        ["ssl.sigalgs.list"]
+        signature_algorithms(&str): String, in 1..=4096;
+
+        /// OpenSSL's providers to load into the process, separated by commas, such as `default,tpm2`. It needs OpenSSL.
+        ["ssl.providers"]
+        openssl_providers(&str): String, in 1..=4096;
     }
 
     Sasl {
@@ -254,14 +207,123 @@ properties! {
         /// The password, for PLAIN and SCRAM.
         ["sasl.password"]
         sasl_password(&str): Secret, in 1..=MAX_SECRET_BYTES as i64;
+    }
+
+    OAuth {
+        /// Where tokens come from. With `default` the application gives them. The default is `oidc` if
+        /// `sasl.oauthbearer.token.endpoint.url` is set.
+        ["sasl.oauthbearer.method"]
+        token_method(TokenMethod): TokenMethod;
 
         /// A first token for OAUTHBEARER, used until it is refused or `set_oauth_token` replaces it.
         ["sasl.oauthbearer.token"]
         oauth_token(&str): Secret, in 1..=MAX_SECRET_BYTES as i64;
 
-        /// SASL extensions to send with each token, as `name=value` separated by commas.
+        /// SASL extensions to send with each token, as `name=value` separated by commas. In a value, `\,` is a comma.
         ["sasl.oauthbearer.extensions"]
-        oauth_extensions(&str): String, in 0..=1024;
+        oauth_extensions(&str): String, in 0..=MAX_EXTENSIONS_BYTES as i64;
+
+        /// Makes unsigned tokens from `sasl.oauthbearer.config`, which only a test broker takes.
+        ["enable.sasl.oauthbearer.unsecure.jwt"]
+        unsigned_tokens(bool): bool = false;
+
+        /// What an unsigned token claims, such as `principal=admin scope=a,b lifeSeconds=600`.
+        ["sasl.oauthbearer.config"]
+        unsigned_claims(&str): Secret, in 0..=MAX_SECRET_BYTES as i64;
+    }
+
+    Oidc {
+        /// Where to get tokens with the client credentials grant. A `file:` URL names a file that holds the token.
+        ["sasl.oauthbearer.token.endpoint.url"]
+        token_endpoint(&str): String, in 1..=4096;
+
+        /// The client's id at that endpoint.
+        ["sasl.oauthbearer.client.id", "sasl.oauthbearer.client.credentials.client.id"]
+        oidc_client_id(&str): String, in 1..=4096;
+
+        /// The client's secret at that endpoint.
+        ["sasl.oauthbearer.client.secret", "sasl.oauthbearer.client.credentials.client.secret"]
+        oidc_client_secret(&str): Secret, in 1..=4096;
+
+        /// The scope to ask for.
+        ["sasl.oauthbearer.scope"]
+        oidc_scope(&str): String, in 1..=4096;
+
+        /// The audience to ask for, which some providers need.
+        ["sasl.oauthbearer.audience"]
+        oidc_audience(&str): String, in 1..=4096;
+
+        /// URL-encodes the id and the secret, as RFC 6749 asks. Java and librdkafka do not by default.
+        ["sasl.oauthbearer.header.urlencode"]
+        oidc_urlencode(bool): bool = false;
+
+        /// The CAs to trust for the endpoint, in any form that `ssl.ca.location` takes. The default is the system's.
+        ["https.ca.location"]
+        https_ca_file(&str): String, in 1..=4096;
+
+        /// The password of that file.
+        ["https.truststore.password"]
+        https_truststore_password(&str): Secret, in 0..=1024;
+
+        /// CAs to trust for the endpoint, as PEM text.
+        ["https.ca.pem"]
+        https_ca_pem(&str): String, in 1..=PEM_BYTES;
+
+        /// Whether the endpoint's certificate must list its host.
+        ["https.endpoint.identification.algorithm"]
+        https_host_check(HostCheck): HostCheck = HostCheck::Https;
+    }
+
+    Aws {
+        /// The cluster's region. The default is that in the brokers' names, or else `AWS_REGION`.
+        ["sasl.aws.region"]
+        aws_region(&str): String, in 1..=64;
+
+        /// The profile to take credentials from. The default is to look where AWS's SDKs do.
+        ["sasl.aws.profile"]
+        aws_profile(&str): String, in 1..=1024;
+
+        /// An access key to use instead.
+        ["sasl.aws.access.key.id"]
+        aws_access_key_id(&str): String, in 1..=1024;
+
+        /// That key's secret.
+        ["sasl.aws.secret.access.key"]
+        aws_secret_access_key(&str): Secret, in 1..=1024;
+
+        /// That key's session token, if it is temporary.
+        ["sasl.aws.session.token"]
+        aws_session_token(&str): Secret, in 1..=8192;
+
+        /// A role to assume with those credentials.
+        ["sasl.aws.role.arn"]
+        aws_role_arn(&str): String, in 1..=2048;
+
+        /// The name of that role's session, which is part of the principal that the brokers see.
+        ["sasl.aws.role.session.name"]
+        aws_role_session_name(&str): String = "pollka".into(), in 1..=64;
+
+        /// The external id that the role demands.
+        ["sasl.aws.role.external.id"]
+        aws_role_external_id(&str): Secret, in 1..=1224;
+    }
+
+    Kerberos {
+        /// The first part of the brokers' principals, as in `kafka/HOST@REALM`.
+        ["sasl.kerberos.service.name"]
+        kerberos_service_name(&str): String = "kafka".into(), in 1..=255;
+
+        /// The client's principal. The default is that of the keytab's first key, or of the ticket cache.
+        ["sasl.kerberos.principal"]
+        kerberos_principal(&str): String, in 1..=1024;
+
+        /// A keytab from which to get tickets, and get them again as they age. Without one, run `kinit`.
+        ["sasl.kerberos.keytab"]
+        kerberos_keytab(&str): String, in 1..=4096;
+
+        /// The ticket cache to use where there is no keytab. The default is the system's.
+        ["sasl.kerberos.ticket.cache"]
+        kerberos_ticket_cache(&str): String, in 1..=4096;
     }
 
     Producer {

@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 use core::ops::RangeInclusive;
 
 use super::groups::GroupProtocol;
-use super::security::{HostCheck, Mechanism, SecurityProtocol};
+use super::security::{HostCheck, Mechanism, SecurityProtocol, TlsBackend, TokenMethod};
 use crate::compression::Compression;
 use crate::partitioner::Partitioner;
 
@@ -54,6 +54,7 @@ pub(super) type Limits = RangeInclusive<i64>;
 
 pub(super) trait Value: Sized {
     const IS_SECRET: bool = false;
+    const IS_TEXT: bool = false;
 
     fn parse(text: &str) -> Option<Self>;
     fn show(&self) -> String;
@@ -65,6 +66,8 @@ pub(super) trait Value: Sized {
 }
 
 impl Value for String {
+    const IS_TEXT: bool = true;
+
     fn parse(text: &str) -> Option<Self> {
         Some(text.trim().into())
     }
@@ -158,8 +161,15 @@ keywords! {
         Mechanism::Plain = "PLAIN",
         Mechanism::ScramSha256 = "SCRAM-SHA-256",
         Mechanism::ScramSha512 = "SCRAM-SHA-512",
-        Mechanism::OAuthBearer = "OAUTHBEARER"
+        Mechanism::OAuthBearer = "OAUTHBEARER",
+        Mechanism::Gssapi = "GSSAPI"
     }
+    TokenMethod {
+        TokenMethod::Default = "default",
+        TokenMethod::Oidc = "oidc",
+        TokenMethod::AwsMskIam = "aws_msk_iam"
+    }
+    TlsBackend { TlsBackend::Rustls = "rustls", TlsBackend::OpenSsl = "openssl" }
     SpoolOverflow { SpoolOverflow::Refuse = "refuse", SpoolOverflow::DropOldest = "drop_oldest" }
     GroupProtocol { GroupProtocol::Classic = "classic", GroupProtocol::Consumer = "consumer" }
     HostCheck { HostCheck::Https = "https", HostCheck::None = "none" }

@@ -24,6 +24,7 @@ impl Connection {
         self.latency = Latency::UNKNOWN;
         self.has_served = false;
         self.has_metadata = false;
+        self.plan_login(shared, address);
         let connected = match shared.protocol.has_tls() && !io.network.is_encrypted() {
             true => Err(invalid("security.protocol asks for TLS, and the host's Network does not encrypt")),
             false => io.network.connect(self.socket, address),
@@ -75,7 +76,7 @@ impl Connection {
         incoming: Incoming,
     ) -> Option<Incoming> {
         #[cfg(feature = "sasl")]
-        if self.login.is_some() {
+        if self.is_logging_in() {
             return self.continue_login(shared, io, incoming).then(|| self.become_ready());
         }
         let fields = &self.parser.fields;
@@ -104,12 +105,15 @@ impl Connection {
         None
     }
 
-    fn become_ready(&mut self) -> Incoming {
+    pub(super) fn become_ready(&mut self) -> Incoming {
         self.state = State::Ready;
         self.failure = None;
         self.setup_timeouts = 0;
         Incoming::Ready
     }
+
+    #[cfg(not(feature = "sasl"))]
+    pub(super) fn plan_login(&mut self, _: &Shared, _: &Address) {}
 
     #[cfg(not(feature = "sasl"))]
     pub(super) fn begin_login(&mut self, _: &mut Shared, _: &mut Io<'_>) -> bool {

@@ -60,6 +60,9 @@ pub(crate) struct Shared {
     pub protocol: SecurityProtocol,
     #[cfg(feature = "sasl")]
     pub credentials: Option<crate::sasl::Credentials>,
+    /// What the plan has room for in one message of a login.
+    #[cfg(feature = "sasl")]
+    pub max_login_bytes: usize,
     /// A connection is waiting for the application's token.
     pub lacks_token: bool,
     client_id: String,
@@ -90,6 +93,8 @@ impl Shared {
             protocol: settings.security_protocol(),
             #[cfg(feature = "sasl")]
             credentials: crate::sasl::Credentials::new(config)?,
+            #[cfg(feature = "sasl")]
+            max_login_bytes: plan.login_bytes,
             lacks_token: false,
             client_id: settings.client_id(),
             max_id_bytes: plan.max_id_bytes,
@@ -292,6 +297,7 @@ impl Connection {
         if self.is_ready() && io.now >= self.login_due {
             // A login cannot share the connection with other requests.
             if self.requests.is_empty() && self.may_act(shared, io.now) && shared.can_log_in(io.now) {
+                self.plan_login(shared, address);
                 self.begin_login(shared, io);
             }
             return false;

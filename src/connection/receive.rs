@@ -31,6 +31,10 @@ impl Connection {
 
     /// The next thing that has happened on this connection, or `None` until more bytes arrive.
     pub fn receive(&mut self, shared: &mut Shared, io: &mut Io<'_>) -> Option<Incoming> {
+        #[cfg(feature = "sasl")]
+        if self.login.is_some() && self.resume_login(shared, io) {
+            return Some(self.become_ready());
+        }
         loop {
             let incoming = match self.state {
                 State::Closed => return None,

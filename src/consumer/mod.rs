@@ -195,6 +195,14 @@ impl Consumer {
         self.reader.cluster.set_oauth_token(token, lifetime_ms, now)
     }
 
+    /// Logs in with the SASL settings of `config` from now on. They must be for the same mechanism.
+    ///
+    /// A connection keeps its session until that ends, and one that was refused tries again at once.
+    #[cfg(feature = "sasl")]
+    pub fn replace_credentials(&mut self, config: &Config) -> Result<(), Error> {
+        self.reader.cluster.replace_credentials(config)
+    }
+
     /// Replaces `sasl.oauthbearer.extensions`, for the logins to come.
     #[cfg(feature = "sasl")]
     pub fn set_oauth_extensions(&mut self, list: &str) -> Result<(), Error> {

@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use super::{Driver, Timeout, Waker, Watch, clock, seed, with_crypto};
+use super::{Driver, Timeout, Waker, Watch, clock, seed, with_login};
 use crate::cluster::TopicId;
 use crate::config::Config;
 use crate::consumer::{self, Batch};
@@ -38,7 +38,7 @@ pub struct Consumer {
 impl Consumer {
     /// Divides the budget and allocates it. It does not connect.
     pub fn new(config: Config) -> Result<Self, Error> {
-        let config = with_crypto(config);
+        let config = with_login(config)?;
         let mut core = consumer::Consumer::new(&config, seed())?;
         let driver = Driver::new(&config, core.plan().sockets())?;
         core.wake_on_release(driver.wake.clone().into());
@@ -135,6 +135,14 @@ impl Consumer {
     /// The same, for a loop that takes no batches for now and calls `poll_io(0)`.
     pub fn watch_io(&self) -> Watch<'_> {
         self.watch_until(self.core.io_deadline())
+    }
+
+    /// Logs in with the SASL settings of `config` from now on. They must be for the same mechanism.
+    ///
+    /// A connection keeps its session until that ends, and one that was refused tries again at once.
+    #[cfg(feature = "sasl")]
+    pub fn replace_credentials(&mut self, config: &Config) -> Result<(), Error> {
+        self.core.replace_credentials(&with_login(config.clone())?)
     }
 
     /// Gives the OAUTHBEARER token to log in with from now on. It is good for `lifetime_ms`.

@@ -6,6 +6,10 @@ mod consumer;
 mod delegate;
 #[cfg(feature = "groups")]
 mod group;
+#[cfg(any(feature = "oidc", feature = "aws-msk-iam"))]
+mod http;
+#[cfg(feature = "sasl")]
+mod login;
 mod producer;
 mod resolver;
 mod sockets;
@@ -29,6 +33,8 @@ use mio::{Events, Poll, Token};
 
 pub use self::admin::Admin;
 pub use self::consumer::Consumer;
+#[cfg(feature = "sasl")]
+use self::login::with_login;
 pub use self::producer::Producer;
 use self::sockets::Sockets;
 use self::wait::Wake;
@@ -74,13 +80,14 @@ impl Timeout {
 impl Driver {
     fn new(config: &Config, sockets: usize) -> Result<Self, Error> {
         let poll = Poll::new().map_err(system_error)?;
-        let waker = Arc::new(mio::Waker::new(poll.registry(), WAKER).map_err(system_error)?);
+        let waker = mio::Waker::new(poll.registry(), WAKER).map_err(system_error)?;
+        let wake = Arc::new(Wake { is_raised: AtomicBool::new(false), waker });
         let registry = poll.registry().try_clone().map_err(system_error)?;
         Ok(Self {
             // One call takes every event, so that an edge-triggered outer loop misses none.
             events: Events::with_capacity(sockets + 1),
-            sockets: Sockets::new(config, sockets, registry, waker.clone())?,
-            wake: Arc::new(Wake { is_raised: AtomicBool::new(false), waker }),
+            sockets: Sockets::new(config, sockets, registry, wake.clone().into())?,
+            wake,
             poll,
         })
     }
@@ -143,13 +150,9 @@ impl std::fmt::Debug for Driver {
     }
 }
 
-/// Gives SCRAM the cryptography that TLS has, unless the application brought its own.
-fn with_crypto(config: Config) -> Config {
-    #[cfg(all(feature = "sasl", feature = "tls"))]
-    if config.crypto.is_none() {
-        return config.crypto(tls::Ring);
-    }
-    config
+#[cfg(not(feature = "sasl"))]
+fn with_login(config: Config) -> Result<Config, Error> {
+    Ok(config)
 }
 
 fn seed() -> u64 {

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 
 use super::clock::{self, RecordClock};
-use super::{Driver, Timeout, Waker, Watch, with_crypto};
+use super::{Driver, Timeout, Waker, Watch, with_login};
 use crate::config::Config;
 use crate::error::{Error, ErrorKind, ProduceError};
 use crate::metrics::Metrics;
@@ -43,7 +43,7 @@ impl Producer {
     /// Divides the budget and allocates it. It does not connect. With `spool.directory` set it opens
     /// the spool, and `poll` then sends what earlier runs left there.
     pub fn new(config: Config) -> Result<Self, Error> {
-        let config = with_crypto(config);
+        let config = with_login(config)?;
         #[cfg(feature = "spool")]
         let (core, spool) = super::spooling::open(&config)?;
         #[cfg(not(feature = "spool"))]
@@ -222,6 +222,14 @@ impl Producer {
     /// The same, for a loop that leaves the reports for later and calls `poll_io(0)`.
     pub fn watch_io(&self) -> Watch<'_> {
         self.driver.watch(self.next_deadline())
+    }
+
+    /// Logs in with the SASL settings of `config` from now on. They must be for the same mechanism.
+    ///
+    /// A connection keeps its session until that ends, and one that was refused tries again at once.
+    #[cfg(feature = "sasl")]
+    pub fn replace_credentials(&mut self, config: &Config) -> Result<(), Error> {
+        self.core.replace_credentials(&with_login(config.clone())?)
     }
 
     /// Gives the OAUTHBEARER token to log in with from now on. It is good for `lifetime_ms`.

@@ -3,6 +3,7 @@
 use std::io;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::sync::{Arc, OnceLock};
+use std::task::Waker;
 use std::vec::Vec;
 
 use crate::address::Address;
@@ -21,11 +22,7 @@ pub(super) enum Lookup {
 }
 
 impl Lookup {
-    pub fn start(
-        address: &Address,
-        resolver: Option<&Resolver>,
-        waker: &Arc<mio::Waker>,
-    ) -> io::Result<Self> {
+    pub fn start(address: &Address, resolver: Option<&Resolver>, waker: &Waker) -> io::Result<Self> {
         let answer = Arc::new(OnceLock::new());
         if let Some(Resolver(resolve)) = resolver {
             answer.get_or_init(|| resolve(address.host(), address.port()));
@@ -36,7 +33,7 @@ impl Lookup {
             move || {
                 let found = (name.host(), name.port()).to_socket_addrs();
                 slot.get_or_init(|| found.map(|addresses| addresses.take(MAX_ADDRESSES).collect()));
-                waker.wake()
+                waker.wake();
             },
         )?;
         Ok(Self::Name(address.clone(), answer))

@@ -2,7 +2,7 @@
 
 use std::io::{self, IoSlice, Read, Write};
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::task::Waker;
 use std::time::Duration;
 use std::vec::Vec;
 
@@ -25,7 +25,7 @@ pub(super) struct Sockets {
     /// It grows as far as the sockets that have been used, so that a lazy budget stays small.
     table: Vec<Socket>,
     registry: Registry,
-    waker: Arc<mio::Waker>,
+    waker: Waker,
     resolver: Option<Resolver>,
     #[cfg(feature = "tls")]
     tls: Option<Tls>,
@@ -50,12 +50,7 @@ struct Socket {
 }
 
 impl Sockets {
-    pub fn new(
-        config: &Config,
-        count: usize,
-        registry: Registry,
-        waker: Arc<mio::Waker>,
-    ) -> Result<Self, Error> {
+    pub fn new(config: &Config, count: usize, registry: Registry, waker: Waker) -> Result<Self, Error> {
         let has_tls = config.settings.security_protocol().has_tls();
         if has_tls && !cfg!(feature = "tls") {
             return Err(crate::config::invalid(
@@ -87,6 +82,13 @@ impl Sockets {
             && self.table.iter().any(|socket| socket.session.as_ref().is_some_and(Session::has_unsent));
         #[cfg(not(feature = "tls"))]
         false
+    }
+
+    /// Starts TLS with `peer` on a plain connection, which a proxy has joined to it.
+    #[cfg(any(feature = "oidc", feature = "aws-msk-iam"))]
+    pub fn begin_tls(&mut self, index: usize, config: &Config, peer: &Address) -> Result<(), Error> {
+        self.table[index].session = Some(Tls::new(config)?.start(peer)?);
+        Ok(())
     }
 
     /// Takes a connection that is being made as far as it can go. True once it is made.
@@ -148,6 +150,10 @@ impl Network for Sockets {
     #[cfg(feature = "tls")]
     fn is_encrypted(&self) -> bool {
         self.tls.is_some()
+    }
+
+    fn waker(&self) -> Option<&Waker> {
+        Some(&self.waker)
     }
 
     fn connect(&mut self, index: usize, address: &Address) -> Result<(), Error> {

@@ -67,7 +67,7 @@ pub struct Waker(pub(super) Arc<Wake>);
 #[derive(Debug)]
 pub(super) struct Wake {
     pub is_raised: AtomicBool,
-    pub waker: Arc<mio::Waker>,
+    pub waker: mio::Waker,
 }
 
 impl Waker {

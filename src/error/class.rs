@@ -45,7 +45,7 @@ impl ErrorKind {
                 Class::Fatal
             }
             Self::Link(_)
-            | Self::Login(LoginError::NoToken)
+            | Self::Login(LoginError::NoToken | LoginError::TokenUnavailable | LoginError::Waiting)
             | Self::Produce(
                 ProduceError::QueueFull | ProduceError::SpoolFull | ProduceError::ReleasedTopic,
             )

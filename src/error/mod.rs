@@ -69,6 +69,14 @@ impl Error {
         Self { detail: Some(detail.to_string().into()), ..self }
     }
 
+    /// The cause in words, for a list of them that is already headed "invalid setting".
+    pub(crate) fn detail(&self) -> impl fmt::Display + '_ {
+        fmt::from_fn(|f| match (self.kind, &self.detail) {
+            (ErrorKind::InvalidSetting, Some(detail)) => f.write_str(detail),
+            _ => write!(f, "{}", self.cause()),
+        })
+    }
+
     /// Adds words after those that it has.
     #[cfg(feature = "groups")]
     pub(crate) fn with_more_detail(mut self, more: impl fmt::Display) -> Self {

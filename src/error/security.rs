@@ -36,9 +36,21 @@ pub enum TlsError {
     /// The certificate is not valid yet, by this device's clock.
     #[error("the broker's certificate is not valid yet: this device's clock is probably not set")]
     NotYetValid,
+    /// The certificate, or one above it, has a short key or a broken hash.
+    #[error(
+        "the broker's certificate is too weak: reissue it with SHA-256, and an EC key or 2048 bits of RSA"
+    )]
+    WeakCertificate,
+    /// The certificate is in `ssl.crl.location`.
+    #[error("the broker's certificate has been revoked")]
+    Revoked,
+    /// The broker found nothing that it can use in what the client offered.
+    #[error("the broker has no TLS version, cipher or kind of key in common with this client")]
+    NothingInCommon,
     /// The broker wants a client certificate, or refuses the one that it got.
     #[error(
-        "the broker wants a client certificate that it trusts: check ssl.certificate.location and ssl.key.location"
+        "the broker wants a client certificate that it trusts: check ssl.certificate.location and ssl.key.location, \
+         or ssl.keystore.location"
     )]
     ClientRefused,
     /// The peer closed the connection or answered in another protocol.
@@ -62,6 +74,18 @@ pub enum LoginError {
     /// The application has given no token, or the last has expired.
     #[error("there is no valid token: call set_oauth_token, or set sasl.oauthbearer.token")]
     NoToken,
+    /// The token endpoint, AWS's credentials or the application's source gave no token.
+    #[error("no token could be had")]
+    TokenUnavailable,
+    /// There is no Kerberos ticket for the broker, or the broker did not prove itself.
+    #[error("Kerberos failed")]
+    Kerberos,
+    /// The mechanism has yet to give its next message.
+    #[error("the login is waiting for a token or a ticket: check that their server can be reached")]
+    Waiting,
+    /// The broker refused a login that is not by password or token.
+    #[error("the broker refused the login")]
+    Refused,
     /// The listener has other mechanisms.
     #[error("the broker does not offer this sasl.mechanism")]
     MechanismNotOffered,

@@ -12,7 +12,7 @@ impl Producer {
         let in_flight: usize = queues.map(|id| self.assert_partition_queue(id)).sum();
         assert_eq!(in_flight, self.batches_in_flight);
         let by_leader = self.leaders.iter().map(|leader| leader.in_flight.iter(&self.queue.batches).count());
-        assert_eq!(in_flight, by_leader.sum(), "a batch in flight is not on its leader's list");
+        assert_eq!(in_flight, by_leader.sum::<usize>(), "a batch in flight is not on its leader's list");
         if self.queue.free_batches == self.queue.batches.capacity() {
             let pool = &self.queue.pool;
             assert_eq!(

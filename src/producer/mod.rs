@@ -260,6 +260,14 @@ impl Producer {
         self.cluster.set_oauth_extensions(list)
     }
 
+    /// Logs in with the SASL settings of `config` from now on. They must be for the same mechanism.
+    ///
+    /// A connection keeps its session until that ends, and one that was refused tries again at once.
+    #[cfg(feature = "sasl")]
+    pub fn replace_credentials(&mut self, config: &Config) -> Result<(), Error> {
+        self.cluster.replace_credentials(config)
+    }
+
     /// Starts to find out whether the cluster can be reached, which an idle producer does not know.
     ///
     /// It asks one broker for the list of brokers, connecting and logging in if it must.

@@ -88,7 +88,7 @@ impl Producer {
         let is_custom = matches!(self.settings.partitioner, Partitioner::Custom(_));
         let takes_keys = last.partition.is_some() || (self.cluster.topics[topic].count == 1 && !is_custom);
         let is_sticky = last.key.is_none() && self.settings.sticky_linger_ms > 0 && !is_custom;
-        ((takes_keys || is_sticky) && partition_queue != topic.0.into()).then_some(())?;
+        ((takes_keys || is_sticky) && partition_queue != PartitionQueueId::from(topic.0)).then_some(())?;
 
         let (queue, id) = (&self.queue, self.queue.open_batch(partition_queue)?);
         let batch = &queue.batches[id];

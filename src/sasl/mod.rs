@@ -5,12 +5,19 @@ mod scram;
 
 use alloc::boxed::Box;
 use alloc::string::String;
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::fmt;
+use core::task::{Poll, Waker};
 
 pub(crate) use self::oauth::Tokens;
+#[cfg(feature = "std")]
+pub(crate) use self::oauth::{bearer_message, checked_token, wire_extensions};
 use self::scram::Scram;
-use crate::config::{Config, Mechanism, ScramHash, Secret, invalid};
+use crate::address::Address;
+use crate::config::{
+    Config, Mechanism, SaslExchange, SaslMechanism, ScramHash, Secret, TokenMethod, invalid,
+};
 use crate::error::{Error, LoginError};
 use crate::time::Instant;
 
@@ -23,6 +30,7 @@ pub(crate) enum Credentials {
     Plain { user: String, password: Secret },
     Scram(Box<Scram>),
     OAuth(Tokens),
+    Custom(Arc<dyn SaslMechanism>),
 }
 
 /// How far one connection's login has come.
@@ -38,6 +46,8 @@ pub(crate) enum Exchange {
     Presented(u32),
     /// The broker has said what is wrong with the token, and is about to refuse it.
     Rejected(String),
+    /// A [`SaslMechanism`] keeps its own state.
+    Custom(Box<dyn SaslExchange>),
 }
 
 impl fmt::Debug for Exchange {
@@ -52,9 +62,28 @@ impl Credentials {
         if !settings.security_protocol().has_sasl() {
             return Ok(None);
         }
-        let choices = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER";
+        if let Some(mechanism) = &config.mechanism {
+            return Ok(Some(Self::Custom(mechanism.clone())));
+        }
+        let choices = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or GSSAPI";
         let missing = || invalid(format_args!("a SASL protocol needs sasl.mechanism: {choices}"));
-        let hash = match settings.sasl_mechanism.ok_or_else(missing)? {
+        // A client with its own sockets has by now turned these into a `SaslMechanism`, if the build can.
+        let lacking = |login: &str, feature: &str| {
+            Err(invalid(format_args!(
+                "{login} needs pollka's Cargo feature `{feature}`, and a client outside `core`"
+            )))
+        };
+        let hash = match settings.mechanism().ok_or_else(missing)? {
+            Mechanism::Gssapi => return lacking("Kerberos", "kerberos"),
+            Mechanism::OAuthBearer if settings.method() == TokenMethod::Oidc => {
+                return lacking("OIDC", "oidc");
+            }
+            Mechanism::OAuthBearer if settings.unsigned_tokens() => {
+                return lacking("An unsigned token", "oidc");
+            }
+            Mechanism::OAuthBearer if settings.method() == TokenMethod::AwsMskIam => {
+                return lacking("MSK IAM", "aws-msk-iam");
+            }
             Mechanism::OAuthBearer
                 if settings.sasl_username.is_some() || settings.sasl_password.is_some() =>
             {
@@ -63,9 +92,6 @@ impl Credentials {
                 ));
             }
             Mechanism::OAuthBearer => return Ok(Some(Self::OAuth(Tokens::new(settings)?))),
-            _ if settings.oauth_token.is_some() || settings.oauth_extensions.is_some() => {
-                return Err(invalid("the sasl.oauthbearer settings need sasl.mechanism=OAUTHBEARER"));
-            }
             Mechanism::Plain => None,
             Mechanism::ScramSha256 => Some(ScramHash::Sha256),
             Mechanism::ScramSha512 => Some(ScramHash::Sha512),
@@ -84,11 +110,12 @@ impl Credentials {
         }))
     }
 
-    pub fn mechanism(&self) -> &'static str {
+    pub fn mechanism(&self) -> &str {
         match self {
             Self::Plain { .. } => "PLAIN",
             Self::Scram(scram) => scram.mechanism(),
             Self::OAuth(_) => "OAUTHBEARER",
+            Self::Custom(mechanism) => mechanism.name(),
         }
     }
 
@@ -102,7 +129,27 @@ impl Credentials {
     }
 
     /// Answers the broker's `challenge`. `None` means that the login is complete.
-    pub fn respond(&mut self, exchange: &mut Exchange, challenge: &[u8]) -> Result<Option<Vec<u8>>, Error> {
+    pub fn respond(
+        &mut self,
+        exchange: &mut Exchange,
+        broker: &Address,
+        challenge: &[u8],
+        waker: &Waker,
+    ) -> Poll<Result<Option<Vec<u8>>, Error>> {
+        if let (Self::Custom(mechanism), Exchange::Unstarted) = (&self, &exchange) {
+            *exchange = Exchange::Custom(mechanism.start(broker));
+        }
+        match exchange {
+            Exchange::Custom(exchange) => exchange.respond(challenge, waker),
+            _ => Poll::Ready(self.respond_at_once(exchange, challenge)),
+        }
+    }
+
+    fn respond_at_once(
+        &mut self,
+        exchange: &mut Exchange,
+        challenge: &[u8],
+    ) -> Result<Option<Vec<u8>>, Error> {
         let (next, message) = match (self, core::mem::take(exchange)) {
             (Self::Plain { user, password }, Exchange::Unstarted) => {
                 (Exchange::Presented(0), ["", user, &password.0].join("\0").into_bytes())
@@ -119,15 +166,19 @@ impl Credentials {
                 (Exchange::Rejected(printable(challenge)), alloc::vec![1])
             }
             (_, Exchange::Presented(_)) => return Ok(None),
-            (credentials, exchange) => return Err(credentials.refused(&exchange, "")),
+            (credentials, mut exchange) => return Err(credentials.refused(&mut exchange, "")),
         };
         *exchange = next;
         Ok(Some(message))
     }
 
     /// The error for a login that the broker refused, saying `message`.
-    pub fn refused(&mut self, exchange: &Exchange, message: &str) -> Error {
+    pub fn refused(&mut self, exchange: &mut Exchange, message: &str) -> Error {
+        if let Exchange::Custom(exchange) = exchange {
+            return exchange.refused(&printable(message.as_bytes()));
+        }
         let (kind, secret) = match self {
+            Self::Custom(_) => (LoginError::Refused, ""),
             Self::Plain { password, .. } => (LoginError::WrongPassword, &*password.0),
             Self::Scram(_) => (LoginError::WrongPassword, ""),
             Self::OAuth(tokens) => {
@@ -138,16 +189,20 @@ impl Credentials {
             }
         };
         let message = if let Exchange::Rejected(reason) = exchange { reason } else { message };
-        // A broker that quotes what it was sent, whole or cut short, must not get it into a log.
-        let start = &secret[..secret.floor_char_boundary(16)];
-        match message.is_empty() || (!start.is_empty() && message.contains(start)) {
-            true => kind.into(),
-            false => Error::from(kind).with_detail(printable(message.as_bytes())),
-        }
+        refusal(kind, message, secret)
+    }
+}
+
+/// The error for a peer's refusal. One that quotes `secret`, whole or cut short, must not get it into a log.
+pub(crate) fn refusal(kind: LoginError, reason: &str, secret: &str) -> Error {
+    let start = &secret[..secret.floor_char_boundary(16)];
+    match reason.is_empty() || (!start.is_empty() && reason.contains(start)) {
+        true => kind.into(),
+        false => Error::from(kind).with_detail(printable(reason.as_bytes())),
     }
 }
 
 /// A peer's words, fit for a log.
-fn printable(text: &[u8]) -> String {
+pub(crate) fn printable(text: &[u8]) -> String {
     String::from_utf8_lossy(text).chars().filter(|c| !c.is_control()).take(300).collect()
 }

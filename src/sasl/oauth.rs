@@ -5,7 +5,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::Exchange;
-use crate::config::{MAX_SECRET_BYTES, Secret, Settings, invalid};
+use crate::config::{MAX_EXTENSIONS_BYTES, MAX_SECRET_BYTES, Secret, Settings, invalid};
 use crate::error::{Error, ErrorKind, LoginError};
 use crate::time::Instant;
 
@@ -34,31 +34,12 @@ impl Tokens {
     }
 
     pub fn set_extensions(&mut self, list: &str) -> Result<(), Error> {
-        let listed = list.split(',').map(str::trim);
-        let extensions = listed.filter(|pair| !pair.is_empty()).map(|pair| {
-            let (name, value) =
-                pair.split_once('=').map_or(("", ""), |(name, value)| (name.trim(), value.trim()));
-            let is_name = !matches!(name, "" | "auth") && name.bytes().all(|byte| byte.is_ascii_alphabetic());
-            let is_value = !value.is_empty() && value.bytes().all(|byte| matches!(byte, b' '..=b'~'));
-            let malformed =
-                || invalid("sasl.oauthbearer.extensions must be name=value pairs, with letters for names");
-            (is_name && is_value).then(|| format!("{name}={value}\x01")).ok_or_else(malformed)
-        });
-        self.extensions = extensions.collect::<Result<_, _>>()?;
+        self.extensions = wire_extensions(list)?;
         Ok(())
     }
 
     pub fn set(&mut self, token: &str, lifetime_ms: u64, now: Instant) -> Result<(), Error> {
-        // One that was read from a file ends in a newline.
-        let token = token.trim();
-        if !(1..=MAX_SECRET_BYTES).contains(&token.len())
-            || !token.bytes().all(|byte| byte.is_ascii_graphic())
-        {
-            let rule = format!(
-                "a token must be 1 to {MAX_SECRET_BYTES} printable ASCII characters, without \"Bearer \""
-            );
-            return Err(Error::from(ErrorKind::InvalidArgument).with_detail(rule));
-        }
+        let token = checked_token(token)?;
         let after =
             |millis: u64| Instant::from_millis(now.millis_since(Instant::PAST).saturating_add(millis));
         // The broker ends a session with its token, and the connection logs in again at 70% of that.
@@ -85,13 +66,91 @@ impl Tokens {
 
     pub(super) fn present(&self) -> Result<(Exchange, Vec<u8>), Error> {
         let token = self.token.as_ref().ok_or(LoginError::NoToken)?;
-        let message = format!("n,,\x01auth=Bearer {}\x01{}\x01", token.0, self.extensions);
-        Ok((Exchange::Presented(self.serial), message.into_bytes()))
+        Ok((Exchange::Presented(self.serial), bearer_message(&token.0, &self.extensions)))
     }
 
     pub(super) fn reject(&mut self, serial: u32) {
         if serial == self.serial {
             self.renew_at = Instant::PAST;
+        }
+    }
+}
+
+/// The client's first message. `extensions` are in their wire form.
+pub(crate) fn bearer_message(token: &str, extensions: &str) -> Vec<u8> {
+    format!("n,,\x01auth=Bearer {token}\x01{extensions}\x01").into_bytes()
+}
+
+pub(crate) fn checked_token(token: &str) -> Result<&str, Error> {
+    // One that was read from a file ends in a newline.
+    let token = token.trim();
+    if !(1..=MAX_SECRET_BYTES).contains(&token.len()) || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        let rule = format!(
+            "a token must be 1 to {MAX_SECRET_BYTES} printable ASCII characters, without \"Bearer \""
+        );
+        return Err(Error::from(ErrorKind::InvalidArgument).with_detail(rule));
+    }
+    Ok(token)
+}
+
+/// From `name=value,...`. A comma is part of a value if a backslash escapes it, or if no `name=` follows it.
+pub(crate) fn wire_extensions(list: &str) -> Result<String, Error> {
+    let malformed = || {
+        invalid(format_args!(
+            "sasl.oauthbearer.extensions must be name=value pairs of {MAX_EXTENSIONS_BYTES} bytes at most, \
+             with letters for names"
+        ))
+    };
+    let (mut pairs, mut piece, mut chars) = (Vec::<String>::new(), String::new(), list.chars());
+    loop {
+        match chars.next() {
+            Some('\\') => piece.push(chars.next().unwrap_or('\\')),
+            Some(other) if other != ',' => piece.push(other),
+            end => {
+                match (pairs.last_mut(), core::mem::take(&mut piece)) {
+                    (_, piece) if piece.trim().is_empty() => {}
+                    (Some(last), piece) if !piece.contains('=') => *last = format!("{last},{piece}"),
+                    (_, piece) => pairs.push(piece),
+                }
+                if end.is_none() {
+                    break;
+                }
+            }
+        }
+    }
+    let mut wire = String::new();
+    for pair in &pairs {
+        let (name, value) = pair.split_once('=').ok_or_else(malformed)?;
+        let (name, value) = (name.trim(), value.trim());
+        let is_name = !matches!(name, "" | "auth") && name.bytes().all(|byte| byte.is_ascii_alphabetic());
+        let is_value = !value.is_empty()
+            && value.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\t' | b'\r' | b'\n'));
+        wire += &format!("{name}={value}\x01");
+        if !is_name || !is_value || wire.len() > MAX_EXTENSIONS_BYTES + 1 {
+            return Err(malformed());
+        }
+    }
+    Ok(wire)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_of_an_extension_may_hold_commas() {
+        for (list, wire) in [
+            ("", ""),
+            (" a = 1 , b=2,", "a=1\x01b=2\x01"),
+            ("pools=p-1,p-2,site=north", "pools=p-1,p-2\x01site=north\x01"),
+            (r"dn=cn=a\,ou=b,path=c:\\d", "dn=cn=a,ou=b\x01path=c:\\d\x01"),
+        ] {
+            assert_eq!(wire_extensions(list).unwrap(), wire);
+        }
+        for list in
+            ["a", "auth=x", "a1=x", "a=", "a=\x01", &format!("a={}", "x".repeat(MAX_EXTENSIONS_BYTES))]
+        {
+            assert!(wire_extensions(list).is_err(), "{list}");
         }
     }
 }

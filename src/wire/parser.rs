@@ -230,7 +230,7 @@ impl Parser {
         let tag = take_size(input)?;
         let mut size_bytes = take_size(input)? as usize;
         let mut part = None;
-        if self.leader_tag.is_some_and(|leader_tag| tag == leader_tag.into()) && size_bytes >= 8 {
+        if self.leader_tag.is_some_and(|leader_tag| tag == u32::from(leader_tag)) && size_bytes >= 8 {
             let (leader, epoch) = (take_int(input, 4)?, take_int(input, 4)?);
             self.fields.set(HINTED_LEADER.slot, leader);
             self.fields.set(HINTED_EPOCH.slot, epoch);

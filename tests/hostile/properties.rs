@@ -38,7 +38,7 @@ macro_rules! targets {
     )*};
 }
 
-targets!(batches, codecs, config, connection, logins, responses, spool);
+targets!(admin, batches, codecs, config, connection, files, logins, responses, spool, stores, tokens);
 
 #[test]
 #[should_panic(expected = "the heap reached")]

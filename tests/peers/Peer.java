@@ -2,6 +2,7 @@ import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
 import java.io.PrintWriter;
+import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.time.Instant;
@@ -24,12 +25,13 @@ import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.header.Header;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 import org.apache.kafka.common.serialization.ByteArraySerializer;
+import org.apache.kafka.common.utils.Utils;
 
 /**
  * Apache's Java client as a peer for the tests, driven by tests/support/java.rs.
  *
  * <p>A record is one line: {@code PARTITION OFFSET TIMESTAMP KEY VALUE [HEADER-NAME HEADER-VALUE]...}.
- * Bytes are "x" and then hexadecimal, or "null".
+ * Bytes are "x" and then hexadecimal, or "null". The setting {@code file=PATH} loads a file of properties.
  *
  * <p>{@code consume BROKERS TOPIC [name=value...]} prints all of a topic's records.
  *
@@ -64,7 +66,15 @@ public final class Peer {
         properties.put("bootstrap.servers", args[1]);
         for (String setting : Arrays.copyOfRange(args, first, args.length)) {
             String[] pair = setting.split("=", 2);
-            properties.put(pair[0], pair[1]);
+            if (pair[0].equals("file")) {
+                try {
+                    properties.putAll(Utils.loadProps(pair[1]));
+                } catch (IOException unreadable) {
+                    throw new UncheckedIOException(unreadable);
+                }
+            } else {
+                properties.put(pair[0], pair[1]);
+            }
         }
         return properties;
     }

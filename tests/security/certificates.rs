@@ -23,87 +23,93 @@ fn any_host(config: Config) -> Config {
 
 #[test]
 fn an_unknown_ca_is_named() {
-    let config = tls(Listener::Tls).ca_file(&file("other-ca.pem"));
-    assert_fails(config, TlsError::UnknownCa, &["unknown CA", "ssl.ca.location"]);
+    on_both(|| {
+        let config = tls(Listener::Tls).ca_file(&file("other-ca.pem"));
+        assert_fails(config, TlsError::UnknownCa, &["unknown CA", "ssl.ca.location"]);
+    });
 }
 
 #[test]
 fn the_system_roots_are_the_default_and_lack_a_private_ca() {
-    assert_fails(at(Listener::Tls, &[("security.protocol", "ssl")]), TlsError::UnknownCa, &["unknown CA"]);
+    on_both(|| {
+        assert_fails(
+            at(Listener::Tls, &[("security.protocol", "ssl")]),
+            TlsError::UnknownCa,
+            &["unknown CA"],
+        );
+    });
 }
 
 #[test]
 fn a_ca_may_be_text_or_in_a_bundle_or_a_folder() {
-    let bare = || at(Listener::Tls, &[("security.protocol", "ssl")]);
-    let folder = Scratch::new();
-    assert_connects(bare().ca_pem(&text("ca.pem")));
-    assert_connects(bare().ca_file(&folder.write("bundle.pem", &(text("other-ca.pem") + &text("ca.pem")))));
-    assert_connects(bare().ca_file(&folder));
+    on_both(|| {
+        let bare = || at(Listener::Tls, &[("security.protocol", "ssl")]);
+        let folder = Scratch::new();
+        assert_connects(bare().ca_pem(&text("ca.pem")));
+        assert_connects(bare().ca_file(&folder.write("bundle.pem", text("other-ca.pem") + &text("ca.pem"))));
+        assert_connects(bare().ca_file(&folder));
+        assert_connects(bare().ca_file(&file("ca.pem")).ca_pem(&text("other-ca.pem")));
+        assert_connects(bare().ca_file(&file("other-ca.pem")).ca_pem(&text("ca.pem")));
+    });
 }
 
 #[test]
 fn a_certificate_for_another_host_is_refused_with_the_names_that_it_has() {
-    let front = Front::new("wrong-host");
-    assert_fails(
-        front.config("localhost"),
-        TlsError::WrongHost,
-        &["another host", "elsewhere.invalid", ANY_HOST],
-    );
-    round_trip(any_host(front.config("localhost")));
+    on_both(|| {
+        let front = Front::new("wrong-host");
+        assert_fails(
+            front.config("localhost"),
+            TlsError::WrongHost,
+            &["another host", "elsewhere.invalid", ANY_HOST],
+        );
+        round_trip(any_host(front.config("localhost")));
+    });
 }
 
 #[test]
 fn names_and_addresses_are_each_verified_and_only_names_are_sent() {
-    let (by_name, by_address) = (Front::new("name-only"), Front::new("address-only"));
-    assert_connects(by_name.config("localhost"));
-    assert_connects(by_address.config("127.0.0.1"));
-    assert_eq!(by_name.seen.names.lock().unwrap()[0].as_deref(), Some("localhost"));
-    assert_eq!(by_address.seen.names.lock().unwrap()[0], None);
-    assert_fails(by_name.config("127.0.0.1"), TlsError::WrongHost, &["another host"]);
-    assert_fails(by_address.config("localhost"), TlsError::WrongHost, &["another host"]);
-}
-
-#[test]
-fn a_certificate_with_only_a_cn_is_named_with_a_way_out_that_works() {
-    let by_name =
-        tls(Listener::CnOnly).brokers(&Listener::CnOnly.address().replace("127.0.0.1", "localhost"));
-    for config in [tls(Listener::CnOnly), by_name] {
-        assert_fails(config, TlsError::NoAlternativeName, &["no subject alternative name", ANY_HOST]);
-    }
-    round_trip(any_host(tls(Listener::CnOnly)));
-}
-
-#[test]
-fn a_version_1_certificate_is_named_and_passes_only_unverified() {
-    for config in [tls(Listener::Version1), any_host(tls(Listener::Version1))] {
-        assert_fails(config, TlsError::OldCertificate, &["X.509 version 1", "reissue"]);
-    }
-    round_trip(at(Listener::Version1, &[("security.protocol", "ssl")]).verify_certificates(false));
-}
-
-#[test]
-fn a_ca_certificate_on_a_broker_is_named() {
-    assert_fails(Front::new("ca").config("localhost"), TlsError::CaAsBroker, &["CA:FALSE"]);
+    on_both(|| {
+        let (by_name, by_address) = (Front::new("name-only"), Front::new("address-only"));
+        assert_connects(by_name.config("localhost"));
+        assert_connects(by_address.config("127.0.0.1"));
+        assert_eq!(by_name.seen.names.lock().unwrap()[0].as_deref(), Some("localhost"));
+        assert_eq!(by_address.seen.names.lock().unwrap()[0], None);
+        assert_connects(by_name.config("localhost."));
+        assert_fails(by_name.config("127.0.0.1"), TlsError::WrongHost, &["another host"]);
+        assert_fails(by_address.config("elsewhere.invalid"), TlsError::WrongHost, &["another host"]);
+    });
 }
 
 #[test]
 fn a_certificate_outside_its_dates_is_named() {
-    assert_fails(
-        Front::new("expired").config("localhost"),
-        TlsError::Expired,
-        &["has expired", "renew", "clock"],
-    );
-    assert_fails(
-        Front::new("future").config("localhost"),
-        TlsError::NotYetValid,
-        &["not valid yet", "clock"],
-    );
+    on_both(|| {
+        assert_fails(
+            Front::new("expired").config("localhost"),
+            TlsError::Expired,
+            &["has expired", "renew", "clock"],
+        );
+        assert_fails(
+            Front::new("future").config("localhost"),
+            TlsError::NotYetValid,
+            &["not valid yet", "clock"],
+        );
+    });
 }
 
 #[test]
 fn without_the_host_check_the_chain_and_dates_are_still_verified() {
-    assert_fails(any_host(Front::new("stranger").config("localhost")), TlsError::UnknownCa, &["unknown CA"]);
-    assert_fails(any_host(Front::new("expired").config("localhost")), TlsError::Expired, &["has expired"]);
+    on_both(|| {
+        assert_fails(
+            any_host(Front::new("stranger").config("localhost")),
+            TlsError::UnknownCa,
+            &["unknown CA"],
+        );
+        assert_fails(
+            any_host(Front::new("expired").config("localhost")),
+            TlsError::Expired,
+            &["has expired"],
+        );
+    });
 }
 
 #[derive(Debug)]

@@ -1,4 +1,4 @@
-//! A TLS server with any certificate, in front of the cluster's plain listener.
+//! A TLS server with any certificate, in front of the cluster's plain listener or a web server.
 
 use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
@@ -7,16 +7,14 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
+use openssl::ssl::{NameType, Ssl, SslContext, SslFiletype, SslMethod, SslStream};
 use pollka::Config;
-use pollka::rustls::pki_types::pem::PemObject;
-use pollka::rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use pollka::rustls::{ServerConfig, ServerConnection, StreamOwned};
 
 use crate::setup::tls;
 use crate::support::secure::{Listener, file};
 
 pub struct Front {
-    address: SocketAddr,
+    pub address: SocketAddr,
     pub seen: Arc<Seen>,
 }
 
@@ -34,11 +32,27 @@ impl Front {
     }
 
     pub fn in_pieces(certificate: &str, piece_bytes: usize) -> Self {
-        let chain = vec![CertificateDer::from_pem_file(file(&format!("{certificate}.pem"))).unwrap()];
-        let key = PrivateKeyDer::from_pem_file(file(&format!("{certificate}.key"))).unwrap();
-        #[allow(deprecated, reason = "the only provider in this build is ring")]
-        let config =
-            Arc::new(ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key).unwrap());
+        Self::serving(certificate, piece_bytes, relay)
+    }
+
+    pub fn before_web_server(certificate: &str, server: SocketAddr) -> Self {
+        Self::serving(certificate, usize::MAX, move |mut client| {
+            let (mut server, mut request) = (TcpStream::connect(server)?, [0; 4096]);
+            let len = client.read(&mut request)?;
+            server.write_all(&request[..len])?;
+            io::copy(&mut server, &mut client).map(drop)
+        })
+    }
+
+    fn serving(
+        certificate: &str,
+        piece_bytes: usize,
+        serve: impl Fn(SslStream<Pieces>) -> io::Result<()> + Copy + Send + 'static,
+    ) -> Self {
+        let mut context = SslContext::builder(SslMethod::tls_server()).unwrap();
+        context.set_certificate_chain_file(file(&format!("{certificate}.pem"))).unwrap();
+        context.set_private_key_file(file(&format!("{certificate}.key")), SslFiletype::PEM).unwrap();
+        let context = context.build();
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let front = Self { address: listener.local_addr().unwrap(), seen: Arc::default() };
         let seen = front.seen.clone();
@@ -46,8 +60,8 @@ impl Front {
             for socket in listener.incoming().flatten() {
                 socket.set_nodelay(true).unwrap();
                 let pieces = Pieces { socket, piece_bytes, seen: seen.clone() };
-                let client = StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), pieces);
-                thread::spawn(move || relay(client));
+                let ssl = Ssl::new(&context).unwrap();
+                thread::spawn(move || ssl.accept(pieces).map(serve).is_ok());
             }
         });
         front
@@ -61,9 +75,10 @@ impl Front {
     }
 }
 
-fn relay(mut client: StreamOwned<ServerConnection, Pieces>) -> io::Result<()> {
+fn relay(mut client: SslStream<Pieces>) -> io::Result<()> {
     let mut request = read_frame(&mut client)?;
-    client.sock.seen.names.lock().unwrap().push(client.conn.server_name().map(Into::into));
+    let name = client.ssl().servername(NameType::HOST_NAME).map(Into::into);
+    client.get_ref().seen.names.lock().unwrap().push(name);
     let mut broker = TcpStream::connect(Listener::Plain.address())?;
     loop {
         broker.write_all(&request)?;

@@ -22,28 +22,34 @@ fn agree_with_kcat(listener: Listener, properties: Properties) {
 
 #[test]
 fn records_pass_over_tls() {
-    agree_with_kcat(Listener::Tls, &[("security.protocol", "SSL"), ("ssl.ca.location", &file("ca.pem"))]);
+    on_both(|| {
+        agree_with_kcat(Listener::Tls, &[("security.protocol", "SSL"), ("ssl.ca.location", &file("ca.pem"))]);
+    });
 }
 
 #[test]
 fn records_pass_over_mutual_tls_of_both_versions() {
-    for listener in [Listener::Mutual, Listener::MutualTls12] {
-        let properties = [
-            ("security.protocol", "ssl"),
-            ("ssl.ca.location", &file("ca.pem")),
-            ("ssl.certificate.location", &file("client.pem")),
-            ("ssl.key.location", &file("client.key")),
-        ];
-        agree_with_kcat(listener, &properties);
-    }
+    on_both(|| {
+        for listener in [Listener::Mutual, Listener::MutualTls12] {
+            let properties = [
+                ("security.protocol", "ssl"),
+                ("ssl.ca.location", &file("ca.pem")),
+                ("ssl.certificate.location", &file("client.pem")),
+                ("ssl.key.location", &file("client.key")),
+            ];
+            agree_with_kcat(listener, &properties);
+        }
+    });
 }
 
 #[test]
 fn records_pass_after_a_plain_login() {
-    let user = [("sasl.mechanisms", "PLAIN"), ("sasl.username", "gateway"), ("sasl.password", PASSWORD)];
-    agree_with_kcat(Listener::Sasl, &[&user[..], &[("security.protocol", "sasl_plaintext")]].concat());
-    let tls = [("security.protocol", "sasl_ssl"), ("ssl.ca.location", &file("ca.pem"))];
-    agree_with_kcat(Listener::SaslTls, &[&user[..], &tls].concat());
+    on_both(|| {
+        let user = [("sasl.mechanisms", "PLAIN"), ("sasl.username", "gateway"), ("sasl.password", PASSWORD)];
+        agree_with_kcat(Listener::Sasl, &[&user[..], &[("security.protocol", "sasl_plaintext")]].concat());
+        let tls = [("security.protocol", "sasl_ssl"), ("ssl.ca.location", &file("ca.pem"))];
+        agree_with_kcat(Listener::SaslTls, &[&user[..], &tls].concat());
+    });
 }
 
 /// Debian's kcat doubles the SCRAM nonce, which Kafka 4 refuses, so it reads from the plain listener.
@@ -83,9 +89,11 @@ fn a_plain_client_is_told_that_the_listener_expects_tls() {
 
 #[test]
 fn a_tls_client_is_told_that_the_listener_is_plain() {
-    for listener in [Listener::Plain, Listener::Sasl] {
-        assert_fails(tls(listener), TlsError::NotTls, &["does not answer in TLS", "security.protocol"]);
-    }
+    on_both(|| {
+        for listener in [Listener::Plain, Listener::Sasl] {
+            assert_fails(tls(listener), TlsError::NotTls, &["does not answer in TLS", "security.protocol"]);
+        }
+    });
 }
 
 #[test]

@@ -11,13 +11,18 @@ mod support;
 
 mod certificates;
 mod front;
+mod kerberos;
 mod keys;
 mod listeners;
 mod logins;
+mod mechanisms;
+mod oidc;
+mod others_certificates;
 mod renewal;
 mod resumption;
 mod scram;
 mod secrets;
 mod settings;
 mod setup;
+mod stores;
 mod transport;

@@ -16,11 +16,11 @@ fn assert_only_links_came_up(next_event: impl FnMut() -> Option<Event>) {
 }
 
 /// Small batches fill the pipeline, so that each login has to wait for requests in flight.
-fn produce_for_a_minute(config: Config, topic: &str) -> u64 {
+fn produce_for(duration: Duration, config: Config, topic: &str) -> u64 {
     let mut producer = Producer::new(with(config, &[("batch.size", "2000"), ("linger.ms", "0")])).unwrap();
     let (topic, start, mut sent) = (producer.topic(topic).unwrap(), Instant::now(), 0_u64);
     let check = |report: Report<'_>| assert_eq!(report.outcome.failure(), None);
-    while start.elapsed() < Duration::from_secs(60) {
+    while start.elapsed() < duration {
         for _ in 0..200 {
             match producer.produce(Record::to(topic).key(&sent.to_be_bytes()).value(&[7; 100])) {
                 Err(ProduceError::QueueFull) => break,
@@ -42,11 +42,16 @@ fn produce_for_a_minute(config: Config, topic: &str) -> u64 {
 
 #[test]
 fn a_loaded_producer_and_consumer_log_in_again_for_a_minute_on_the_same_connections() {
+    let writing = on_openssl(|| login(Listener::SaslTls, "SCRAM-SHA-256"));
+    assert_load_passes(Duration::from_secs(60), writing, login(Listener::SaslTls, "SCRAM-SHA-512"));
+}
+
+/// Every record arrives once and in order, and no connection fails or is replaced.
+pub fn assert_load_passes(duration: Duration, writing: Config, reading: Config) {
     let topic = topic();
-    let mut consumer = clients::consumer(login(Listener::SaslTls, "SCRAM-SHA-512"), &topic);
+    let mut consumer = clients::consumer(reading, &topic);
     thread::scope(|scope| {
-        let producer =
-            scope.spawn(|| produce_for_a_minute(login(Listener::SaslTls, "SCRAM-SHA-256"), topic.name()));
+        let producer = scope.spawn(|| produce_for(duration, writing, topic.name()));
         let (mut count, mut is_over) = (0_u64, false);
         while !is_over {
             for record in &clients::next_batch(&mut consumer) {

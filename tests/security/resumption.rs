@@ -82,67 +82,75 @@ fn configs() -> [(&'static str, Config); 4] {
 
 #[test]
 fn every_reconnect_resumes_even_after_an_outage() {
-    for (name, config) in configs() {
-        let mut gateway = Gateway::new(config);
-        let full_bytes = gateway.connect();
-        for is_after_outage in [false, false, true, false] {
-            if is_after_outage {
-                gateway.sit_out_an_outage();
+    on_both(|| {
+        for (name, config) in configs() {
+            let mut gateway = Gateway::new(config);
+            let full_bytes = gateway.connect();
+            for is_after_outage in [false, false, true, false] {
+                if is_after_outage {
+                    gateway.sit_out_an_outage();
+                }
+                gateway.path.connections.store(0, Ordering::SeqCst);
+                let bytes = gateway.connect();
+                // An outage may end with a connection to the bootstrap address too, for which no ticket is left.
+                let count = gateway.path.connections.load(Ordering::SeqCst);
+                assert!(
+                    bytes + CERTIFICATE_BYTES < count * full_bytes,
+                    "{name}: {bytes} bytes after {full_bytes}"
+                );
             }
-            gateway.path.connections.store(0, Ordering::SeqCst);
-            let bytes = gateway.connect();
-            // An outage may end with a connection to the bootstrap address too, for which no ticket is left.
-            let count = gateway.path.connections.load(Ordering::SeqCst);
-            assert!(
-                bytes + CERTIFICATE_BYTES < count * full_bytes,
-                "{name}: {bytes} bytes after {full_bytes}"
-            );
         }
-    }
+    });
 }
 
 #[test]
 fn tls_1_2_resumes_with_no_ticket() {
-    let mut gateway = Gateway::new(mutual(Listener::MutualTls12, "client"));
-    gateway.connect();
-    let bytes = gateway.connect();
-    assert!(bytes < CERTIFICATE_BYTES, "{bytes}");
+    on_both(|| {
+        let mut gateway = Gateway::new(mutual(Listener::MutualTls12, "client"));
+        gateway.connect();
+        let bytes = gateway.connect();
+        assert!(bytes < CERTIFICATE_BYTES, "{bytes}");
+    });
 }
 
 #[test]
 fn a_session_outlives_neither_its_ca_nor_its_client_certificate() {
-    for listener in [Listener::Mutual, Listener::MutualTls12] {
-        for (renewed, cause) in [
-            (&[("ca.pem", "other-ca.pem")][..], TlsError::UnknownCa),
-            (&[("client.pem", "stranger.pem"), ("client.key", "stranger.key")], TlsError::ClientRefused),
-        ] {
-            let folder = Scratch::new();
-            let [ca, certificate, key] =
-                ["ca.pem", "client.pem", "client.key"].map(|name| folder.write(name, &text(name)));
-            let mut gateway =
-                Gateway::new(tls(listener).ca_file(&ca).certificate_file(&certificate).key_file(&key));
-            gateway.connect();
-            gateway.connect();
-            for (name, source) in renewed {
-                folder.write(name, &text(source));
+    on_both(|| {
+        for listener in [Listener::Mutual, Listener::MutualTls12] {
+            for (renewed, cause) in [
+                (&[("ca.pem", "other-ca.pem")][..], TlsError::UnknownCa),
+                (&[("client.pem", "stranger.pem"), ("client.key", "stranger.key")], TlsError::ClientRefused),
+            ] {
+                let folder = Scratch::new();
+                let [ca, certificate, key] =
+                    ["ca.pem", "client.pem", "client.key"].map(|name| folder.write(name, text(name)));
+                let mut gateway =
+                    Gateway::new(tls(listener).ca_file(&ca).certificate_file(&certificate).key_file(&key));
+                gateway.connect();
+                gateway.connect();
+                for (name, source) in renewed {
+                    folder.write(name, text(source));
+                }
+                gateway.proxy.cut();
+                gateway.sender.send(&numbered(1, 10));
+                until("the refusal", || {
+                    (next_link_failure(&mut gateway.sender).kind() == ErrorKind::Tls(cause)).then_some(())
+                });
+                assert_eq!(gateway.sender.producer.queued_records(), 1);
             }
-            gateway.proxy.cut();
-            gateway.sender.send(&numbered(1, 10));
-            until("the refusal", || {
-                (next_link_failure(&mut gateway.sender).kind() == ErrorKind::Tls(cause)).then_some(())
-            });
-            assert_eq!(gateway.sender.producer.queued_records(), 1);
         }
-    }
+    });
 }
 
 #[test]
 fn a_session_with_one_host_name_does_not_vouch_for_another() {
-    let front = crate::front::Front::new("name-only");
-    // The front is right for the bootstrap name, and wrong for the address that the broker advertises.
-    let topic = topic();
-    let mut sender = Sender::new(front.config("localhost"), topic.name());
-    sender.send(&numbered(1, 10));
-    assert_eq!(next_link_failure(&mut sender).kind(), ErrorKind::Tls(TlsError::WrongHost));
-    assert!(sender.producer.stats().replies >= 2);
+    on_both(|| {
+        let front = crate::front::Front::new("name-only");
+        // The front is right for the bootstrap name, and wrong for the address that the broker advertises.
+        let topic = topic();
+        let mut sender = Sender::new(front.config("localhost"), topic.name());
+        sender.send(&numbered(1, 10));
+        assert_eq!(next_link_failure(&mut sender).kind(), ErrorKind::Tls(TlsError::WrongHost));
+        assert!(sender.producer.stats().replies >= 2);
+    });
 }

@@ -1,24 +1,25 @@
 //! Passwords, tokens and keys stay out of everything that may be printed.
 
-use std::cell::RefCell;
-use std::fmt::{Debug, Write};
+use std::fmt::Debug;
+use std::sync::Mutex;
 use std::time::SystemTime;
 
 use log::{LevelFilter, Log, Metadata, Record};
-use pollka::{Admin, Config, Consumer, Error, Event, Producer};
+use pollka::{Admin, Config, ConfigReader, Consumer, Error, Event, Producer};
 
 use crate::clients::{Sender, until};
+use crate::mechanisms::iam;
+use crate::oidc::oidc;
 use crate::setup::*;
-use crate::support::secure::{Listener, PASSWORD};
+use crate::support::TokenServer;
+use crate::support::secure::{Listener, PASSWORD, file};
 
-thread_local! {
-    /// `None` on the threads of other tests.
-    static PRINTED: RefCell<Option<String>> = const { RefCell::new(None) };
-}
+/// By any thread, since tokens are fetched on others.
+static PRINTED: Mutex<String> = Mutex::new(String::new());
 
 fn show(value: &dyn Debug) {
-    PRINTED
-        .with_borrow_mut(|printed| printed.iter_mut().for_each(|text| writeln!(text, "{value:?}").unwrap()));
+    let line = format!("{value:?}\n");
+    *PRINTED.lock().unwrap() += &line;
 }
 
 fn show_error(error: &Error) {
@@ -61,9 +62,11 @@ fn exercise(config: Config) {
 
 #[test]
 fn no_secret_appears_in_debug_errors_or_trace_logs() {
+    if !in_own_process(&[]) {
+        return;
+    }
     log::set_logger(&Capture).unwrap();
     log::set_max_level(LevelFilter::Trace);
-    PRINTED.set(Some(String::new()));
     let (wrong, phrase) = ("mistyped-password", "open-sesame-phrase");
     let tokens = [lasting_token(), token(SystemTime::UNIX_EPOCH), "malformed-bearer-text".into()];
     let keys = [text("client.key"), convert("client.key", &format!("pkcs8 -topk8 -passout pass:{phrase}"))];
@@ -81,19 +84,46 @@ fn no_secret_appears_in_debug_errors_or_trace_logs() {
     exercise(certified().key_pem(&keys[1]).key_password(wrong));
     exercise(at(Listener::Plain, &[]).sasl_password(PASSWORD));
     exercise(login(Listener::Sasl, "PLAIN").sasl_password(&format!("{wrong}\0")));
+    let server = TokenServer::new(3_600);
+    exercise(oidc(&server.url()));
+    exercise(oidc(&server.url()).oidc_client_secret(wrong));
+    exercise(iam(PASSWORD).aws_session_token(phrase));
+    exercise(iam(wrong));
+    on_both(|| {
+        for password in ["store-secret", wrong] {
+            exercise(tls(Listener::Mutual).keystore_file(&file("client.pkcs12")).keystore_password(password));
+            exercise(tls(Listener::Tls).ca_file(&file("trust.jks")).truststore_password(password));
+        }
+    });
+    let mut reader = ConfigReader::new(Config::default());
+    reader.text(
+        "file",
+        format!("sasl.jaas.config=a.PlainLoginModule required password={wrong};\n{wrong}=\n").as_bytes(),
+    );
+    show(&reader);
+    show(&reader.finish());
+    show_error(
+        &Config::new("").set("sasl.jaas.config", &format!("a.PlainLoginModule '{wrong}")).unwrap_err(),
+    );
     // A secret in the wrong place is shown by `Config`, which cannot know, but not by an error.
     show_error(&Producer::new(certified().key_file(&keys[0])).unwrap_err());
     show_error(&Producer::new(Config::new(&format!("gateway:{PASSWORD}@127.0.0.1:1"))).unwrap_err());
     show_error(&Config::new("").set("sasl.password", &wrong.repeat(2_000)).unwrap_err());
     show_error(&Config::new("").set("sasl.pasword", wrong).unwrap_err());
 
-    let printed = PRINTED.take().unwrap();
-    for expected in ["SaslAuthenticate", "refused the login", "refused the token", "[secret]"] {
+    let printed = PRINTED.lock().unwrap().clone();
+    for expected in
+        ["SaslAuthenticate", "refused the login", "refused the token", "[secret]", "invalid_client"]
+    {
         assert!(printed.contains(expected), "{expected} was not captured");
     }
+    let fetched = server.state.tokens.lock().unwrap().clone();
+    let headers =
+        server.requests().into_iter().map(|request| request.header("authorization").unwrap()[6..].into());
+    let tokens: Vec<String> = tokens.into_iter().chain(fetched).chain(headers).collect();
     let claims = tokens.iter().map(|token| token.split('.').nth(1).unwrap_or(token));
     let key_lines = keys.iter().flat_map(|key| key.lines()).filter(|line| line.len() == 64);
-    for secret in [PASSWORD, wrong, phrase].into_iter().chain(claims).chain(key_lines) {
+    for secret in [PASSWORD, wrong, phrase, "store-secret"].into_iter().chain(claims).chain(key_lines) {
         let as_numbers = format!("{:?}", secret.as_bytes());
         for form in [secret, as_numbers.trim_matches(['[', ']'])] {
             assert_eq!(printed.lines().find(|line| line.contains(form)), None);

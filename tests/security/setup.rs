@@ -1,13 +1,14 @@
 //! Configurations for the secure cluster, and the checks that most tests end with.
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, SystemTime};
-use std::{fs, ops};
+use std::{env, fs, ops, thread};
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use pollka::{Config, Error, ErrorKind, Event, Producer};
+use pollka::{Config, Error, ErrorKind, Event, Producer, TlsBackend};
 
 use crate::clients::{self, Sender, until};
 use crate::data::assert_same;
@@ -24,7 +25,40 @@ pub fn with(mut config: Config, properties: Properties) -> Config {
 }
 
 pub fn at(listener: Listener, properties: Properties) -> Config {
-    with(Config::new(&listener.address()), properties)
+    with(Config::new(&listener.address()).tls_backend(BACKEND.get()), properties)
+}
+
+thread_local!(pub static BACKEND: Cell<TlsBackend> = const { Cell::new(TlsBackend::Rustls) });
+
+/// Runs `test` with OpenSSL behind every configuration that is made here. The others have rustls.
+pub fn on_openssl<T>(test: impl FnOnce() -> T) -> T {
+    println!("with OpenSSL");
+    BACKEND.set(TlsBackend::OpenSsl);
+    let result = test();
+    BACKEND.set(TlsBackend::Rustls);
+    result
+}
+
+pub fn on_both(test: impl Fn()) {
+    test();
+    on_openssl(test);
+}
+
+/// Runs the calling test again in a process of its own, which has `variables`. True in that process.
+pub fn in_own_process(variables: Properties) -> bool {
+    const CHILD: &str = "POLLKA_TEST_CHILD";
+    if env::var_os(CHILD).is_some() {
+        return true;
+    }
+    let mut child = Command::new(env::current_exe().unwrap());
+    child
+        .args(["--exact", thread::current().name().unwrap()])
+        .env(CHILD, "1")
+        .envs(variables.iter().copied());
+    let output = child.output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && printed.contains("1 passed"), "{}\n{printed}", output.status);
+    false
 }
 
 /// Trusts the cluster's CA.
@@ -144,7 +178,7 @@ impl Scratch {
     }
 
     /// Returns the file's path.
-    pub fn write(&self, name: &str, text: &str) -> String {
+    pub fn write(&self, name: &str, text: impl AsRef<[u8]>) -> String {
         fs::write(self.0.join(name), text).unwrap();
         format!("{}/{name}", &**self)
     }

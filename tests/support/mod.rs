@@ -15,12 +15,14 @@ pub mod members;
 mod message;
 mod own;
 mod process;
+mod provider_files;
 mod proxy;
 mod quota;
 mod relay;
 pub mod secure;
 mod slow_link;
 mod topic;
+mod web;
 mod wire;
 pub mod zookeeper;
 
@@ -30,11 +32,13 @@ pub use group::Group;
 pub use message::Message;
 pub use own::OwnCluster;
 pub use process::{repo_root, run, script};
+pub use provider_files::{ProviderFile, without_aws};
 pub use proxy::{Link, Proxy};
 pub use quota::Quota;
 pub use relay::{DeadPort, Relay};
 pub use slow_link::{Shape, SlowLink};
 pub use topic::{StoredBatch, Topic, unique_name};
+pub use web::{Request, TokenServer, serve};
 
 /// Client properties or topic configs, as names and values.
 pub type Properties<'a> = &'a [(&'a str, &'a str)];

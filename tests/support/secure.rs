@@ -22,16 +22,32 @@ pub enum Listener {
     /// Its certificate has no subject alternative name.
     CnOnly,
     Version1,
+    /// The controller has number 9.
+    SelfSigned = 10,
+    P521,
+    /// Its CA has a P-521 key.
+    UnderP521,
+    Rsa1024,
+    Sha1,
+    Dsa,
+    /// It takes what [`super::TokenServer`] signs, and a session ends with its token.
+    Jwt,
+    /// It takes tokens for MSK in eu-west-1, whose key has the id `gateway` and the secret `PASSWORD`.
+    Iam,
+    /// Its sessions last three seconds.
+    Kerberos,
 }
 
 impl Listener {
     pub fn address(self) -> String {
         let (host, port) = Cluster::secure().bootstrap().split_once(':').unwrap();
+        let host =
+            if matches!(self, Self::CnOnly | Self::Version1 | Self::Kerberos) { "localhost" } else { host };
         format!("{host}:{}", port.parse::<u16>().unwrap() + self as u16)
     }
 }
 
-/// The path of a file that `scripts/lib/kafka-certificates.sh` made.
+/// The path of a file that `scripts/lib/kafka-certificates.sh` or `kafka-security.sh` made.
 pub fn file(name: &str) -> String {
     static FOLDER: LazyLock<String> = LazyLock::new(|| {
         Cluster::secure();

@@ -151,6 +151,8 @@ void rd_kafka_log_syslog(const rd_kafka_t *rk, int level, const char *facility, 
 rd_kafka_resp_err_t rd_kafka_oauthbearer_set_token(rd_kafka_t *rk, const char *token, int64_t expires_at_ms,
     const char *principal, const char **extensions, size_t extension_count, char *errstr, size_t errstr_size);
 rd_kafka_resp_err_t rd_kafka_oauthbearer_set_token_failure(rd_kafka_t *rk, const char *reason);
+/* For PLAIN and SCRAM. Connections keep their sessions, and the logins to come use these. */
+rd_kafka_error_t *rd_kafka_sasl_set_credentials(rd_kafka_t *rk, const char *username, const char *password);
 
 /* Takes `topic_conf`, which may be NULL. A topic that is in use keeps the settings that it has. */
 rd_kafka_topic_t *rd_kafka_topic_new(rd_kafka_t *rk, const char *name, rd_kafka_topic_conf_t *topic_conf);

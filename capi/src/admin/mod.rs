@@ -24,12 +24,20 @@ pub struct Admins {
     idle: Option<Box<Admin>>,
     busy: Vec<(u64, Waker)>,
     calls: u64,
+    /// The calls up to this one began with credentials that have been replaced.
+    outdated_calls: u64,
     /// The cluster's id and its controller, as last heard.
     identity: Option<(String, Option<i32>)>,
     is_interrupted: bool,
 }
 
 impl Admins {
+    /// The next call makes a client with the handle's current credentials.
+    pub fn forget_idle(&mut self) {
+        self.idle = None;
+        self.outdated_calls = self.calls;
+    }
+
     pub fn interrupt(&mut self) {
         self.is_interrupted = true;
         self.busy.iter().for_each(|(_, waker)| waker.wake());
@@ -54,7 +62,7 @@ impl Handle {
         let mut state = self.lock_to_change();
         state.cx.hear(&mut *admin);
         state.admins.busy.retain(|(other, _)| *other != call);
-        state.admins.idle = Some(admin);
+        state.admins.idle = Some(admin).filter(|_| call > state.admins.outdated_calls);
         answer
     }
 

@@ -1,7 +1,7 @@
-//! librdkafka's properties, and what each means here. Those that pollka has under the same name and with
-//! the same meaning come from its own table.
+//! librdkafka's properties, and what each means here. The rows are those that this library acts on itself, or
+//! gives another default. The rest are as pollka's own reader of settings has them.
 
-use pollka::{Config, Scope};
+use pollka::{Config, ConfigReader, Scope, Treatment};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Level {
@@ -20,7 +20,7 @@ pub enum Use {
     Text,
     /// Tunes something that pollka does not have.
     Unused,
-    /// Changes safety or meaning, so that only the default is accepted.
+    /// Changes safety or meaning, so that pollka accepts only the default.
     Refused(&'static str),
 }
 
@@ -39,9 +39,8 @@ const fn row(names: &'static [&'static str], usage: Use, default: &'static str) 
 
 const MAX: i64 = i32::MAX as i64;
 const DAY_MS: i64 = 86_400_000;
-const FEATURES: &str = "gzip,snappy,ssl,sasl,lz4,sasl_plain,sasl_scram,zstd,sasl_oauthbearer";
-const FIXED_TLS: Use = Use::Refused("the TLS ciphers, curves and providers are rustls's");
-const PEM_ONLY: Use = Use::Refused("give PEM files in ssl.certificate.location and ssl.key.location");
+const FEATURES: &str =
+    "gzip,snappy,ssl,sasl,regex,lz4,sasl_gssapi,sasl_plain,sasl_scram,zstd,sasl_oauthbearer,http,oidc";
 
 const GLOBAL: &[Property] = &[
     row(&["pollka.io.thread"], Use::Flag, "true"),
@@ -54,13 +53,9 @@ const GLOBAL: &[Property] = &[
     row(&["log_level"], Use::Number(0, 7), "6"),
     row(&["log.queue"], Use::Flag, "false"),
     row(&["debug"], Use::Text, ""),
-    row(&["sasl.oauthbearer.config"], Use::Text, ""),
-    row(&["enable.sasl.oauthbearer.unsecure.jwt"], Use::Flag, "false"),
-    row(&["sasl.kerberos.service.name"], Use::Text, ""),
-    row(&["sasl.kerberos.principal"], Use::Text, ""),
-    row(&["sasl.kerberos.keytab"], Use::Text, ""),
-    row(&["sasl.kerberos.kinit.cmd"], Use::Text, ""),
-    row(&["sasl.kerberos.min.time.before.relogin"], Use::Text, ""),
+    row(&["security.protocol"], Use::Passed, "plaintext"),
+    row(&["sasl.mechanism", "sasl.mechanisms"], Use::Passed, "GSSAPI"),
+    row(&["sasl.oauthbearer.method"], Use::Passed, "default"),
     row(&["enable.idempotence"], Use::Passed, "true"),
     row(&["queue.buffering.max.messages"], Use::Number(0, MAX), "100000"),
     row(&["queue.buffering.max.kbytes"], Use::Number(1, MAX), "1048576"),
@@ -70,34 +65,7 @@ const GLOBAL: &[Property] = &[
     row(&["enable.auto.offset.store"], Use::Flag, "true"),
     row(&["queued.min.messages"], Use::Number(1, 10_000_000), "100000"),
     row(&["queued.max.messages.kbytes"], Use::Number(1, 2_097_151), "65536"),
-    row(&["transactional.id"], Use::Refused("pollka has no transactions"), ""),
-    row(&["enable.gapless.guarantee"], Use::Refused("pollka goes on after a message has failed"), "false"),
-    row(&["topic.blacklist"], Use::Refused("pollka hides no topics"), ""),
-    row(&["plugin.library.paths"], Use::Refused("pollka has no plugins"), ""),
-    row(&["group.protocol.type"], Use::Refused("pollka's groups are consumers"), "consumer"),
-    row(&["sasl.oauthbearer.method"], Use::Refused("give tokens from the refresh callback"), "default"),
-    row(&["ssl.crl.location"], Use::Refused("pollka does not check revocation"), ""),
-    row(&["ssl.keystore.location"], PEM_ONLY, ""),
-    row(&["ssl.engine.location"], PEM_ONLY, ""),
-    row(&["ssl.cipher.suites"], FIXED_TLS, ""),
-    row(&["ssl.curves.list"], FIXED_TLS, ""),
-    row(&["ssl.sigalgs.list"], FIXED_TLS, ""),
-    row(&["ssl.providers"], FIXED_TLS, ""),
 ];
-
-const UNUSED_GLOBAL: &str = "
-    api.version.fallback.ms api.version.request api.version.request.timeout.ms broker.address.family
-    broker.address.ttl broker.version.fallback client.dns.lookup client.software.name
-    client.software.version coordinator.query.interval.ms enable.metrics.push enable.random.seed
-    enable.sparse.connections
-    fetch.error.backoff.ms fetch.queue.backoff.ms https.ca.location https.ca.pem internal.termination.signal
-    log.connection.close log.thread.name message.copy.max.bytes metadata.recovery.rebootstrap.trigger.ms
-    metadata.recovery.strategy metadata.request.timeout.ms queue.buffering.backpressure.threshold
-    reconnect.backoff.jitter.ms sasl.oauthbearer.client.id sasl.oauthbearer.client.secret sasl.oauthbearer.scope
-    sasl.oauthbearer.token.endpoint.url socket.blocking.max.ms socket.keepalive.enable socket.max.fails
-    socket.nagle.disable ssl.ca.certificate.stores ssl.engine.id ssl.keystore.password
-    topic.metadata.refresh.fast.cnt topic.metadata.refresh.fast.interval.ms topic.metadata.refresh.sparse
-    transaction.timeout.ms";
 
 const RESETS: &[&str] = &["smallest", "earliest", "beginning", "largest", "latest", "end", "error"];
 
@@ -130,18 +98,28 @@ const HIDDEN: [&str; 6] = [
 
 impl Level {
     pub fn all(self) -> impl Iterator<Item = Property> {
-        let (rows, unused) =
-            if self == Self::Global { (GLOBAL, UNUSED_GLOBAL) } else { (TOPIC, UNUSED_TOPIC) };
+        let (rows, unused) = if self == Self::Global { (GLOBAL, "") } else { (TOPIC, UNUSED_TOPIC) };
+        let is_listed = |name: &str| {
+            GLOBAL.iter().chain(TOPIC).any(|row| row.name == name)
+                || UNUSED_TOPIC.split_whitespace().any(|unused| unused == name)
+        };
         let shared = Config::properties().iter().filter(move |property| {
-            let is_listed = GLOBAL.iter().chain(TOPIC).any(|row| row.name == property.name());
             let is_own = property.scope() == Scope::Spool || HIDDEN.contains(&property.name());
             // The codec is a property of both levels.
-            self == Self::Global && (!is_listed && !is_own || property.name() == "compression.type")
+            self == Self::Global
+                && (!is_listed(property.name()) && !is_own || property.name() == "compression.type")
         });
         let listed = |name, aliases, usage| Property { name, aliases, usage, default: "" };
         let shared = shared.map(move |property| listed(property.name(), property.aliases(), Use::Passed));
         let unused = unused.split_whitespace().map(move |name| listed(name, &[], Use::Unused));
-        rows.iter().copied().chain(shared).chain(unused)
+        let foreign =
+            ConfigReader::foreign_names().filter(move |(name, _)| self == Self::Global && !is_listed(name));
+        let foreign = foreign.map(move |(name, treatment)| match treatment {
+            Treatment::Skipped => listed(name, &[], Use::Unused),
+            Treatment::Refused(why) => listed(name, &[], Use::Refused(why)),
+            _ => listed(name, &[], Use::Passed),
+        });
+        rows.iter().copied().chain(shared).chain(unused).chain(foreign)
     }
 
     pub fn find(self, name: &str) -> Option<Property> {
@@ -164,9 +142,10 @@ impl Property {
     }
 
     pub fn is_secret(self) -> bool {
-        [".password", ".secret", ".key.pem", ".token", "oauthbearer.config"]
+        let is_javas = [".jaas.config", ".keystore.key", ".key.passphrase", ".key.pem"]
             .iter()
-            .any(|end| self.name.ends_with(end))
+            .any(|end| self.name.ends_with(end));
+        is_javas || self.native().is_some_and(pollka::Property::is_secret)
     }
 
     pub fn description(self) -> String {
@@ -182,15 +161,9 @@ impl Property {
         let (name, word) = (self.name, value.trim().to_ascii_lowercase());
         let expected = |what: &str| Err(format!("{name} is {value:?}, and must be {what}"));
         match self.usage {
-            Use::Passed if name == "sasl.mechanism" && word == "gssapi" => {
-                Err("sasl.mechanism=GSSAPI is not supported: pollka has no Kerberos".into())
+            Use::Passed | Use::Refused(_) => {
+                Config::default().set(name, value).map(|_| value.into()).map_err(|error| error.to_string())
             }
-            Use::Passed => match self.for_pollka(value) {
-                Some(adapted) => {
-                    Config::default().set(name, &adapted).map(|_| value.into()).map_err(|e| e.to_string())
-                }
-                None => Ok(value.into()),
-            },
             Use::Flag if ["true", "t", "1"].contains(&&*word) => Ok("true".into()),
             Use::Flag if ["false", "f", "0"].contains(&&*word) => Ok("false".into()),
             Use::Flag => expected("true or false"),
@@ -207,21 +180,6 @@ impl Property {
                 lacking.map_or(Ok(FEATURES.into()), |feature| Err(format!("{name}: pollka has no {feature}")))
             }
             Use::Text | Use::Unused => Ok(value.into()),
-            Use::Refused(_) if word == self.default => Ok(word),
-            Use::Refused(why) => Err(format!("{name} is not supported: {why}")),
         }
-    }
-
-    /// A value of librdkafka's as pollka takes it, or `None` for pollka's default.
-    pub fn for_pollka(self, value: &str) -> Option<String> {
-        Some(match (self.name, value.trim()) {
-            ("compression.type", "inherit") | ("ssl.ca.location", "probe") | ("fetch.max.bytes", "0") => {
-                return None;
-            }
-            ("metadata.max.age.ms", "-1" | "0") => MAX.to_string(),
-            ("reconnect.backoff.ms" | "reconnect.backoff.max.ms", "0") => "1".into(),
-            ("linger.ms", text) => text.parse::<f64>().map_or(value.into(), |ms| ms.ceil().to_string()),
-            _ => value.into(),
-        })
     }
 }

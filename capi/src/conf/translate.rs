@@ -1,6 +1,6 @@
 //! From librdkafka's properties to the settings of pollka's clients.
 
-use pollka::{Config, Error, ErrorKind, OffsetReset, Scope};
+use pollka::{Config, ConfigReader, Error, OffsetReset, SecurityProtocol};
 
 use super::table::{Level, Use};
 use super::{Conf, TopicConf, Values};
@@ -13,39 +13,28 @@ const OVERHEAD_BYTES: u64 = 16 << 20;
 /// More than this received ahead makes a consumer no faster.
 const MAX_FETCH_QUEUE_BYTES: u32 = 2 << 20;
 const MAX_TOPICS: u32 = 4096;
+const TOKEN_SOURCES: [&str; 4] = [
+    "enable.sasl.oauthbearer.unsecure.jwt",
+    "sasl.oauthbearer.config",
+    "sasl.oauthbearer.method",
+    "sasl.oauthbearer.token.endpoint.url",
+];
 
 impl Conf {
-    /// What every client of a handle has, and warnings of credentials that go unused.
-    pub fn common(&self) -> Result<(Config, Vec<String>), Error> {
-        let protocol = self.read::<String>("security.protocol").to_ascii_lowercase();
-        let has_mechanism = self.values.0.contains_key("sasl.mechanism");
-        let (mut config, mut warnings) =
-            (Config::default().client_id("rdkafka").lazy_memory(true), Vec::new());
+    /// What every client of a handle has, and the warning of settings that go unused.
+    pub fn common(&self) -> Result<(Config, Option<String>), Error> {
+        // librdkafka goes on in plain text, whatever else is set.
+        let defaults = Config::default().security_protocol(SecurityProtocol::Plaintext);
+        let mut reader = ConfigReader::new(defaults.client_id("rdkafka").lazy_memory(true));
         for (&name, value) in &self.values.0 {
-            let Some(property) = Level::Global.find(name) else { continue };
-            let is_unused = match property.native().map(pollka::Property::scope) {
-                None if name.starts_with("sasl.kerberos.") && !has_mechanism => {
-                    return Err(refusal(format_args!("{name} is not supported: pollka has no Kerberos")));
-                }
-                None => name.starts_with("sasl.kerberos."),
-                Some(Scope::Tls) => !protocol.contains("ssl"),
-                Some(Scope::Sasl) => !protocol.contains("sasl"),
-                Some(_) => false,
-            };
-            if is_unused {
-                warnings.push(format!(
-                    "{name} is set, but security.protocol {protocol} or its login does not use it"
-                ));
-            } else if let Some(value) = property.for_pollka(value).filter(|_| property.usage == Use::Passed) {
-                config.set(name, &value)?;
+            let is_passed = Level::Global.find(name).is_some_and(|property| property.usage == Use::Passed);
+            // A program that gives the tokens itself makes of these what it likes.
+            let is_programs = self.wants(Kind::TokenRefresh) && TOKEN_SOURCES.contains(&name);
+            if is_passed && !is_programs {
+                reader.set(name, value);
             }
         }
-        if protocol.contains("sasl") && !has_mechanism {
-            return Err(refusal(
-                "sasl.mechanism is GSSAPI by default, and pollka has no Kerberos: set another",
-            ));
-        }
-        Ok((config, warnings))
+        reader.finish()
     }
 
     pub fn for_producer(&self, common: &Config, topic: &TopicConf) -> Result<Config, Error> {
@@ -100,15 +89,10 @@ impl Conf {
 impl Values {
     fn pass(&self, config: &mut Config) -> Result<(), Error> {
         for (&name, value) in &self.0 {
-            let passed = Level::Topic.find(name).filter(|property| property.usage == Use::Passed);
-            if let Some(value) = passed.and_then(|property| property.for_pollka(value)) {
-                config.set(name, &value)?;
+            if Level::Topic.find(name).is_some_and(|property| property.usage == Use::Passed) {
+                config.set(name, value)?;
             }
         }
         Ok(())
     }
-}
-
-fn refusal(why: impl std::fmt::Display) -> Error {
-    Error::from(ErrorKind::InvalidSetting).with_detail(why)
 }

@@ -7,6 +7,7 @@ use pollka::{Admin, Config, Consumer, Error, Event, Producer};
 pub trait Client {
     fn add_brokers(&mut self, list: &str) -> Result<usize, Error>;
     fn give_token(&mut self, token: &Token) -> Result<(), Error>;
+    fn replace_credentials(&mut self, config: &Config) -> Result<(), Error>;
     fn next_event(&mut self) -> Option<Event>;
 }
 
@@ -21,6 +22,10 @@ macro_rules! clients {
                 let left = token.expires_at.saturating_duration_since(Instant::now());
                 self.set_oauth_extensions(&token.extensions)?;
                 self.set_oauth_token(&token.value, left.as_millis() as u64)
+            }
+
+            fn replace_credentials(&mut self, config: &Config) -> Result<(), Error> {
+                <$client>::replace_credentials(self, config)
             }
 
             fn next_event(&mut self) -> Option<Event> {

@@ -74,7 +74,7 @@ impl Handle {
     }
 
     fn start(&'static self) -> Result<(), Box<dyn std::error::Error>> {
-        let (config, warnings) = self.conf.common()?;
+        let (config, warning) = self.conf.common()?;
         let mut cx = Context {
             handle: self,
             queues: Queues::new(),
@@ -86,7 +86,7 @@ impl Handle {
             has_news: false,
             links: Links::default(),
         };
-        warnings.iter().for_each(|warning| cx.log(libc::LOG_WARNING, c"CONFWARN", warning));
+        warning.iter().for_each(|warning| cx.log(libc::LOG_WARNING, c"CONFWARN", warning));
         let mut state = State {
             consumer: self.is_consumer.then(|| Consuming::new(&cx).map(Box::new)).transpose()?,
             producer: Producing::new(&cx)?,

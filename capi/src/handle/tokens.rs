@@ -1,14 +1,11 @@
-//! OAUTHBEARER: asking the application for tokens, and giving them to every client.
+//! Asking the application for OAUTHBEARER tokens, and giving them and new passwords to every client.
 
 use std::time::{Duration, Instant};
-
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use serde_json::json;
 
 use super::client::Token;
 use super::{Handle, State};
 use crate::code::Code;
+use crate::error::Error;
 use crate::event::{Kind, Notice};
 use crate::ffi::{Buffer, Text, array, guard};
 use crate::queue::MAIN;
@@ -35,10 +32,6 @@ impl State {
         self.cx.access.ask_at = None;
         if conf.wants(Kind::TokenRefresh) {
             self.cx.queues.post(MAIN, Notice::new(Kind::TokenRefresh, Code::NONE, settings));
-        } else if conf.read("enable.sasl.oauthbearer.unsecure.jwt")
-            && let Err(why) = unsigned_token(&settings).and_then(|token| self.set_token(token))
-        {
-            self.fail_token(&why);
         }
     }
 
@@ -52,34 +45,19 @@ impl State {
         Ok(())
     }
 
+    fn set_password(&mut self, user: &str, password: &str) -> Result<(), pollka::Error> {
+        let config = self.cx.access.config.clone().sasl_username(user).sasl_password(password);
+        self.admins.forget_idle();
+        let (mut clients, cx) = self.clients();
+        clients.try_for_each(|client| client.replace_credentials(&config))?;
+        cx.access.config = config;
+        Ok(())
+    }
+
     fn fail_token(&mut self, why: &str) {
         self.cx.access.ask_at = Some(Instant::now() + AFTER_FAILURE);
         self.cx.raise(Code::AUTHENTICATION, format_args!("no OAUTHBEARER token could be had: {why}"));
     }
-}
-
-/// The token that a test broker takes, from settings such as `principal=admin lifeSeconds=600`.
-fn unsigned_token(settings: &str) -> Result<Token, String> {
-    let pairs = || settings.split_whitespace().filter_map(|pair| pair.split_once('='));
-    let get = |name: &str| pairs().find(|pair| pair.0 == name).map(|pair| pair.1);
-    let life_s: u32 =
-        get("lifeSeconds").map_or(Ok(3600), str::parse).map_err(|_| "lifeSeconds is not a number")?;
-    let (principal, now_s) =
-        (get("principal").ok_or("sasl.oauthbearer.config has no principal")?, unix_time().as_secs());
-    let mut claims = json!({"iat": now_s, "exp": now_s + u64::from(life_s)});
-    claims[get("principalClaimName").unwrap_or("sub")] = principal.into();
-    if let Some(scope) = get("scope") {
-        claims[get("scopeClaimName").unwrap_or("scope")] = scope.split(',').collect();
-    }
-    let [head, claims] =
-        [json!({"alg": "none"}), claims].map(|part| URL_SAFE_NO_PAD.encode(part.to_string()));
-    let extensions: Vec<&str> =
-        settings.split_whitespace().filter_map(|pair| pair.strip_prefix("extension_")).collect();
-    Ok(Token {
-        value: format!("{head}.{claims}."),
-        extensions: extensions.join(","),
-        expires_at: Instant::now() + Duration::from_secs(life_s.into()),
-    })
 }
 
 impl Handle {
@@ -105,11 +83,9 @@ unsafe extern "C" fn rd_kafka_oauthbearer_set_token(
         else {
             return Err("extensions are names and values in turn".into());
         };
+        let escaped = |text: &Text| text.text().replace('\\', "\\\\").replace(',', "\\,");
         let pairs: Vec<String> =
-            pairs.iter().map(|[name, value]| format!("{}={}", name.text(), value.text())).collect();
-        if pairs.iter().any(|pair| pair.contains(',')) {
-            return Err("an extension with a comma is not supported".into());
-        }
+            pairs.iter().map(|[name, value]| format!("{}={}", name.text(), escaped(value))).collect();
         handle.lock_to_change().set_token(Token {
             value: value.text().into(),
             extensions: pairs.join(","),
@@ -132,4 +108,18 @@ extern "C" fn rd_kafka_oauthbearer_set_token_failure(handle: &Handle, why: Text)
             Code::NONE
         }
     })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_sasl_set_credentials(
+    handle: &Handle,
+    user: Text,
+    password: Text,
+) -> Option<Box<Error>> {
+    let mut refusal = None;
+    let panic = Error::guard(|| {
+        refusal = handle.lock_to_change().set_password(&user.text(), &password.text()).err();
+        Code::NONE
+    });
+    panic.or(refusal.map(|why| Error::new(Code::INVALID_ARG, why)))
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::library::Library::{self, Debian, Pollka};
 use crate::running::{Running, numbered_lines, sorted_lines, wait_until};
 use crate::support::secure::{self, Listener, PASSWORD};
-use crate::support::{Cluster, Group, OwnCluster, Relay, Topic};
+use crate::support::{Cluster, Group, OwnCluster, ProviderFile, Relay, Topic};
 
 const READ_ALL: &str = "-C -e -o beginning";
 
@@ -221,6 +221,34 @@ fn tls_and_every_login_work() {
             assert!(on_both(|library| start(library, "-L")).concat().contains(&listener.address()));
         }
     }
+}
+
+#[test]
+fn the_files_of_hosted_clusters_work_as_they_are() {
+    for file in ProviderFile::all(".conf") {
+        let topic = Cluster::secure().topic("kcat-provider", 1);
+        let start = |arguments: &str| {
+            let mut kcat = Pollka.command("kcat");
+            kcat.args(["-m", "30", "-t", topic.name(), "-F"]).arg(&file.path).args(arguments.split(' '));
+            Running::start(file.surround(&mut kcat))
+        };
+        start("-P").feed("line\n").succeed();
+        assert_eq!(start(READ_ALL).succeed(), "line\n", "{}", file.name);
+    }
+}
+
+#[test]
+fn certificates_lists_and_javas_names_are_as_in_the_library() {
+    let topic = Cluster::secure().topic("kcat-openssl", 1);
+    let list = |listener: Listener, settings: &str| {
+        let trust =
+            format!("-X security.protocol=ssl -X ssl.truststore.location={}", secure::file("trust.jks"));
+        start_at(Pollka, &listener.address(), &topic, &format!("-L {trust} {settings}"))
+    };
+    list(Listener::Version1, "-X ssl.cipher.suites=HIGH -X ssl.curves.list=P-256").succeed();
+    let mut revoked =
+        list(Listener::Tls, &format!("-m 2 -X ssl.crl.location={}", secure::file("broker.crl")));
+    assert!(!revoked.finish().success() && revoked.errors().contains("has been revoked"));
 }
 
 #[test]

@@ -192,6 +192,21 @@ fn a_started_partition_hears_that_its_group_is_refused() {
     text_of(command.args(["a_started_partition_hears_that_its_group_is_refused", topic.name()]), "");
 }
 
+#[test]
+fn a_new_password_mends_a_refused_login() {
+    for library in Library::BOTH {
+        let topic = Cluster::secure().topic("capi", 1);
+        let mut command = library.command(program());
+        command.env(
+            "SETTINGS",
+            "security.protocol=sasl_plaintext sasl.mechanism=PLAIN sasl.username=gateway sasl.password=old",
+        );
+        command.env("PASSWORD", PASSWORD).arg(Listener::Sasl.address());
+        text_of(command.args(["a_new_password_mends_a_refused_login", topic.name()]), "");
+        assert_eq!(topic.watermarks(0), (0, 1));
+    }
+}
+
 /// The names of the settings that fail, each of which its reason must name.
 fn refused(settings: &str) -> Vec<String> {
     let (refusals, _) = play(Library::Pollka, "print_refused_settings", settings);
@@ -204,10 +219,8 @@ fn refused(settings: &str) -> Vec<String> {
 #[test]
 fn librdkafkas_defaults_are_accepted() {
     let (defaults, _) = play(Library::Debian, "print_defaults", "");
-    // Pointers, Kerberos and librdkafka's internals are left out.
-    let is_plain = |line: &&str| {
-        !["_cb=", "GSSAPI", "kerberos", "test.mock", "sasl_queue"].iter().any(|word| line.contains(word))
-    };
+    // Pointers and librdkafka's internals are left out.
+    let is_plain = |line: &&str| !["_cb=", "test.mock", "sasl_queue"].iter().any(|word| line.contains(word));
     let settings: String = defaults.split_inclusive('\n').filter(is_plain).collect();
     assert!(settings.lines().count() > 80);
     assert_eq!(refused(&settings), ["builtin.features"]);
@@ -215,7 +228,7 @@ fn librdkafkas_defaults_are_accepted() {
 
 #[test]
 fn what_would_change_safety_or_meaning_is_refused_by_name() {
-    let settings = "transactional.id=t\nsasl.mechanism=GSSAPI\nsasl.kerberos.keytab=k\nssl.crl.location=c\n\
+    let settings = "transactional.id=t\nssl.engine.location=e\nsasl.oauthbearer.assertion.file=a\n\
         enable.gapless.guarantee=true\noffset.store.method=file\nplugin.library.paths=p\n";
     let names: Vec<_> = settings.lines().map(|line| line.split_once('=').unwrap().0).collect();
     assert_eq!(refused(settings), names);

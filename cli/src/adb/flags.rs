@@ -13,7 +13,7 @@ use pollka::Config;
 
 use super::columns;
 use super::greenplum::error_pipe;
-use super::log;
+use super::log::{self, Log};
 use crate::properties;
 
 #[derive(Args)]
@@ -30,7 +30,7 @@ pub struct Common {
     #[arg(long = "broker-timeout", value_name = "TIME", default_value = "30", value_parser = seconds)]
     pub broker_timeout_ms: u32,
 
-    /// Read client properties, such as those of TLS and SASL, from a file of NAME=VALUE lines
+    /// Read client properties, such as those of TLS and SASL, from a file for kcat or Java
     #[arg(short = 'F', value_name = "FILE")]
     property_file: Option<PathBuf>,
 
@@ -53,7 +53,7 @@ impl Common {
     }
 
     /// Lays the user's properties over the program's.
-    pub fn config(&self, defaults: Config) -> Result<Config> {
+    pub fn config(&self, defaults: Config, log: &mut Log) -> Result<Config> {
         let brokers = self.kafka_brokers.as_deref();
         ensure!(brokers.is_none_or(|brokers| !brokers.trim().is_empty()), "-kafka-brokers is empty");
         let mut pairs = Vec::new();
@@ -62,7 +62,9 @@ impl Common {
             let (name, value) = property.split_once('=').context("-X takes NAME=VALUE")?;
             pairs.push((name.into(), value.trim_ascii().into()));
         }
-        properties::apply(defaults, self.property_file.as_deref(), &pairs, brokers)
+        let (config, warning) = properties::apply(defaults, self.property_file.as_deref(), &pairs, brokers)?;
+        warning.into_iter().for_each(|warning| log.note(warning));
+        Ok(config)
     }
 }
 

@@ -1,17 +1,24 @@
 //! The library's properties, as `-F`, `-X` and `-b` set them and `-X list` shows them.
 
 use std::io::{self, Write};
+use std::sync::Once;
 
 use anyhow::{Result, ensure};
 use pollka::{Admin, Config};
 
 use crate::command::args::Client;
+use crate::command::console::Console;
 use crate::output::Output;
 use crate::properties;
 
 pub fn offline_config(client: &Client) -> Result<Config> {
     let Client { property_file, properties: pairs, brokers, .. } = client;
-    properties::apply(Config::default(), property_file.as_deref(), pairs, brokers.as_deref())
+    let (config, warning) =
+        properties::apply(Config::default(), property_file.as_deref(), pairs, brokers.as_deref())?;
+    // Some commands read their settings for each client that they make.
+    static WARNED: Once = Once::new();
+    WARNED.call_once(|| warning.into_iter().for_each(|warning| Console::new(client).warn(warning)));
+    Ok(config)
 }
 
 /// The properties of a command that needs brokers.

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
-use pollka::{Consumer, Error, ErrorCode, ErrorKind, Producer, TopicInfo};
+use pollka::{Consumer, Error, ErrorCode, ErrorKind, LoginError, Producer, TopicInfo};
 
 use crate::command::args::Client;
 
@@ -36,8 +36,11 @@ pub fn patiently<C: Receiver, T>(
     loop {
         let received_bytes = receiver.received_bytes();
         let result = wait(receiver, client.timeout_ms);
-        let is_slow = result.as_ref().is_err_and(|error| error.kind() == ErrorKind::NoAnswer)
-            && receiver.received_bytes() > received_bytes;
+        let is_slow = result.as_ref().is_err_and(|error| match error.kind() {
+            ErrorKind::NoAnswer => receiver.received_bytes() > received_bytes,
+            // That wait ends by itself, with the reason if it fails.
+            kind => kind == ErrorKind::Login(LoginError::Waiting),
+        });
         if !is_slow || client.has_own_timeout() {
             return result;
         }
@@ -91,7 +94,9 @@ impl FirstContact {
         let Some(obstacle) = obstacle() else { return Ok(u32::MAX) };
         let now = Instant::now();
         match (&self.state, obstacle.kind()) {
-            (State::NotNeededYet, _) => self.state = State::DueAt(now + self.timeout),
+            (State::NotNeededYet, _) | (_, ErrorKind::Login(LoginError::Waiting)) => {
+                self.state = State::DueAt(now + self.timeout);
+            }
             (
                 &State::DueAt(due),
                 ErrorKind::Link(_) | ErrorKind::Tls(_) | ErrorKind::Login(_) | ErrorKind::NoLeader,

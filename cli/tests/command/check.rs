@@ -24,7 +24,7 @@ fn check(brokers: &str, properties: Properties) -> Finished {
 }
 
 /// Each row's name and verdict, as in `lookup -, connect ok`.
-fn verdicts(finished: &Finished) -> String {
+pub fn verdicts(finished: &Finished) -> String {
     let rows = str::from_utf8(&finished.stdout).unwrap().lines().filter_map(|line| line.strip_prefix("  "));
     let cells = rows.map(|row| row[..18].split_whitespace().collect::<Vec<_>>().join(" "));
     cells.collect::<Vec<_>>().join(", ")
@@ -32,7 +32,7 @@ fn verdicts(finished: &Finished) -> String {
 
 /// The last rows are `ending`, and the error's first line has `step` and `advice`.
 #[track_caller]
-fn assert_stops(finished: Finished, ending: &str, step: &str, advice: &str) {
+pub fn assert_stops(finished: Finished, ending: &str, step: &str, advice: &str) {
     let rows = verdicts(&finished);
     assert!(rows.ends_with(ending), "{rows}\n{}", finished.stderr);
     let error = finished.fails(1, step);
@@ -106,7 +106,7 @@ fn each_tls_mistake_fails_at_tls() {
         (Listener::Tls, &[], "set security.protocol to ssl"),
         (Listener::Plain, &trusting, "does not answer in TLS"),
         (Listener::Mutual, &trusting, "wants a client certificate"),
-        (Listener::CnOnly, &trusting, "no subject alternative name"),
+        (Listener::Rsa1024, &trusting, "too weak"),
     ];
     for (listener, properties, advice) in cases {
         assert_stops(check(&listener.address(), properties), "connect ok, TLS FAILED", "TLS failed", advice);

@@ -1,6 +1,7 @@
 //! The real binary against real Kafka.
 
 mod admin;
+mod aws;
 mod bad_input;
 mod check;
 mod commands;
@@ -15,6 +16,7 @@ mod metadata;
 mod produce;
 mod progress;
 mod property_file;
+mod providers;
 mod results;
 mod round_trip;
 #[path = "../running/mod.rs"]

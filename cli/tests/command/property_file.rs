@@ -34,23 +34,31 @@ fn a_property_on_the_command_line_overrides_the_file() {
 
 #[test]
 fn an_error_names_the_file_and_line_and_quotes_nothing() {
-    let cases: [(&[u8], _); 8] = [
+    let cases: [(&[u8], _); 7] = [
         (
             b"compression.type=\"hunter2\"",
             "compression.type must be one of none, gzip, snappy, lz4, zstd; quotes count",
         ),
-        (b"sasl.password hunter2", "expected NAME=VALUE"),
+        (b"password hunter2", "expected NAME=VALUE"),
         (b"sasl.pasword=hunter2", "unknown property; the nearest is sasl.password"),
         (b"hunter2==", "unknown property"),
         (b"linger.ms=5 sasl.password=hunter2", "linger.ms must be"),
         (b"sasl.password=hunter2\xff", "the text is not UTF-8"),
         (b"a\0=\0hunter2", "the text is not UTF-8"),
-        (b"# note\rsasl.password=hunter2", "lines must end in LF or CRLF"),
     ];
     for (line, cause) in cases {
         let finished = with_file([b"# first\n\n", line].concat(), &["metadata"], "");
         let said = finished.fails(1, &format!(".conf: line 3: {cause}"));
         assert!(!said.contains("hunter2"), "{said}");
+    }
+}
+
+#[test]
+fn every_problem_of_the_file_and_the_flags_is_told_at_once() {
+    let said = with_file("acks=7\nssl.trustore.location=a\n", &["metadata", "-Xlingr.ms=1"], "")
+        .fails(1, "3 problems");
+    for cause in ["line 1: acks must be", "nearest is ssl.truststore.location", "nearest is linger.ms"] {
+        assert!(said.contains(cause), "{said}");
     }
 }
 

@@ -6,6 +6,7 @@ pub mod compress;
 pub mod heap;
 pub mod host;
 pub mod input;
+pub mod loopback;
 pub mod network;
 pub mod reader;
 pub mod targets;

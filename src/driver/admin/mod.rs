@@ -8,7 +8,7 @@ mod security;
 #[cfg(feature = "groups")]
 mod topics;
 
-use super::{Driver, Timeout, Waker, Watch, clock, seed, with_crypto};
+use super::{Driver, Timeout, Waker, Watch, clock, seed, with_login};
 use crate::admin::{self, CallId, Results, Step};
 use crate::config::Config;
 use crate::error::{Error, ErrorKind};
@@ -48,7 +48,7 @@ pub struct Admin {
 impl Admin {
     /// Allocates the tables. It does not connect.
     pub fn new(config: Config) -> Result<Self, Error> {
-        let config = with_crypto(config).lazy_memory(true);
+        let config = with_login(config)?.lazy_memory(true);
         let (core, sockets) = admin::Admin::new(&config, seed())?;
         Ok(Self {
             core,
@@ -123,6 +123,14 @@ impl Admin {
     /// Adds to the bootstrap list, and returns how many addresses `list` has.
     pub fn add_brokers(&mut self, list: &str) -> Result<usize, Error> {
         self.core.cluster_mut().add_brokers(list)
+    }
+
+    /// Logs in with the SASL settings of `config` from now on. They must be for the same mechanism.
+    ///
+    /// A connection keeps its session until that ends, and one that was refused tries again at once.
+    #[cfg(feature = "sasl")]
+    pub fn replace_credentials(&mut self, config: &Config) -> Result<(), Error> {
+        self.core.cluster_mut().replace_credentials(&with_login(config.clone())?)
     }
 
     /// Gives the OAUTHBEARER token to log in with from now on. It is good for `lifetime_ms`.

@@ -27,7 +27,8 @@ const MAX_AGE_MS: u32 = 86_400_000;
 #[derive(Default)]
 pub(super) struct Brokers(Vec<Arc<Broker>>);
 
-struct Broker {
+/// The sessions that one broker has given.
+pub(super) struct Broker {
     address: Address,
     until: Instant,
     sessions: Mutex<Sessions>,
@@ -38,11 +39,14 @@ struct Sessions {
     key_exchange: Option<NamedGroup>,
     tls12: VecDeque<Tls12ClientSessionValue>,
     tls13: VecDeque<Tls13ClientSessionValue>,
+    /// As DER, because OpenSSL spoils a live session whose connection ends without a farewell.
+    #[cfg(feature = "openssl")]
+    openssl: VecDeque<Vec<u8>>,
 }
 
 impl Brokers {
     /// Where a connection to `address` finds a session, and leaves its own.
-    pub fn resumption(&mut self, address: &Address, now: Instant) -> Resumption {
+    pub fn sessions_with(&mut self, address: &Address, now: Instant) -> Arc<Broker> {
         self.0.retain(|broker| now < broker.until);
         let broker = match self.0.iter().position(|broker| broker.address == *address) {
             Some(index) => self.0.remove(index),
@@ -56,12 +60,26 @@ impl Brokers {
             self.0.remove(0);
         }
         self.0.push(broker.clone());
-        // Java's tickets hold the certificates, and so cost as much as they save. TLS 1.2 can do without.
-        Resumption::store(broker).tls12_resumption(Tls12Resumption::SessionIdOnly)
+        broker
     }
 }
 
 impl Broker {
+    pub fn for_rustls(self: Arc<Self>) -> Resumption {
+        // Java's tickets hold the certificates, and so cost as much as they save. TLS 1.2 can do without.
+        Resumption::store(self).tls12_resumption(Tls12Resumption::SessionIdOnly)
+    }
+
+    #[cfg(feature = "openssl")]
+    pub fn keep_for_openssl(&self, session: Vec<u8>) {
+        keep(&mut self.sessions().openssl, session);
+    }
+
+    #[cfg(feature = "openssl")]
+    pub fn take_for_openssl(&self) -> Option<Vec<u8>> {
+        self.sessions().openssl.pop_back()
+    }
+
     fn sessions(&self) -> MutexGuard<'_, Sessions> {
         self.sessions.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -118,7 +136,7 @@ mod tests {
 
     /// Connects to a port at a time, and says whether what the last connection there left is still known.
     fn remembers(brokers: &mut Brokers, port: u16, now_ms: u32) -> bool {
-        brokers.resumption(&Address::new("broker", port), Instant::PAST + now_ms);
+        brokers.sessions_with(&Address::new("broker", port), Instant::PAST + now_ms);
         brokers.0.last().unwrap().sessions().key_exchange.replace(NamedGroup::X25519).is_some()
     }
 

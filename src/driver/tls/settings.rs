@@ -1,24 +1,19 @@
-//! From the `ssl.*` settings to a rustls configuration, kept up to date with its files.
+//! The back end that the `ssl.*` settings ask for, kept up to date with their files.
 
 use std::boxed::Box;
-use std::fmt;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
-use rustls::client::Resumption;
-use rustls::pki_types::ServerName;
-use rustls::sign::SingleCertAndKey;
-use rustls::{ClientConfig, ClientConnection};
+use rustls::ClientConfig;
 
+#[cfg(feature = "openssl")]
+use super::openssl_backend;
 use super::resumption::Brokers;
-use super::verifier::Lenient;
-use super::{Session, identity};
+use super::{Session, rustls_backend};
 use crate::address::Address;
-use crate::config::{Config, HostCheck, Scope, Settings, invalid};
+use crate::config::{Config, Scope, Settings, TlsBackend, invalid};
 use crate::driver::clock;
-use crate::error::{Error, TlsError};
-
-type TlsConfig = Arc<ClientConfig>;
+use crate::error::Error;
 
 impl Config {
     /// Uses the application's own rustls configuration, in place of the `ssl.*` settings.
@@ -29,94 +24,116 @@ impl Config {
     }
 }
 
-/// What tells one version of a file from the next: its inode, size and time of change.
-type Versions = [Option<(u64, u64, i64, i64)>; 3];
+/// What tells one edition of a file from the next: its inode, size and time of change.
+type Editions = [Option<(u64, u64, i64, i64)>; 5];
+
+/// The versions of TLS that are offered. At least one is.
+#[derive(Clone, Copy)]
+pub(super) struct Versions {
+    pub has_12: bool,
+    pub has_13: bool,
+}
+
+enum Backend {
+    Rustls(Arc<ClientConfig>),
+    #[cfg(feature = "openssl")]
+    OpenSsl(openssl_backend::Context),
+}
 
 pub(in crate::driver) struct Tls {
-    config: TlsConfig,
+    backend: Backend,
     /// The settings that it was built from, unless it is the application's own.
-    source: Option<Box<(Settings, Versions)>>,
+    source: Option<Box<(Settings, Editions)>>,
     resumable: Brokers,
 }
 
 impl Tls {
     pub fn new(config: &Config) -> Result<Self, Error> {
-        let Some(own) = config.tls.clone() else {
-            let source = Box::new((config.settings.clone(), versions(&config.settings)));
-            return Ok(Self {
-                config: build(&config.settings)?,
-                source: Some(source),
-                resumable: Brokers::default(),
-            });
+        let settings = &config.settings;
+        let (backend, source) = match (config.tls.clone(), settings.first_set(Scope::Tls)) {
+            (None, _) => {
+                let source = Box::new((settings.clone(), editions(settings)));
+                (build(settings)?, Some(source))
+            }
+            (Some(_), Some(name)) => {
+                return Err(invalid(format_args!("{name} would be ignored beside Config::tls")));
+            }
+            (Some(own), None) => (Backend::Rustls(own), None),
         };
-        match config.settings.first_set(Scope::Tls) {
-            Some(name) => Err(invalid(format_args!("{name} would be ignored beside Config::tls"))),
-            None => Ok(Self { config: own, source: None, resumable: Brokers::default() }),
-        }
+        Ok(Self { backend, source, resumable: Brokers::default() })
     }
 
     /// Starts a session, with renewed files if there are any. This uses up a ticket, so the stream should be
     /// connected: the attempts of an outage would leave none for its end.
     pub fn start(&mut self, address: &Address) -> Result<Session, Error> {
-        if let Some((settings, known)) = self.source.as_deref_mut()
-            && let current = versions(settings)
-            && current != *known
-        {
-            match build(settings) {
-                Ok(config) => {
-                    self.config = config;
-                    *known = current;
-                    // They stand for the former trust, and the former client certificate.
-                    self.resumable = Brokers::default();
+        self.renew();
+        // A final dot tells DNS not to search, and is in no certificate.
+        let host = address.host().strip_suffix('.').unwrap_or(address.host());
+        let sessions = self.resumable.sessions_with(address, clock::instant());
+        match &self.backend {
+            Backend::Rustls(config) => {
+                let mut config = config.clone();
+                if self.source.is_some() {
+                    Arc::make_mut(&mut config).resumption = sessions.for_rustls();
                 }
-                // A renewal may have written the certificate and not yet the key.
-                Err(error) => log::warn!("keeping the previous TLS files: {error}"),
+                rustls_backend::start(config, host)
             }
+            #[cfg(feature = "openssl")]
+            Backend::OpenSsl(context) => context.start(host, sessions),
         }
-        let failed = |error: &dyn fmt::Display| Error::from(TlsError::Other).with_detail(error);
-        let name = ServerName::try_from(address.host()).map_err(|error| failed(&error))?.to_owned();
-        let mut config = self.config.clone();
-        if self.source.is_some() {
-            Arc::make_mut(&mut config).resumption = self.resumable.resumption(address, clock::instant());
+    }
+
+    fn renew(&mut self) {
+        let Some((settings, known)) = self.source.as_deref_mut() else { return };
+        let current = editions(settings);
+        if current == *known {
+            return;
         }
-        ClientConnection::new(config, name).map(Session::new).map_err(|error| failed(&error))
+        match build(settings) {
+            Ok(backend) => {
+                self.backend = backend;
+                *known = current;
+                // They stand for the former trust, and the former client certificate.
+                self.resumable = Brokers::default();
+            }
+            // A renewal may have written the certificate and not yet the key.
+            Err(error) => log::warn!("keeping the previous TLS files: {error}"),
+        }
     }
 }
 
-fn versions(settings: &Settings) -> Versions {
-    [&settings.ca_file, &settings.certificate_file, &settings.key_file].map(|path| {
+fn editions(settings: &Settings) -> Editions {
+    let Settings { ca_file, certificate_file, key_file, keystore_file, crl_file, .. } = settings;
+    [ca_file, certificate_file, key_file, keystore_file, crl_file].map(|path| {
         let file = std::fs::metadata(path.as_ref()?).ok()?;
         Some((file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
     })
 }
 
-fn build(settings: &Settings) -> Result<TlsConfig, Error> {
-    #[allow(
-        deprecated,
-        reason = "ring lacks post-quantum key exchange, and is small and easy to cross-compile"
-    )]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let algorithms = provider.signature_verification_algorithms;
-    if !settings.verify_certificates() && (settings.ca_file.is_some() || settings.ca_pem.is_some()) {
-        return Err(invalid("a CA is set, but enable.ssl.certificate.verification=false would ignore it"));
+fn build(settings: &Settings) -> Result<Backend, Error> {
+    let has_trust = settings.ca_file.is_some() || settings.ca_pem.is_some() || settings.crl_file.is_some();
+    if has_trust && !settings.verify_certificates() {
+        return Err(invalid(
+            "a CA or a CRL is set, but enable.ssl.certificate.verification=false would ignore it",
+        ));
     }
-    let roots =
-        settings.verify_certificates().then(|| identity::roots(settings).map(Arc::new)).transpose()?;
-    let key = identity::client_key(settings, &provider)?;
-    let builder = ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()
-        .map_err(invalid)?;
-    let builder = match (roots, settings.host_check()) {
-        (Some(roots), HostCheck::Https) => builder.with_root_certificates(roots),
-        (roots, _) => {
-            builder.dangerous().with_custom_certificate_verifier(Arc::new(Lenient { roots, algorithms }))
+    let listed = settings.tls_versions();
+    let has = |version: &str| listed.split(',').any(|name| name.trim().eq_ignore_ascii_case(version));
+    let versions = Versions { has_12: has("TLSv1.2"), has_13: has("TLSv1.3") };
+    if !versions.has_12 && !versions.has_13 {
+        return Err(invalid(
+            "ssl.enabled.protocols must list TLSv1.2 or TLSv1.3: older versions are too weak",
+        ));
+    }
+    match settings.tls_backend {
+        #[cfg(feature = "openssl")]
+        None | Some(TlsBackend::OpenSsl) => {
+            openssl_backend::Context::new(settings, versions).map(Backend::OpenSsl)
         }
-    };
-    let mut config = match key {
-        Some(key) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(key))),
-        None => builder.with_no_client_auth(),
-    };
-    // Each connection is given its broker's own store.
-    config.resumption = Resumption::disabled();
-    Ok(Arc::new(config))
+        #[cfg(not(feature = "openssl"))]
+        Some(TlsBackend::OpenSsl) => {
+            Err(invalid("ssl.backend=openssl needs pollka's Cargo feature `openssl`"))
+        }
+        _ => rustls_backend::build(settings, versions).map(Backend::Rustls),
+    }
 }

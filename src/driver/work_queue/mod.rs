@@ -206,6 +206,15 @@ impl WorkQueue {
         reading.and(self.retries.producer.set_oauth_token(token, lifetime_ms))
     }
 
+    /// Logs in with the SASL settings of `config` from now on. They must be for the same mechanism.
+    ///
+    /// A connection keeps its session until that ends, and one that was refused tries again at once.
+    #[cfg(feature = "sasl")]
+    pub fn replace_credentials(&mut self, config: &Config) -> Result<(), Error> {
+        self.intake.consumer.replace_credentials(config)?;
+        self.retries.producer.replace_credentials(config)
+    }
+
     /// One turn of both clients, with no wait.
     fn turn(&mut self) -> Result<(), Error> {
         self.retries.turn(&mut self.window, &mut self.intake)?;

@@ -334,6 +334,15 @@ SCENARIO(the_first_poll_asks_for_a_token) {
     rd_kafka_destroy(rk);
 }
 
+SCENARIO(a_new_password_mends_a_refused_login) {
+    rd_kafka_t *rk = open_online(RD_KAFKA_PRODUCER, configure(""));
+    OK(rd_kafka_producev(rk, RD_KAFKA_V_TOPIC(topic), RD_KAFKA_V_VALUE("a", 1), RD_KAFKA_V_END));
+    FAILS(rd_kafka_flush(rk, 1000), _TIMED_OUT);
+    CHECK(!rd_kafka_sasl_set_credentials(rk, "gateway", getenv("PASSWORD")));
+    OK(rd_kafka_flush(rk, 60000));
+    rd_kafka_destroy(rk);
+}
+
 SCENARIO(a_log_queue_needs_its_property) {
     rd_kafka_t *rk = open_offline(RD_KAFKA_PRODUCER, configure(""));
     FAILS(rd_kafka_set_log_queue(rk, NULL), _NOT_CONFIGURED);

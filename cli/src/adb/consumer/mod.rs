@@ -180,7 +180,7 @@ impl<'a> Source<'a> {
             .heartbeat_ms(200)
             .session_timeout_ms(20_000)
             .fetch_wait_ms(100);
-        let mut config = args.common.config(defaults.clone())?;
+        let mut config = args.common.config(defaults.clone(), log)?;
         for name in FIXED_PROPERTIES {
             let is_kept = config.get(name)? == defaults.get(name)?;
             ensure!(is_kept, "{name} cannot be changed: reading each row once depends on it");

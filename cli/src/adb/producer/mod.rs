@@ -54,7 +54,7 @@ fn run(args: &Args, log: &mut Log) -> Result<()> {
         .batch_records(args.batch.get())
         .topic_wait_ms(TOPIC_WAIT_MS)
         .delivery_timeout_ms(timeout_ms.max(1));
-    let config = args.common.config(defaults)?;
+    let config = args.common.config(defaults, log)?;
     for (name, is_refused) in [
         ("acks=0", properties::value(&config, "acks") == "0"),
         ("a spool", !properties::value(&config, "spool.directory").is_empty()),

@@ -19,6 +19,9 @@ pub enum Step {
     Lookup,
     Connect,
     Tls,
+    /// Getting a token, or a ticket for Kerberos.
+    Token,
+    Ticket,
     Login,
     Metadata,
 }
@@ -29,6 +32,8 @@ impl fmt::Display for Step {
             Self::Lookup => "lookup",
             Self::Connect => "connect",
             Self::Tls => "TLS",
+            Self::Token => "token",
+            Self::Ticket => "ticket",
             Self::Login => "login",
             Self::Metadata => "metadata",
         })
@@ -85,8 +90,9 @@ fn walk(
         Ok(_) => (Step::Metadata, Step::Metadata),
         Err(error) => security.place(error.kind(), is_up),
     };
-    let steps = [(Step::Tls, security.tls), (Step::Login, security.login)];
-    passed.extend(steps.into_iter().filter(|(step, _)| *step < reached));
+    let credential = security.credential.map(|(step, source)| (step, Some(source)));
+    let steps = [Some((Step::Tls, security.tls)), credential, Some((Step::Login, security.login))];
+    passed.extend(steps.into_iter().flatten().filter(|(step, _)| *step < reached));
     answer.map_err(|error| Failure { step: failed, cause: explain(&error, is_up) })
 }
 
@@ -151,7 +157,9 @@ fn ask(
                 _ => {}
             }
         }
-        if timeout.is_for_silence && admin.stats().bytes_received > received_bytes {
+        // A wait for a token ends by itself, with the reason if it fails.
+        let is_waiting = error.kind() == ErrorKind::Login(LoginError::Waiting);
+        if timeout.is_for_silence && (is_waiting || admin.stats().bytes_received > received_bytes) {
             deadline = Instant::now() + timeout.duration;
         }
         if left(deadline).as_millis() == 0 || error.kind() == ErrorKind::Login(LoginError::NoToken) {
@@ -181,6 +189,7 @@ fn explain(error: &Error, is_up: bool) -> String {
 /// What passing each of these steps proves, if the settings call for it.
 struct Security {
     tls: Option<String>,
+    credential: Option<(Step, String)>,
     login: Option<String>,
 }
 
@@ -196,9 +205,11 @@ impl Security {
         };
         let (protocol, mechanism, user) =
             (get("security.protocol"), get("sasl.mechanism"), get("sasl.username"));
+        let credential = credential(config).filter(|_| protocol.starts_with("sasl"));
         let login = if user.is_empty() { mechanism } else { format!("{mechanism} as {user}") };
         Self {
             tls: protocol.ends_with("ssl").then(|| tls.into()),
+            credential,
             login: protocol.starts_with("sasl").then_some(login),
         }
     }
@@ -209,6 +220,9 @@ impl Security {
             // With no token, nothing is sent.
             ErrorKind::Login(LoginError::NoToken) => return (Step::Tls, Step::Login),
             ErrorKind::Tls(_) | ErrorKind::Link(LinkError::ExpectsTls) => Step::Tls,
+            ErrorKind::Login(LoginError::TokenUnavailable | LoginError::Kerberos | LoginError::Waiting) => {
+                self.credential.as_ref().map_or(Step::Login, |(step, _)| *step)
+            }
             ErrorKind::Login(_) => Step::Login,
             _ if is_up => Step::Metadata,
             // The other kinds come of bytes that were decrypted.
@@ -222,5 +236,20 @@ impl Security {
             _ => Step::Metadata,
         };
         (step, step)
+    }
+}
+
+/// The step that gets what the login presents, and where from, if the settings call for one.
+fn credential(config: &Config) -> Option<(Step, String)> {
+    let get = |name| Some(properties::value(config, name)).filter(|value| !value.is_empty());
+    if get("sasl.mechanism")? == "GSSAPI" {
+        let source = get("sasl.kerberos.keytab").unwrap_or("the ticket cache".into());
+        return Some((Step::Ticket, format!("from {source}")));
+    }
+    match (get("sasl.oauthbearer.method").as_deref(), get("sasl.oauthbearer.token.endpoint.url")) {
+        (Some("aws_msk_iam"), _) => Some((Step::Token, "signed with AWS credentials".into())),
+        // Its query might hold a secret.
+        (_, Some(url)) => Some((Step::Token, format!("from {}", url.split('?').next().unwrap_or_default()))),
+        _ => None,
     }
 }

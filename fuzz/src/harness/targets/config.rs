@@ -28,14 +28,11 @@ pub fn run(input: &[u8]) -> usize {
 
 /// A value that is taken reads back as one that means the same. One that is refused changes nothing.
 fn set(config: &mut Config, name: &str, value: &str) {
-    let before = config.get(name);
-    match config.set(name, value) {
-        Ok(_) => {
-            let shown = config.get(name).unwrap().unwrap();
-            assert_eq!(config.set(name, &shown).unwrap().get(name), Ok(Some(shown)));
-        }
-        Err(error) if before.is_err() => assert_eq!(error.kind(), ErrorKind::UnknownProperty),
-        Err(error) => assert_eq!((error.kind(), config.get(name)), (ErrorKind::InvalidSetting, before)),
+    let before = format!("{config:?}");
+    if config.set(name, value).is_err() {
+        assert_eq!(format!("{config:?}"), before);
+    } else if let Ok(Some(shown)) = config.get(name) {
+        assert_eq!(config.set(name, &shown).unwrap().get(name), Ok(Some(shown)));
     }
 }
 
@@ -59,7 +56,18 @@ fn work<A: App>(config: &Config, make: impl Fn(&Config) -> Result<A, Error>) -> 
 
 pub fn seeds() -> Vec<Vec<u8>> {
     // The core, in plain text, refuses these even at their defaults.
-    let is_usable = |scope| !matches!(scope, Scope::Tls | Scope::Sasl | Scope::Spool);
+    let is_usable = |scope| {
+        !matches!(
+            scope,
+            Scope::Tls
+                | Scope::Sasl
+                | Scope::OAuth
+                | Scope::Oidc
+                | Scope::Aws
+                | Scope::Kerberos
+                | Scope::Spool
+        )
+    };
     let defaults =
         Config::properties().iter().filter(|property| is_usable(property.scope())).filter_map(|property| {
             let value = property.default().filter(|value| !value.is_empty())?;

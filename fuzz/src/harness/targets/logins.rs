@@ -93,7 +93,7 @@ fn config(mechanism: Mechanism, budget_bytes: usize) -> Config {
     .sasl_mechanism(mechanism)
 }
 
-fn versions(broker: &Broker, version: i16, newest_authenticate: i16) -> Vec<u8> {
+pub(super) fn versions(broker: &Broker, version: i16, newest_authenticate: i16) -> Vec<u8> {
     let mut reply = Reply::new(version >= 3, &[]);
     let logins = [(HANDSHAKE, 1), (AUTHENTICATE, newest_authenticate)];
     api_versions(broker.offers().chain(logins), version, &mut reply);

@@ -1,0 +1,3 @@
+#![no_main]
+
+pollka_fuzz::target!(admin);
