@@ -60,20 +60,25 @@ impl Plan {
         let settings = &config.settings;
         settings.check()?;
         config.check_security()?;
-        let budget_bytes = settings.memory.unwrap_or(default_bytes);
-        let undivided = Self::new(config, budget_bytes);
-        let trial_bytes = undivided.left_bytes();
-        if let Some(divided) = divide(undivided)? {
+        let mut budget_bytes = settings.memory.unwrap_or(default_bytes);
+        loop {
+            let undivided = Self::new(config, budget_bytes);
             // The trial leaves out the fixed share, which the settings are already using.
-            let refused = || invalid(format_args!("the system refuses a budget of {budget_bytes} bytes"));
-            return can_allocate(trial_bytes).then_some(divided).ok_or_else(refused);
-        }
-        let mut needed_bytes = budget_bytes;
-        while needed_bytes < i32::MAX as usize {
-            needed_bytes =
-                (needed_bytes + needed_bytes / 32 + 1).next_multiple_of(1024).min(i32::MAX as usize);
-            if divide(Self::new(config, needed_bytes))?.is_some() {
-                return Err(ErrorKind::BudgetTooSmall { needed_bytes }.into());
+            let trial_bytes = undivided.left_bytes();
+            match divide(undivided)? {
+                // A default budget grows to what the other settings need, and one that was named does not.
+                Some(_) if settings.memory.is_some_and(|named| named < budget_bytes) => {
+                    return Err(ErrorKind::BudgetTooSmall { needed_bytes: budget_bytes }.into());
+                }
+                Some(divided) if can_allocate(trial_bytes) => return Ok(divided),
+                Some(_) => {
+                    return Err(invalid(format_args!("the system refuses a budget of {budget_bytes} bytes")));
+                }
+                None if budget_bytes >= i32::MAX as usize => break,
+                None => {
+                    budget_bytes =
+                        (budget_bytes + budget_bytes / 32 + 1).next_multiple_of(1024).min(i32::MAX as usize);
+                }
             }
         }
         Err(invalid("no budget can hold these limits: lower message.max.bytes or the memory.max settings"))

@@ -22,7 +22,7 @@ const HOUR_MS: i64 = 3_600_000;
 properties! {
     Memory {
         /// The most heap that the client uses. The default is about 4.6 MiB for a producer and 10 MiB for a
-        /// consumer, or 11 MiB with a group.
+        /// consumer, or 11 MiB with a group. It grows if other settings, such as `message.max.bytes`, need more.
         ["memory.budget.bytes"]
         memory(usize): usize;
 
@@ -351,7 +351,7 @@ properties! {
 
         /// The largest record, with about 70 bytes of framing, and the largest request that holds more than
         /// one. The default is 1000000, or for a record less in a small budget or beside a spool. A value
-        /// that is set must fit the budget.
+        /// that is set must fit a budget that is set.
         ["message.max.bytes"]
         max_record_bytes(u32): u32, in 128..=1_000_000_000;
 

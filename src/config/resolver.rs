@@ -22,8 +22,7 @@ impl fmt::Debug for Resolver {
 impl Config {
     /// Replaces name lookup with `resolve(host, port)`, which `poll` calls inline for every connection.
     ///
-    /// By default each name that is not an IP address is looked up on a short-lived thread, the only
-    /// one that pollka ever starts.
+    /// By default each name that is not an IP address is looked up on a short-lived thread.
     #[must_use]
     pub fn resolver(
         mut self,

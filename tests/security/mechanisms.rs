@@ -7,7 +7,8 @@ use std::thread;
 use std::time::Duration;
 
 use pollka::{
-    Address, Admin, Config, Consumer, Offset, Error, ErrorKind, LoginError, OAuthToken, Producer, SaslExchange, SaslMechanism,
+    Address, Admin, Config, Consumer, Error, ErrorKind, LoginError, OAuthToken, Offset, Producer,
+    SaslExchange, SaslMechanism,
 };
 
 use crate::clients::{self, PATIENCE_MS, Sender};

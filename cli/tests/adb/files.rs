@@ -78,7 +78,7 @@ fn a_property_file_saved_on_windows_logs_both_programs_in_over_tls() {
 
     save("wrong");
     consume(&group, &format!("{flags} -broker-timeout 5")).fails(1, "password");
-    fs::write(&file, "sasl.password: hunter2").unwrap();
+    fs::write(&file, "password: hunter2").unwrap();
     let errors = consume(&group, &flags).fails(1, "line 1: expected NAME=VALUE");
     assert!(!errors.contains("hunter2"));
 }

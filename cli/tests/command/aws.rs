@@ -58,7 +58,9 @@ fn a_role_is_assumed() {
     let sts = serve(|request| {
         let is_signed =
             request.header("authorization").is_some_and(|text| text.contains("Credential=AKIAOWN/"));
-        let key = format!("<AccessKeyId>gateway</AccessKeyId><SecretAccessKey>{PASSWORD}</SecretAccessKey>");
+        let key = format!(
+            "<AccessKeyId>ASIAGATEWAY0000001</AccessKeyId><SecretAccessKey>{PASSWORD}</SecretAccessKey>"
+        );
         let rest = "<SessionToken>t</SessionToken><Expiration>2099-01-01T00:00:00Z</Expiration>";
         let result = format!("<AssumeRoleResult><Credentials>{key}{rest}</Credentials></AssumeRoleResult>");
         let asks = format!("{}{}", request.head, request.body).contains("role%2Fmsk");

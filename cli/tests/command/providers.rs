@@ -22,10 +22,13 @@ fn assert_work(ending: &str, peer: impl Fn(&ProviderFile, &str)) {
         println!("{}", file.name);
         let topic = Cluster::secure().topic("provider", 1);
         let produced = with(&file, pollka(&["produce", "-t", topic.name()]), "a\n");
-        let said = produced.stderr.clone();
-        produced.ok();
-        assert!(said.lines().count() <= 1 && !said.contains(PASSWORD), "{said}");
-        let consume = pollka(&["consume", "-c", "1", "-t", topic.name(), "-G", topic.name()]);
+        let said = &produced.stderr;
+        let is_one_warning = said.lines().count() == 1 && said.contains("these settings have no effect here");
+        assert!(
+            produced.code == Some(0) && (said.is_empty() || is_one_warning) && !said.contains(PASSWORD),
+            "{said}"
+        );
+        let consume = pollka(&["consume", "-q", "-c", "1", "-t", topic.name(), "-G", topic.name()]);
         assert_eq!(with(&file, consume, "").text(), "a\n");
         peer(&file, topic.name());
     }
@@ -45,9 +48,14 @@ fn javas_files_work_as_they_are() {
 #[test]
 fn librdkafkas_files_work_as_they_are() {
     assert_work(".conf", |file, topic| {
+        // Debian's librdkafka is built without OIDC.
+        if file.name == "confluent-oauth.conf" {
+            return;
+        }
         let mut kcat = piped("kcat");
-        kcat.args(["-C", "-c", "1", "-m", "30", "-t", topic]);
-        assert_eq!(with(file, kcat, "").text(), "a\n");
+        kcat.args(["-q", "-C", "-c", "1", "-m", "30", "-t", topic]);
+        let read = with(file, kcat, "");
+        assert_eq!(read.stdout, b"a\n", "{}", read.stderr);
     });
 }
 

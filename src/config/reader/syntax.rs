@@ -20,6 +20,14 @@ pub(super) struct Entry {
     pub has_equals: bool,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Escapes {
+    None,
+    /// `\:` and `\=`, which Java's tools write into addresses. A line may also be continued.
+    Kcats,
+    Javas,
+}
+
 /// Each setting, or what is wrong with it, with the number of its first line.
 pub(super) fn entries(bytes: &[u8]) -> Vec<(usize, Result<Entry, &'static str>)> {
     let bytes = as_utf8(bytes);
@@ -33,13 +41,19 @@ pub(super) fn entries(bytes: &[u8]) -> Vec<(usize, Result<Entry, &'static str>)>
             continue;
         }
         let mut whole = line.to_vec();
-        let may_continue = is_java || !Property::find(name_of(line)).is_some_and(Property::is_secret);
-        while may_continue && whole.iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1 {
+        let escapes = match Property::find(name_of(line)) {
+            _ if is_java => Escapes::Javas,
+            Some(property) if property.is_secret() => Escapes::None,
+            _ => Escapes::Kcats,
+        };
+        while escapes != Escapes::None
+            && whole.iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
+        {
             whole.pop();
             let Some((_, next @ [_, ..])) = lines.next() else { break };
             whole.extend(next);
         }
-        entries.push((number, entry(&whole, is_java)));
+        entries.push((number, entry(&whole, escapes)));
     }
     entries
 }
@@ -64,12 +78,12 @@ fn name_of(line: &[u8]) -> &str {
     str::from_utf8(name).unwrap_or_default()
 }
 
-fn entry(line: &[u8], is_java: bool) -> Result<Entry, &'static str> {
+fn entry(line: &[u8], escapes: Escapes) -> Result<Entry, &'static str> {
     let line: Cow<'_, str> = match str::from_utf8(line) {
         _ if line.contains(&0) => return Err(NOT_TEXT),
         Ok(line) => line.into(),
         // That is how Java reads every file.
-        Err(_) if is_java => line.iter().map(|&latin_1| char::from(latin_1)).collect(),
+        Err(_) if escapes == Escapes::Javas => line.iter().map(|&latin_1| char::from(latin_1)).collect(),
         Err(_) => return Err(NOT_TEXT),
     };
     // A web page's no-break space counts as a space around a name.
@@ -78,8 +92,11 @@ fn entry(line: &[u8], is_java: bool) -> Result<Entry, &'static str> {
         line.split_at(line.find(|c: char| c == '=' || c == ':' || c.is_whitespace()).ok_or(EXPECTED_PAIR)?);
     let rest = rest.trim_start();
     let value = rest.strip_prefix(['=', ':']).unwrap_or(rest).trim_start();
-    // kcat undoes these two, which Java's tools write into addresses.
-    let value = if is_java { unescaped(value)? } else { value.replace("\\:", ":").replace("\\=", "=") };
+    let value = match escapes {
+        Escapes::None => value.into(),
+        Escapes::Kcats => value.replace("\\:", ":").replace("\\=", "="),
+        Escapes::Javas => unescaped(value)?,
+    };
     Ok(Entry { name: name.into(), value: value.trim_ascii().into(), has_equals: rest.starts_with('=') })
 }
 

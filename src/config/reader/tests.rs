@@ -45,8 +45,8 @@ fn a_password_comes_through_both_layers_of_javas_escapes() {
 #[test]
 fn a_backslash_is_part_of_a_password_in_a_file_that_is_not_javas() {
     assert_means(
-        "sasl.password=a\\n\\\\b\\\nclient.id=c\\d",
-        &[("sasl.password", "a\\n\\\\b\\"), ("client.id", "c\\d")],
+        "sasl.password=a\\=\\\\b\\\nclient.id=c\\d",
+        &[("sasl.password", "a\\=\\\\b\\"), ("client.id", "c\\d")],
     );
     assert_means("bootstrap.servers=a\\:1,\\\n  b\\:2", &[("bootstrap.servers", "a:1,b:2")]);
 }

@@ -1,7 +1,7 @@
 //! Fetch, with sessions, long polls, reads from followers and leader hints.
 
 use std::boxed::Box;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::vec::Vec;
 
 use kafka_protocol::messages::fetch_request::FetchPartition;
@@ -110,15 +110,18 @@ fn open_session(
         (request.session_id, session.clone())
     };
     session.next_epoch += 1;
+    let key = |topic: &(TopicName, Uuid), asked: &FetchPartition| (asked.partition, topic.clone());
+    let places: BTreeMap<_, usize> = session
+        .entries
+        .iter()
+        .enumerate()
+        .map(|(place, entry)| (key(&entry.topic, &entry.asked), place))
+        .collect();
     for topic in &request.topics {
         for asked in topic.partitions.iter().cloned() {
             let topic = (topic.topic.clone(), topic.topic_id);
-            match session
-                .entries
-                .iter_mut()
-                .find(|e| e.topic == topic && e.asked.partition == asked.partition)
-            {
-                Some(entry) => entry.asked = asked,
+            match places.get(&key(&topic, &asked)) {
+                Some(&place) => session.entries[place].asked = asked,
                 None => session.entries.push(Entry { topic, asked, told: (i64::MIN, i64::MIN) }),
             }
         }

@@ -3,6 +3,8 @@
 //! - `run(input)` panics if the library misbehaves, and returns how many records got through.
 //! - `seeds()` makes valid inputs. Records must get through in each, which shows that it reaches deep.
 
+// tests/arm builds the rest, with a library that has no TLS and no mock.
+#[cfg(not(target_arch = "arm"))]
 pub mod admin;
 pub mod batches;
 pub mod codecs;
@@ -12,7 +14,9 @@ pub mod files;
 pub mod logins;
 pub mod responses;
 pub mod spool;
+#[cfg(not(target_arch = "arm"))]
 pub mod stores;
+#[cfg(not(target_arch = "arm"))]
 pub mod tokens;
 
 use pollka::Config;
