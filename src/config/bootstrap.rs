@@ -42,9 +42,9 @@ impl FromStr for Address {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        if text.contains('@') {
+        if text.bytes().any(|byte| byte == b'@' || byte == b'=') {
             return Err(invalid(
-                "a broker address cannot hold credentials: use sasl.username and sasl.password",
+                "a broker address cannot hold credentials or other settings: use sasl.username and sasl.password",
             ));
         }
         let invalid = |why: &str| invalid(format_args!("broker address {text:?} {why}"));

@@ -209,3 +209,14 @@ impl Settings {
         Backoff { first_ms: self.retry_backoff_ms(), max_ms: self.retry_backoff_max_ms() }
     }
 }
+
+/// A path as an error may show it. A slip can put a key, or the next setting and its password, in its place.
+#[cfg(all(feature = "std", any(feature = "tls", feature = "kerberos")))]
+pub(crate) fn quotable(path: &str) -> &str {
+    const SHORTEST_KEY_IN_BASE64: usize = 64;
+    let mut runs = path.split(|c: char| !c.is_ascii_alphanumeric() && c != '+' && c != '/');
+    match runs.any(|run| run.len() >= SHORTEST_KEY_IN_BASE64) {
+        true => "(not shown, as it looks like a key)",
+        false => path.split_inclusive('=').next().unwrap_or(path),
+    }
+}

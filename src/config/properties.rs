@@ -275,7 +275,7 @@ properties! {
     }
 
     Aws {
-        /// The cluster's region. The default is that in the brokers' names, or else `AWS_REGION`.
+        /// The cluster's region. The default is that in the brokers' names, or else that of `AWS_REGION` or the profile.
         ["sasl.aws.region"]
         aws_region(&str): String, in 1..=64;
 
@@ -321,7 +321,7 @@ properties! {
         ["sasl.kerberos.keytab"]
         kerberos_keytab(&str): String, in 1..=4096;
 
-        /// The ticket cache to use where there is no keytab. The default is the system's.
+        /// A ticket cache, or `default` for the system's, which is tried before the keytab. With neither, the system's is used.
         ["sasl.kerberos.ticket.cache"]
         kerberos_ticket_cache(&str): String, in 1..=4096;
     }

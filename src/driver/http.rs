@@ -154,19 +154,24 @@ impl Link {
 }
 
 /// `None` until `bytes` hold a whole response. One that states no length is whole if `may_end`.
-fn parse(bytes: &[u8], may_end: bool) -> Result<Option<Response<Vec<u8>>>, &'static str> {
+fn parse(mut bytes: &[u8], may_end: bool) -> Result<Option<Response<Vec<u8>>>, &'static str> {
     const NOT_HTTP: &str = "its answer is not HTTP";
     let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
-    let mut head = httparse::Response::new(&mut headers);
-    let httparse::Status::Complete(head_bytes) = head.parse(bytes).map_err(|_| NOT_HTTP)? else {
-        return Ok(None);
-    };
+    let mut head = httparse::Response::new(&mut []);
+    // Interim responses, such as "100 Continue", come before the answer.
+    while head.code.is_none_or(|code| code < 200) {
+        head = httparse::Response::new(&mut headers);
+        let httparse::Status::Complete(head_bytes) = head.parse(bytes).map_err(|_| NOT_HTTP)? else {
+            return Ok(None);
+        };
+        bytes = &bytes[head_bytes..];
+    }
     let mut response = Response::builder().status(head.code.unwrap_or_default());
     for header in &*head.headers {
         response = response.header(header.name, header.value);
     }
     let mut response = response.body(Vec::new()).map_err(|_| NOT_HTTP)?;
-    let (headers, mut rest) = (response.headers(), &bytes[head_bytes..]);
+    let (headers, mut rest) = (response.headers(), bytes);
     if headers.contains_key("transfer-encoding") {
         loop {
             let httparse::Status::Complete((start, len)) =
@@ -228,8 +233,9 @@ mod tests {
 
     use super::*;
 
-    const RESPONSES: [&str; 3] = [
+    const RESPONSES: [&str; 4] = [
         "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\ntoken",
+        "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\ntoken",
         "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nto\r\n3;x=y\r\nken\r\n0\r\n",
         "HTTP/1.0 200 OK\r\n\r\ntoken",
     ];

@@ -46,8 +46,11 @@ fn a_ticket_from_kinit_logs_in_and_none_is_named() {
     assert_fails(config.clone(), LoginError::Kerberos, &["run kinit"]);
     run(Command::new("kinit").args(["-k", "-t", &file("gateway.keytab"), "gateway"]), &[]);
     round_trip(config.clone());
+    let cached = config.clone().kerberos_ticket_cache("default");
+    assert_connects(cached.clone().kerberos_keytab("none.keytab"));
     assert_fails(config.kerberos_principal("nobody"), LoginError::Kerberos, &["nobody"]);
     run(&mut Command::new("kdestroy"), &[]);
+    assert_connects(cached.kerberos_keytab(&format!("file://{}", file("gateway.keytab"))));
 }
 
 #[test]

@@ -103,9 +103,11 @@ fn lists_of_versions_ciphers_and_curves_are_kept_to() {
         assert_invalid(only_12().tls_versions("TLSv1.1"), &["ssl.enabled.protocols", "too weak"]);
     });
     on_openssl(|| {
-        for list in
-            ["ECDHE-ECDSA-AES128-SHA256", "TLS_AES_128_GCM_SHA256, TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384"]
-        {
+        for list in [
+            "ECDHE-ECDSA-AES128-SHA256",
+            "TLS_AES_256_GCM_SHA384:ECDHE-ECDSA-AES256-GCM-SHA384",
+            "TLS_AES_128_GCM_SHA256, TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384",
+        ] {
             assert_connects(only_12().cipher_suites(list));
         }
         // The broker's key is EC.

@@ -41,6 +41,8 @@ fn a_ca_is_trusted_from_every_kind_of_store_and_another_ca_is_not() {
             (format!("{export}{SECRET}"), SECRET),
             (format!("{export}{SECRET} -legacy"), SECRET),
             (export.clone(), ""),
+            (format!("openssl x509 -in {ca}.pem -trustout -out OUT"), ""),
+            (format!("openssl x509 -in {ca}.pem -addtrust serverAuth -addreject codeSigning -setalias a -out OUT"), ""),
             (format!("{import} pkcs12"), SECRET),
             (format!("{import} jks"), SECRET),
             (format!("{import} jks"), ""),
@@ -54,6 +56,45 @@ fn a_ca_is_trusted_from_every_kind_of_store_and_another_ca_is_not() {
                 (config, false) => assert_fails(config, TlsError::UnknownCa, &[]),
             });
         }
+    }
+}
+
+#[test]
+fn a_ca_that_a_store_only_carries_or_distrusts_is_not_trusted() {
+    let folder = Scratch::new();
+    let line =
+        "openssl pkcs12 -export -in client.pem -inkey client.key -certfile ca.pem -out OUT -passout pass:";
+    let carried = make(&folder, "carried", line);
+    on_both(|| assert_fails(trusting(&carried), TlsError::UnknownCa, &[]));
+    for mark in ["-addreject serverAuth", "-addreject anyExtendedKeyUsage", "-addtrust emailProtection"] {
+        let marked = make(&folder, mark, &format!("openssl x509 -in ca.pem {mark} -out OUT"));
+        on_both(|| assert_invalid(trusting(&marked), &["no PEM certificate for servers"]));
+    }
+}
+
+#[test]
+fn a_keystore_with_no_key_serves_where_no_certificate_is_needed() {
+    let store = file("trust.jks");
+    on_both(|| {
+        assert_connects(tls(Listener::Tls).keystore_file(&store).keystore_password(SECRET));
+        assert_fails(
+            keystore(&store).keystore_password(SECRET),
+            TlsError::ClientRefused,
+            &["ssl.keystore.location"],
+        );
+    });
+}
+
+#[test]
+fn a_secret_in_place_of_a_path_or_an_address_is_not_shown() {
+    let key: String = text("client.key").lines().filter(|line| !line.starts_with('-')).collect();
+    for (config, secret) in [
+        (mutual(Listener::Mutual, "client").key_file(&key), &key[40..60]),
+        (trusting("trust.jks password=hunter2"), "hunter2"),
+        (Config::new("Endpoint=sb://localhost/;SharedAccessKey=hunter2="), "hunter2"),
+    ] {
+        let said = pollka::Producer::new(config).unwrap_err().to_string();
+        assert!(said.starts_with("invalid setting") && !said.contains(secret), "{said}");
     }
 }
 
@@ -113,10 +154,7 @@ fn a_store_that_cannot_be_used_is_refused_at_once_with_the_remedy() {
                 &[&trust, "check ssl.truststore.password"],
             );
             assert_invalid(keystore(&own).keystore_password("guess"), &["check ssl.keystore.password"]);
-            assert_invalid(
-                keystore(&trust).keystore_password(SECRET),
-                &["no private key", "ssl.truststore.location"],
-            );
+            assert_invalid(keystore(&own).keystore_password("a\\=b"), &["has a backslash"]);
             assert_invalid(
                 mutual(Listener::Mutual, "client").key_file(&own),
                 &["name it in ssl.keystore.location"],

@@ -75,3 +75,35 @@ fn a_role_is_assumed() {
     check(&variables, &["-Xsasl.aws.role.arn=arn:aws:iam::123456789012:role/msk"]).ok();
     check(&variables, &["-Xsasl.aws.role.arn=arn:aws:iam::123456789012:role/other"]).fails(1, "token failed");
 }
+
+#[test]
+fn a_profile_gives_its_region_and_never_gives_way_and_a_source_that_fails_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| {
+        fs::write(folder.path().join(name), text).unwrap();
+        folder.path().join(name).display().to_string()
+    };
+    let key = format!("aws_access_key_id=gateway\naws_secret_access_key={PASSWORD}");
+    let config = write("regional", &format!("[profile msk]\nregion=eu-west-1\n{key}"));
+    let no_region = [("AWS_CONFIG_FILE", &*config), ("AWS_REGION", ""), ("AWS_DEFAULT_REGION", "")];
+    check(&no_region, &["-Xsasl.aws.profile=msk"]).ok();
+
+    let sts = format!("http://{}", serve(|_| (403, "".into())));
+    let token = write("token", "jwt");
+    let pod = [
+        ("AWS_ENDPOINT_URL_STS", &*sts),
+        ("AWS_ROLE_ARN", "arn:aws:iam::123456789012:role/pod"),
+        ("AWS_WEB_IDENTITY_TOKEN_FILE", &token),
+    ];
+    check(&pod, &["-Xsasl.aws.profile=typo"]).fails(1, "the AWS profile typo has no credentials");
+    check(&pod, &[]).fails(1, "STS");
+    let process = write("process", "[default]\ncredential_process=/bin/false");
+    check(&[("AWS_CONFIG_FILE", &process)], &[]).fails(1, "credential process");
+    let damaged = write("damaged", "[default\naws_secret_access_key hunter2");
+    let finished = check(&[("AWS_SHARED_CREDENTIALS_FILE", &damaged)], &[]);
+    assert!(
+        !finished.stderr.contains("hunter2")
+            && !String::from_utf8_lossy(finished.stdout.as_ref()).contains("hunter2")
+    );
+    finished.fails(1, "invalid AWS shared configuration on line 1");
+}

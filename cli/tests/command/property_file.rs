@@ -42,7 +42,7 @@ fn an_error_names_the_file_and_line_and_quotes_nothing() {
         (b"password hunter2", "expected NAME=VALUE"),
         (b"sasl.pasword=hunter2", "unknown property; the nearest is sasl.password"),
         (b"hunter2==", "unknown property"),
-        (b"linger.ms=5 sasl.password=hunter2", "linger.ms must be"),
+        (b"linger.ms=5 sasl.password=hunter2", "sasl.password needs a line of its own"),
         (b"sasl.password=hunter2\xff", "the text is not UTF-8"),
         (b"a\0=\0hunter2", "the text is not UTF-8"),
     ];

@@ -71,6 +71,13 @@ const JAVA: &[(&str, Rule)] = &[
     ("exclude.internal.topics", refuse("pollka's patterns leave internal topics out", "true")),
     ("transaction.two.phase.commit.enable", refuse("pollka has no two-phase commit", "false")),
     ("sasl.oauthbearer.assertion.template.file", NO_ASSERTIONS),
+    // A broker's, which are often copied into its clients' files.
+    (
+        "sasl.enabled.mechanisms sasl.kerberos.principal.to.local.rules sasl.mechanism.controller.protocol
+        sasl.mechanism.inter.broker.protocol sasl.server.callback.handler.class security.inter.broker.protocol
+        ssl.client.auth ssl.principal.mapping.rules",
+        Rule::Skip,
+    ),
     (
         "auto.include.jmx.reporter bootstrap.resolve.timeout.ms buffer.memory buffer.memory.allocation.strategy
         compression.gzip.level compression.lz4.level compression.zstd.level default.api.timeout.ms

@@ -21,14 +21,24 @@ pub(in crate::config) fn unknown_property(name: &str) -> Error {
 
 /// The name that `typed` is a slip for, if one is near enough.
 pub(super) fn nearest(typed: &str) -> Option<&'static str> {
-    let own = properties::ALL.iter().flat_map(|property| property.names.iter().copied());
-    let known = own.chain(foreign::all().map(|foreign| foreign.name));
-    let near = known.filter_map(|known| {
+    let near = known_names().filter_map(|known| {
         let limit = (known.len() / 4).clamp(1, MAX_HINT_DISTANCE);
         let distance = (known.len().abs_diff(typed.len()) <= limit).then(|| edit_distance(known, typed))?;
         (distance <= limit).then_some((distance, known))
     });
     near.min_by_key(|&(distance, _)| distance).map(|(_, known)| known)
+}
+
+fn known_names() -> impl Iterator<Item = &'static str> {
+    let own = properties::ALL.iter().flat_map(|property| property.names.iter().copied());
+    own.chain(foreign::all().map(|foreign| foreign.name))
+}
+
+/// The setting that a lost line end has made part of `value`, where its password could be shown or sent.
+pub(super) fn swallowed(value: &str) -> Option<&'static str> {
+    let starts = value.match_indices('=').map(|(at, _)| value[..at].trim_end());
+    let mut starts = starts.filter(|start| start.contains('.'));
+    starts.find_map(|start| known_names().find(|name| name.contains('.') && start.ends_with(name)))
 }
 
 /// Whether it looks like a setting of some other program's.

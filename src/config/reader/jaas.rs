@@ -74,7 +74,13 @@ pub(super) fn translate(text: &str, translation: &mut Translation) -> Result<(),
         "OAuthBearerLoginModule" | "IAMLoginModule" => TOKEN_OPTIONS,
         "Krb5LoginModule" => {
             // Java looks at the keytab only if it is told to.
-            let uses_keytab = options.iter().any(|&(name, value)| name == "useKeyTab" && is_true(value));
+            let is_on = |option: &str| options.iter().any(|&(name, value)| name == option && is_true(value));
+            let uses_keytab = is_on("useKeyTab");
+            if uses_keytab && is_on("useTicketCache") {
+                translation.set("sasl.kerberos.ticket.cache", "default");
+            } else if uses_keytab {
+                options.retain(|&(name, _)| name != "ticketCache");
+            }
             options.retain(|&(name, _)| uses_keytab || name != "keyTab");
             KERBEROS_OPTIONS
         }
@@ -115,6 +121,11 @@ pub(super) fn translate(text: &str, translation: &mut Translation) -> Result<(),
         translation.set("sasl.oauthbearer.config", claims.join(" "));
     }
     Ok(())
+}
+
+/// Whether `name` is an option that holds part of a login.
+pub(super) fn is_option(name: &str) -> bool {
+    [PASSWORD_OPTIONS, KERBEROS_OPTIONS, TOKEN_OPTIONS].concat().iter().any(|row| row.0 == name)
 }
 
 fn is_true(value: &str) -> bool {

@@ -20,7 +20,7 @@ use core::fmt;
 pub use self::foreign::Treatment;
 pub(super) use self::hints::unknown_property;
 use self::translate::Problem;
-use super::{Config, invalid};
+use super::{Config, Property, invalid};
 use crate::error::Error;
 
 /// Stops a data file that was named by mistake from being swallowed. A file may hold a bundle of CAs.
@@ -112,6 +112,11 @@ impl ConfigReader {
     /// The file holds passwords and keys, and a slip can put one anywhere, so the error never quotes it.
     fn apply_entry(&mut self, entry: &syntax::Entry, line: usize) -> Result<(), String> {
         let syntax::Entry { name, value, has_equals } = entry;
+        let is_plain = !name.eq_ignore_ascii_case("sasl.jaas.config")
+            && Property::find(name).is_none_or(|property| !property.is_secret());
+        if let Some(other) = hints::swallowed(value).filter(|_| is_plain) {
+            return Err(format!("{other} needs a line of its own, with no backslash ending the line before"));
+        }
         let settings = &mut self.config.settings;
         match translate::apply(settings, name, value) {
             Ok(skipped) => self.skipped.extend(skipped),
@@ -121,6 +126,11 @@ impl ConfigReader {
             }
             Err(Problem::Unknown) if !has_equals && hints::nearest(name).is_none() => {
                 return Err(syntax::EXPECTED_PAIR.into());
+            }
+            Err(Problem::Unknown) if jaas::is_option(name) && value.starts_with(['"', '\'']) => {
+                return Err(
+                    "this is part of sasl.jaas.config: end the line before it with a backslash".into()
+                );
             }
             // Java's files also hold the application's own settings, and its client passes over them.
             Err(Problem::Unknown) if hints::is_unrelated(name) && !value.starts_with('=') => {

@@ -95,6 +95,14 @@ fn each_login_module_gives_its_own_settings() {
         &[("sasl.kerberos.principal", "p@R"), ("sasl.kerberos.keytab", "/k")],
     );
     assert_means(
+        format!("{kerberos} useKeyTab=true useTicketCache=true;"),
+        &[
+            ("sasl.kerberos.principal", "p@R"),
+            ("sasl.kerberos.keytab", "/k"),
+            ("sasl.kerberos.ticket.cache", "default"),
+        ],
+    );
+    assert_means(
         "sasl.jaas.config=a.OAuthBearerLoginModule required clientId='i' clientSecret='s' scope='' \
          extension_pool='a,b=c' extension_site=x;",
         &[
@@ -131,6 +139,23 @@ fn what_only_tunes_or_goes_unused_is_skipped_with_one_warning() {
 }
 
 #[test]
+fn leftovers_that_other_clients_pass_over_are_skipped() {
+    for (line, skipped) in [
+        ("ssl.client.auth=required", "ssl.client.auth"),
+        ("ssl.certificate.location=c", "ssl.certificate.location"),
+        (
+            "ssl.keystore.location=s\nssl.key.location=k\nssl.certificate.pem=c",
+            "ssl.certificate.pem, ssl.key.location",
+        ),
+        ("partition.assignment.strategy=a.StickyAssignor", "StickyAssignor"),
+        ("sasl.kerberos.principal=kafkaclient\nsasl.kerberos.keytab=/dev/null", "sasl.kerberos.principal"),
+    ] {
+        let warning = read(format!("security.protocol=sasl_ssl\n{line}")).unwrap().1;
+        assert_eq!(warning.unwrap(), format!("these settings have no effect here: {skipped}"));
+    }
+}
+
+#[test]
 fn every_problem_is_told_at_once_and_none_quotes_the_file() {
     let cases = [
         (
@@ -144,7 +169,8 @@ fn every_problem_is_told_at_once_and_none_quotes_the_file() {
         ("hunter2==", "unknown property\n"),
         ("hunter2", "expected NAME=VALUE"),
         ("export hunter2", "expected NAME=VALUE"),
-        ("linger.ms=5 sasl.password=hunter2", "linger.ms must be"),
+        ("client.id=a sasl.password=hunter2", "sasl.password needs a line of its own"),
+        ("password=\"hunter2\";", "this is part of sasl.jaas.config"),
         ("transactional.id.=hunter2", "unknown property; the nearest is transactional.id"),
         ("config.providers=hunter2", "config.providers is not supported"),
         ("interceptor.classes=a.Hunter2", "interceptor.classes names a Java class"),
@@ -169,7 +195,7 @@ fn every_problem_is_told_at_once_and_none_quotes_the_file() {
         ),
     ];
     let said = read(cases.map(|(line, _)| line).join("\n")).unwrap_err().to_string();
-    assert!(said.starts_with("invalid setting: 19 problems:") && !said.contains("unter2"), "{said}");
+    assert!(said.starts_with("invalid setting: 20 problems:") && !said.contains("unter2"), "{said}");
     for (line, (_, cause)) in (1..).zip(cases) {
         assert!(said.contains(&format!("f: line {line}: {cause}")), "{cause} is not in {said}");
     }

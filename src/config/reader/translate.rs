@@ -78,6 +78,7 @@ impl Translation {
         match (name, &*word) {
             ("compression.type", "inherit")
             | ("ssl.ca.location" | "https.ca.location", "probe")
+            | ("sasl.kerberos.keytab", "/dev/null")
             | ("fetch.max.bytes", "0") => self.changes.push((name, None)),
             ("ssl.endpoint.identification.algorithm" | "https.endpoint.identification.algorithm", "") => {
                 self.set(name, "none");
@@ -100,6 +101,11 @@ impl Translation {
                 "0",
             ) => self.set(name, "1"),
             ("linger.ms", _) => self.set(name, rounded_up(&word).unwrap_or(word)),
+            ("partition.assignment.strategy", _)
+                if !word.contains(',') && simple_name(value) == "StickyAssignor" =>
+            {
+                self.skip("StickyAssignor");
+            }
             ("partition.assignment.strategy", _) => self.set(name, assignors(value)),
             ("sasl.mechanism", "aws_msk_iam") => self.log_in_to_msk(),
             _ => self.set(name, value),

@@ -31,14 +31,22 @@ pub(super) fn settle(settings: &mut Settings) -> Vec<&'static str> {
 }
 
 fn is_overruled(settings: &Settings, name: &str) -> bool {
+    let has_key = settings.key_file.is_some() || settings.key_pem.is_some();
+    let has_keystore = settings.keystore_file.is_some();
     match name {
         "sasl.username" | "sasl.password" => {
             matches!(settings.sasl_mechanism, Some(Mechanism::OAuthBearer | Mechanism::Gssapi))
         }
         "sasl.oauthbearer.token" => settings.method() != TokenMethod::Default,
         "ssl.ca.location" | "ssl.ca.pem" | "ssl.crl.location" => !settings.verify_certificates(),
-        "ssl.key.password" => {
-            settings.key_file.is_none() && settings.key_pem.is_none() && settings.keystore_file.is_none()
+        "ssl.key.password" => !has_key && !has_keystore,
+        // As in librdkafka, a keystore wins, and a certificate with no key is not presented.
+        "ssl.key.location" | "ssl.key.pem" => has_keystore,
+        "ssl.certificate.location" | "ssl.certificate.pem" => has_keystore || !has_key,
+        // It is librdkafka's default, which only a keytab puts to use.
+        "sasl.kerberos.principal" => {
+            settings.kerberos_keytab.is_none()
+                && settings.kerberos_principal.as_deref() == Some("kafkaclient")
         }
         _ => false,
     }

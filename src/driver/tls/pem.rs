@@ -3,6 +3,8 @@
 use std::string::String;
 use std::vec::Vec;
 
+use pkcs8::der::asn1::AnyRef;
+use pkcs8::der::{self, Decode, Reader, SliceReader, Tag, TagNumber, Tagged};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer};
 
@@ -42,12 +44,38 @@ pub(super) fn tidied(bytes: &[u8]) -> Option<String> {
 
 pub(super) fn certificates(text: &str) -> Result<Vec<CertificateDer<'static>>, &'static str> {
     // Each is read alone, as the reader would take the headers of a legacy key beside them for damage.
-    let starts = text.match_indices("-----BEGIN CERTIFICATE-----").map(|(at, _)| &text.as_bytes()[at..]);
-    let found: Vec<_> = starts
-        .map(CertificateDer::from_pem_slice)
-        .collect::<Result<_, _>>()
-        .map_err(|_| "its PEM is damaged")?;
-    if found.is_empty() { Err("it has no PEM certificate") } else { Ok(found) }
+    const DAMAGED: &str = "its PEM is damaged";
+    let blocks = |label: &'static str| text.match_indices(label).map(|(at, _)| &text[at..]);
+    let read = |block: &str| CertificateDer::from_pem_slice(block.as_bytes()).map_err(|_| DAMAGED);
+    let mut found: Vec<_> = blocks("-----BEGIN CERTIFICATE-----").map(read).collect::<Result<_, _>>()?;
+    for block in blocks("-----BEGIN TRUSTED CERTIFICATE-----") {
+        let marked = read(&block.replacen("TRUSTED CERTIFICATE", "CERTIFICATE", 2))?;
+        found.extend(if_for_servers(&marked).map_err(|_| DAMAGED)?.map(|bare| bare.to_vec().into()));
+    }
+    if found.is_empty() { Err("it has no PEM certificate for servers") } else { Ok(found) }
+}
+
+/// OpenSSL's "trusted certificate" is followed by lists of the uses for which it is trusted and rejected.
+fn if_for_servers(marked: &[u8]) -> der::Result<Option<&[u8]>> {
+    const SERVER_AUTH: &[u8] = &[0x2b, 6, 1, 5, 5, 7, 3, 1];
+    const ANY_USE: &[u8] = &[0x55, 0x1d, 0x25, 0];
+    const REJECTED: Tag = Tag::ContextSpecific { constructed: true, number: TagNumber(0) };
+    let mut reader = SliceReader::new(marked)?;
+    let certificate = reader.tlv_bytes()?;
+    let lists = if reader.is_finished() { Vec::new() } else { members(AnyRef::decode(&mut reader)?)? };
+    for list in lists.into_iter().filter(|list| [Tag::Sequence, REJECTED].contains(&list.tag())) {
+        let names_servers =
+            members(list)?.iter().any(|usage| [SERVER_AUTH, ANY_USE].contains(&usage.value()));
+        if names_servers == (list.tag() == REJECTED) {
+            return Ok(None);
+        }
+    }
+    Ok(Some(certificate))
+}
+
+fn members(list: AnyRef<'_>) -> der::Result<Vec<AnyRef<'_>>> {
+    let mut reader = SliceReader::new(list.value())?;
+    std::iter::from_fn(|| (!reader.is_finished()).then(|| AnyRef::decode(&mut reader))).collect()
 }
 
 pub(super) fn key(text: &str, password: Option<&str>) -> Result<Key, &'static str> {

@@ -11,7 +11,7 @@ use std::vec::Vec;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use super::pem;
-use crate::config::{Secret, Settings, invalid};
+use crate::config::{Secret, Settings, invalid, quotable};
 use crate::error::Error;
 
 /// Many times the largest CA bundle. It keeps a wrong path, such as a device, from being read for ever.
@@ -76,7 +76,7 @@ impl Source {
             let text_name = name.replace("location", "pem");
             return Err(invalid(format_args!("{name} takes a path; PEM text goes in {text_name}")));
         }
-        let mut source = Self { name: format!("{name} {path}"), bytes: Vec::new() };
+        let mut source = Self { name: format!("{name} {}", quotable(path)), bytes: Vec::new() };
         let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut source.bytes));
         let advice = if path.starts_with(['"', '\'']) { "; quotes count as part of a value" } else { "" };
         read.map_err(|error| source.error(format_args!("{error}{advice}")))?;
@@ -155,20 +155,16 @@ impl Source {
         &self,
         password: Option<&str>,
         key_password: Option<&str>,
-    ) -> Result<(Key, Chain), Error> {
+    ) -> Result<Option<(Key, Chain)>, Error> {
         let key_password = key_password.or(password);
         match self.format()? {
-            Format::Pem(_) => Ok((self.key(key_password)?, self.certificates(None)?)),
+            Format::Pem(_) => Ok(Some((self.key(key_password)?, self.certificates(None)?))),
             Format::Der => Err(self.error("it has one certificate or key, and a keystore has both")),
             Format::Store => {
                 let key_password = Some(key_password.unwrap_or_default());
                 let mut keys = self.store(password, key_password, "ssl.keystore.password")?.keys;
                 match (keys.pop(), keys.is_empty()) {
-                    (Some(entry), true) => Ok(entry),
-                    (None, _) => {
-                        Err(self
-                            .error("it holds no private key: a trust store goes in ssl.truststore.location"))
-                    }
+                    (entry, true) => Ok(entry),
                     // Each is another principal, and Java's choice among them is one of chance.
                     _ => Err(self.error("it holds several private keys: keep one, with `keytool -delete`")),
                 }
@@ -189,6 +185,9 @@ impl Source {
             false => pkcs12(&self.bytes, password.unwrap_or_default()),
         };
         store.map_err(|why| match why {
+            WRONG_STORE_PASSWORD if password.is_some_and(|password| password.contains('\\')) => {
+                self.error(format_args!("{why}: {setting} has a backslash, which was not taken as an escape"))
+            }
             WRONG_STORE_PASSWORD => self.error(format_args!("{why}: check {setting}")),
             _ => self.error(why),
         })
@@ -222,9 +221,9 @@ fn pkcs12(bytes: &[u8], password: &str) -> Result<Store, &'static str> {
         }
         store.keys.push((Key::Der(PrivateKeyDer::Pkcs8(key.key.as_der().to_vec().into())), chain));
     }
-    // Java trusts those that are marked so, and a key's own. A file from OpenSSL has no marks.
+    // Java trusts those that are marked so, and a key's own. A file of CAs from OpenSSL has no marks.
     let is_marked = |bag: &&p12_keystore::CertificateBag| bag.trusted || bag.local_key_id.is_some();
-    let has_marks = archive.certs.iter().any(|bag| bag.trusted);
+    let has_marks = !archive.keys.is_empty() || archive.certs.iter().any(|bag| bag.trusted);
     store.trusted = archive.certs.iter().filter(|bag| !has_marks || is_marked(bag)).map(der).collect();
     Ok(store)
 }
@@ -278,7 +277,11 @@ pub(super) fn identity(settings: &Settings) -> Result<Option<Identity>, Error> {
         }
         (Some(path), None, None) => {
             let store = Source::file("ssl.keystore.location", path)?;
-            let (key, chain) = store.keystore_entry(revealed(&settings.keystore_password), password)?;
+            let Some((key, chain)) = store.keystore_entry(revealed(&settings.keystore_password), password)?
+            else {
+                log::warn!("{} holds no private key, so this client has no certificate", store.name);
+                return Ok(None);
+            };
             if chain.is_empty() {
                 return Err(store.error("its key has no certificate"));
             }

@@ -10,32 +10,50 @@ use std::vec::Vec;
 
 use bytes::Bytes;
 use reqsign_aws_v4::{
-    AssumeRoleCredentialProvider, Credential, DefaultCredentialProvider, RequestSigner,
+    AssumeRoleCredentialProvider, AssumeRoleWithWebIdentityCredentialProvider, Credential,
+    DefaultCredentialProvider, ECSCredentialProvider, ProcessCredentialProvider, RequestSigner, SharedConfig,
     StaticCredentialProvider,
 };
 use reqsign_core::crypto::CryptoProvider;
 use reqsign_core::{
-    CommandExecute, CommandOutput, Context, Error, FileRead, HttpSend, OsEnv, ProvideCredential, Signer,
-    Sleep,
+    CommandExecute, CommandOutput, Context, Env, Error, FileRead, HttpSend, OsEnv, ProvideCredential, Signer,
+    Sleep, StaticEnv,
 };
 use ring::{digest, hmac};
 
 use crate::config::{Config, Settings};
 use crate::driver::http::send;
 
-/// It blocks.
-pub(super) fn find(settings: &Settings, region: &str) -> Result<Credential, String> {
+/// The process's surroundings, with `sasl.aws.profile` as its profile.
+fn context(settings: &Settings) -> Context {
+    let mut envs = OsEnv.vars();
+    envs.retain(|_, value| !value.is_empty());
+    if let Some(profile) = &settings.aws_profile {
+        // These would give a pod's role in place of a profile that has no credentials.
+        envs.retain(|name, _| name != "AWS_ROLE_ARN" && name != "AWS_WEB_IDENTITY_TOKEN_FILE");
+        envs.insert("AWS_PROFILE".into(), profile.clone());
+    }
     let mut trust = Config::default();
     trust.settings.tls_backend = settings.tls_backend;
     trust.settings.ca_file = std::env::var("AWS_CA_BUNDLE").ok().filter(|path| !path.is_empty());
     let host = Host(trust);
-    let context = Context::new()
-        .with_env(OsEnv)
+    Context::new()
+        .with_env(StaticEnv { home_dir: OsEnv.home_dir(), envs })
         .with_file_read(host.clone())
         .with_command_execute(host.clone())
         .with_sleep(host.clone())
         .with_crypto(host.clone())
-        .with_http_send(host);
+        .with_http_send(host)
+}
+
+/// The region of the environment, or else of the profile.
+pub(super) fn configured_region(settings: &Settings) -> Option<String> {
+    finish(SharedConfig::new().resolve_region(&context(settings))).ok()?
+}
+
+/// It blocks.
+pub(super) fn find(settings: &Settings, region: &str) -> Result<Credential, String> {
+    let context = context(settings);
     let own = match (&settings.aws_access_key_id, &settings.aws_secret_access_key, &settings.aws_profile) {
         (Some(id), Some(secret), _) => Credential {
             access_key_id: id.clone(),
@@ -45,14 +63,19 @@ pub(super) fn find(settings: &Settings, region: &str) -> Result<Credential, Stri
         },
         // A profile that was named must not give way to another identity.
         (.., Some(profile)) => {
-            let builder =
-                DefaultCredentialProvider::builder().with_profile(profile).no_env().no_ecs().no_imds();
-            ask(&builder.build(), &context)?
-                .ok_or_else(|| format!("the AWS profile {profile} has no credentials"))?
+            let chain = DefaultCredentialProvider::builder().no_env().no_ecs().no_imds().build();
+            match ask(&chain, &context)? {
+                Some(found) => found,
+                None => ask_each(&context)?
+                    .ok_or_else(|| format!("the AWS profile {profile} has no credentials"))?,
+            }
         }
-        _ => ask(&DefaultCredentialProvider::new(), &context)?.ok_or(
-            "no AWS credentials are in the environment, ~/.aws, or a container's or an instance's role",
-        )?,
+        _ => match ask(&DefaultCredentialProvider::new(), &context)? {
+            Some(found) => found,
+            None => ask_each(&context)?.or(ask(&ECSCredentialProvider::new(), &context)?).ok_or(
+                "no AWS credentials are in the environment, ~/.aws, or a container's or an instance's role",
+            )?,
+        },
     };
     let Some(role) = settings.aws_role_arn.clone() else { return Ok(own) };
     let mut key = StaticCredentialProvider::new(&own.access_key_id, &own.secret_access_key);
@@ -74,9 +97,19 @@ fn ask(
     provider: &impl ProvideCredential<Credential = Credential>,
     context: &Context,
 ) -> Result<Option<Credential>, String> {
+    finish(provider.provide_credential(context))
+}
+
+/// A chain passes over a source that fails. One that is asked alone says why.
+fn ask_each(context: &Context) -> Result<Option<Credential>, String> {
+    finish(SharedConfig::new().load(context))?;
+    let web_identity = ask(&AssumeRoleWithWebIdentityCredentialProvider::new(), context)?;
+    Ok(web_identity.or(ask(&ProcessCredentialProvider::new(), context)?))
+}
+
+fn finish<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, String> {
     // Every call of `Host` is done when it returns, so there is nothing to wait for.
-    match pin!(provider.provide_credential(context)).poll(&mut std::task::Context::from_waker(Waker::noop()))
-    {
+    match pin!(work).poll(&mut std::task::Context::from_waker(Waker::noop())) {
         Poll::Ready(found) => found.map_err(|error| format!("AWS credentials: {error}")),
         Poll::Pending => Err("AWS credentials: their source is busy".into()),
     }

@@ -29,8 +29,7 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'
 
 pub(super) fn source(settings: &Settings) -> Result<(Identity, Arc<FetchToken>), Error> {
     let region = settings.aws_region.clone().or_else(|| region_of_brokers(settings));
-    let region = region
-        .or_else(|| ["AWS_REGION", "AWS_DEFAULT_REGION"].iter().find_map(|name| std::env::var(name).ok()));
+    let region = region.or_else(|| credentials::configured_region(settings));
     let region = region.filter(|region| is_region(region)).ok_or_else(|| {
         invalid("MSK IAM needs the cluster's region, such as eu-west-1: set sasl.aws.region or AWS_REGION")
     })?;

@@ -12,7 +12,7 @@ use std::vec::Vec;
 
 use self::gssapi::{Context, Gssapi};
 use crate::address::Address;
-use crate::config::{SaslExchange, SaslMechanism, Settings, invalid};
+use crate::config::{SaslExchange, SaslMechanism, Settings, invalid, quotable};
 use crate::error::{Error, LoginError};
 
 /// Active Directory's tickets list a user's groups, and reach 48,000 bytes.
@@ -28,8 +28,16 @@ pub(super) struct Kerberos {
     library: &'static Gssapi,
     service: String,
     principal: Option<String>,
+    /// In the order in which they are tried.
+    sources: Vec<Source>,
+}
+
+/// Where tickets come from.
+#[derive(Clone)]
+struct Source {
     keytab: Option<String>,
-    ticket_cache: Option<String>,
+    /// `None` is the system's.
+    cache: Option<String>,
 }
 
 struct Exchange {
@@ -58,37 +66,53 @@ impl Kerberos {
         if settings.sasl_username.is_some() || settings.sasl_password.is_some() {
             return Err(invalid("GSSAPI takes a ticket, and would ignore sasl.username and sasl.password"));
         }
-        let (principal, keytab) = (settings.kerberos_principal.clone(), settings.kerberos_keytab.clone());
-        let mut ticket_cache = settings.kerberos_ticket_cache.clone();
-        if let Some(keytab) = &keytab {
-            let path = keytab.strip_prefix("FILE:").unwrap_or(keytab);
-            std::fs::File::open(path)
-                .map_err(|error| invalid(format_args!("sasl.kerberos.keytab {path}: {error}")))?;
+        let (principal, cache) = (settings.kerberos_principal.clone(), &settings.kerberos_ticket_cache);
+        let mut sources = Vec::new();
+        if cache.is_some() || settings.kerberos_keytab.is_none() {
+            sources.push(Source { keytab: None, cache: cache.clone().filter(|cache| cache != "default") });
+        }
+        if let Some(keytab) = &settings.kerberos_keytab {
+            let path = ["FILE:", "file://", "file:"].iter().find_map(|start| keytab.strip_prefix(start));
+            let path = path.unwrap_or(keytab);
             // The process's clients share these tickets, and the user's own cache is left alone.
-            let name = BuildHasherDefault::<DefaultHasher>::new().hash_one((&principal, keytab));
-            ticket_cache = Some(format!("MEMORY:pollka-{name:x}"));
+            let name = BuildHasherDefault::<DefaultHasher>::new().hash_one((&principal, path));
+            match std::fs::File::open(path) {
+                Ok(_) => sources.push(Source {
+                    keytab: Some(path.into()),
+                    cache: Some(format!("MEMORY:pollka-{name:x}")),
+                }),
+                Err(error) if sources.is_empty() => {
+                    return Err(invalid(format_args!("sasl.kerberos.keytab {}: {error}", quotable(path))));
+                }
+                Err(error) => log::warn!("sasl.kerberos.keytab {}: {error}", quotable(path)),
+            }
         }
         let library = Gssapi::load().map_err(|why| {
             invalid(format_args!(
                 "Kerberos needs MIT's GSSAPI library, which is libgssapi-krb5-2 in Debian: {why}"
             ))
         })?;
-        Ok(Self { library, service: settings.kerberos_service_name(), principal, keytab, ticket_cache })
+        Ok(Self { library, service: settings.kerberos_service_name(), principal, sources })
     }
 
     /// It blocks. With a keytab, the library gets new tickets once half of their life has passed.
     fn open(&self, target: &str) -> Opening {
-        let remedy = match self.keytab {
-            Some(_) => "check sasl.kerberos.principal and its keytab, krb5.conf, and this machine's clock",
-            None => "run kinit, or set sasl.kerberos.keytab",
-        };
-        let credential = self.library.credential(
-            self.principal.as_deref(),
-            self.keytab.as_deref(),
-            self.ticket_cache.as_deref(),
-        );
+        let untried = Err(String::new());
+        self.sources
+            .iter()
+            .fold(untried, |opening, source| opening.or_else(|_| self.open_from(source, target)))
+    }
+
+    fn open_from(&self, Source { keytab, cache }: &Source, target: &str) -> Opening {
+        let credential =
+            self.library.credential(self.principal.as_deref(), keytab.as_deref(), cache.as_deref());
         let user = self.principal.as_deref().unwrap_or("this user");
-        let credential = credential.map_err(|why| format!("no ticket as {user}: {why}: {remedy}"))?;
+        let credential = credential.map_err(|why| match keytab {
+            Some(_) => format!(
+                "no ticket as {user}: check that its keytab has a key for it, krb5.conf, and this machine's clock ({why})"
+            ),
+            None => format!("no ticket as {user}: {why}: run kinit, or set sasl.kerberos.keytab"),
+        })?;
         let mut context = Context::new(credential, target)?;
         let ticket = context.step(&[]).map_err(|why| format!("no ticket for {target}: {why}"))?;
         Ok((context, ticket))

@@ -124,9 +124,9 @@ fn offer(builder: &mut SslContextBuilder, settings: &Settings, mut versions: Ver
         return Err(invalid("a list of ciphers, curves or signature algorithms has a NUL"));
     }
     let mut list = settings.cipher_suites.clone().unwrap_or_else(|| "DEFAULT".into());
-    if list.starts_with("TLS_") || list.starts_with("SSL_") {
+    let names = list.split([',', ':']).map(str::trim).filter(|name| !name.is_empty());
+    if names.clone().all(|name| name.starts_with("TLS_") || name.starts_with("SSL_")) {
         // Java's names are the standard's, and cover both versions. Those of TLS 1.3 name no key exchange.
-        let names = list.split([',', ':']).map(str::trim);
         let (older, newer): (Vec<&str>, Vec<&str>) = names.partition(|name| name.contains("_WITH_"));
         let older: Vec<&str> =
             older.into_iter().map(openssl::ssl::cipher_name).filter(|&name| name != "(NONE)").collect();
