@@ -127,6 +127,7 @@ impl Scope {
         [Self::Tls, Self::Sasl, Self::OAuth, Self::Oidc, Self::Aws, Self::Kerberos];
 
     /// Whether this build can make use of its settings. Those of the others need no checking.
+    #[allow(clippy::match_like_matches_macro, reason = "the arms agree only in a build with no features")]
     pub(super) const fn is_built(self) -> bool {
         match self {
             Self::Group => cfg!(feature = "groups"),

@@ -13,7 +13,7 @@ mod translate;
 mod unused;
 
 use alloc::format;
-use alloc::string::{String, ToString};
+use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 
@@ -55,7 +55,7 @@ impl ConfigReader {
     pub fn file(&mut self, path: impl AsRef<std::path::Path>) -> &mut Self {
         use std::io::Read;
 
-        let (name, mut bytes) = (path.as_ref().display().to_string(), Vec::new());
+        let (name, mut bytes) = (format!("{}", path.as_ref().display()), Vec::new());
         let read = std::fs::File::open(path)
             .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
         match read {

@@ -1,5 +1,7 @@
 //! Files in each dialect, and what is said of bad ones.
 
+use alloc::string::ToString;
+
 use super::*;
 
 fn read(text: impl AsRef<[u8]>) -> Result<(Config, Option<String>), Error> {
