@@ -1,6 +1,8 @@
 //! Where MSK's credentials come from. Every one of AWS's servers is a stand-in on loopback.
 
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 
 use crate::commands::pollka;
 use crate::running::{Finished, run};
@@ -13,6 +15,7 @@ fn check(variables: Properties, properties: &[&str]) -> Finished {
         .args(["-Xsasl.mechanism=AWS_MSK_IAM", &format!("-Xssl.ca.location={}", file("ca.pem"))])
         .args(properties);
     without_aws(&mut command).env("AWS_DEFAULT_REGION", "eu-west-1").envs(variables.iter().copied());
+    command.env("IN_LATIN_1", OsStr::from_bytes(b"caf\xe9"));
     run(command, "")
 }
 

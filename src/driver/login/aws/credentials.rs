@@ -1,5 +1,6 @@
 //! AWS credentials from where its SDKs look, by `reqsign`, which is given blocking calls for its I/O.
 
+use std::collections::HashMap;
 use std::format;
 use std::pin::pin;
 use std::process::{Command, Stdio};
@@ -26,7 +27,9 @@ use crate::driver::http::send;
 
 /// The process's surroundings, with `sasl.aws.profile` as its profile.
 fn context(settings: &Settings) -> Context {
-    let mut envs = OsEnv.vars();
+    // The library's own list panics on a variable that is not UTF-8.
+    let texts = std::env::vars_os().map(|(name, value)| (name.into_string().ok(), value.into_string().ok()));
+    let mut envs: HashMap<String, String> = texts.filter_map(|(name, value)| name.zip(value)).collect();
     envs.retain(|_, value| !value.is_empty());
     if let Some(profile) = &settings.aws_profile {
         // These would give a pod's role in place of a profile that has no credentials.
