@@ -1,0 +1,1 @@
+//! Transactions, the spool with a `transactional.id`, and share groups, on real Kafka.
