@@ -93,6 +93,9 @@ apis! {
     #[cfg(feature = "admin")] DescribeUserScramCredentials = 50, 0..=0, 0, 255, UNPARSED;
     #[cfg(feature = "admin")] AlterUserScramCredentials = 51, 0..=0, 0, 255, UNPARSED;
     #[cfg(feature = "admin")] DescribeCluster = 60, 0..=1, 0, 255, UNPARSED;
+    #[cfg(feature = "admin")] ShareGroupDescribe = 77, 1..=1, 0, 255, UNPARSED;
+    #[cfg(feature = "admin")] DescribeShareGroupOffsets = 90, 0..=1, 0, 255, UNPARSED;
+    #[cfg(feature = "admin")] AlterShareGroupOffsets = 91, 0..=0, 0, 255, UNPARSED;
 }
 
 /// The version of each API that both sides of a connection speak.
