@@ -43,7 +43,8 @@
 //! |---|---|
 //! | `std` | The clients with their own sockets (on Unix), and hardware checksums |
 //! | `gzip`, `lz4`, `snappy`, `zstd` | That codec, both ways; `snappy` needs `std` |
-//! | `groups` | Consumer groups, committed offsets, the work queue, and `Admin`'s calls for groups and topics |
+//! | `groups` | Consumer groups, share groups, committed offsets, the work queue, and `Admin`'s calls for groups and topics |
+//! | `transactions` | Transactions, and with `spool` a spool that delivers exactly once; needs `groups` |
 //! | `admin` | `Admin`'s calls for configs, ACLs, users, elections, and deleting records and groups; needs `groups` and `std` |
 //! | `patterns` | Subscribing by a regular expression; needs `groups` and `std` |
 //! | `tls` | TLS by rustls, and the cryptography for SCRAM; needs `std` |
@@ -131,19 +132,23 @@ pub use crate::config::{
 };
 #[cfg(feature = "sasl")]
 pub use crate::config::{SaslExchange, SaslMechanism};
-pub use crate::consumer::{Batch, Offset, Records, Watermarks};
 #[cfg(feature = "groups")]
-pub use crate::consumer::{Rebalance, RebalanceKind};
+pub use crate::consumer::{Acknowledgement, Rebalance, RebalanceKind};
+pub use crate::consumer::{Batch, Offset, Records, Watermarks};
 #[cfg(feature = "std")]
 pub use crate::driver::{Admin, Consumer, Producer, Waker, Watch, wait};
 #[cfg(all(feature = "groups", feature = "std"))]
 pub use crate::driver::{Job, Rejection, WorkQueue};
+#[cfg(feature = "transactions")]
+pub use crate::error::TransactionError;
 pub use crate::error::{
     Error, ErrorCode, ErrorKind, GroupError, LinkError, LoginError, ProduceError, SpoolError, TlsError,
 };
 pub use crate::metrics::{BrokerStats, Metrics, PartitionStats, TopicStats, Traffic};
 pub use crate::partitioner::{CustomPartitioner, Partitioner};
 pub use crate::plan::Plan;
+#[cfg(feature = "transactions")]
+pub use crate::producer::GroupMetadata;
 pub use crate::producer::{Failure, Outcome, Report};
 pub use crate::record::{ConsumedRecord, Header, Headers, Record, Topic};
 #[cfg(feature = "spool")]

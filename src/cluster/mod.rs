@@ -350,7 +350,10 @@ impl Cluster {
 
     fn identify_topic(&self, id: ConnectionId, request: Request) -> Option<TopicId> {
         #[cfg(feature = "groups")]
-        if request.call.api == Api::ConsumerGroupHeartbeat {
+        if matches!(
+            request.call.api,
+            Api::ConsumerGroupHeartbeat | Api::ShareGroupHeartbeat | Api::ShareFetch | Api::ShareAcknowledge
+        ) {
             return self.topics.find_by_id(&self.fields(id).uuid);
         }
         let by_id = matches!(request.call.api, Api::Produce | Api::Fetch);

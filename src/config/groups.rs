@@ -7,11 +7,14 @@ use super::values::{Limits, Value};
 
 /// How a group's members agree on who reads what.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum GroupProtocol {
     /// One member assigns the partitions. Every broker has it.
     Classic,
     /// The broker assigns them, and members that keep theirs never stop (KIP-848). It needs Kafka 4.
     Consumer,
+    /// Members share partitions, and the broker keeps each record's state (KIP-932). It needs Kafka 4.2.
+    Share,
 }
 
 /// How the leader of a classic group divides the partitions. Each agrees with Java's and librdkafka's.

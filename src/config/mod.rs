@@ -119,6 +119,8 @@ pub enum Scope {
     Kerberos,
     /// Producers.
     Producer,
+    /// Producers with transactions.
+    Transaction,
     /// Producers with a disk spool.
     Spool,
     /// Consumers.
@@ -203,6 +205,20 @@ impl Settings {
             (Some(true), Acks::None | Acks::Leader) => Err(invalid("enable.idempotence=true needs acks=all")),
             (wanted, acks) => Ok(wanted.unwrap_or(acks == Acks::All)),
         }
+    }
+
+    /// A file may leave the id empty, to mean none.
+    pub fn transactional_id(&self) -> Option<&str> {
+        self.transactional_id.as_deref().filter(|id| !id.is_empty())
+    }
+
+    #[cfg(feature = "groups")]
+    pub fn is_share_group(&self) -> bool {
+        self.group_id.is_some() && self.group_protocol() == GroupProtocol::Share
+    }
+
+    pub fn commits_automatically(&self) -> bool {
+        self.group_id.is_some() && self.auto_commit() && self.group_protocol() != GroupProtocol::Share
     }
 
     pub fn retry_backoff(&self) -> Backoff {

@@ -407,6 +407,18 @@ properties! {
         sticky_linger_ms(u32): u32 = 10, in 0..=HOUR_MS;
     }
 
+    Transaction {
+        /// Makes the producer write in transactions, and fences any earlier one with this id. It must be the same
+        /// after a restart, and no two running producers may share it. With a spool, each record is then delivered
+        /// exactly once. Empty is none.
+        ["transactional.id"]
+        transactional_id(&str): String, in 0..=1_000;
+        /// How long a transaction may stay open before its coordinator aborts it. Until then it holds
+        /// `read_committed` consumers back. A spool doubles the default while one record needs longer on its link.
+        ["transaction.timeout.ms"]
+        transaction_timeout_ms(u32): u32 = 60_000, in 1..=MAX;
+    }
+
     Spool {
         /// A folder in which accepted records wait until they are reported. It is created if need be.
         ["spool.directory"]
@@ -489,7 +501,8 @@ properties! {
         ["group.instance.id"]
         instance_id(&str): String, in 1..=249;
 
-        /// How the members agree on who reads what. `consumer` is KIP-848, and needs Kafka 4.
+        /// How the members agree on who reads what. `consumer` is KIP-848, and needs Kafka 4. `share`
+        /// makes a work queue a member of a share group (KIP-932), and needs Kafka 4.2.
         ["group.protocol"]
         group_protocol(GroupProtocol): GroupProtocol = GroupProtocol::Classic;
 
@@ -533,13 +546,15 @@ properties! {
         ["auto.commit.interval.ms"]
         auto_commit_interval_ms(u32): u32 = 5_000, in 1..=MAX;
 
-        /// The most jobs of a work queue that may be unsettled at once.
+        /// The most jobs of a work queue that may be unsettled at once. In a share group it is also the most
+        /// records that a member has acquired.
         ["queue.window"]
         queue_window(u32): u32 = 256, in 1..=10_000;
 
         /// How often a work queue's job may be given out, counting its requeued copies, before it goes to the
-        /// topic `TOPIC-failed`. 0 is no limit.
+        /// topic `TOPIC-failed`. 0 is no limit. The default is 10, or in a share group 5, which is the broker's own
+        /// `group.share.delivery.count.limit`. It must not be above that, where the broker drops the job.
         ["queue.max.attempts"]
-        queue_max_attempts(u32): u32 = 10;
+        queue_max_attempts(u32): u32;
     }
 }

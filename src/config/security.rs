@@ -131,6 +131,7 @@ impl Scope {
     pub(super) const fn is_built(self) -> bool {
         match self {
             Self::Group => cfg!(feature = "groups"),
+            Self::Transaction => cfg!(feature = "transactions"),
             Self::Tls => cfg!(feature = "tls"),
             Self::Sasl | Self::OAuth | Self::Oidc | Self::Aws | Self::Kerberos => cfg!(feature = "sasl"),
             _ => true,

@@ -171,7 +171,11 @@ keywords! {
     }
     TlsBackend { TlsBackend::Rustls = "rustls", TlsBackend::OpenSsl = "openssl" }
     SpoolOverflow { SpoolOverflow::Refuse = "refuse", SpoolOverflow::DropOldest = "drop_oldest" }
-    GroupProtocol { GroupProtocol::Classic = "classic", GroupProtocol::Consumer = "consumer" }
+    GroupProtocol {
+        GroupProtocol::Classic = "classic",
+        GroupProtocol::Consumer = "consumer",
+        GroupProtocol::Share = "share"
+    }
     HostCheck { HostCheck::Https = "https", HostCheck::None = "none" }
     Compression {
         Compression::None = "none",

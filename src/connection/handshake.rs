@@ -24,6 +24,10 @@ impl Connection {
         self.latency = Latency::UNKNOWN;
         self.has_served = false;
         self.has_metadata = false;
+        #[cfg(feature = "transactions")]
+        {
+            self.transaction_version = 0;
+        }
         self.plan_login(shared, address);
         let connected = match shared.protocol.has_tls() && !io.network.is_encrypted() {
             true => Err(invalid("security.protocol asks for TLS, and the host's Network does not encrypt")),
@@ -89,6 +93,10 @@ impl Connection {
                     fields.get(fields::api_versions::MIN_VERSION),
                     fields.get(fields::api_versions::MAX_VERSION),
                 );
+            }
+            #[cfg(feature = "transactions")]
+            (Incoming::Part(_, Part::Feature), _) if fields.text() == "transaction.version" => {
+                self.transaction_version = fields.get(fields::features::LEVEL);
             }
             (Incoming::Done(Request { call, .. }), Some(ErrorCode::UNSUPPORTED_VERSION))
                 if call.version > 0 =>

@@ -157,6 +157,9 @@ pub(crate) struct Connection {
     traffic: Traffic,
     /// Whether this opening has brought metadata, and so has shown which cluster it leads to.
     pub has_metadata: bool,
+    /// The cluster's finalized `transaction.version` (KIP-890), as of this opening.
+    #[cfg(feature = "transactions")]
+    pub transaction_version: i16,
     /// When the oldest request last made progress, or when the connection fell idle.
     progress_at: Instant,
     /// No connecting (while closed) or sending (while throttled) before this.
@@ -194,6 +197,8 @@ impl Connection {
             latency: Latency::UNKNOWN,
             traffic: Traffic::default(),
             has_metadata: false,
+            #[cfg(feature = "transactions")]
+            transaction_version: 0,
             progress_at: Instant::PAST,
             not_before: Instant::PAST,
             allowance_bytes: 0,

@@ -23,6 +23,8 @@ pub(crate) enum Owner {
 pub(crate) enum ProducerCall {
     Produce,
     ProducerId,
+    #[cfg(feature = "transactions")]
+    Transaction,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,6 +34,9 @@ pub(crate) enum ConsumerCall {
     Offsets,
     #[cfg(feature = "groups")]
     Group(GroupCall),
+    /// A share group's fetches and acknowledgements.
+    #[cfg(feature = "groups")]
+    Share,
 }
 
 #[cfg(feature = "groups")]

@@ -46,7 +46,7 @@ impl Reader {
         Ok(None)
     }
 
-    fn take_notice(&mut self, index: usize) -> Result<Option<Batch>, Error> {
+    pub(super) fn take_notice(&mut self, index: usize) -> Result<Option<Batch>, Error> {
         let assigned = &mut self.assignment.partitions[index];
         if assigned.is_end_due && assigned.position.offset >= assigned.announced_end {
             assigned.is_end_due = false;
@@ -68,8 +68,11 @@ impl Reader {
         let assigned = &mut self.assignment.partitions[index];
         lease.start_offset = assigned.position.offset;
         #[cfg(feature = "groups")]
-        if let Some(ownership) = self.assignment.ownerships.get(index) {
+        if let Some(ownership) = self.assignment.ownerships.get_mut(index) {
             lease.assignment_id = ownership.id;
+            if ownership.first_offset < 0 {
+                ownership.first_offset = lease.start_offset;
+            }
         }
         assigned.position.advance(lease.next_offset, lease.header.leader_epoch);
         if is_last && let Some(first) = self.inbound.first() {

@@ -9,7 +9,13 @@ impl Consumer {
     pub fn assert_invariants(&self) {
         let partitions = &self.reader.assignment.partitions;
         assert!(partitions.is_sorted_by(|one, next| one.key < next.key));
-        partitions.iter().for_each(|assigned| self.reader.assert_partition(assigned));
+        // A share group's member has no positions.
+        partitions
+            .iter()
+            .filter(|_| !self.is_sharing())
+            .for_each(|assigned| self.reader.assert_partition(assigned));
+        #[cfg(feature = "groups")]
+        self.share.iter().for_each(|share| share.assert_invariants(&self.reader));
         #[cfg(feature = "groups")]
         if let Some(group) = &self.group {
             group.assert_invariants(&self.reader);

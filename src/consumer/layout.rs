@@ -8,7 +8,7 @@ use super::fetch::Fetcher;
 use super::inbound::Received;
 use super::leases::Leases;
 use crate::cluster::{Sizes, TOPIC_FRAMING_BYTES, Topics};
-use crate::config::{Config, Settings};
+use crate::config::{Config, GroupProtocol, Settings};
 use crate::error::{Error, ErrorKind};
 use crate::plan::Plan;
 
@@ -61,6 +61,8 @@ pub(super) struct Sizing {
     max_topics: Option<u32>,
     max_partitions: Option<u32>,
     has_group: bool,
+    /// `queue.window`, in a share group.
+    share_window: Option<u32>,
 }
 
 impl Sizing {
@@ -72,6 +74,8 @@ impl Sizing {
             max_topics: settings.max_topics,
             max_partitions: settings.max_partitions,
             has_group: settings.group_id.is_some(),
+            share_window: (settings.group_protocol() == GroupProtocol::Share)
+                .then(|| settings.queue_window()),
         }
     }
 
@@ -82,6 +86,8 @@ impl Sizing {
         config.settings.max_topics = self.max_topics;
         config.settings.max_partitions = self.max_partitions;
         config.settings.group_id = self.has_group.then(|| "group".into());
+        config.settings.queue_window = self.share_window;
+        config.settings.group_protocol = self.share_window.map(|_| GroupProtocol::Share);
         let covers =
             |given: usize, needed: usize| needed == 0 || given.saturating_sub(self.settings_bytes) >= needed;
         // A build with no codec has no space for one in any budget.
@@ -125,6 +131,10 @@ impl Layout {
         let aborted = (budget / 4096).clamp(64, MAX_ABORTED);
         plan.add_table("aborted transactions", aborted, size_of::<Transaction>());
 
+        #[cfg(feature = "groups")]
+        if settings.is_share_group() {
+            super::share::Share::plan(&mut plan, settings, queued_batches);
+        }
         // Partitions may have a fifth of the budget, and a third of what the other tables leave.
         let mut without_partitions = plan.clone();
         add_tables(settings, &mut without_partitions, budget);
@@ -173,6 +183,7 @@ fn add_tables(settings: &Settings, plan: &mut Plan, budget: usize) -> Sizes {
         // A member reads only its share of the partitions, and the others cost it no more than a route.
         plan.spare_routes = (budget / 1024).saturating_sub(plan.partitions);
         request_bytes += super::group::Group::plan(plan, settings);
+        request_bytes += usize::from(settings.is_share_group()) * super::share::ACKNOWLEDGEMENT_BYTES;
     }
     let cluster = Sizes::plan(plan, true, request_bytes, (budget / 128).clamp(1024, 16 << 10));
     plan.add_table("topics", plan.topics, Topics::TOPIC_COST_BYTES);

@@ -41,6 +41,8 @@ pub(super) struct Lease {
     /// The position before it, and the id of the partition's assignment, which say what may be committed.
     pub start_offset: i64,
     pub assignment_id: u32,
+    /// In a share group, how often its records have been acquired.
+    pub delivery_count: u16,
     pub progress: Progress,
 }
 
@@ -58,6 +60,7 @@ impl Lease {
             next_offset: 0,
             start_offset: 0,
             assignment_id: 0,
+            delivery_count: 1,
             progress: Progress::default(),
         }
     }
@@ -84,7 +87,7 @@ impl Lease {
     }
 
     #[inline]
-    fn iter(&self) -> Records<'_> {
+    pub fn iter(&self) -> Records<'_> {
         let Self { header, bytes, records, count, progress, .. } = self;
         let (base_timestamp_ms, delta_mask) = if header.has_append_time() {
             (header.max_timestamp_ms, 0)
@@ -112,6 +115,11 @@ impl Drop for Batch {
 impl Batch {
     pub(super) fn new(lease: Arc<Lease>, notice: ReleaseNotice) -> Self {
         Self { lease, _notice: notice }
+    }
+
+    #[cfg(any(feature = "transactions", all(feature = "groups", feature = "std")))]
+    pub(super) fn assignment_id(&self) -> u32 {
+        self.lease.assignment_id
     }
 
     /// The topic's name.
@@ -149,6 +157,12 @@ impl Batch {
         self.lease.header.has_append_time()
     }
 
+    /// In a share group, how often its records have been delivered to any member, counting this time. Otherwise 1.
+    #[cfg(feature = "groups")]
+    pub fn delivery_count(&self) -> u32 {
+        self.lease.delivery_count.into()
+    }
+
     /// The records, in order.
     #[inline]
     pub fn iter(&self) -> Records<'_> {
@@ -168,10 +182,6 @@ impl Batch {
     pub(crate) fn share(&self) -> Self {
         self.lease.progress.note_shared();
         Self { lease: self.lease.clone(), _notice: self._notice.clone() }
-    }
-
-    pub(super) fn assignment_id(&self) -> u32 {
-        self.lease.assignment_id
     }
 
     /// The record at `at`, and the place of the next.

@@ -3,7 +3,8 @@
 //! A partition goes through these files in order: `positions` adds it to the `assignment`, `offsets`
 //! finds and checks its position, `fetch` asks its leader for records, `receive` streams their batches
 //! into `inbound`, and `deliver` lends them out as a `lease`, at the application's `pace`. That much is the `reader`.
-//! A `group` changes the reader's assignment, and commits its positions.
+//! A `group` changes the reader's assignment, and commits its positions. In a share group, `share` takes the place
+//! of everything from `offsets` to `deliver`.
 
 mod aborted;
 mod arena;
@@ -28,6 +29,8 @@ mod progress;
 mod reader;
 mod receive;
 mod replicas;
+#[cfg(feature = "groups")]
+mod share;
 mod topics;
 
 use core::fmt;
@@ -44,6 +47,8 @@ pub use self::group::{Rebalance, RebalanceKind};
 pub(crate) use self::lease::Bookmark;
 pub use self::lease::{Batch, Records};
 use self::reader::Reader;
+#[cfg(feature = "groups")]
+pub use self::share::Acknowledgement;
 use crate::cluster::{ConnectionId, Update};
 use crate::config::Config;
 use crate::connection::{ConsumerCall, Owner};
@@ -62,6 +67,8 @@ pub struct Consumer {
     reader: Reader,
     #[cfg(feature = "groups")]
     group: Option<alloc::boxed::Box<Group>>,
+    #[cfg(feature = "groups")]
+    share: Option<alloc::boxed::Box<share::Share>>,
 }
 
 impl Consumer {
@@ -74,9 +81,14 @@ impl Consumer {
         }
         #[cfg_attr(not(feature = "groups"), expect(unused_mut))]
         let mut reader = Reader::new(config, seed)?;
+        #[cfg(feature = "groups")]
+        let share = share::Share::new(&config.settings, &mut reader)?;
         Ok(Self {
             #[cfg(feature = "groups")]
-            group: Group::new(config, &mut reader)?.map(Into::into),
+            group: Group::new(config, &mut reader, share.as_ref().map(share::Share::member_id))?
+                .map(Into::into),
+            #[cfg(feature = "groups")]
+            share: share.map(Into::into),
             reader,
         })
     }
@@ -104,7 +116,13 @@ impl Consumer {
             #[cfg(feature = "groups")]
             self.with_group(|group, reader| group.schedule(reader, io));
             self.release_topics();
-            self.reader.schedule(self.is_subscribed(), io);
+            #[cfg(feature = "groups")]
+            if let Some(share) = &mut self.share {
+                share.schedule(&mut self.reader, io);
+            }
+            if !self.is_sharing() {
+                self.reader.schedule(self.is_subscribed(), io);
+            }
             self.reader.cluster.end_turn(io);
         }
     }
@@ -122,6 +140,10 @@ impl Consumer {
         if let Some(group) = &mut self.group {
             group.resume(&mut self.reader)?;
             group.report_gap(&mut self.reader)?;
+        }
+        #[cfg(feature = "groups")]
+        if let Some(share) = &mut self.share {
+            return share.next_batch(&mut self.reader);
         }
         self.reader.next_batch()
     }
@@ -248,6 +270,15 @@ impl Consumer {
         self.reader.cluster.has_deadline_passed(now) || self.reader.pace.is_io_due(now)
     }
 
+    /// Whether it is a share group's.
+    pub(crate) fn is_sharing(&self) -> bool {
+        #[cfg(feature = "groups")]
+        if self.share.is_some() {
+            return true;
+        }
+        false
+    }
+
     fn is_subscribed(&self) -> bool {
         #[cfg(feature = "groups")]
         if let Some(group) = &self.group {
@@ -282,6 +313,10 @@ impl Consumer {
                     true
                 }
                 #[cfg(feature = "groups")]
+                ConsumerCall::Share => {
+                    self.share.as_mut().is_some_and(|share| share.receive(&mut self.reader, id, update, io))
+                }
+                #[cfg(feature = "groups")]
                 ConsumerCall::Group(call) => {
                     self.with_group(|group, reader| group.receive(reader, call, update, io)) == Some(true)
                 }
@@ -303,6 +338,10 @@ impl Consumer {
             {
                 return;
             }
+        }
+        #[cfg(feature = "groups")]
+        if let (Some(share), Update::Topic { topic, is_recreated: true }) = (&mut self.share, update) {
+            return share.forget_topic(&mut self.reader, topic);
         }
         self.reader.observe(update);
     }

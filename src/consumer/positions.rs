@@ -43,6 +43,10 @@ impl Consumer {
     }
 
     fn check_start(&self, offset: Offset) -> Result<(), Error> {
+        if self.is_sharing() {
+            let why = "a share group's member has no position: reset the group's offsets instead";
+            return Err(Error::from(ErrorKind::InvalidArgument).with_detail(why));
+        }
         #[cfg(feature = "groups")]
         if self.group.is_some() {
             return check_offset(offset);

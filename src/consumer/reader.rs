@@ -39,6 +39,8 @@ pub(super) struct Reader {
 pub(super) struct ReaderSettings {
     pub plan: Plan,
     pub offset_reset: Option<OffsetReset>,
+    #[cfg(feature = "groups")]
+    pub queued_batches: usize,
     pub checks_crcs: bool,
     pub announces_ends: bool,
     pub lookup_timeout_ms: u32,
@@ -74,6 +76,8 @@ impl Reader {
             settings: ReaderSettings {
                 plan: layout.plan,
                 offset_reset: settings.offset_reset,
+                #[cfg(feature = "groups")]
+                queued_batches: layout.queued_batches,
                 checks_crcs: settings.check_crcs(),
                 announces_ends: settings.partition_eof(),
                 lookup_timeout_ms: settings.socket_timeout_ms(),

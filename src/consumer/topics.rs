@@ -81,6 +81,10 @@ impl Consumer {
         if self.group.as_ref().is_some_and(|group| group.refers_to(topic)) {
             return true;
         }
+        #[cfg(feature = "groups")]
+        if self.share.as_ref().is_some_and(|share| share.refers_to(topic)) {
+            return true;
+        }
         self.reader.topic_use.counted == Some(topic) || !self.reader.assignment.of_topic(topic).is_empty()
     }
 

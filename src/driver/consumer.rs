@@ -38,6 +38,16 @@ pub struct Consumer {
 impl Consumer {
     /// Divides the budget and allocates it. It does not connect.
     pub fn new(config: Config) -> Result<Self, Error> {
+        #[cfg(feature = "groups")]
+        if config.settings.is_share_group() {
+            return Err(crate::config::invalid(
+                "group.protocol=share needs a WorkQueue, which settles each record",
+            ));
+        }
+        Self::build(config)
+    }
+
+    pub(super) fn build(config: Config) -> Result<Self, Error> {
         let config = with_login(config)?;
         let mut core = consumer::Consumer::new(&config, seed())?;
         let driver = Driver::new(&config, core.plan().sockets())?;

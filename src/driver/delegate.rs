@@ -101,3 +101,25 @@ delegate! { Consumer:
     /// Sets a text to store with a partition's commits, for as long as it is assigned.
     fn set_commit_metadata(topic: &str, partition: i32, text: &str) -> Result<(), Error>;
 }
+
+#[cfg(feature = "transactions")]
+delegate! {
+    Producer:
+    /// Starts to take over the `transactional.id`, without waiting.
+    fn start_init_transactions() -> Result<(), Error>;
+    /// Opens a transaction. It does no I/O.
+    fn begin_transaction() -> Result<(), Error>;
+    /// Starts to commit, without waiting.
+    fn start_commit() -> Result<(), Error>;
+    /// Starts to abort, without waiting.
+    fn start_abort() -> Result<(), Error>;
+    /// Takes the result of one of those three. `poll` returns when there is one.
+    fn take_transaction_result() -> Option<Result<(), Error>>;
+}
+
+#[cfg(feature = "transactions")]
+delegate! {
+    Consumer:
+    /// Moves every assigned partition back to the group's committed offset.
+    fn rewind() -> Result<(), Error>;
+}

@@ -18,6 +18,8 @@ mod spooling;
 mod stream;
 #[cfg(feature = "tls")]
 mod tls;
+#[cfg(feature = "transactions")]
+mod transaction;
 mod wait;
 #[cfg(feature = "groups")]
 mod work_queue;

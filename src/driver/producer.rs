@@ -33,7 +33,7 @@ use crate::time::Instant;
 /// [`close`](Self::close).
 pub struct Producer {
     pub(crate) core: producer::Producer,
-    driver: Driver,
+    pub(super) driver: Driver,
     pub(super) clock: RecordClock,
     #[cfg(feature = "spool")]
     pub(super) spool: Option<std::boxed::Box<Spool>>,
@@ -146,6 +146,11 @@ impl Producer {
 
     fn send_all(&mut self, timeout_ms: u32, mut on_report: impl FnMut(Report<'_>)) -> Result<(), Error> {
         let mut timeout = Timeout::after(timeout_ms);
+        // A transaction takes only durable records.
+        #[cfg(feature = "spool")]
+        if self.spool.as_ref().is_some_and(|spool| spool.has_transactions()) {
+            self.sync()?;
+        }
         self.take_reports(&mut on_report);
         while self.has_unfinished() {
             if self.core.is_halted() && !self.driver.sockets.has_unsent() {
@@ -183,10 +188,14 @@ impl Producer {
     /// [sends nothing](Self::finish_within) that cannot be answered in time.
     ///
     /// With a spool, what is left waits there for a later run, and neither a timeout nor a pause is an error.
+    /// A transaction that the application has left open is aborted, which is an error.
     pub fn close(mut self, timeout_ms: u32, mut on_report: impl FnMut(Report<'_>)) -> Result<(), Error> {
         // The wake that asked the application to stop must not also cost it its queue.
         self.driver.take_wake();
         self.finish_within(timeout_ms);
+        #[cfg(feature = "transactions")]
+        let flushed = self.flush_last(timeout_ms, &mut on_report);
+        #[cfg(not(feature = "transactions"))]
         let flushed = self.flush(timeout_ms, &mut on_report);
         self.purge();
         self.take_reports(on_report);
@@ -279,7 +288,7 @@ impl Producer {
         self.core.queued_records() > 0 || (self.core.is_unacknowledged() && self.driver.sockets.has_unsent())
     }
 
-    fn turn(&mut self, timeout: &mut Timeout) -> Result<(), Error> {
+    pub(super) fn turn(&mut self, timeout: &mut Timeout) -> Result<(), Error> {
         self.driver.sleep(self.next_deadline(), timeout)?;
         let now = self.clock.now();
         self.core.note_time(now);

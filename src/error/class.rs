@@ -30,6 +30,11 @@ impl ErrorKind {
     fn class(self) -> Class {
         match self {
             Self::Broker(code) => code.class(),
+            #[cfg(feature = "transactions")]
+            Self::Transaction(super::TransactionError::Failed | super::TransactionError::Aborted)
+            | Self::Produce(ProduceError::TransactionFailed) => Class::Abortable,
+            #[cfg(feature = "transactions")]
+            Self::Transaction(_) | Self::Produce(ProduceError::NoTransaction) => Class::Fatal,
             Self::NoIdempotence(Some(code)) if code.is_retriable() => Class::Retriable,
             Self::Group(
                 GroupError::WindowFull | GroupError::JobsFillBudget | GroupError::NoPartitionsLeft { .. },
@@ -39,6 +44,7 @@ impl ErrorKind {
                 | GroupError::SessionExpired
                 | GroupError::UnfinishedBatch
                 | GroupError::JobDropped
+                | GroupError::LockLost
                 | GroupError::OutOfAttempts,
             ) => Class::Abortable,
             Self::Link(LinkError::ExpectsTls | LinkError::NotKafka | LinkError::BadAdvertisedAddress) => {

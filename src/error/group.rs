@@ -46,6 +46,9 @@ pub enum GroupError {
     /// A work queue's job was requeued or dropped at its last attempt.
     #[error("the job has had all the attempts that queue.max.attempts allows")]
     OutOfAttempts,
+    /// A share group's member no longer has the lock of a record, so its acknowledgement does not count.
+    #[error("the record's lock has been lost, so it may be delivered again")]
+    LockLost,
 }
 
 impl From<GroupError> for Error {

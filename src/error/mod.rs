@@ -5,6 +5,8 @@ mod code;
 mod group;
 mod security;
 mod spool;
+#[cfg(feature = "transactions")]
+mod transaction;
 
 use alloc::string::ToString;
 use alloc::sync::Arc;
@@ -14,6 +16,8 @@ pub use self::code::ErrorCode;
 pub use self::group::GroupError;
 pub use self::security::{LoginError, TlsError};
 pub use self::spool::SpoolError;
+#[cfg(feature = "transactions")]
+pub use self::transaction::TransactionError;
 use crate::address::Address;
 use crate::compression::CodecError;
 
@@ -86,7 +90,7 @@ impl Error {
         }
     }
 
-    #[cfg(all(feature = "groups", feature = "std"))]
+    #[cfg(any(feature = "transactions", all(feature = "groups", feature = "std")))]
     pub(crate) fn with_kind(self, kind: ErrorKind) -> Self {
         Self { kind, ..self }
     }
@@ -279,6 +283,10 @@ pub enum ErrorKind {
     /// The consumer's group has something to say.
     #[error(transparent)]
     Group(GroupError),
+    /// The producer's transaction has failed, or was misused.
+    #[cfg(feature = "transactions")]
+    #[error(transparent)]
+    Transaction(TransactionError),
     /// The offset was removed by retention, or lies past the end of the log.
     #[error("the offset is outside the log: seek, or set auto.offset.reset")]
     OffsetOutOfRange,
@@ -394,4 +402,12 @@ pub enum ProduceError {
     /// The producer has met more topics than `memory.max.topics`, and this one has given way to another.
     #[error("the topic handle has been released to make room for other topics: get a new one with `topic`")]
     ReleasedTopic,
+    /// The producer has a `transactional.id`, and no transaction that takes records.
+    #[cfg(feature = "transactions")]
+    #[error("no transaction is open: call begin_transaction")]
+    NoTransaction,
+    /// The open transaction has failed. Committing it says why.
+    #[cfg(feature = "transactions")]
+    #[error("the transaction has failed, and must be aborted")]
+    TransactionFailed,
 }

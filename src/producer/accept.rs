@@ -78,6 +78,10 @@ impl Producer {
     ) -> Result<(), ProduceError> {
         self.end_run();
         let (topic, mut entry) = self.entry_for(record, origin, now)?;
+        #[cfg(feature = "transactions")]
+        if let Some(transaction) = &self.transaction {
+            transaction.admit()?;
+        }
         let partition_queue = self.accepting_queue(topic, record, &mut entry, now.instant)?;
         self.enqueue(partition_queue, topic, record, &entry, now.instant)?;
         if core::mem::replace(&mut self.last_queue, partition_queue) == partition_queue {

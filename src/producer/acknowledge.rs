@@ -90,6 +90,10 @@ impl Producer {
         }
         // With acks=0, a broker that no longer leads can say so only by closing the connection.
         if is_lost {
+            #[cfg(feature = "transactions")]
+            if let Some(transaction) = &mut self.transaction {
+                transaction.note_lost_records();
+            }
             self.cluster.want_metadata();
         }
     }
@@ -234,7 +238,7 @@ impl Producer {
         kind.map_or(obstacle, |kind| self.queue_error(id, kind))
     }
 
-    fn queue_error(&self, id: PartitionQueueId, kind: ErrorKind) -> Error {
+    pub(super) fn queue_error(&self, id: PartitionQueueId, kind: ErrorKind) -> Error {
         let partition_queue = &self.queue.partition_queues[id];
         Error::from(kind)
             .in_partition(&self.cluster.topics[partition_queue.topic].name, partition_queue.partition)

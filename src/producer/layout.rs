@@ -96,7 +96,10 @@ impl Layout {
     ) -> Result<Option<Self>, Error> {
         let budget = plan.budget_bytes();
         let request_bytes = (budget / 64).clamp(2048, 64 << 10);
-        let cluster = Sizes::plan(&mut plan, false, request_bytes, (budget / 32).clamp(2048, 128 << 10));
+        let control_bytes = request_bytes;
+        #[cfg(feature = "transactions")]
+        let control_bytes = control_bytes + super::Transaction::plan(&mut plan, settings);
+        let cluster = Sizes::plan(&mut plan, false, control_bytes, (budget / 32).clamp(2048, 128 << 10));
         let batches = (budget / 1600).clamp(32, 1 << 17);
         let topic_bytes = Topics::TOPIC_COST_BYTES
             + size_of::<TopicQueue>()

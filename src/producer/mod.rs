@@ -5,7 +5,7 @@
 //! `pace` allows, `acknowledge` (or `refusal`) reads the answer, and `report` hands back its fate. `run`
 //! is the shortcut of `accept` for a record that is like the last. `rebatch` is the detour for one that was
 //! accepted before its partition was known, whose batch must be split, or whose `clock` was wrong.
-//! `uplink` lets the application hold `send` back.
+//! `uplink` lets the application hold `send` back, and a `transaction` does so until its coordinator is ready.
 
 mod accept;
 mod acknowledge;
@@ -31,6 +31,8 @@ mod settings;
 mod spool_topics;
 mod tokens;
 mod topics;
+#[cfg(feature = "transactions")]
+mod transaction;
 mod uplink;
 mod usage;
 mod waitlist;
@@ -52,6 +54,12 @@ use self::run::Run;
 use self::sequence::ProducerIdState;
 use self::settings::ProducerSettings;
 use self::topics::TopicQueue;
+#[cfg(feature = "transactions")]
+pub use self::transaction::GroupMetadata;
+#[cfg(all(feature = "spool", feature = "transactions"))]
+pub(crate) use self::transaction::Setback;
+#[cfg(feature = "transactions")]
+use self::transaction::Transaction;
 use self::uplink::Uplink;
 use self::waitlist::Waitlist;
 use crate::cluster::{BrokerId, Cluster, ConnectionId, TopicId, Update};
@@ -88,6 +96,8 @@ pub struct Producer {
     /// Behind a spool a record's token is a place in this table, if a custom partitioner needs its own.
     #[cfg(feature = "spool")]
     pub(crate) own_tokens: Vec<u64>,
+    #[cfg(feature = "transactions")]
+    transaction: Option<alloc::boxed::Box<Transaction>>,
     cutoff: Option<Cutoff>,
     uplink: Uplink,
     waitlist: Waitlist,
@@ -126,6 +136,9 @@ impl Producer {
     /// The caller sees to the spool, if there is one.
     pub(crate) fn build(config: &Config, seed: u64, spool_bytes: SpoolBytes<'_>) -> Result<Self, Error> {
         let settings = &config.settings;
+        if !cfg!(feature = "transactions") && settings.transactional_id().is_some() {
+            return Err(invalid("transactional.id needs pollka's Cargo feature `transactions`"));
+        }
         let layout = Layout::new(config, spool_bytes)?;
         let mut cluster = Cluster::new(config, &layout.plan, layout.cluster, true, seed)?;
         let first_generation = cluster.random().below(u32::MAX);
@@ -140,6 +153,8 @@ impl Producer {
             leaders: (0..=layout.plan.brokers).map(|_| Leader::default()).collect::<Vec<_>>().into(),
             #[cfg(feature = "spool")]
             own_tokens: Vec::new(),
+            #[cfg(feature = "transactions")]
+            transaction: Transaction::new(settings, &layout)?.map(Into::into),
             cutoff: None,
             reserve: uplink.reserve(layout.split_reserve, true),
             uplink,
@@ -168,8 +183,13 @@ impl Producer {
         if let Some(next_due) = self.queue.end_linger(self.settings.linger_ms, now) {
             self.cluster.wake_by(next_due);
         }
+        // The coordinator's requests go first, or a stream of records could keep them off a connection.
+        #[cfg(feature = "transactions")]
+        self.drive_transaction(io);
         self.route_partition_queues(now);
         self.send_in_turn(io);
+        #[cfg(feature = "transactions")]
+        self.drive_transaction(io);
         if let Some(oldest) = self.queue.by_age.first() {
             self.cluster.wake_by(self.expiry(oldest).max(self.uplink.patient_until));
         }
@@ -219,7 +239,7 @@ impl Producer {
         }
     }
 
-    fn fail_waiting(&mut self) {
+    pub(crate) fn fail_waiting(&mut self) {
         self.end_run();
         self.queue.fail_all(ErrorKind::Purged, |_, _| true);
     }
@@ -237,6 +257,10 @@ impl Producer {
 
     /// What the oldest record whose fate is unknown is waiting for.
     pub fn obstacle(&self) -> Option<Error> {
+        #[cfg(feature = "transactions")]
+        if let Some(obstacle) = self.transaction.as_ref().and_then(|own| own.obstacle(&self.cluster)) {
+            return Some(obstacle);
+        }
         self.queue.by_age.first().map(|id| self.queue_obstacle(self.queue.batches[id].partition_queue))
     }
 
@@ -325,6 +349,8 @@ impl Producer {
                 self.receive_producer_id(connection, is_lost, now);
             }
             (ProducerCall::Produce | ProducerCall::ProducerId, _) => {}
+            #[cfg(feature = "transactions")]
+            (ProducerCall::Transaction, _) => self.receive_for_transaction(connection, update, now),
         }
     }
 

@@ -43,6 +43,9 @@ pub(super) struct PartitionQueue {
     pub restart: Restart,
     /// Idempotence was optional and cannot be had here, so batches have no sequence.
     pub is_plain: bool,
+    /// The coordinator has added the partition to the open transaction.
+    #[cfg(feature = "transactions")]
+    pub is_in_transaction: bool,
     /// The `count_bit` of each probe that may have been stored, and will not be sent again as it was.
     pub lost_probes: u32,
     pub retry_at: Instant,
@@ -66,6 +69,8 @@ impl PartitionQueue {
             is_confirmed: false,
             restart: Restart::None,
             is_plain: false,
+            #[cfg(feature = "transactions")]
+            is_in_transaction: false,
             lost_probes: 0,
             retry_at: Instant::PAST,
             failures: 0,

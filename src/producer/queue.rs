@@ -60,6 +60,9 @@ pub(super) struct Queue {
     /// The oldest batch that has not yet lingered out.
     pub lingering: Option<BatchId>,
     pub reports: InOrder,
+    /// Behind a spool with transactions, finished batches wait here until their transaction has ended.
+    #[cfg(all(feature = "spool", feature = "transactions"))]
+    pub uncommitted: Option<InOrder>,
     /// Partition queues that may have something to send.
     pub woken: PartitionQueueList,
     /// Records accepted and not yet reported.
@@ -71,6 +74,9 @@ pub(super) struct Queue {
     pub clock: Clock,
     pub codec: Compression,
     pub encoder: Encoder,
+    /// The first batch that has failed since a transaction last looked, and why.
+    #[cfg(feature = "transactions")]
+    pub failure: Option<(PartitionQueueId, Failure)>,
     shares: Vec<Share>,
     unused: InOrder,
     pub free_batches: usize,
@@ -91,6 +97,12 @@ impl Queue {
             by_age: ByAge::default(),
             lingering: None,
             reports: InOrder::default(),
+            #[cfg(all(feature = "spool", feature = "transactions"))]
+            uncommitted: settings
+                .spool_directory
+                .as_ref()
+                .and(settings.transactional_id())
+                .map(|_| InOrder::default()),
             woken: PartitionQueueList::default(),
             records: 0,
             scratch: plan.residency.zeroed(layout.scratch_bytes),
@@ -98,12 +110,20 @@ impl Queue {
             clock: Clock::default(),
             codec,
             encoder: Encoder::new(codec, settings.level(), layout.batch_bytes).map_err(ErrorKind::Codec)?,
+            #[cfg(feature = "transactions")]
+            failure: None,
             shares: alloc::vec![Share::default(); plan.brokers + 1],
             unused: InOrder::default(),
             free_batches: layout.batches,
             max_batch_records: settings.batch_records(),
             reports_records: settings.report_records(),
         })
+    }
+
+    /// The partition queue for a place among all partitions. Each topic's waiting queue comes before those.
+    #[cfg(feature = "transactions")]
+    pub fn id_of_slot(&self, slot: usize) -> PartitionQueueId {
+        (self.usage.max_topics() + slot) as PartitionQueueId
     }
 
     pub fn wake(&mut self, partition_queue: PartitionQueueId) {
@@ -311,6 +331,10 @@ impl Queue {
         let failed = if matches!(fate, Fate::Failed(_)) { batch.count } else { 0 };
         partition_queue.stored_records += u64::from(batch.count - failed);
         self.usage.count_outcomes(partition_queue.topic, batch.count - failed, failed);
+        #[cfg(feature = "transactions")]
+        if let Fate::Failed(failure) = fate {
+            self.failure.get_or_insert((queue_id, failure));
+        }
         if matches!(fate, Fate::Failed(_)) && batch.sequence.is_some() {
             partition_queue.restart(Restart::NextEpoch);
         }
@@ -325,7 +349,10 @@ impl Queue {
             && matches!(self.batches[first].state, State::Done(_))
         {
             partition_queue.batches.remove(&mut self.batches, first);
-            self.reports.insert(&mut self.batches, first, None);
+            let reports = &mut self.reports;
+            #[cfg(all(feature = "spool", feature = "transactions"))]
+            let reports = self.uncommitted.as_mut().unwrap_or(reports);
+            reports.insert(&mut self.batches, first, None);
         }
         self.wake(queue_id);
     }

@@ -234,6 +234,12 @@ impl Producer {
         }
         // With the reserve spent and nothing left to free any, waiting would never end.
         if may_use_reserve && self.batches_in_flight == 0 && self.queue.reports.first().is_none() {
+            // A smaller transaction leaves the room.
+            #[cfg(all(feature = "spool", feature = "transactions"))]
+            if self.queue.uncommitted.is_some_and(|list| list.first().is_some()) {
+                self.fail_sent(source, ErrorKind::Transaction(crate::error::TransactionError::Aborted));
+                return None;
+            }
             let code = Some(self.queue.partition_queues[partition_queue].last_refusal)
                 .filter(|&code| code != ErrorCode::NONE);
             self.fail_sent(source, ErrorKind::Broker(code.unwrap_or(ErrorCode::MESSAGE_TOO_LARGE)));

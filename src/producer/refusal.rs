@@ -56,6 +56,10 @@ impl Producer {
         now: Instant,
     ) {
         let Refusal { code, culprits } = refusal;
+        #[cfg(feature = "transactions")]
+        if self.take_transaction_refusal(queue_id, id, code, now) {
+            return;
+        }
         let batch = &mut self.queue.batches[id];
         batch.add_doubt(doubt_after(code));
         let is_numbered = batch.sequence.is_some();

@@ -236,14 +236,14 @@ impl Producer {
     }
 
     #[inline]
-    fn failure_of(&self, id: BatchId) -> Option<Failure> {
+    pub(super) fn failure_of(&self, id: BatchId) -> Option<Failure> {
         match self.queue.batches[id].state {
             State::Done(Fate::Failed(failure)) => Some(failure),
             _ => None,
         }
     }
 
-    fn empty_batch(&mut self, id: BatchId, on_record: &mut dyn FnMut(u64)) {
+    pub(super) fn empty_batch(&mut self, id: BatchId, on_record: &mut dyn FnMut(u64)) {
         let (batch, pool) = (&mut self.queue.batches[id], &mut self.queue.pool);
         self.queue.records -= u64::from(batch.count);
         for _ in 0..core::mem::take(&mut batch.count) {

@@ -95,6 +95,8 @@ impl Producer {
                     Ok(version)
                 }
             });
+            #[cfg(feature = "transactions")]
+            let version = version.map(|version| self.produce_version(version));
             match version {
                 Ok(version) if self.choose_batches(connection, version, io) => {
                     self.send_chosen(connection, version, io)
@@ -225,10 +227,15 @@ impl Producer {
         let queue = &self.queue;
         let queue_of = |id: BatchId| &queue.partition_queues[queue.batches[id].partition_queue];
         self.chosen.sort_unstable_by_key(|&id| queue_of(id).topic);
+        #[cfg(feature = "transactions")]
+        let transactional_id = self.transaction.as_ref().map(|transaction| transaction.id());
+        #[cfg(not(feature = "transactions"))]
+        let transactional_id = None;
+        let flags = if transactional_id.is_some() { BatchHeader::TRANSACTIONAL } else { 0 };
         let encode = |id: BatchId| {
             let (batch, partition_queue) = (&queue.batches[id], queue_of(id));
             let header = BatchHeader {
-                attributes: if batch.compressed_bytes > 0 { queue.codec.id().into() } else { 0 },
+                attributes: flags | if batch.compressed_bytes > 0 { queue.codec.id().into() } else { 0 },
                 last_offset_delta: batch.count as i32 - 1,
                 base_timestamp_ms: batch.base_timestamp_ms,
                 max_timestamp_ms: batch.max_timestamp_ms,
@@ -259,7 +266,7 @@ impl Producer {
         let correlation =
             self.cluster.request_with_records(connection, call, io, &queue.pool, |w, topics| {
                 let items = self.chosen.iter().map(|&id| (topics[queue_of(id).topic].wire_name(), id));
-                requests::produce(w, acks, timeout_ms, items, encode);
+                requests::produce(w, transactional_id, acks, timeout_ms, items, encode);
             });
 
         if correlation.is_some() {

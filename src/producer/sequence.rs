@@ -56,6 +56,10 @@ impl Producer {
         version: u8,
     ) -> bool {
         let partition_queue = &mut self.queue.partition_queues[id];
+        #[cfg(feature = "transactions")]
+        if let Some(transaction) = &mut self.transaction {
+            return transaction.lets_send(partition_queue, &self.cluster.topics);
+        }
         if !self.settings.is_idempotent || partition_queue.is_plain {
             return true;
         }
@@ -78,6 +82,10 @@ impl Producer {
         connection: ConnectionId,
         io: &mut Io<'_>,
     ) {
+        #[cfg(feature = "transactions")]
+        if self.transaction.is_some() {
+            return;
+        }
         let leader = self.cluster.broker_of(connection);
         let state = &mut self.leaders[leader].producer_id;
         if state.is_asking
@@ -154,8 +162,13 @@ impl Producer {
     }
 
     /// Lets the producer go on without idempotence where the cluster or a topic cannot give it, with an
-    /// event, instead of failing the records. Retries can then repeat records there.
+    /// event, instead of failing the records. Retries can then repeat records there. A producer with a
+    /// `transactional.id` never does.
     pub fn make_idempotence_optional(&mut self) {
+        #[cfg(feature = "transactions")]
+        if self.transaction.is_some() {
+            return;
+        }
         self.settings.is_idempotence_optional = true;
     }
 
@@ -188,6 +201,10 @@ impl Producer {
 
     /// Moves a drained partition queue that needs it to a new epoch or id, under which its batches are numbered afresh.
     pub(super) fn restart_sequence(&mut self, id: PartitionQueueId) {
+        #[cfg(feature = "transactions")]
+        if let Some(transaction) = &mut self.transaction {
+            return transaction.restart_sequence(&mut self.queue, id, &self.cluster.topics);
+        }
         let partition_queue = &self.queue.partition_queues[id];
         let reason = partition_queue.restart;
         if reason == Restart::None

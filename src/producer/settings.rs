@@ -58,6 +58,7 @@ impl ProducerSettings {
             .delivery_timeout_ms
             .or((!has_spool).then_some(DEFAULT_DELIVERY_TIMEOUT_MS))
             .filter(|&timeout_ms| timeout_ms > 0);
+        let transactional_id_bytes = settings.transactional_id().map_or(0, str::len);
         Ok(Self {
             has_spool,
             first_generation,
@@ -68,7 +69,7 @@ impl ProducerSettings {
                 .max_record_bytes
                 .filter(|_| !config.keeps_default_request_size)
                 .map_or(DEFAULT_MAX_RECORD_BYTES, |set| set as usize)
-                .saturating_sub(REQUEST_HEAD_BYTES + settings.client_id().len()),
+                .saturating_sub(REQUEST_HEAD_BYTES + settings.client_id().len() + transactional_id_bytes),
             batch_bytes: layout.batch_bytes,
             max_queued_records: match settings.max_queued_records() {
                 0 => u64::MAX,

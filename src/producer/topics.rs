@@ -170,6 +170,10 @@ impl Producer {
         self.end_run();
         for &slot in self.cluster.topics[topic].all_slots() {
             let partition_queue = &mut self.queue.partition_queues[self.settings.plan.topics as u32 + slot];
+            #[cfg(feature = "transactions")]
+            if let Some(transaction) = &mut self.transaction {
+                transaction.note_released(partition_queue, &self.cluster.topics);
+            }
             for leader in self.leaders.iter_mut() {
                 leader.producer_id.pass_epoch_of(partition_queue.producer_sequence);
             }

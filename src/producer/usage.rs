@@ -25,6 +25,11 @@ impl Usage {
         Self { topics: alloc::vec![Use::default(); topics].into(), now: 0 }
     }
 
+    #[cfg(feature = "transactions")]
+    pub fn max_topics(&self) -> usize {
+        self.topics.len()
+    }
+
     pub fn touch(&mut self, topic: TopicId) {
         self.now += 1;
         self.topics[topic].at = self.now;

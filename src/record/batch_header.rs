@@ -37,6 +37,9 @@ pub(crate) struct BatchHeader {
 }
 
 impl BatchHeader {
+    /// The attribute of a batch that is part of a transaction.
+    pub const TRANSACTIONAL: u16 = 1 << 4;
+
     pub const EMPTY: Self = Self {
         base_offset: 0,
         leader_epoch: -1,
@@ -108,6 +111,12 @@ impl BatchHeader {
         BigEndian::read_u32(&batch[MAGIC_AT + 1..]) == crc_append(0, &batch[CHECKED_FROM..])
     }
 
+    /// The checksum that a header states, and that of its own bytes, for a batch that is checked as it passes.
+    #[cfg(feature = "groups")]
+    pub fn start_crc(header: &[u8]) -> (u32, u32) {
+        (BigEndian::read_u32(&header[MAGIC_AT + 1..]), crc_append(0, &header[CHECKED_FROM..HEADER_BYTES]))
+    }
+
     /// The offset after this batch. Compaction may have removed the records that lead up to it.
     pub fn next_offset(&self) -> i64 {
         self.base_offset + i64::from(self.last_offset_delta) + 1
@@ -122,7 +131,7 @@ impl BatchHeader {
     }
 
     pub fn is_transactional(&self) -> bool {
-        self.attributes & 1 << 4 != 0
+        self.attributes & Self::TRANSACTIONAL != 0
     }
 
     pub fn is_control(&self) -> bool {

@@ -98,6 +98,7 @@ impl Spool {
         // A disk that refuses makes nothing durable, so only a record that can be sent at once is taken.
         let is_usable = match self.health {
             Health::Good => true,
+            Health::Refusing { .. } if self.has_transactions() => false,
             Health::Refusing { .. } => {
                 let will_drain =
                     |other: &Backlog| other.first_buffered() < other.tail && other.obstacle.is_none();

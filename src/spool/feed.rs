@@ -89,12 +89,12 @@ impl Spool {
     fn admit(
         &mut self,
         index: usize,
-        producer: &Producer,
+        producer: &mut Producer,
         is_jammed: bool,
         is_starved: bool,
     ) -> Option<(Topic, Quota)> {
         let (backlog, route) = (&self.store.backlogs[index], &self.routes[index]);
-        let is_patient = !producer.has_timeout();
+        let is_patient = self.is_patient(producer);
         if backlog.is_empty() {
             return None;
         }
@@ -102,7 +102,7 @@ impl Spool {
             self.feed_at = self.feed_at.min(route.retry_at);
             (!is_patient && route.hold != Hold::Reading).then_some(())?;
         }
-        let topic = route.topic.filter(|_| backlog.cursor.number < backlog.tail)?;
+        let topic = route.topic.filter(|_| backlog.cursor.number < self.sendable_until(index))?;
         let must_yield = self.lacks_topics && route.has_had_turn() && producer.is_borrowed(topic);
         if must_yield || (is_patient && producer.readiness(topic) != Readiness::Ready) {
             return None;
@@ -116,7 +116,24 @@ impl Spool {
             false if is_starved => FEW_RECORDS,
             false => u32::MAX,
         };
+        #[cfg(feature = "transactions")]
+        if !self.may_transact(index, producer) {
+            return None;
+        }
         Some((topic, Quota { most, assured }))
+    }
+
+    /// Whether the records of a topic that cannot take them stay out of the queue. A timeout counts only inside it,
+    /// but there they would hold up a transaction.
+    pub(super) fn is_patient(&self, producer: &Producer) -> bool {
+        !producer.has_timeout() || self.has_transactions()
+    }
+
+    /// A power cut gives the numbers of records that were not durable to others, so no position may cover those.
+    #[inline]
+    fn sendable_until(&self, index: usize) -> u64 {
+        let backlog = &self.store.backlogs[index];
+        if self.has_transactions() { backlog.durable } else { backlog.tail }
     }
 
     /// Queues one topic's records until its turn is over. Returns what that counts as, in bytes.
@@ -148,7 +165,11 @@ impl Spool {
                 && tickets.left() > tickets.capacity() / 16
                 && producer.has_spare_room()
         };
-        backlog.cursor.number < backlog.tail
+        #[cfg(feature = "transactions")]
+        if self.transactions.as_ref().is_some_and(|transactions| transactions.is_full()) {
+            return false;
+        }
+        backlog.cursor.number.max(backlog.head) < self.sendable_until(index)
             && backlog.cursor.number.saturating_sub(backlog.head) < tickets.capacity() as u64
             && backlog.queued < quota.most
             && tickets.left() > 0
@@ -234,6 +255,11 @@ impl Spool {
             has_partition: entry.partition.is_some(),
             has_timestamp: entry.timestamp_ms.is_some(),
         });
+        #[cfg(feature = "transactions")]
+        if let Some(transactions) = &mut self.transactions {
+            transactions.note_fed(RECORD_COST_BYTES + item.body.len());
+            self.routes[index].fed_until = item.number + 1;
+        }
         self.store.progress.set_queued(index, item.number, true);
         let backlog = &mut self.store.backlogs[index];
         backlog.queued += 1;

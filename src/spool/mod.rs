@@ -4,6 +4,7 @@
 //! The `store` holds the records. `admit` puts one in its `buffer`, `persist` decides when to `write` that
 //! to a `log` and the `state`, and `recover` opens what an earlier run left. `feed` has the store `read`
 //! records into the queue as far as each topic's `route` allows, and `settle` acts on their reports.
+//! With a `transactional.id`, that happens in `transactions`.
 
 mod admit;
 mod backlog;
@@ -18,6 +19,8 @@ mod moment;
 mod overflow;
 mod pages;
 mod persist;
+#[cfg(feature = "transactions")]
+mod position;
 mod progress;
 mod read;
 mod recover;
@@ -31,6 +34,8 @@ mod status;
 mod storage;
 mod store;
 mod tickets;
+#[cfg(feature = "transactions")]
+mod transactions;
 mod write;
 
 use alloc::boxed::Box;
@@ -68,6 +73,8 @@ pub(crate) struct Spool {
     /// One for each backlog, in the same place.
     routes: Vec<Route>,
     tickets: Tickets,
+    #[cfg(feature = "transactions")]
+    transactions: Option<transactions::Transactions>,
     /// For each place in the table of topics, the backlog that `produce` last found for it.
     last_backlogs: Vec<u16>,
     /// The backlog whose turn it is to fill the queue.
@@ -142,7 +149,15 @@ impl Spool {
             producer.cluster().raise(Event::Error(SpoolError::StateLost.into()));
         }
         store.recover(survey, &mut producer.codec())?;
+        // An empty spool has no position to find. With a new id, a copy of it is never taken for the original.
+        if settings.transactional_id().is_some() && store.waiting_records == 0 {
+            store.id = id;
+        }
         let mut spool = Self {
+            #[cfg(feature = "transactions")]
+            transactions: settings
+                .transactional_id()
+                .map(|_| transactions::Transactions::new(settings, store.next_backlog_id)),
             feed_at: if store.waiting_records > 0 { Instant::PAST } else { Instant::NEVER },
             store,
             now,
@@ -189,7 +204,11 @@ impl Spool {
     /// The spool's part of a turn of the loop. A failing disk is told of once, and then tried quietly.
     pub fn drive(&mut self, producer: &mut Producer, now: Now) -> Result<(), Error> {
         self.note_time(producer, now);
+        #[cfg(feature = "transactions")]
+        self.follow_transaction(producer);
         self.feed(producer);
+        #[cfg(feature = "transactions")]
+        self.continue_transaction(producer);
         let has_news = self.persist(producer);
         producer.cluster().status().needs_attention |= has_news;
         self.announce_damage(producer);
@@ -205,6 +224,11 @@ impl Spool {
     pub fn deadline(&self, producer: &Producer) -> Option<Instant> {
         let own = if self.failure.is_some() { Instant::PAST } else { self.feed_at.min(self.persist_at()) };
         Some(own.min(producer.deadline().unwrap_or(Instant::NEVER))).filter(|&at| at != Instant::NEVER)
+    }
+
+    #[cfg(not(feature = "transactions"))]
+    pub fn has_transactions(&self) -> bool {
+        false
     }
 
     /// Whether every record has been reported.

@@ -47,6 +47,8 @@ impl Spool {
             Health::Broken => Instant::NEVER,
             _ if self.wanted.is_some() => Instant::PAST,
             Health::Refusing { retry_at } => retry_at,
+            #[cfg(feature = "transactions")]
+            Health::Good if self.transactions.as_ref().is_some_and(|own| own.wants_sync) => Instant::PAST,
             Health::Good if self.accepted_bytes.max(self.fed_bytes) >= self.sync_bytes => Instant::PAST,
             Health::Good => self.dirty_since.map_or(Instant::NEVER, |since| since + self.sync_ms),
         }
@@ -152,6 +154,11 @@ impl Spool {
         match &synced {
             Ok(()) => {
                 self.note_durable();
+                #[cfg(feature = "transactions")]
+                if let Some(transactions) = &mut self.transactions {
+                    transactions.wants_sync = false;
+                    self.feed_at = Instant::PAST;
+                }
                 self.health = Health::Good;
                 self.dirty_since = None;
                 self.fed_bytes = 0;

@@ -39,6 +39,12 @@ pub(super) struct Route {
     pub fed_bytes: u32,
     /// The queue has refused its next record, and no report has made room since.
     pub is_refused: bool,
+    /// The records that an earlier run committed have been passed.
+    #[cfg(feature = "transactions")]
+    pub is_located: bool,
+    /// The number after its last record in the open transaction, or 0.
+    #[cfg(feature = "transactions")]
+    pub fed_until: u64,
 }
 
 impl Route {
@@ -92,13 +98,18 @@ impl Spool {
         if is_review {
             self.review(index, topic, producer);
         }
+        #[cfg(feature = "transactions")]
+        if is_review && self.routes[index].is_stuck {
+            self.step_aside(index, producer);
+        }
         let (route, queued) = (self.routes[index], self.store.backlogs[index].queued);
         let is_held = matches!(route.hold, Hold::Metadata | Hold::Refusal) && now < route.retry_at;
         let is_in_the_way = is_review
+            && !self.has_transactions()
             && route.is_stuck
             && ((self.is_cramped && queued > 1) || (self.lacked_topics && producer.is_borrowed(topic)));
         // A timeout counts while a record is in the queue.
-        if queued > 0 && (is_held || is_in_the_way) && !producer.has_timeout() {
+        if queued > 0 && (is_held || is_in_the_way) && self.is_patient(producer) {
             self.withdraw(index, producer);
         }
     }

@@ -69,6 +69,8 @@ impl Spool {
 
     #[cold]
     fn set_aside(&mut self, ticket: Ticket, record: &Record<'_>, report: &Report<'_>) -> Result<(), Error> {
+        #[cfg(feature = "transactions")]
+        self.transactions.iter_mut().for_each(|transactions| transactions.note_set_aside());
         let timestamp = Moment { ms: record.timestamp_ms.unwrap_or(-1), is_since_boot: false };
         let entry = Entry {
             token: ticket.token,
@@ -91,7 +93,7 @@ impl Spool {
     }
 
     /// Has a record that was in the queue read again.
-    fn take_back(&mut self, place: u64) {
+    pub(super) fn take_back(&mut self, place: u64) {
         let Some(ticket) = self.tickets.get(place) else { return };
         let index = usize::from(ticket.backlog);
         self.release(place, index);

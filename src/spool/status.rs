@@ -107,6 +107,8 @@ impl Spool {
             error.kind() == ErrorKind::SendingPaused
                 || held.as_ref().is_none_or(|held| held.kind() == error.kind())
         };
+        #[cfg(feature = "transactions")]
+        let queued = self.transactions.as_ref().and_then(|own| own.error.clone()).or(queued);
         queued.filter(is_telling).or(held).or_else(unqueued).or_else(|| {
             (self.waiting_records() > 0)
                 .then(|| self.store.link_error.clone().unwrap_or(ErrorKind::NoAnswer.into()))

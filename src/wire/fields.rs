@@ -71,6 +71,11 @@ fields! {
     }
     list_offsets = ListOffsets { OFFSET: i64, LEADER_EPOCH: i32 }
     offset_for_leader_epoch = OffsetForLeaderEpoch { END_OFFSET: i64, LEADER_EPOCH: i32 }
+    #[cfg(feature = "transactions")] features = ApiVersions { LEVEL: i16 }
+    #[cfg(feature = "transactions")] end_txn = EndTxn { PRODUCER_ID: i64, PRODUCER_EPOCH: i16 }
+    #[cfg(feature = "groups")] share_fetch = ShareFetch {
+        LOCK_TIMEOUT_MS: i32, ACKNOWLEDGE_ERROR: i16, FIRST_OFFSET: i64, LAST_OFFSET: i64, DELIVERY_COUNT: i16
+    }
     #[cfg(feature = "groups")] find_coordinator = FindCoordinator { NODE_ID: i32, PORT: i32 }
     #[cfg(feature = "groups")] join_group = JoinGroup { GENERATION_ID: i32, SKIP_ASSIGNMENT: i8 }
     #[cfg(feature = "groups")] offset_fetch = OffsetFetch { OFFSET: i64, LEADER_EPOCH: i32 }
@@ -121,6 +126,9 @@ impl Fields {
     }
 
     pub(super) fn start(&mut self, api: Api) {
+        // A share group's heartbeat has the same reply as a consumer group's.
+        #[cfg(feature = "groups")]
+        let api = if api == Api::ShareGroupHeartbeat { Api::ConsumerGroupHeartbeat } else { api };
         *self = Self {
             api: Some(api),
             slots: [-1; SLOTS],

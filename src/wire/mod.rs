@@ -80,6 +80,16 @@ apis! {
     #[cfg(feature = "groups")] CreatePartitions = 37, 0..=3, 2, 1, CREATE_PARTITIONS;
     #[cfg(feature = "groups")] ConsumerGroupHeartbeat = 68, 0..=1, 0, 0, CONSUMER_GROUP_HEARTBEAT;
     #[cfg(feature = "groups")] ConsumerGroupDescribe = 69, 0..=1, 0, 0, CONSUMER_GROUP_DESCRIBE;
+    #[cfg(feature = "groups")] ShareGroupHeartbeat = 76, 1..=1, 0, 0, CONSUMER_GROUP_HEARTBEAT;
+    // Version 1 cannot limit how many records it acquires (KIP-1206), nor renew their locks (KIP-1222).
+    #[cfg(feature = "groups")] ShareFetch = 78, 2..=2, 0, 0, SHARE_FETCH;
+    #[cfg(feature = "groups")] ShareAcknowledge = 79, 2..=2, 0, 0, SHARE_ACKNOWLEDGE;
+    // Later versions are for brokers.
+    #[cfg(feature = "transactions")] AddPartitionsToTxn = 24, 0..=3, 3, 1, PARTITION_RESULTS;
+    #[cfg(feature = "transactions")] AddOffsetsToTxn = 25, 0..=4, 3, 1, ADD_OFFSETS_TO_TXN;
+    #[cfg(feature = "transactions")] EndTxn = 26, 0..=5, 3, 1, END_TXN;
+    // Earlier versions cannot say which member commits (KIP-447).
+    #[cfg(feature = "transactions")] TxnOffsetCommit = 28, 3..=5, 3, 1, PARTITION_RESULTS;
     // No throttle is read from these. A broker enforces it anyway, by not reading the connection.
     #[cfg(feature = "admin")] DeleteRecords = 21, 0..=2, 2, 255, UNPARSED;
     #[cfg(feature = "admin")] DescribeAcls = 29, 1..=3, 2, 255, UNPARSED;

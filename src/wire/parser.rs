@@ -45,6 +45,8 @@ pub(crate) struct Parser {
     tags_left: u32,
     /// The tag among those that is a `CurrentLeader`.
     leader_tag: Option<u8>,
+    #[cfg(feature = "transactions")]
+    reads_features: bool,
     max_id_bytes: u16,
     run: Run,
     run_left: usize,
@@ -203,6 +205,11 @@ impl Parser {
                 self.tags_left = take_size(input)?;
                 self.leader_tag = Some(tag);
             }
+            #[cfg(feature = "transactions")]
+            Op::TagsWithFeatures => {
+                self.tags_left = take_size(input)?;
+                self.reads_features = true;
+            }
             Op::PreferredReplica => {
                 let broker = take_int(input, 4)?;
                 self.fields.set(fetch::PREFERRED_REPLICA.slot, broker);
@@ -229,6 +236,14 @@ impl Parser {
     fn start_tag(&mut self, input: &mut &[u8]) -> Option<Option<Part>> {
         let tag = take_size(input)?;
         let mut size_bytes = take_size(input)? as usize;
+        #[cfg(feature = "transactions")]
+        if self.reads_features && tag == super::schema::FEATURES_TAG {
+            // The tags behind it are skipped with the rest of the reply.
+            self.reads_features = false;
+            self.tags_left = 0;
+            self.levels.extend([Level { steps: super::schema::FEATURES, next: 0, repeats: 0 }]);
+            return Some(None);
+        }
         let mut part = None;
         if self.leader_tag.is_some_and(|leader_tag| tag == u32::from(leader_tag)) && size_bytes >= 8 {
             let (leader, epoch) = (take_int(input, 4)?, take_int(input, 4)?);

@@ -142,7 +142,7 @@ impl<'a> Writer<'a> {
         if self.flexible { self.int8(0) } else { self.int16(-1) }
     }
 
-    #[cfg(feature = "groups")]
+    #[inline]
     pub fn nullable_string(&mut self, text: Option<&str>) {
         match text {
             Some(text) => self.string(text),

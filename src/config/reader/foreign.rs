@@ -101,7 +101,6 @@ const JAVA: &[(&str, Rule)] = &[
 
 /// librdkafka's, some of which Java has too.
 const LIBRDKAFKA: &[(&str, Rule)] = &[
-    ("transactional.id", refuse("pollka has no transactions", "")),
     ("enable.auto.offset.store", refuse("pollka commits what the application has finished with", "true")),
     ("enable.gapless.guarantee", refuse("pollka goes on after a message has failed", "false")),
     ("group.protocol.type", refuse("pollka's groups are consumers", "consumer")),
@@ -135,8 +134,7 @@ const LIBRDKAFKA: &[(&str, Rule)] = &[
         sasl.oauthbearer.assertion.private.key.passphrase sasl.oauthbearer.sub.claim.name
         share.acknowledgement.mode socket.blocking.max.ms socket.keepalive.enable socket.max.fails
         socket.nagle.disable ssl.ca.certificate.stores ssl.engine.id statistics.interval.ms
-        topic.metadata.refresh.fast.cnt topic.metadata.refresh.fast.interval.ms topic.metadata.refresh.sparse
-        transaction.timeout.ms",
+        topic.metadata.refresh.fast.cnt topic.metadata.refresh.fast.interval.ms topic.metadata.refresh.sparse",
         Rule::Skip,
     ),
 ];

@@ -9,7 +9,7 @@ use crate::config::invalid;
 use crate::consumer::{Consumer, Reader};
 use crate::error::{Error, ErrorKind};
 
-fn needs_group() -> Error {
+pub(super) fn needs_group() -> Error {
     invalid("this needs group.id")
 }
 
@@ -113,6 +113,7 @@ impl Consumer {
     pub fn begin_close(&mut self) {
         _ = self.unsubscribe();
         self.reclaim(false);
+        self.share.iter_mut().for_each(|share| share.begin_close());
         self.with_group(|group, c| {
             group.is_closing = true;
             group.commits.store_last(c);
@@ -127,11 +128,13 @@ impl Consumer {
 
     /// Whether no commit is under way, and the consumer is not on its way out of its group.
     pub fn is_settled(&self) -> bool {
-        !self.is_committing() && self.group.as_ref().is_none_or(|group| !group.is_leaving)
+        !self.is_committing()
+            && self.share.as_ref().is_none_or(|share| share.is_settled())
+            && self.group.as_ref().is_none_or(|group| !group.is_leaving)
     }
 
     /// Whether `batch` is of a partition that has been assigned ever since it was delivered.
-    #[cfg(feature = "std")]
+    #[cfg(any(feature = "std", feature = "transactions"))]
     pub(crate) fn owns(&self, batch: &crate::consumer::Batch) -> bool {
         let index = self.reader.index_of(batch.topic(), batch.partition());
         index

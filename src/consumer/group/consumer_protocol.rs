@@ -1,4 +1,6 @@
 //! The KIP-848 protocol: heartbeats that carry the subscription out and the assignment back.
+//!
+//! A share group's heartbeats (KIP-932) are the same, except that its members do not report what they have.
 
 use alloc::format;
 use alloc::string::String;
@@ -25,6 +27,8 @@ const LEAVE_STATIC: i32 = -2;
 #[derive(Default)]
 pub(super) struct ConsumerProtocol {
     assignor: Option<String>,
+    /// In a share group, the member's id. It never changes, because the brokers' sessions go by it.
+    share_member: Option<String>,
     /// The next heartbeat must say everything, which also gets the whole assignment back.
     pub needs_full_heartbeat: bool,
     /// The coordinator may have acted on a report of what this member has, and its answer has not come.
@@ -42,8 +46,12 @@ pub(super) struct ConsumerProtocol {
 }
 
 impl ConsumerProtocol {
-    pub fn new(assignor: Option<String>) -> Self {
-        Self { assignor, ..Self::default() }
+    pub fn new(assignor: Option<String>, share_member: Option<&str>) -> Self {
+        Self { assignor, share_member: share_member.map(Into::into), ..Self::default() }
+    }
+
+    pub fn is_share(&self) -> bool {
+        self.share_member.is_some()
     }
 
     /// Whether the assignment being read has `topic`.
@@ -62,24 +70,25 @@ impl ConsumerProtocol {
             return group.finish_leaving(c);
         }
         let joins = !group.is_member() && !leaves;
-        let reports = self.owes_report && group.is_reconciled();
+        let api = if self.is_share() { Api::ShareGroupHeartbeat } else { Api::ConsumerGroupHeartbeat };
+        let reports = self.owes_report && !self.is_share() && group.is_reconciled();
 
         let is_due = match joins {
             true => group.can_join(),
             false => leaves || reports || self.needs_full_heartbeat || io.now >= group.heartbeat_at,
         };
-        let Some(call) = is_due
-            .then(|| group.prepare(c, io, GroupCall::Membership, Api::ConsumerGroupHeartbeat, 0))
-            .flatten()
-        else {
+        let Some(call) = is_due.then(|| group.prepare(c, io, GroupCall::Membership, api, 0)).flatten() else {
             return;
         };
         if group.identity.member.is_empty() {
             let random = c.cluster.random();
-            group.identity.member = (0..4).map(|_| format!("{:08x}", random.below(u32::MAX))).collect();
+            let draw = || (0..4).map(|_| format!("{:08x}", random.below(u32::MAX))).collect();
+            group.identity.member = self.share_member.clone().unwrap_or_else(draw);
         }
         let is_full = !leaves && (joins || self.needs_full_heartbeat);
-        let has_regex = call.version >= requests::REGEX_SINCE && group.subscription.broker_regex().is_some();
+        let has_regex = !self.is_share()
+            && call.version >= requests::REGEX_SINCE
+            && group.subscription.broker_regex().is_some();
         let is_sent = group.send(c, io, call, |w, group, view| {
             let generation = match (leaves, group.keeps_place()) {
                 (true, false) => LEAVE,
@@ -91,6 +100,10 @@ impl ConsumerProtocol {
                 false => (self.has_sent_regex.then_some(""), group.subscription.topics()),
             };
             let topics = topics.iter().map(|&topic| &*view.topics[topic].name);
+            if self.is_share() {
+                let member = Member { generation, ..group.identity.wire() };
+                return requests::share_group_heartbeat(w, member, is_full.then_some(topics));
+            }
             let subscription =
                 Subscription { rebalance_ms: group.rebalance_ms, topics, assignor: self.assignor.as_deref() };
             let owned = view

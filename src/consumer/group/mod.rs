@@ -1,6 +1,6 @@
 //! Consumer groups, and committed offsets.
 //!
-//! `classic` and `consumer_protocol` (KIP-848) each get a target from the coordinator. `rebalance` moves the
+//! `classic` and `consumer_protocol` (KIP-848, and KIP-932) each get a target from the coordinator. `rebalance` moves the
 //! assignment towards it, and `commits` keeps the offsets. One request is in flight at a time, so no
 //! answer can overtake another. A member that would hold up the others leaves, in `withdrawal`.
 
@@ -18,6 +18,8 @@ mod queue;
 mod rebalance;
 mod subscription;
 mod target;
+#[cfg(feature = "transactions")]
+mod transaction;
 mod withdrawal;
 
 use alloc::boxed::Box;
@@ -68,6 +70,9 @@ pub(super) struct Group {
     subscription: Subscription,
     listing: Listing,
     is_leaving: bool,
+    /// Its id has been given to a transaction.
+    #[cfg(feature = "transactions")]
+    is_transactional: core::sync::atomic::AtomicBool,
     /// The application will not poll again, so a revoke waits for nothing but its commit.
     is_closing: bool,
     /// The partitions that this member is to have, in order, unless it has them all.
@@ -142,7 +147,7 @@ impl Group {
         2048 + id_bytes
     }
 
-    pub fn new(config: &Config, c: &mut Reader) -> Result<Option<Self>, Error> {
+    pub fn new(config: &Config, c: &mut Reader, share_member: Option<&str>) -> Result<Option<Self>, Error> {
         let settings = &config.settings;
         let Some(group) = settings.group_id.clone() else { return Ok(None) };
         if settings.heartbeat_ms() >= settings.session_timeout_ms() {
@@ -152,12 +157,13 @@ impl Group {
         let plan = &c.settings.plan;
         c.assignment.ownerships = plan.residency.table(plan.partitions);
         let protocol = match (settings.group_protocol(), &settings.assignors, &settings.remote_assignor) {
+            (GroupProtocol::Share, ..) => Protocol::Consumer(ConsumerProtocol::new(None, share_member)),
             (GroupProtocol::Classic, _, None) => Protocol::Classic(Box::new(Classic::new(
                 settings.assignors(),
                 Leader::share_bytes(plan.budget_bytes()),
             ))),
             (GroupProtocol::Consumer, None, assignor) => {
-                Protocol::Consumer(ConsumerProtocol::new(assignor.clone()))
+                Protocol::Consumer(ConsumerProtocol::new(assignor.clone(), None))
             }
             (GroupProtocol::Classic, ..) => {
                 return Err(invalid("group.remote.assignor needs group.protocol=consumer"));
@@ -175,6 +181,8 @@ impl Group {
             subscription: Subscription::default(),
             listing: Listing::default(),
             is_leaving: false,
+            #[cfg(feature = "transactions")]
+            is_transactional: false.into(),
             is_closing: false,
             target: None,
             revocation: None,
@@ -269,6 +277,10 @@ impl Group {
     /// Whether the topics are known, and the last assignment has been carried out.
     fn can_join(&self) -> bool {
         self.subscription.is_active() && !self.awaits_listing() && self.is_reconciled()
+    }
+
+    fn is_share(&self) -> bool {
+        matches!(&self.protocol, Some(Protocol::Consumer(protocol)) if protocol.is_share())
     }
 
     fn is_member(&self) -> bool {

@@ -134,13 +134,15 @@ impl Group {
         let added: Vec<Key> = target.into_iter().filter(|&key| c.assignment.find(key).is_none()).collect();
         for &key in &added {
             match c.assignment.insert(key) {
+                // Nothing looks a share group's position up, so it has none.
+                Ok(index) if self.is_share() => c.assignment.seek(index, Offset::End),
                 Ok(index) => c.assignment.seek(index, Offset::Committed),
                 Err(kind) => self.error = Some(kind.into()),
             }
         }
         // Giving everything up before a classic join is not an assignment.
         let is_round_over = matches!(&self.protocol, Some(Protocol::Classic(classic)) if !classic.wants_join);
-        if !self.is_leaving && (is_consumer_protocol || is_round_over) {
+        if !self.is_leaving && !self.is_share() && (is_consumer_protocol || is_round_over) {
             self.describe_at = if c.assignment.partitions.is_empty() { now } else { Instant::NEVER };
         }
         if !added.is_empty() || (is_round_over && !self.is_leaving && c.assignment.partitions.is_empty()) {
@@ -206,6 +208,12 @@ impl Group {
             self.drop_partitions(c, |_| true);
             self.commits.note_loss(&error);
             c.cluster.raise(Event::Error(error));
+        }
+        // The same id may get the same generation back, and an open transaction could then commit records that are
+        // about to be read again.
+        #[cfg(feature = "transactions")]
+        if *self.is_transactional.get_mut() {
+            self.identity.member.clear();
         }
         self.identity.generation = -1;
         self.target = None;

@@ -6,7 +6,7 @@ use crate::consumer::oversize::MAX_LENGTH_BYTES;
 use crate::error::ErrorKind;
 use crate::record::{BatchHeader, RawRecord, record_len};
 
-pub(super) const MALFORMED: ErrorKind = ErrorKind::UnreadableBatch("its records are malformed");
+pub(in crate::consumer) const MALFORMED: ErrorKind = ErrorKind::UnreadableBatch("its records are malformed");
 
 /// How far a batch's records have been checked.
 #[derive(Debug, Clone, Copy)]

@@ -10,6 +10,8 @@ use core::task::Waker;
 
 use bytes::BytesMut;
 
+#[cfg(feature = "groups")]
+pub(super) use self::check::MALFORMED;
 use self::open::Decompression;
 pub(super) use self::open::Piece;
 use super::arena::Arena;
@@ -71,11 +73,7 @@ impl Inbound {
             decompression: None,
             decompression_space: Arena::new(decompression_bytes, layout.regions, residency),
             undelivered: None,
-            leases: Leases::new(
-                layout.leases,
-                residency,
-                settings.group_id.is_some() && settings.auto_commit(),
-            ),
+            leases: Leases::new(layout.leases, residency, settings.commits_automatically()),
             sizing: layout.sizing,
             is_stalled: false,
             is_room_freed: false,
@@ -129,6 +127,19 @@ impl Inbound {
         self.receiving -= 1;
         self.receive_space.give(region);
         self.is_room_freed = true;
+    }
+
+    /// Takes back the end of a claimed region, from `len` on.
+    #[cfg(feature = "groups")]
+    pub fn trim(&mut self, region: &mut BytesMut, len: usize) {
+        self.receive_space.give(region.split_off(len));
+        self.is_room_freed = true;
+    }
+
+    /// Makes `piece` the one that `next_piece` gives next.
+    #[cfg(feature = "groups")]
+    pub fn put_back(&mut self, piece: Piece) {
+        self.undelivered = Some(piece);
     }
 
     /// Queues the batch that has filled a claimed region.

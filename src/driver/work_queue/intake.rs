@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::store::{Content, Store};
-use super::window::Window;
-use crate::consumer::{Batch, Bookmark, Offset, RebalanceKind};
+use super::window::{Entry, Window};
+use crate::consumer::{Acknowledgement, Batch, Bookmark, Offset, RebalanceKind};
 use crate::driver::{Consumer, Timeout, Watch};
 use crate::error::Error;
 use crate::status::Event;
@@ -39,6 +39,10 @@ impl Intake {
     pub fn turn(&mut self, window: &mut Window) -> Result<(), Error> {
         let mut timeout = Timeout::after(0);
         self.consumer.turn(None, &mut timeout)?;
+        // A share group's jobs stay with their worker whatever becomes of their partitions.
+        if self.consumer.is_sharing() {
+            return Ok(());
+        }
         while let Some(rebalance) = self.consumer.next_rebalance() {
             if rebalance.kind() != RebalanceKind::Revoked {
                 continue;
@@ -84,18 +88,29 @@ impl Intake {
         Ok(Some(content))
     }
 
-    /// Forgets a job, and commits if it was the oldest of its partition.
-    pub fn settle(&mut self, window: &mut Window, index: usize) {
+    /// Forgets a job, and commits if it was the oldest of its partition. A share group is told how it ended.
+    pub fn settle(&mut self, window: &mut Window, index: usize, how: Acknowledgement) -> Result<(), Error> {
         let content = window.remove(index).content;
+        if self.consumer.is_sharing() {
+            return self.acknowledge(&content, how);
+        }
         let offset = self.first_unsettled(window, content.topic(), content.partition());
         if let Some(offset) = offset.filter(|&offset| offset > content.offset()) {
             // It fails only for a partition that is lost, whose next owner gets the job again.
             _ = self.consumer.request_commit_of(content.topic(), content.partition(), offset);
         }
+        Ok(())
+    }
+
+    pub fn acknowledge(&mut self, content: &Content, how: Acknowledgement) -> Result<(), Error> {
+        self.consumer.core.acknowledge(content.topic(), content.partition(), content.offset(), how)
     }
 
     /// Commits what no settled job would: a seek, transaction markers, and a commit that has failed.
     pub fn commit_all(&mut self, window: &Window) {
+        if self.consumer.is_sharing() {
+            return;
+        }
         // Positions pass markers only on the way to a batch, but asking for one would let a revoke begin.
         if !self.is_revoke_waiting && self.error.is_none() {
             self.error = self.take_batch().err();
@@ -114,6 +129,12 @@ impl Intake {
         self.consumer.seek(topic, partition, offset)?;
         self.error.take_if(|error| error.topic() == Some(topic) && error.partition() == Some(partition));
         Ok(())
+    }
+
+    /// Whether the next job can be looked for before a turn. In a share group that saves a system call for each job,
+    /// and lets the fetch that it asks for carry the last acknowledgements.
+    pub fn can_skip_turn(&self, now: Instant) -> bool {
+        self.consumer.is_sharing() && !(self.consumer.is_turn_due(now) && self.consumer.has_acquired_ahead())
     }
 
     pub fn watch(&self, wants_job: bool) -> Watch<'_> {
@@ -145,8 +166,20 @@ impl Intake {
     }
 
     fn first_unsettled(&self, window: &Window, topic: &str, partition: i32) -> Option<i64> {
+        self.first_offset(window, topic, partition, |_| true)
+    }
+
+    /// The offset that can be committed, if only the jobs that `holds_back` picks are unsettled.
+    pub fn first_offset(
+        &self,
+        window: &Window,
+        topic: &str,
+        partition: i32,
+        holds_back: fn(&Entry) -> bool,
+    ) -> Option<i64> {
         let position = self.consumer.position(topic, partition)?;
-        let held = [window.lowest_offset(topic, partition), self.current_offset(topic, partition)];
+        let held =
+            [window.lowest_offset(topic, partition, holds_back), self.current_offset(topic, partition)];
         Some(held.into_iter().flatten().fold(position, i64::min))
     }
 

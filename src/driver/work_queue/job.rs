@@ -26,7 +26,8 @@ pub enum Rejection<'a> {
     /// It is passed over.
     Discard,
     /// A copy goes to the end of its partition. After its [last attempt](Job::is_last_attempt) the copy goes
-    /// to the topic `TOPIC-failed` instead, and an event says so.
+    /// to the topic `TOPIC-failed` instead, and an event says so. In a share group the job is released, and
+    /// only that last copy is made.
     Requeue,
     /// A copy goes to this topic.
     DeadLetter(&'a str),
@@ -48,7 +49,13 @@ impl Job {
         self.content.record()
     }
 
-    /// 1 the first time, and one more after each requeue or drop. A crash or a rebalance does not count.
+    /// Whether the record's timestamp is the broker's time of append, rather than the producer's.
+    pub fn has_append_time(&self) -> bool {
+        self.content.has_append_time
+    }
+
+    /// 1 the first time, and one more after each requeue or drop. A crash or a rebalance does not count,
+    /// except in a share group, where this is the broker's count of deliveries.
     pub fn attempt(&self) -> u32 {
         self.attempt
     }

@@ -39,13 +39,17 @@ pub(super) fn divide(config: &Config) -> Result<Parts, Error> {
     };
 
     let mut reading = config.clone().auto_commit(false).partition_eof(false);
+    if config.settings.is_share_group() {
+        // The consumer then knows which records are in hand, and releases the others if a job is slow.
+        reading = reading.max_poll_records(1);
+    }
     let mut writing = for_copies(config.clone());
     if let Some(budget_bytes) = budget_bytes {
         let left_bytes = (budget_bytes - space_bytes).saturating_sub(max_jobs.saturating_mul(JOB_BYTES));
         reading = reading.memory(left_bytes - left_bytes / 3);
         writing = writing.memory(left_bytes / 3);
     }
-    let consumer = Consumer::new(reading).map_err(whole)?;
+    let consumer = Consumer::build(reading).map_err(whole)?;
     if budget_bytes.is_none() && config.settings.max_record_bytes.is_none() {
         // Any job that can be received can then be copied. It must fit the queue and the space for re-batching.
         let record_bytes = consumer.plan().max_batch_bytes() + COPY_MARGIN_BYTES;

@@ -1,13 +1,15 @@
 //! A topic used as a work queue.
 //!
 //! The `intake` moves each record to the `store`, and the `window` lists it until it is settled. The
-//! application gets a `job`. One that is rejected or dropped goes to `retries`.
+//! application gets a `job`. One that is rejected or dropped goes to `retries`, which may use `transactions`.
 
 mod intake;
 mod job;
 mod layout;
 mod retries;
 mod store;
+#[cfg(feature = "transactions")]
+mod transactions;
 mod window;
 
 use std::sync::Arc;
@@ -17,10 +19,10 @@ pub use self::job::{Job, Rejection};
 use self::layout::Parts;
 use self::retries::{FAILED_SUFFIX, Retries};
 use self::store::Store;
-use self::window::Window;
+use self::window::{State, Window};
 use super::{Consumer, Timeout, Waker, Watch, clock, wait};
 use crate::config::Config;
-use crate::consumer::Offset;
+use crate::consumer::{Acknowledgement, Offset};
 use crate::error::{Error, ErrorKind, GroupError};
 use crate::status::Event;
 use crate::time::Instant;
@@ -42,13 +44,16 @@ use crate::time::Instant;
 /// ```
 ///
 /// A job that is never settled is given out again after a restart or a rebalance, and so are the later
-/// jobs of its partition.
+/// jobs of its partition. With `group.protocol=share` the broker keeps each job's state instead, so only that job
+/// comes again, and any number of workers can share a partition.
 #[derive(Debug)]
 pub struct WorkQueue {
     intake: Intake,
     store: Store,
     window: Window,
     retries: Retries,
+    #[cfg(feature = "transactions")]
+    transactions: Option<transactions::Transactions>,
 }
 
 impl WorkQueue {
@@ -67,7 +72,11 @@ impl WorkQueue {
         // Every `receive` does I/O, however many jobs of a batch are left.
         consumer.deliver_whole_batches();
         consumer.core.subscribe_excluding(topics, Some(FAILED_SUFFIX))?;
+        #[cfg(feature = "transactions")]
+        let mut producer = producer;
         Ok(Self {
+            #[cfg(feature = "transactions")]
+            transactions: transactions::Transactions::start(&mut producer, settings)?,
             intake: Intake::new(consumer, settings.auto_commit_interval_ms()),
             store,
             window: Window::new(settings.queue_window() as usize),
@@ -82,16 +91,21 @@ impl WorkQueue {
     /// at once, or after `timeout_ms` if a copy on its way may make room.
     pub fn receive(&mut self, timeout_ms: u32) -> Result<Option<Job>, Error> {
         let mut timeout = Timeout::after(timeout_ms);
+        if self.intake.can_skip_turn(timeout.now) {
+            self.store.reclaim();
+            if let Some(job) = self.take_job(timeout.now)? {
+                return Ok(Some(job));
+            }
+        }
         loop {
             self.turn()?;
-            let job = self.intake.finish_rebalance().and_then(|()| self.next_job(timeout.now));
-            if let Some(job) = job.map_err(|error| layout::scale_budget(error, self.window.size()))? {
+            if let Some(job) = self.take_job(timeout.now)? {
                 return Ok(Some(job));
             }
             let limit = self.limit();
             timeout.now = clock::instant();
             if let Some(limit) = limit.filter(|_| self.window.is_all_out() || timeout.has_passed()) {
-                return Err(match self.retries.producer.obstacle() {
+                return Err(match self.obstacle_to_copies() {
                     Some(cause) => {
                         Error::from(limit).with_detail(format_args!("copies are waiting: {cause}"))
                     }
@@ -105,7 +119,8 @@ impl WorkQueue {
     }
 
     /// Does I/O for `timeout_ms` and hands out nothing. A job that takes longer than a few seconds calls
-    /// this now and then, to keep the worker in its group. A rebalance then waits for it.
+    /// this now and then, to keep the worker in its group. A rebalance then waits for it. In a share group this
+    /// renews the locks of the jobs in hand, and releases those that were acquired ahead.
     pub fn keep_alive(&mut self, timeout_ms: u32) -> Result<(), Error> {
         let mut timeout = Timeout::after(timeout_ms);
         loop {
@@ -129,15 +144,20 @@ impl WorkQueue {
     /// Settles a job as done. It does no I/O: the commit goes out with the next call that does.
     ///
     /// Settling a job again changes nothing. If its partition has gone to another worker, this fails
-    /// with [`GroupError::PartitionsLost`], and that worker gets the job too.
+    /// with [`GroupError::PartitionsLost`], and that worker gets the job too. In a share group the error is
+    /// [`GroupError::LockLost`], which is an event if only the broker's answer shows it.
     pub fn acknowledge(&mut self, job: &mut Job) -> Result<(), Error> {
-        self.reject(job, Rejection::Discard)
+        self.settle(job, None)
     }
 
     /// Settles a job as failed. One that is copied is committed only once its copy is stored.
     ///
     /// If the copy cannot be made, this fails, and the job can be settled in another way.
     pub fn reject(&mut self, job: &mut Job, rejection: Rejection<'_>) -> Result<(), Error> {
+        self.settle(job, Some(rejection))
+    }
+
+    fn settle(&mut self, job: &mut Job, rejection: Option<Rejection<'_>>) -> Result<(), Error> {
         if job.is_settled {
             return Ok(());
         }
@@ -148,9 +168,20 @@ impl WorkQueue {
         };
         let entry = &mut self.window.entries_mut()[index];
         match rejection {
-            Rejection::Discard => self.intake.settle(&mut self.window, index),
-            Rejection::Requeue => self.retries.requeue(entry, &mut self.intake)?,
-            Rejection::DeadLetter(topic) => self.retries.dead_letter(entry, topic, &self.intake)?,
+            None => self.intake.settle(&mut self.window, index, Acknowledgement::Accept)?,
+            Some(Rejection::Discard) => {
+                self.intake.settle(&mut self.window, index, Acknowledgement::Reject)?
+            }
+            Some(Rejection::Requeue) => {
+                let requeued = self.retries.requeue(entry, &mut self.intake);
+                self.window.retain(|entry| entry.state != State::Released);
+                requeued?
+            }
+            Some(Rejection::DeadLetter(topic)) => self.retries.dead_letter(entry, topic, &self.intake)?,
+        }
+        // A transaction starts in the next turn, and nothing else may ask for one.
+        if self.retries.is_transactional && rejection.is_some() {
+            self.intake.consumer.core.cluster().wake();
         }
         job.is_settled = true;
         Ok(())
@@ -217,9 +248,35 @@ impl WorkQueue {
 
     /// One turn of both clients, with no wait.
     fn turn(&mut self) -> Result<(), Error> {
-        self.retries.turn(&mut self.window, &mut self.intake)?;
+        let is_busy = self.is_transacting();
+        self.retries.turn(&mut self.window, &mut self.intake, is_busy)?;
         self.store.reclaim();
-        self.intake.turn(&mut self.window)
+        self.intake.turn(&mut self.window)?;
+        #[cfg(feature = "transactions")]
+        if let Some(transactions) = &mut self.transactions {
+            transactions.turn(&mut self.retries, &mut self.window, &mut self.intake);
+        }
+        Ok(())
+    }
+
+    fn is_transacting(&self) -> bool {
+        #[cfg(feature = "transactions")]
+        if let Some(transactions) = &self.transactions {
+            return transactions.is_busy();
+        }
+        false
+    }
+
+    fn obstacle_to_copies(&self) -> Option<Error> {
+        let obstacle = self.retries.producer.obstacle();
+        #[cfg(feature = "transactions")]
+        let obstacle = obstacle.or_else(|| self.transactions.as_ref()?.obstacle());
+        obstacle
+    }
+
+    fn take_job(&mut self, now: Instant) -> Result<Option<Job>, Error> {
+        let job = self.intake.finish_rebalance().and_then(|()| self.next_job(now));
+        job.map_err(|error| layout::scale_budget(error, self.window.size()))
     }
 
     fn next_job(&mut self, now: Instant) -> Result<Option<Job>, Error> {
@@ -229,7 +286,8 @@ impl WorkQueue {
             None if has_room => {
                 let Some(content) = self.intake.next(&mut self.store)? else { return Ok(None) };
                 let assignment_id = self.intake.assignment_id(&content).unwrap_or_default();
-                let attempt = job::attempt_in(content.record().headers);
+                let attempt =
+                    job::attempt_in(content.record().headers).saturating_add(content.delivery_count - 1);
                 self.window.add(content, assignment_id, attempt)
             }
             None => return Ok(None),
@@ -259,7 +317,7 @@ impl WorkQueue {
         while self.window.has_copies() {
             timeout.now = clock::instant();
             if timeout.has_passed() {
-                let obstacle = self.retries.producer.obstacle();
+                let obstacle = self.obstacle_to_copies();
                 return Err(obstacle.unwrap_or(ErrorKind::NoAnswer.into()).after_timeout());
             }
             self.wait_for_work(&mut timeout, false)?;
@@ -279,7 +337,8 @@ impl WorkQueue {
 
     fn wait_for_work(&self, timeout: &mut Timeout, wants_job: bool) -> Result<(), Error> {
         let wait_ms = timeout.until.millis_since(timeout.now).try_into().unwrap_or(u32::MAX);
-        let copying = self.window.has_copies().then(|| self.retries.producer.watch());
+        let copying =
+            (self.window.has_copies() || self.is_transacting()).then(|| self.retries.producer.watch());
         let is_ready = wait([Some(self.watch_jobs(wants_job)), copying], wait_ms)?.contains(&true);
         let ends_at = timeout.now + wait_ms;
         timeout.now = clock::instant();
@@ -293,6 +352,9 @@ impl WorkQueue {
         let now = clock::instant();
         let due_at =
             if self.store.can_release_batch() { Some(now) } else { self.window.deadline(now, wants_job) };
+        #[cfg(feature = "transactions")]
+        let due_at =
+            due_at.into_iter().chain(self.transactions.as_ref().and_then(|own| own.deadline(now))).min();
         let due_ms = due_at.map(|at| at.millis_since(now).try_into().unwrap_or(u32::MAX));
         Watch { timeout_ms: watch.timeout_ms.into_iter().chain(due_ms).min(), ..watch }
     }

@@ -9,6 +9,7 @@ use super::intake::Intake;
 use super::job::ATTEMPT_HEADER;
 use super::window::{Entry, State, Target, Window};
 use crate::config::Settings;
+use crate::consumer::Acknowledgement;
 use crate::driver::{Producer, clock, seed};
 use crate::error::{Error, ErrorCode, ErrorKind, GroupError, ProduceError};
 use crate::record::{ConsumedRecord, Header, Record};
@@ -18,12 +19,17 @@ use crate::time::{Backoff, Random};
 pub(super) const FAILED_SUFFIX: &str = "-failed";
 /// As long as a producer waits for a missing topic by default.
 const DEFAULT_PAUSE_MS: u32 = 30_000;
+const DEFAULT_ATTEMPTS: u32 = 10;
+/// The default of the broker's `group.share.delivery.count.limit`, past which it would drop the job.
+const DEFAULT_SHARE_ATTEMPTS: u32 = 5;
 /// The list of headers keeps room for this many between copies.
 const USUAL_HEADERS: usize = 32;
 
 #[derive(Debug)]
 pub(super) struct Retries {
     pub producer: Producer,
+    /// A copy settles its job when its transaction commits, and not when it is stored.
+    pub is_transactional: bool,
     max_attempts: u32,
     backoff: Backoff,
     random: Random,
@@ -35,9 +41,12 @@ pub(super) struct Retries {
 
 impl Retries {
     pub fn new(producer: Producer, settings: &Settings) -> Self {
+        let default_attempts =
+            if settings.is_share_group() { DEFAULT_SHARE_ATTEMPTS } else { DEFAULT_ATTEMPTS };
         Self {
             producer,
-            max_attempts: settings.queue_max_attempts(),
+            is_transactional: settings.transactional_id().is_some(),
+            max_attempts: settings.queue_max_attempts.unwrap_or(default_attempts),
             backoff: settings.retry_backoff(),
             random: Random(seed()),
             pause_ms: settings.topic_wait_ms.unwrap_or(DEFAULT_PAUSE_MS),
@@ -51,6 +60,10 @@ impl Retries {
 
     /// After an error the entry is as it was.
     pub fn requeue(&mut self, entry: &mut Entry, intake: &mut Intake) -> Result<(), Error> {
+        if !self.is_last(entry.attempt) && intake.consumer.is_sharing() {
+            entry.state = State::Released;
+            return intake.acknowledge(&entry.content, Acknowledgement::Release);
+        }
         if !self.is_last(entry.attempt) {
             let target = Target::OwnPartition(self.producer.topic(entry.content.topic())?);
             return self.send(entry, target);
@@ -76,7 +89,8 @@ impl Retries {
     }
 
     /// Takes back dropped jobs, sends the copies that are due, and settles the jobs whose copies are stored.
-    pub fn turn(&mut self, window: &mut Window, intake: &mut Intake) -> Result<(), Error> {
+    /// With `is_busy`, the producer has a request under way even if there is no copy.
+    pub fn turn(&mut self, window: &mut Window, intake: &mut Intake, is_busy: bool) -> Result<(), Error> {
         for entry in window.entries_mut() {
             let sent = match entry.state {
                 State::Out if entry.is_dropped() => self.take_dropped(entry, intake),
@@ -85,17 +99,25 @@ impl Retries {
             };
             if let Err(error) = sent {
                 intake.raise(error);
-                self.give_out_again(entry);
+                if entry.state != State::Released {
+                    self.give_out_again(entry);
+                }
             }
         }
-        if !window.has_copies() && self.producer.watch().timeout_ms != Some(0) {
+        window.retain(|entry| entry.state != State::Released);
+        if !(is_busy || window.has_copies()) && self.producer.watch().timeout_ms != Some(0) {
             return Ok(());
         }
         self.producer.poll_io(0)?;
         while let Some(report) = self.producer.next_report() {
             let Some(index) = window.find(report.token) else { continue };
             match report.outcome.failure() {
-                None => intake.settle(window, index),
+                None if self.is_transactional => {}
+                None => intake
+                    .settle(window, index, Acknowledgement::Reject)
+                    .unwrap_or_else(|error| intake.raise(error)),
+                #[cfg(feature = "transactions")]
+                Some(failure) if matches!(failure.kind, ErrorKind::Transaction(_)) => {}
                 Some(failure) => self.take_failure(&mut window.entries_mut()[index], failure.kind, intake)?,
             }
         }
@@ -104,14 +126,14 @@ impl Retries {
 
     fn take_dropped(&mut self, entry: &mut Entry, intake: &mut Intake) -> Result<(), Error> {
         intake.raise(entry.content.error(ErrorKind::Group(GroupError::JobDropped)));
-        if self.is_last(entry.attempt) {
+        if self.is_last(entry.attempt) || intake.consumer.is_sharing() {
             return self.requeue(entry, intake);
         }
         self.give_out_again(entry);
         Ok(())
     }
 
-    fn give_out_again(&mut self, entry: &mut Entry) {
+    pub fn give_out_again(&mut self, entry: &mut Entry) {
         let backoff_ms = self.backoff.after_failure(&mut entry.failures, &mut self.random);
         let wait_ms = if self.is_last(entry.attempt) { backoff_ms.max(self.pause_ms) } else { backoff_ms };
         entry.state = State::Returned(clock::instant() + wait_ms);
@@ -153,7 +175,7 @@ impl Retries {
     }
 
     /// Gives the producer the job's copy, or notes that this must wait for room.
-    fn send(&mut self, entry: &mut Entry, target: Target) -> Result<(), Error> {
+    pub fn send(&mut self, entry: &mut Entry, target: Target) -> Result<(), Error> {
         let ConsumedRecord { key, value, headers: own, .. } = entry.content.record();
         let mut record = Record { key, value, token: entry.serial, ..Record::to(target.topic()) };
         let count: heapless::String<10> =
@@ -171,6 +193,8 @@ impl Retries {
         self.headers.shrink_to(USUAL_HEADERS);
         entry.state = match produced {
             Ok(()) => State::CopyQueued(target),
+            #[cfg(feature = "transactions")]
+            Err(ProduceError::NoTransaction | ProduceError::TransactionFailed) => State::CopyHeld(target),
             Err(ProduceError::QueueFull) => State::CopyDue(target, clock::instant() + self.backoff.first_ms),
             Err(error) => {
                 let error = entry.content.error(ErrorKind::Produce(error));

@@ -19,6 +19,9 @@ pub(super) struct Content {
     topic: Option<Arc<str>>,
     partition: i32,
     offset: i64,
+    pub has_append_time: bool,
+    /// How often a share group has delivered it, or 1.
+    pub delivery_count: u32,
     copy: BytesMut,
     batch: Option<(Batch, Bookmark)>,
 }
@@ -104,8 +107,14 @@ impl Store {
         batch: &Batch,
         at: Bookmark,
     ) -> Arc<Content> {
-        let mut content =
-            Content { topic, partition: batch.partition(), offset: record.offset, ..Content::default() };
+        let mut content = Content {
+            topic,
+            partition: batch.partition(),
+            offset: record.offset,
+            has_append_time: batch.has_append_time(),
+            delivery_count: batch.delivery_count(),
+            ..Content::default()
+        };
         match self.copy(record) {
             Some(copy) => content.copy = copy,
             None => content.batch = Some((batch.share(), at)),

@@ -31,7 +31,12 @@ pub(super) enum State {
     Returned(Instant),
     /// Its copy goes to the producer from this time on.
     CopyDue(Target, Instant),
+    /// Its copy waits for a transaction, which can take it once the earlier jobs of its partition are settled.
+    #[cfg_attr(not(feature = "transactions"), expect(dead_code))]
+    CopyHeld(Target),
     CopyQueued(Target),
+    /// It has gone back to its share group.
+    Released,
 }
 
 /// Where a copy goes.
@@ -54,6 +59,10 @@ impl Entry {
     /// Whether the application has let go of it unsettled, so that only the store and the window hold it.
     pub fn is_dropped(&self) -> bool {
         self.state == State::Out && Arc::strong_count(&self.content) == 2
+    }
+
+    pub fn is_copy_queued(&self) -> bool {
+        matches!(self.state, State::CopyQueued(_))
     }
 
     pub fn is_returned_by(&self, now: Instant) -> bool {
@@ -127,13 +136,24 @@ impl Window {
         Some(entry)
     }
 
-    pub fn lowest_offset(&self, topic: &str, partition: i32) -> Option<i64> {
-        let contents = self.entries.iter().map(|entry| &entry.content);
+    pub fn lowest_offset(&self, topic: &str, partition: i32, counts: fn(&Entry) -> bool) -> Option<i64> {
+        let contents = self.entries.iter().filter(|entry| counts(entry)).map(|entry| &entry.content);
         contents.filter(|content| content.is_in(topic, partition)).map(|content| content.offset()).min()
     }
 
     pub fn has_copies(&self) -> bool {
-        self.entries.iter().any(|entry| matches!(entry.state, State::CopyDue(..) | State::CopyQueued(_)))
+        self.entries.iter().any(|entry| match entry.state {
+            State::CopyHeld(_) => self.is_next(entry),
+            state => matches!(state, State::CopyDue(..) | State::CopyQueued(_)),
+        })
+    }
+
+    /// Whether a commit could pass `entry`, once the copies that are queued have been stored.
+    pub fn is_next(&self, entry: &Entry) -> bool {
+        let own = &entry.content;
+        let is_before =
+            |other: &Content| other.offset() < own.offset() && other.is_in(own.topic(), own.partition());
+        !self.entries.iter().any(|other| !other.is_copy_queued() && is_before(&other.content))
     }
 
     /// Whether the application has every job, so that only it can make room.

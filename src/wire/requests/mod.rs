@@ -2,13 +2,21 @@
 
 #[cfg(feature = "groups")]
 mod groups;
+#[cfg(feature = "groups")]
+mod share;
 #[cfg(all(feature = "groups", any(feature = "std", test)))]
 mod topics;
+#[cfg(feature = "transactions")]
+mod transactions;
 
 #[cfg(feature = "groups")]
 pub(crate) use self::groups::*;
+#[cfg(feature = "groups")]
+pub(crate) use self::share::*;
 #[cfg(all(feature = "groups", any(feature = "std", test)))]
 pub(crate) use self::topics::*;
+#[cfg(feature = "transactions")]
+pub(crate) use self::transactions::*;
 use super::writer::{TopicName, Writer};
 use crate::pool::Chain;
 use crate::record::HEADER_BYTES;
@@ -84,12 +92,13 @@ pub(crate) fn init_producer_id(w: &mut Writer<'_>) {
 /// `batch` gives each item's partition, batch header and records.
 pub(crate) fn produce<'a, T>(
     w: &mut Writer<'_>,
+    transactional_id: Option<&str>,
     acks: i16,
     timeout_ms: u32,
     items: impl Iterator<Item = (TopicName<'a>, T)> + Clone,
     mut batch: impl FnMut(T) -> (i32, [u8; HEADER_BYTES], Chain),
 ) {
-    w.null_string(); // transactional id
+    w.nullable_string(transactional_id);
     w.int16(acks);
     w.int32(timeout_ms as i32);
     w.topics(TOPIC_IDS_SINCE, items, |w, item| {

@@ -6,12 +6,20 @@
 #[cfg(feature = "groups")]
 mod groups;
 #[cfg(feature = "groups")]
+mod share;
+#[cfg(feature = "groups")]
 mod topics;
+#[cfg(feature = "transactions")]
+mod transactions;
 
 #[cfg(feature = "groups")]
 pub(super) use self::groups::*;
 #[cfg(feature = "groups")]
+pub(super) use self::share::*;
+#[cfg(feature = "groups")]
 pub(super) use self::topics::*;
+#[cfg(feature = "transactions")]
+pub(super) use self::transactions::*;
 use super::fields::{
     ERROR, Field, PARTITION, THROTTLE_MS, api_versions, fetch, init_producer_id, list_offsets, metadata,
     offset_for_leader_epoch, produce, sasl_authenticate,
@@ -32,6 +40,11 @@ pub(crate) enum Part {
     TopicEnd,
     /// A partition's own fields.
     Partition,
+    /// In ShareFetch, all of a partition has come.
+    PartitionEnd,
+    /// One of the cluster's finalized features.
+    #[cfg(feature = "transactions")]
+    Feature,
     /// One broker in a partition's list of replicas, or of those in sync.
     Replica,
     InSyncReplica,
@@ -79,6 +92,9 @@ pub(crate) enum Op {
     Tags,
     /// Tagged fields, of which the one with this number is a partition's `CurrentLeader`.
     TagsWithLeader(u8),
+    /// The tagged fields that end ApiVersions' reply, of which the finalized features are read.
+    #[cfg(feature = "transactions")]
+    TagsWithFeatures,
     PreferredReplica,
     /// All that is left of the reply, as raw bytes.
     #[cfg(feature = "admin")]
@@ -151,7 +167,8 @@ pub(super) const API_VERSIONS: &[Step] = &[
         emit(Part::Entry),
     ]),
     int(THROTTLE_MS).since(1),
-    TAGS,
+    #[cfg(feature = "transactions")]
+    step(Op::TagsWithFeatures).since(3),
 ];
 
 pub(super) const SASL_HANDSHAKE: &[Step] = &[int(ERROR), array(&[TEXT, emit(Part::Entry)])];

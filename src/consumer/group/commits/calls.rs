@@ -2,6 +2,8 @@
 
 use super::ownership::Repeat;
 use super::{Ownership, explain_refusal};
+use crate::config::invalid;
+use crate::consumer::group::Group;
 use crate::consumer::positions::check_offset;
 use crate::consumer::{Consumer, Offset, Reader};
 use crate::error::{Error, ErrorCode};
@@ -12,7 +14,7 @@ impl Consumer {
     /// A failure raises an event, and is kept for [`take_commit_error`](Self::take_commit_error).
     pub fn request_commit(&mut self) -> Result<(), Error> {
         self.change_group(|group, c| {
-            group.commits.loss.clone().map_or(Ok(()), Err)?;
+            group.check_commit()?;
             for index in 0..c.assignment.partitions.len() {
                 if let Some(offset) = c.assignment.partitions[index].offset() {
                     c.want_committed(index, offset);
@@ -25,7 +27,7 @@ impl Consumer {
     /// Starts to commit `offset`, that of the next record to process, for one assigned partition.
     pub fn request_commit_of(&mut self, topic: &str, partition: i32, offset: i64) -> Result<(), Error> {
         self.change_group(|group, c| {
-            group.commits.loss.clone().map_or(Ok(()), Err)?;
+            group.check_commit()?;
             check_offset(Offset::At(offset))?;
             let index = c.change(topic, partition)?;
             c.want_committed(index, offset);
@@ -38,9 +40,10 @@ impl Consumer {
         self.reader.is_committing()
     }
 
-    /// The first commit that has failed for good since the last call.
+    /// The first commit, or acknowledgement in a share group, that has failed for good since the last call.
     pub fn take_commit_error(&mut self) -> Option<Error> {
-        self.group.as_mut()?.commits.failure.take()
+        let acknowledging = self.share.as_mut().and_then(|share| share.take_failure());
+        acknowledging.or_else(|| self.group.as_mut()?.commits.failure.take())
     }
 
     /// Why the coordinator refused an assigned partition's last commit, if it did. Each partition of a commit has
@@ -55,6 +58,15 @@ impl Consumer {
     pub fn committed(&self, topic: &str, partition: i32) -> Option<i64> {
         let ownership = self.reader.assignment.ownerships.get(self.reader.index_of(topic, partition)?)?;
         Some(ownership.committed).filter(|&offset| offset >= 0)
+    }
+}
+
+impl Group {
+    fn check_commit(&self) -> Result<(), Error> {
+        if self.is_share() {
+            return Err(invalid("a share group has no commits: acknowledge each record"));
+        }
+        self.commits.loss.clone().map_or(Ok(()), Err)
     }
 }
 

@@ -49,7 +49,7 @@ pub(super) struct Commits {
 
 impl Commits {
     pub fn new(settings: &Settings) -> Self {
-        let interval_ms = settings.auto_commit().then(|| settings.auto_commit_interval_ms());
+        let interval_ms = settings.commits_automatically().then(|| settings.auto_commit_interval_ms());
         Self {
             interval_ms,
             due_at: Instant::NEVER,
@@ -146,6 +146,11 @@ impl Commits {
         }
     }
 
+    #[cfg(feature = "transactions")]
+    pub fn is_automatic(&self) -> bool {
+        self.interval_ms.is_some()
+    }
+
     pub fn note_loss(&mut self, error: &Error) {
         self.loss = Some(error.clone());
     }
@@ -193,14 +198,20 @@ impl Group {
         }
         self.commits.refusal = None;
         self.commits.was_last_request_commit = api == Api::OffsetCommit;
-        let read_committed = c.fetch.read_committed;
+        // Offsets that are not committed automatically may be in a transaction that has yet to end.
+        let is_stable_required = c.fetch.read_committed || !self.commits.is_automatic();
         self.send(c, io, call, |w, group, view| {
             let all = view.assignment.partitions.iter().zip(&view.assignment.ownerships);
             let name = |assigned: &Assigned| view.topics[assigned.key.topic].wire_name();
             if api == Api::OffsetFetch {
                 let partitions =
                     all.filter(|(a, _)| needs_committed(a)).map(|(a, _)| (name(a), a.key.partition));
-                return requests::offset_fetch(w, &group.identity.group, Some(partitions), read_committed);
+                return requests::offset_fetch(
+                    w,
+                    &group.identity.group,
+                    Some(partitions),
+                    is_stable_required,
+                );
             }
             let offsets = all.filter_map(|(assigned, ownership)| {
                 let EpochOffset { offset: value, epoch: leader_epoch } = ownership.in_flight?;
@@ -326,6 +337,7 @@ impl Group {
             let topic = &c.cluster.topics[key.topic].name;
             log::debug!("topic {topic} partition {}: the committed offset is {offset}", key.partition);
             c.assignment.ownerships[index].committed = offset.max(-1);
+            let first_offset = c.assignment.ownerships[index].first_offset;
             match c.settings.offset_reset {
                 _ if offset >= 0 => {
                     c.assignment.set_position(index, Position::new(offset, epoch));
@@ -333,6 +345,10 @@ impl Group {
                     c.assignment.partitions[index].checked_epoch = -1;
                 }
                 Some(OffsetReset::Earliest) | None => c.assignment.seek(index, Offset::Beginning),
+                // The end has moved since it was first looked up, and what lies between was never committed.
+                Some(OffsetReset::Latest) if first_offset >= 0 => {
+                    c.assignment.seek(index, Offset::At(first_offset))
+                }
                 Some(OffsetReset::Latest) => c.assignment.seek(index, Offset::End),
                 Some(OffsetReset::Error) => c.assignment.halt(index, ErrorKind::Group(GroupError::NoOffset)),
             }

@@ -7,6 +7,8 @@ use crate::error::ErrorCode;
 pub(in crate::consumer) struct Ownership {
     /// Tells the batches of this assignment of the partition from those of an earlier one.
     pub id: u32,
+    /// Where the first batch of this assignment started.
+    pub first_offset: i64,
     /// The offset that the group is to have.
     pub(super) wanted: i64,
     /// The offset that it had when this consumer last heard. Another client may have changed it since.
@@ -47,6 +49,7 @@ impl Ownership {
     pub fn new(id: u32) -> Self {
         Self {
             id,
+            first_offset: -1,
             wanted: -1,
             committed: -1,
             in_flight: None,
