@@ -7,7 +7,7 @@ use std::vec::Vec;
 
 use bytes::{Buf, Bytes, BytesMut};
 
-use super::{Cluster, Group};
+use super::{Cluster, Group, Transaction};
 
 /// Kafka's own limit on a request.
 const MAX_REQUEST_BYTES: usize = 100 << 20;
@@ -113,8 +113,12 @@ impl Cluster {
     pub fn advance(&mut self, now_ms: u64) {
         self.now_ms = now_ms;
         self.expire_members();
+        self.advance_transactions();
+        self.serve_late_requests();
         // Serving one request can complete another connection's.
         loop {
+            self.advance_transactions();
+            self.close_orphaned_share_sessions();
             let ids: Vec<ConnectionId> = self.connections.keys().copied().collect();
             if ids.into_iter().filter(|&id| self.serve(id)).count() == 0 {
                 return;
@@ -126,7 +130,12 @@ impl Cluster {
     pub fn deadline_ms(&self) -> Option<u64> {
         let waits = self.connections.values().filter_map(|connection| connection.waiting.as_ref());
         let waits = waits.map(|(until_ms, _)| *until_ms).filter(|&until_ms| until_ms != u64::MAX);
-        waits.chain(self.groups.values().filter_map(Group::deadline_ms)).min()
+        waits
+            .chain(self.groups.values().filter_map(Group::deadline_ms))
+            .chain(self.transactions.values().filter_map(Transaction::deadline_ms))
+            .chain(self.late_requests.iter().map(|late| late.due_ms))
+            .chain(self.orphaned_share_session().map(|_| self.now_ms))
+            .min()
     }
 
     /// Takes one connection a step further. False if it has nothing to do.

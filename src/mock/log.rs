@@ -7,6 +7,7 @@ use bytes::{Buf, Bytes, BytesMut};
 
 use super::record::{self, LogRecord};
 use super::replicas::Replicas;
+use super::transaction::ProducerEpoch;
 use crate::error::ErrorCode;
 
 /// A broker remembers this many batches of each producer.
@@ -19,10 +20,9 @@ pub(super) struct Batch {
     pub base_offset: i64,
     pub next_offset: i64,
     pub max_timestamp_ms: i64,
-    producer_id: i64,
-    producer_epoch: i16,
+    pub producer: ProducerEpoch,
     sequence: i32,
-    is_transactional: bool,
+    pub is_transactional: bool,
     is_control: bool,
 }
 
@@ -35,8 +35,7 @@ impl Batch {
             base_offset,
             next_offset: base_offset.wrapping_add(at(23).get_i32().into()).wrapping_add(1),
             max_timestamp_ms: at(35).get_i64(),
-            producer_id: at(43).get_i64(),
-            producer_epoch: at(51).get_i16(),
+            producer: ProducerEpoch { id: at(43).get_i64(), epoch: at(51).get_i16() },
             sequence: at(53).get_i32(),
             is_transactional: attributes & 0x10 != 0,
             is_control: attributes & 0x20 != 0,
@@ -62,6 +61,15 @@ pub(super) struct Aborted {
     pub marker_offset: i64,
 }
 
+/// What a partition remembers of one producer id.
+#[derive(Debug, Clone, Default)]
+struct ProducerState {
+    /// The latest that a batch or a marker has carried.
+    epoch: i16,
+    /// Its last batches in that epoch.
+    batches: Vec<Batch>,
+}
+
 /// A partition of a simulated topic.
 #[derive(Debug, Clone)]
 pub struct Partition {
@@ -70,8 +78,7 @@ pub struct Partition {
     epochs: Vec<(i32, i64)>,
     start_offset: i64,
     pub(super) batches: Vec<Batch>,
-    /// Each producer's last batches.
-    producers: BTreeMap<i64, Vec<Batch>>,
+    producers: BTreeMap<i64, ProducerState>,
     /// Each open transaction's first offset, by producer.
     open: BTreeMap<i64, i64>,
     pub(super) aborted: Vec<Aborted>,
@@ -125,9 +132,10 @@ impl Partition {
     pub fn committed_records(&self) -> Vec<LogRecord> {
         let is_aborted = |batch: &Batch| {
             let covers = |a: &Aborted| (a.first_offset..a.marker_offset).contains(&batch.base_offset);
-            self.aborted.iter().any(|aborted| aborted.producer_id == batch.producer_id && covers(aborted))
+            self.aborted.iter().any(|aborted| aborted.producer_id == batch.producer.id && covers(aborted))
         };
-        let stable = self.batches.iter().take_while(|batch| batch.base_offset < self.stable_offset());
+        let stable_offset = self.stable_offset();
+        let stable = self.batches.iter().take_while(|batch| batch.base_offset < stable_offset);
         stable.filter(|batch| !batch.is_control && !is_aborted(batch)).flat_map(Batch::records).collect()
     }
 
@@ -161,9 +169,9 @@ impl Partition {
         self.start_offset = before_offset.clamp(self.start_offset, self.end_offset());
     }
 
-    /// Forgets every idempotent producer, as a broker does when they have been quiet for long.
+    /// Forgets every producer with no open transaction, as a broker does when they have been quiet for long.
     pub fn forget_producers(&mut self) {
-        self.producers.clear();
+        self.producers.retain(|id, _| self.open.contains_key(id));
     }
 
     /// Appends records as one batch, with no checks, and returns the first one's offset. Their own offsets
@@ -185,8 +193,19 @@ impl Partition {
         offset
     }
 
+    pub(super) fn append_marker(&mut self, producer: ProducerEpoch, is_commit: bool) {
+        let timestamp_ms = self.batches.last().map_or(0, |batch| batch.max_timestamp_ms);
+        self.append(&record::encode_marker(producer, is_commit, timestamp_ms));
+    }
+
+    /// Whether the producer has written here in this epoch, and no marker has followed.
+    pub(super) fn is_in_transaction(&self, producer: ProducerEpoch) -> bool {
+        self.open.contains_key(&producer.id)
+            && self.producers.get(&producer.id).is_some_and(|known| known.epoch == producer.epoch)
+    }
+
     fn push(&mut self, batch: Batch) {
-        let producer_id = batch.producer_id;
+        let producer_id = batch.producer.id;
         if batch.is_control {
             let is_abort =
                 batch.records().first().is_some_and(|marker| marker.key.as_deref() == Some(&[0; 4]));
@@ -199,34 +218,41 @@ impl Partition {
             }));
         } else if batch.is_transactional {
             self.open.entry(producer_id).or_insert(batch.base_offset);
-        } else if producer_id >= 0 {
+        }
+        if producer_id >= 0 {
             let known = self.producers.entry(producer_id).or_default();
-            known.retain(|earlier| earlier.producer_epoch == batch.producer_epoch);
-            known.push(batch.clone());
-            known.drain(..known.len().saturating_sub(REMEMBERED_BATCHES));
+            known.epoch = batch.producer.epoch;
+            known.batches.retain(|earlier| earlier.producer == batch.producer);
+            if !batch.is_control {
+                known.batches.push(batch.clone());
+            }
+            known.batches.drain(..known.batches.len().saturating_sub(REMEMBERED_BATCHES));
         }
         self.batches.push(batch);
     }
 
-    /// Appends a producer's batch if its sequence is the next, or finds the batch that it repeats.
+    /// Appends a producer's batch if its sequence is the next, or finds the batch that it repeats. A producer
+    /// that it has no state for may start at any sequence, unless `unknown_producer` is the error for that.
     pub(super) fn append_in_sequence(
         &mut self,
         batch: &Batch,
-        refuses_unknown: bool,
+        unknown_producer: Option<ErrorCode>,
     ) -> Result<i64, ErrorCode> {
-        let known = self.producers.get(&batch.producer_id).map_or(&[][..], Vec::as_slice);
-        let identity = |batch: &Batch| (batch.producer_epoch, batch.sequence, batch.span());
-        if let Some(original) = known.iter().find(|earlier| identity(earlier) == identity(batch)) {
+        let known = self.producers.get(&batch.producer.id);
+        let batches = known.map_or(&[][..], |known| &known.batches);
+        let identity = |batch: &Batch| (batch.producer, batch.sequence, batch.span());
+        if let Some(original) = batches.iter().find(|earlier| identity(earlier) == identity(batch)) {
             return Ok(original.base_offset);
         }
-        let expected = match known.last() {
-            None if refuses_unknown && batch.sequence > 0 => return Err(ErrorCode::UNKNOWN_PRODUCER_ID),
-            None => batch.sequence,
-            Some(last) if batch.producer_epoch < last.producer_epoch => {
+        let expected = match known {
+            None => unknown_producer.filter(|_| batch.sequence > 0).map_or(Ok(batch.sequence), Err)?,
+            Some(known) if batch.producer.epoch < known.epoch => {
                 return Err(ErrorCode::INVALID_PRODUCER_EPOCH);
             }
-            Some(last) if batch.producer_epoch > last.producer_epoch => 0,
-            Some(last) => ((i64::from(last.sequence) + last.span()) % (1 << 31)) as i32,
+            Some(known) if batch.producer.epoch > known.epoch => 0,
+            Some(_) => {
+                batches.last().map_or(0, |last| ((i64::from(last.sequence) + last.span()) % (1 << 31)) as i32)
+            }
         };
         (batch.sequence == expected)
             .then(|| self.append(&batch.bytes))

@@ -24,9 +24,9 @@
 //! ```
 //!
 //! It reads and writes the protocol with the `kafka-protocol` crate, and shares no code with the
-//! client. It has replicas, racks, groups and administration, and no TLS, logins or transactions. ACLs
-//! and SCRAM users are stored, and not enforced. Its methods panic when given a broker, topic or
-//! partition that does not exist.
+//! client. It has replicas, racks, consumer groups, share groups, transactions and administration, and
+//! no TLS or logins. ACLs and SCRAM users are stored, and not enforced. Its methods panic when given a
+//! broker, topic or partition that does not exist.
 
 mod acl;
 mod api;
@@ -40,9 +40,11 @@ mod network;
 mod record;
 mod replicas;
 mod server;
+mod share;
 #[cfg(feature = "spool")]
 mod spooled;
 mod topic;
+mod transaction;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::RangeInclusive;
@@ -60,9 +62,13 @@ pub use self::network::MemoryNetwork;
 pub use self::record::LogRecord;
 pub use self::replicas::Lag;
 pub use self::server::Server;
+pub use self::share::ShareGroup;
+pub use self::share::partition::{ShareRecord, ShareState};
+use self::share::session::{SessionKey, ShareSession};
 #[cfg(feature = "spool")]
 pub use self::spooled::SpooledProducer;
 pub use self::topic::Topic;
+pub use self::transaction::Transaction;
 use crate::error::ErrorCode;
 
 /// What the cluster does with one request, instead of answering as it should.
@@ -79,6 +85,9 @@ pub enum Fault {
     Hang,
     /// Answers, and asks the client to keep quiet for this many milliseconds.
     Throttle(u32),
+    /// Closes the connection, and carries the request out this many milliseconds later, as when a proxy
+    /// has held it up. The client may have sent it again and gone on by then.
+    Late(u32),
 }
 
 /// How the cluster behaves, where real ones differ.
@@ -104,6 +113,10 @@ pub struct Options {
     pub adds_unknown_tags: bool,
     /// Closes the connection on a larger request than this, as Azure Event Hubs does.
     pub max_request_bytes: Option<usize>,
+    /// Has version 1 of transactions, as Kafka 3 does, and not version 2 (KIP-890).
+    pub has_old_transactions: bool,
+    /// How long after a transaction ends its markers are written. The default is 2 ms.
+    pub marker_delay_ms: Option<u32>,
 }
 
 #[derive(Debug)]
@@ -124,6 +137,7 @@ pub struct Cluster {
     brokers: Vec<Broker>,
     topics: BTreeMap<String, Topic>,
     groups: BTreeMap<String, Group>,
+    transactions: BTreeMap<String, Transaction>,
     acls: BTreeSet<acl::Acl>,
     /// Each user's iterations, by mechanism. No login needs the password.
     scram_users: BTreeMap<String, BTreeMap<i8, i32>>,
@@ -131,6 +145,8 @@ pub struct Cluster {
     promised_members: BTreeSet<String>,
     connections: BTreeMap<ConnectionId, Connection>,
     sessions: BTreeMap<(i32, i32), api::Session>,
+    share_sessions: BTreeMap<SessionKey, ShareSession>,
+    late_requests: Vec<api::LateRequest>,
     faults: BTreeMap<Api, VecDeque<Fault>>,
     max_versions: BTreeMap<Api, i16>,
     requests: BTreeMap<Api, u64>,
@@ -158,11 +174,14 @@ impl Cluster {
             brokers: (1..=brokers).map(broker).collect(),
             topics: BTreeMap::new(),
             groups: BTreeMap::new(),
+            transactions: BTreeMap::new(),
             acls: BTreeSet::new(),
             scram_users: BTreeMap::new(),
             promised_members: BTreeSet::new(),
             connections: BTreeMap::new(),
             sessions: BTreeMap::new(),
+            share_sessions: BTreeMap::new(),
+            late_requests: Vec::new(),
             faults: BTreeMap::new(),
             max_versions: BTreeMap::new(),
             requests: BTreeMap::new(),
@@ -234,10 +253,13 @@ impl Cluster {
         self.brokers.iter_mut().for_each(|broker| broker.stale_view = None);
         self.topics.clear();
         self.groups.clear();
+        self.transactions.clear();
         self.acls.clear();
         self.scram_users.clear();
         self.promised_members.clear();
         self.sessions.clear();
+        self.share_sessions.clear();
+        self.late_requests.clear();
         self.next_producer_id = 0;
         self.cluster_id += u32::from(!keeps_id);
     }

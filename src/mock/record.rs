@@ -9,7 +9,11 @@ use bytes::{Buf, BufMut, Bytes};
 use kafka_protocol::compression::{Decompressor, Gzip, Lz4, Snappy, Zstd};
 use kafka_protocol::records::{Compression, Record, RecordBatchDecoder};
 
+use super::transaction::ProducerEpoch;
+
 const BATCH_HEADER_BYTES: usize = 61;
+/// The attributes of a transactional control batch.
+const MARKER_ATTRIBUTES: i16 = 0x30;
 
 type Headers = Vec<(String, Option<Vec<u8>>)>;
 
@@ -60,14 +64,25 @@ impl LogRecord {
 
 /// One uncompressed batch from no particular producer. `records` has at least one.
 pub(super) fn encode(records: &[LogRecord]) -> Vec<u8> {
+    encode_batch(records, 0, ProducerEpoch::NONE)
+}
+
+/// The control batch that ends a transaction.
+pub(super) fn encode_marker(producer: ProducerEpoch, is_commit: bool, timestamp_ms: i64) -> Vec<u8> {
+    // The key is a version and the outcome. The value is a version and the coordinator's epoch.
+    let marker = LogRecord::new([0; 6]).with_key([0, 0, 0, is_commit.into()]);
+    encode_batch(&[marker.with_timestamp_ms(timestamp_ms)], MARKER_ATTRIBUTES, producer)
+}
+
+fn encode_batch(records: &[LogRecord], attributes: i16, producer: ProducerEpoch) -> Vec<u8> {
     let base_timestamp_ms = records[0].timestamp_ms;
     let mut checked = Vec::new();
-    checked.put_i16(0); // attributes
+    checked.put_i16(attributes);
     checked.put_i32(records.len() as i32 - 1);
     checked.put_i64(base_timestamp_ms);
     checked.put_i64(records.iter().map(|record| record.timestamp_ms).fold(i64::MIN, i64::max));
-    checked.put_i64(-1); // producer id
-    checked.put_i16(-1); // producer epoch
+    checked.put_i64(producer.id);
+    checked.put_i16(producer.epoch);
     checked.put_i32(-1); // sequence
     checked.put_i32(records.len() as i32);
     for (offset_delta, record) in (0..).zip(records) {

@@ -48,14 +48,12 @@ fn answer(
     let pattern = regex.filter(|regex| !regex.is_empty()).map(Pattern::new).transpose();
     let pattern = pattern.map_err(|problem| Refusal::new(ErrorCode::INVALID_REGULAR_EXPRESSION, &problem))?;
     let client_id = cluster.client_id(call);
-    let topics = cluster
-        .topics
-        .iter()
-        .filter(|(_, topic)| !topic.is_hidden)
-        .map(|(name, topic)| (name.clone(), (topic.id, topic.partitions.len())))
-        .collect();
+    let topics = cluster.assignable_topics();
     let group = cluster.coordinated_by(call.broker, &request.group_id)?;
     let reply = ConsumerGroupHeartbeatResponse::default().with_member_id(Some(request.member_id.clone()));
+    if group.group_type == Some(GroupType::Share) {
+        return Err(ErrorCode::GROUP_ID_NOT_FOUND.into());
+    }
     if !group.classic.members.is_empty() {
         return Err(ErrorCode::INCONSISTENT_GROUP_PROTOCOL.into());
     }

@@ -9,15 +9,22 @@ use kafka_protocol::protocol::StrBytes;
 use super::{Answer, Call, Cluster, code_of};
 use crate::error::ErrorCode;
 
+/// The types of key.
+const GROUP: i8 = 0;
+const TRANSACTION: i8 = 1;
+
 pub(super) fn handle(
     cluster: &mut Cluster,
     call: Call,
     request: FindCoordinatorRequest,
 ) -> Answer<FindCoordinatorResponse> {
     let mut find = |key: StrBytes| {
-        // There is no coordinator of transactions.
-        let broker = Some(cluster.coordinator(&key))
-            .filter(|&broker| cluster.is_running(broker) && request.key_type == 0);
+        let broker = match request.key_type {
+            GROUP => Some(cluster.coordinator(&key)),
+            TRANSACTION => Some(cluster.transaction_coordinator(&key)),
+            _ => None,
+        };
+        let broker = broker.filter(|&broker| cluster.is_running(broker));
         let found = call.attempt(|| broker.ok_or(ErrorCode::COORDINATOR_NOT_AVAILABLE));
         let (host, port) =
             found.map_or(("", -1), |broker| (cluster.address(broker).0, cluster.address(broker).1.into()));

@@ -28,6 +28,9 @@ pub(super) fn handle(
         let group = cluster.coordinated_by(call.broker, &request.group_id)?;
         match is_new {
             _ if !group.consumer.members.is_empty() => return Err(ErrorCode::INCONSISTENT_GROUP_PROTOCOL),
+            _ if group.group_type == Some(GroupType::Share) => {
+                return Err(ErrorCode::INCONSISTENT_GROUP_PROTOCOL);
+            }
             true if call.version >= 4 => {
                 cluster.promised_members.insert(id.clone());
                 return Err(ErrorCode::MEMBER_ID_REQUIRED);

@@ -24,6 +24,7 @@ pub(super) fn handle(
         let Ok(group) = cluster.existing_group(call.broker, &id) else { continue };
         let (group_type, protocol_type) = match group.group_type {
             Some(GroupType::Consumer) => ("consumer", "consumer"),
+            Some(GroupType::Share) => ("share", "share"),
             _ => ("classic", group.classic.protocol_type.as_str()),
         };
         if passes(&request.states_filter, group.state()) && passes(&request.types_filter, group_type) {

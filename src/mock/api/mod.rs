@@ -1,5 +1,7 @@
 //! Decodes each request, hands it to its API's file, and encodes the answer.
 
+mod add_offsets_to_txn;
+mod add_partitions_to_txn;
 mod alter_user_scram_credentials;
 mod api_versions;
 mod consumer_group_describe;
@@ -17,6 +19,7 @@ mod describe_configs;
 mod describe_groups;
 mod describe_user_scram_credentials;
 mod elect_leaders;
+mod end_txn;
 mod fetch;
 mod find_coordinator;
 mod heartbeat;
@@ -33,7 +36,13 @@ mod offset_fetch;
 mod offset_for_leader_epoch;
 mod produce;
 mod refusal;
+mod share;
+mod share_acknowledge;
+mod share_fetch;
+mod share_group_heartbeat;
 mod sync_group;
+mod transaction_version;
+mod txn_offset_commit;
 
 use std::borrow::ToOwned;
 use std::boxed::Box;
@@ -119,6 +128,13 @@ apis! {
     ElectLeaders: ElectLeadersRequest => elect_leaders,
     DescribeUserScramCredentials: DescribeUserScramCredentialsRequest => describe_user_scram_credentials,
     AlterUserScramCredentials: AlterUserScramCredentialsRequest => alter_user_scram_credentials,
+    AddPartitionsToTxn: AddPartitionsToTxnRequest => add_partitions_to_txn,
+    AddOffsetsToTxn: AddOffsetsToTxnRequest => add_offsets_to_txn,
+    TxnOffsetCommit: TxnOffsetCommitRequest => txn_offset_commit,
+    EndTxn: EndTxnRequest => end_txn,
+    ShareGroupHeartbeat: ShareGroupHeartbeatRequest => share_group_heartbeat,
+    ShareFetch: ShareFetchRequest => share_fetch,
+    ShareAcknowledge: ShareAcknowledgeRequest => share_acknowledge,
 }
 
 /// The circumstances of one request.
@@ -146,9 +162,28 @@ impl Call {
         }
     }
 
+    /// Versions before `first_version` have no PRODUCER_FENCED, and say INVALID_PRODUCER_EPOCH for it.
+    fn with_fenced_code<T>(self, first_version: i16, result: Result<T, ErrorCode>) -> Result<T, ErrorCode> {
+        match result {
+            Err(ErrorCode::PRODUCER_FENCED) if self.version < first_version => {
+                Err(ErrorCode::INVALID_PRODUCER_EPOCH)
+            }
+            other => other,
+        }
+    }
+
     fn throttle_ms(self) -> i32 {
         if let Some(Fault::Throttle(throttle_ms)) = self.fault { throttle_ms as i32 } else { 0 }
     }
+}
+
+/// A request that [`Fault::Late`] holds back.
+#[derive(Debug)]
+pub(super) struct LateRequest {
+    pub due_ms: u64,
+    api: Api,
+    call: Call,
+    body: Bytes,
 }
 
 /// What DescribeGroups says of every member. The cluster does not see addresses.
@@ -201,6 +236,11 @@ impl Cluster {
                 _ => Err(format!("version {version} of {api:?} was not offered")),
             };
         }
+        if let Some(Fault::Late(delay_ms)) = fault {
+            let due_ms = self.now_ms + u64::from(delay_ms);
+            self.late_requests.push(LateRequest { due_ms, api, call, body });
+            return Ok(Answer::Close);
+        }
         let answer = api.serve(self, call, body).map_err(|error| format!("{api:?} v{version}: {error}"))?;
         Ok(match fault {
             Some(Fault::DropReply) => Answer::Close,
@@ -209,14 +249,32 @@ impl Cluster {
         })
     }
 
+    /// Carries out those that are due. Nobody is left to read the answers.
+    pub(super) fn serve_late_requests(&mut self) {
+        let due = Vec::from_iter(self.late_requests.extract_if(.., |late| late.due_ms <= self.now_ms));
+        for LateRequest { api, call, body, .. } in due {
+            if !self.is_running(call.broker) {
+                continue;
+            }
+            log::debug!("mock: a late {api:?} reaches broker {}", call.broker);
+            if let Err(error) = api.serve(self, call, body) {
+                self.protocol_errors.push(format!("{api:?} v{}: {error}", call.version));
+            }
+        }
+    }
+
     fn versions(&self, api: Api) -> std::ops::RangeInclusive<i16> {
         let (_, min, max) = api.spec();
-        let max = if api == Api::OffsetFetch { offset_fetch::MAX_VERSION } else { max };
+        let max = match api {
+            Api::OffsetFetch => offset_fetch::MAX_VERSION,
+            Api::AddPartitionsToTxn => add_partitions_to_txn::MAX_VERSION,
+            _ => max,
+        };
         min..=self.max_versions.get(&api).map_or(max, |&limit| limit.min(max))
     }
 
     /// The name of the topic that a request means, by id if it gives one.
-    fn topic_name(&self, name: &str, id: Uuid) -> Result<String, ErrorCode> {
+    pub(super) fn topic_name(&self, name: &str, id: Uuid) -> Result<String, ErrorCode> {
         if id.is_nil() {
             return Ok(name.into());
         }
@@ -228,7 +286,7 @@ impl Cluster {
     }
 
     /// A topic that a client names, and may know of.
-    fn visible_topic(&self, name: &str) -> Result<&Topic, ErrorCode> {
+    pub(super) fn visible_topic(&self, name: &str) -> Result<&Topic, ErrorCode> {
         let topic = self.topics.get(name).ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)?;
         if topic.is_hidden {
             return Err(ErrorCode::TOPIC_AUTHORIZATION_FAILED);
@@ -236,7 +294,7 @@ impl Cluster {
         Ok(topic)
     }
 
-    fn find_partition(&self, topic: &str, index: i32) -> Result<&Partition, ErrorCode> {
+    pub(super) fn find_partition(&self, topic: &str, index: i32) -> Result<&Partition, ErrorCode> {
         let partition = self.topics.get(topic).and_then(|topic| topic.partition(index));
         partition.ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
     }
@@ -259,7 +317,7 @@ impl Cluster {
     }
 
     /// The same, if `broker` also leads it.
-    fn led_by(
+    pub(super) fn led_by(
         &self,
         broker: i32,
         topic: &str,

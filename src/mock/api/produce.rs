@@ -12,9 +12,10 @@ use kafka_protocol::messages::produce_response::{
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
 use kafka_protocol::records::{Record, RecordBatchDecoder};
 
-use super::{Answer, Call, Cluster, code_of};
+use super::{Answer, Api, Call, Cluster, code_of};
 use crate::error::ErrorCode;
 use crate::mock::log::Batch;
+use crate::mock::transaction::{Enlist, Participant};
 
 /// From here on, NOT_LEADER_OR_FOLLOWER names the leader (KIP-951).
 const HINTS_VERSION: i16 = 10;
@@ -22,12 +23,16 @@ const HINTS_VERSION: i16 = 10;
 pub(super) fn handle(cluster: &mut Cluster, call: Call, request: ProduceRequest) -> Answer<ProduceResponse> {
     let mut reply = ProduceResponse::default().with_throttle_time_ms(call.throttle_ms());
     let mut hinted = BTreeSet::new();
+    let transactional_id = request.transactional_id.as_ref().map(|id| id.as_str());
     for topic in request.topic_data {
         let name = cluster.topic_name(&topic.name, topic.topic_id);
         let answer = |data: PartitionProduceData| {
             let mut culprits = Vec::new();
-            let offset =
-                call.attempt(|| append(cluster, call, request.acks, &name.clone()?, &data, &mut culprits));
+            let offset = call.attempt(|| {
+                let name = name.clone()?;
+                let batch = check(cluster, call, request.acks, &name, &data, &mut culprits)?;
+                append(cluster, call, transactional_id, &name, data.index, &batch)
+            });
             let mut hint = LeaderIdAndEpoch::default();
             if offset == Err(ErrorCode::NOT_LEADER_OR_FOLLOWER)
                 && call.version >= HINTS_VERSION
@@ -65,15 +70,15 @@ pub(super) fn handle(cluster: &mut Cluster, call: Call, request: ProduceRequest)
     }
 }
 
-/// Makes Kafka's checks in Kafka's order: permission, leadership, replicas, size, records, and only then the sequence.
-fn append(
+/// Makes Kafka's checks in Kafka's order: permission, leadership, replicas, size and records.
+fn check(
     cluster: &mut Cluster,
     call: Call,
     acks: i16,
     name: &str,
     data: &PartitionProduceData,
     culprits: &mut Vec<i32>,
-) -> Result<i64, ErrorCode> {
+) -> Result<Batch, ErrorCode> {
     cluster.topic(name).and_then(|topic| topic.refusal).map_or(Ok(()), Err)?;
     let partition = cluster.led_by(call.broker, name, data.index, -1)?;
     let topic = &cluster.topics[name];
@@ -104,8 +109,47 @@ fn append(
             ErrorCode::INVALID_RECORD
         });
     }
-    let refuses_unknown = cluster.options.refuses_unknown_producers;
-    cluster.partition(name, data.index).append_in_sequence(&batch, refuses_unknown)
+    Ok(batch)
+}
+
+/// Checks the batch's transaction, and only then its sequence.
+fn append(
+    cluster: &mut Cluster,
+    call: Call,
+    transactional_id: Option<&str>,
+    name: &str,
+    index: i32,
+    batch: &Batch,
+) -> Result<i64, ErrorCode> {
+    let mut unknown_producer =
+        cluster.options.refuses_unknown_producers.then_some(ErrorCode::UNKNOWN_PRODUCER_ID);
+    if batch.is_transactional {
+        let Some(id) = transactional_id else {
+            cluster.protocol_errors.push(format!("a transactional batch for {name} has no transactional id"));
+            return Err(ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED);
+        };
+        let enlist = cluster.enlistment(Api::Produce, call);
+        if enlist == Enlist::Add {
+            // Each transaction has its own epoch, so its first batch has sequence 0.
+            unknown_producer = Some(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER);
+        }
+        // A leader asks the coordinator only about a transaction's first batch.
+        if !cluster.partition(name, index).is_in_transaction(batch.producer) {
+            match cluster.enlist(id, batch.producer, Participant::Partition(name.into(), index), enlist) {
+                Err(ErrorCode::CONCURRENT_TRANSACTIONS) if enlist == Enlist::Add => {
+                    return Err(ErrorCode::CONCURRENT_TRANSACTIONS);
+                }
+                // Old clients try again after this one.
+                Err(ErrorCode::CONCURRENT_TRANSACTIONS | ErrorCode::COORDINATOR_NOT_AVAILABLE) => {
+                    return Err(ErrorCode::NOT_ENOUGH_REPLICAS);
+                }
+                other => other?,
+            }
+        }
+    } else if cluster.partition(name, index).is_in_transaction(batch.producer) {
+        return Err(ErrorCode::INVALID_TXN_STATE);
+    }
+    cluster.partition(name, index).append_in_sequence(batch, unknown_producer)
 }
 
 /// Exactly one batch, whose offsets count from 0 and whose header agrees with its records.

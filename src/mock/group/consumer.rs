@@ -11,7 +11,7 @@ use crate::error::ErrorCode;
 
 /// Kafka's defaults.
 pub(in crate::mock) const HEARTBEAT_MS: i32 = 5_000;
-const SESSION_MS: u64 = 45_000;
+pub(in crate::mock) const SESSION_MS: u64 = 45_000;
 
 pub(in crate::mock) type Partitions = BTreeSet<(Uuid, i32)>;
 /// Each topic's id and number of partitions, by name.

@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use std::string::String;
 
 use self::classic::Classic;
-use self::consumer::ConsumerGroup;
-use super::Cluster;
+use self::consumer::{ConsumerGroup, Topics};
+use super::{Cluster, ShareGroup};
 use crate::error::ErrorCode;
 
 /// The protocol that a group's members speak, or last spoke.
@@ -17,6 +17,7 @@ use crate::error::ErrorCode;
 pub(super) enum GroupType {
     Classic,
     Consumer,
+    Share,
 }
 
 #[derive(Debug)]
@@ -26,6 +27,9 @@ pub(super) struct Commit {
     pub metadata: String,
 }
 
+/// Commits, by topic and partition.
+pub(super) type Offsets = BTreeMap<(String, i32), Commit>;
+
 /// A simulated consumer group. It has no static members.
 #[derive(Debug, Default)]
 pub struct Group {
@@ -33,9 +37,12 @@ pub struct Group {
     moves: i32,
     /// `None` until a member joins or an offset is committed. Clients are told that it does not exist.
     pub(super) group_type: Option<GroupType>,
-    pub(super) offsets: BTreeMap<(String, i32), Commit>,
+    pub(super) offsets: Offsets,
+    /// What each open transaction has committed, by producer id.
+    pub(super) pending_offsets: BTreeMap<i64, Offsets>,
     pub(super) classic: Classic,
     pub(super) consumer: ConsumerGroup,
+    pub(super) share: ShareGroup,
 }
 
 impl Group {
@@ -46,7 +53,8 @@ impl Group {
 
     /// The ids of its members.
     pub fn members(&self) -> impl Iterator<Item = &str> {
-        self.classic.members.keys().chain(self.consumer.members.keys()).map(String::as_str)
+        let consumers = self.classic.members.keys().chain(self.consumer.members.keys());
+        consumers.map(String::as_str).chain(self.share.members())
     }
 
     /// Gives the group to the next broker.
@@ -62,6 +70,20 @@ impl Group {
             Some(GroupType::Classic) => self.classic.state.name(),
             Some(GroupType::Consumer) if self.consumer.is_reconciled() => "Stable",
             Some(GroupType::Consumer) => "Reconciling",
+            Some(GroupType::Share) => "Stable",
+        }
+    }
+
+    /// Whether an open transaction has committed an offset of the partition.
+    pub(super) fn is_unstable(&self, place: &(String, i32)) -> bool {
+        self.pending_offsets.values().any(|pending| pending.contains_key(place))
+    }
+
+    /// Takes a transaction's marker.
+    pub(super) fn end_transaction(&mut self, producer_id: i64, is_commit: bool) {
+        let pending = self.pending_offsets.remove(&producer_id).unwrap_or_default();
+        if is_commit {
+            self.offsets.extend(pending);
         }
     }
 
@@ -76,12 +98,16 @@ impl Group {
     }
 
     pub(super) fn deadline_ms(&self) -> Option<u64> {
-        self.classic.deadline_ms().into_iter().chain(self.consumer.deadline_ms()).min()
+        [self.classic.deadline_ms(), self.consumer.deadline_ms(), self.share.deadline_ms()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     /// Whether a commit is the present owner's to make.
     pub(super) fn check_committer(&self, member: &str, generation: i32) -> Result<(), ErrorCode> {
         match self.consumer.members.get(member) {
+            _ if self.group_type == Some(GroupType::Share) => Err(ErrorCode::GROUP_ID_NOT_FOUND),
             Some(known) if known.epoch == generation => Ok(()),
             Some(_) => Err(ErrorCode::STALE_MEMBER_EPOCH),
             None if generation < 0 && self.members().next().is_none() => Ok(()),
@@ -115,10 +141,17 @@ impl Cluster {
         Ok(group)
     }
 
+    /// The topics that a coordinator may assign.
+    pub(super) fn assignable_topics(&self) -> Topics {
+        let visible = self.topics.iter().filter(|(_, topic)| !topic.is_hidden);
+        visible.map(|(name, topic)| (name.clone(), (topic.id, topic.partitions.len()))).collect()
+    }
+
     pub(super) fn expire_members(&mut self) {
         for group in self.groups.values_mut() {
             group.classic.tick(self.now_ms);
             group.consumer.tick(self.now_ms);
+            group.share.tick(self.now_ms);
         }
     }
 }
