@@ -16,6 +16,7 @@ mod steady;
 #[path = "../support/mod.rs"]
 mod support;
 mod traffic;
+mod transactions;
 
 use std::env;
 use std::process::{Command, ExitCode};
@@ -57,6 +58,8 @@ const KAFKA_TESTS: &[(&str, fn())] = tests![
     spool::draining_and_spooling_allocate_nothing,
     groups::consuming_heartbeats_and_commits_allocate_nothing_under_either_protocol,
     groups::a_work_queue_allocates_nothing,
+    transactions::transactions_with_offsets_allocate_nothing_in_either_version,
+    transactions::a_share_worker_allocates_nothing_and_stays_within_256_kib,
     groups::rebalances_stay_within_a_small_budget,
     groups::the_default_member_reads_mebibyte_batches_and_javas_zstd,
 ];

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use pollka::{Compression, Config, ProduceError, Producer, Record, Topic};
 
 use crate::heap::{Meter, allocations};
-use crate::support::{Cluster, DeadPort};
+use crate::support::{Cluster, DeadPort, unique_name};
 use crate::traffic::{self, TIMEOUT_MS, value};
 
 /// A spool's folder, which is removed when this is dropped.
@@ -66,7 +66,9 @@ pub fn an_outage_with_600_topics_stays_within_the_budget() {
 
 pub fn draining_and_spooling_allocate_nothing() {
     const BACKLOG: u64 = 200_000;
-    for codec in [Compression::None, Compression::Zstd] {
+    for (codec, id) in
+        [(Compression::None, ""), (Compression::Zstd, ""), (Compression::None, &*unique_name("id"))]
+    {
         let (port, folder, topic) =
             (DeadPort::new(), Folder::new(), Cluster::main().topic("steady-spool", 3));
         let offline = folder.for_spool(Config::new(&port.address().to_string()).compression(codec));
@@ -77,7 +79,8 @@ pub fn draining_and_spooling_allocate_nothing() {
 
         let meter = Meter::start();
         let mut producer =
-            Producer::new(folder.for_spool(traffic::config(&topic).compression(codec))).unwrap();
+            Producer::new(folder.for_spool(traffic::config(&topic).compression(codec).transactional_id(id)))
+                .unwrap();
         let topics = [producer.topic(topic.name()).unwrap()];
         for _ in 0..TIMEOUT_MS / 100 {
             if producer.queued_records() > BACKLOG / 2 {
@@ -90,6 +93,8 @@ pub fn draining_and_spooling_allocate_nothing() {
         producer.flush(TIMEOUT_MS, |report| assert_eq!(report.outcome.failure(), None)).unwrap();
         assert_eq!(allocations() - warm, 0, "allocations with {codec}");
         meter.assert_within(producer.plan().budget_bytes(), "spool");
-        assert_eq!((0..3).map(|partition| topic.watermarks(partition).1).sum::<i64>(), 2 * BACKLOG as i64);
+        // The markers of transactions take offsets too.
+        let offsets = (0..3).map(|partition| topic.watermarks(partition).1).sum::<i64>();
+        assert!(offsets == 2 * BACKLOG as i64 || (!id.is_empty() && offsets > 2 * BACKLOG as i64));
     }
 }

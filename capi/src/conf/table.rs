@@ -43,6 +43,7 @@ const FEATURES: &str =
     "gzip,snappy,ssl,sasl,regex,lz4,sasl_gssapi,sasl_plain,sasl_scram,zstd,sasl_oauthbearer,http,oidc";
 
 const GLOBAL: &[Property] = &[
+    row(&["transactional.id"], Use::Refused("this library has no transactions"), ""),
     row(&["pollka.io.thread"], Use::Flag, "true"),
     row(&["builtin.features"], Use::Text, FEATURES),
     row(&["client.id"], Use::Passed, "rdkafka"),

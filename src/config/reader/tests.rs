@@ -127,7 +127,7 @@ fn each_login_module_gives_its_own_settings() {
 fn what_only_tunes_or_goes_unused_is_skipped_with_one_warning() {
     let text = "security.protocol=SSL\nbuffer.memory=1\napi.version.request=true\ndebug=all\nclient.dns.lookup=x\n\
         key.serializer=a.B\nschema.registry.url=u\nTOKEN42=x\nsasl.mechanism=PLAIN\nsasl.kerberos.service.name=kafka\n\
-        ssl.key.password=p\ntransactional.id=\nclient.rack=r";
+        ssl.key.password=p\nplugin.library.paths=\nclient.rack=r";
     let names = "api.version.request, buffer.memory, client.dns.lookup, debug, key.serializer, line 8, \
         sasl.kerberos.service.name, sasl.mechanism, schema.registry.url, ssl.key.password";
     assert_eq!(read(text).unwrap().1.unwrap(), format!("these settings have no effect here: {names}"));

@@ -98,6 +98,8 @@ impl Offsets {
     pub fn clear(&mut self) {
         self.entries.clear();
         self.text.clear();
+        self.member = Span::default();
+        self.instance = None;
         self.replied_topic = None;
     }
 
@@ -124,7 +126,7 @@ impl Offsets {
             )));
         }
         if self.entries.is_empty() {
-            self.text.clear();
+            self.clear();
             self.group.replace_range(.., member.group);
             self.member = self.keep(member.id)?;
             self.instance = member.instance.map(|instance| self.keep(instance)).transpose()?;

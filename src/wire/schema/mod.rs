@@ -169,6 +169,8 @@ pub(super) const API_VERSIONS: &[Step] = &[
     int(THROTTLE_MS).since(1),
     #[cfg(feature = "transactions")]
     step(Op::TagsWithFeatures).since(3),
+    #[cfg(not(feature = "transactions"))]
+    TAGS,
 ];
 
 pub(super) const SASL_HANDSHAKE: &[Step] = &[int(ERROR), array(&[TEXT, emit(Part::Entry)])];

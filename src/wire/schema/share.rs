@@ -3,6 +3,8 @@
 use super::{BYTES, Part, Step, TAGS, UNUSED_TEXT, UUID, array, emit, int, partitions, skip};
 use crate::wire::fields::{ERROR, PARTITION, THROTTLE_MS, share_fetch};
 
+const NODE_ENDPOINTS: Step = array(&[skip::<i32>(), UNUSED_TEXT, skip::<i32>(), UNUSED_TEXT, TAGS]);
+
 pub(in crate::wire) const SHARE_FETCH: &[Step] = &[
     int(THROTTLE_MS),
     int(ERROR),
@@ -34,6 +36,8 @@ pub(in crate::wire) const SHARE_FETCH: &[Step] = &[
         ]),
         TAGS,
     ]),
+    NODE_ENDPOINTS,
+    TAGS,
 ];
 
 pub(in crate::wire) const SHARE_ACKNOWLEDGE: &[Step] = &[
@@ -56,4 +60,6 @@ pub(in crate::wire) const SHARE_ACKNOWLEDGE: &[Step] = &[
         ]),
         TAGS,
     ]),
+    NODE_ENDPOINTS,
+    TAGS,
 ];

@@ -96,10 +96,15 @@ fn produce(check: Check, v: u8) {
     });
     let expected = message!(
         v,
-        ProduceRequest { transactional_id: None, acks: -1, timeout_ms: 1500, topic_data: topics.into() }
+        ProduceRequest {
+            transactional_id: Some(text("id").into()),
+            acks: -1,
+            timeout_ms: 1500,
+            topic_data: topics.into()
+        }
     );
     check.writes(expected, |w, records| {
-        requests::produce(w, -1, 1500, queries(0), |query| {
+        requests::produce(w, Some("id"), -1, 1500, queries(0), |query| {
             (query.partition, header(query.partition), records)
         })
     });

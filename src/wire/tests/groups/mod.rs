@@ -3,6 +3,9 @@
 mod consumer_protocol;
 mod replies;
 mod requests;
+mod share;
+#[cfg(feature = "transactions")]
+mod transactions;
 
 use bytes::Bytes;
 

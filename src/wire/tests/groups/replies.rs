@@ -25,6 +25,13 @@ fn blob(r: &mut Reply) -> Bytes {
 
 pub fn fill_reply(r: &mut Reply, api: Api, v: u8) {
     match api {
+        Api::ShareGroupHeartbeat | Api::ShareFetch | Api::ShareAcknowledge => {
+            super::share::fill_reply(r, api, v)
+        }
+        #[cfg(feature = "transactions")]
+        Api::AddPartitionsToTxn | Api::AddOffsetsToTxn | Api::TxnOffsetCommit | Api::EndTxn => {
+            super::transactions::fill_reply(r, api, v)
+        }
         Api::FindCoordinator => {
             let reply = tagged!(
                 v,

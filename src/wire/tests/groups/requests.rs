@@ -36,6 +36,13 @@ fn group() -> GroupId {
 pub fn check_request(check: Check, api: Api, v: u8) {
     let (member, instance) = (text("member"), Some(text("instance")));
     match api {
+        Api::ShareGroupHeartbeat | Api::ShareFetch | Api::ShareAcknowledge => {
+            super::share::check_request(check, api, v)
+        }
+        #[cfg(feature = "transactions")]
+        Api::AddPartitionsToTxn | Api::AddOffsetsToTxn | Api::TxnOffsetCommit | Api::EndTxn => {
+            super::transactions::check_request(check, api, v)
+        }
         Api::FindCoordinator => {
             check.writes(message!(v, FindCoordinatorRequest { key: text("group") }), |w, _| {
                 requests::find_coordinator(w, "group")

@@ -1,0 +1,8 @@
+//! Transactions, the spool that uses them, and share groups, through the public clients on the simulated cluster.
+//! `tests/exactly_once` has the same on real Kafka.
+
+mod producing;
+mod rig;
+mod share;
+mod spool;
+mod work_queue;
