@@ -26,7 +26,8 @@
 //! - [`Config`] holds every setting, by typed method, by name, or from a file for kcat or Java. The
 //!   [`Plan`] shows how a client divided its budget.
 //! - [`Producer`] copies each [`Record`] into a fixed queue, and gives one [`Report`] for it. With
-//!   `spool.directory` set, records wait on disk and outlive outages and restarts.
+//!   `spool.directory` set, records wait on disk and outlive outages and restarts. With `transactional.id` set, it
+//!   writes in transactions.
 //! - [`Consumer`] lends out each [`Batch`], whose records borrow from it. It reads partitions that are
 //!   assigned by hand or by its group, and [`WorkQueue`] hands out a group's records as jobs.
 //! - [`Admin`] inspects the cluster, and changes its topics, groups, configs, ACLs and users.
@@ -169,7 +170,14 @@ pub mod core {
 }
 
 /// Compiles the Rust snippets of the manual. tests/reference.rs checks that no page is left out.
-#[cfg(all(doctest, feature = "admin", feature = "mock", feature = "sasl", feature = "spool"))]
+#[cfg(all(
+    doctest,
+    feature = "admin",
+    feature = "mock",
+    feature = "sasl",
+    feature = "spool",
+    feature = "transactions"
+))]
 mod manual {
     #[doc = include_str!("../README.md")]
     mod readme {}
@@ -191,4 +199,8 @@ mod manual {
     mod security {}
     #[doc = include_str!("../docs/spool.md")]
     mod spool {}
+    #[doc = include_str!("../docs/share-groups.md")]
+    mod share_groups {}
+    #[doc = include_str!("../docs/transactions.md")]
+    mod transactions {}
 }

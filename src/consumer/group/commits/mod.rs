@@ -146,7 +146,6 @@ impl Commits {
         }
     }
 
-    #[cfg(feature = "transactions")]
     pub fn is_automatic(&self) -> bool {
         self.interval_ms.is_some()
     }
