@@ -149,7 +149,11 @@ impl Producer {
         // A transaction takes only durable records.
         #[cfg(feature = "spool")]
         if self.spool.as_ref().is_some_and(|spool| spool.has_transactions()) {
-            self.sync()?;
+            match self.sync() {
+                // Sending those that are durable is what frees the disk.
+                Err(error) if error.kind() == ErrorKind::Spool(crate::error::SpoolError::DiskFull) => {}
+                synced => synced?,
+            }
         }
         self.take_reports(&mut on_report);
         while self.has_unfinished() {

@@ -234,6 +234,10 @@ impl Spool {
         let Some(record) = entry.record(topic, self.store.era, self.store.body(item)) else {
             return Ok(Queued::Malformed);
         };
+        #[cfg(feature = "transactions")]
+        if self.transactions.as_mut().is_some_and(|own| !own.admits(RECORD_COST_BYTES + item.body.len(), producer)) {
+            return Ok(Queued::NoRoom);
+        }
         if let Some(own_token) = producer.own_tokens.get_mut(place) {
             *own_token = entry.token;
         }

@@ -151,14 +151,14 @@ impl Spool {
             synced = synced.and(written);
             self.told.take_if(|_| has_unsynced && synced.is_ok());
         }
+        #[cfg(feature = "transactions")]
+        if let Some(transactions) = self.transactions.as_mut().filter(|_| !self.store.has_news) {
+            transactions.wants_sync = false;
+            self.feed_at = Instant::PAST;
+        }
         match &synced {
             Ok(()) => {
                 self.note_durable();
-                #[cfg(feature = "transactions")]
-                if let Some(transactions) = &mut self.transactions {
-                    transactions.wants_sync = false;
-                    self.feed_at = Instant::PAST;
-                }
                 self.health = Health::Good;
                 self.dirty_since = None;
                 self.fed_bytes = 0;

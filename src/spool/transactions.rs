@@ -21,6 +21,8 @@ const TIMEOUT_PARTS: u32 = 6;
 const MAX_TIMEOUT_MS: u32 = 900_000;
 /// A record is too large for its timeout only if the link may have needed that long for it.
 const SLOWEST_BYTES_PER_MS: usize = 1;
+/// What a send allowance keeps for a transaction's own requests. An eighth of the rest is for the batches' framing.
+const COMMIT_BYTES: u64 = 2 << 10;
 const BACKOFF: Backoff = Backoff { first_ms: 100, max_ms: 60_000 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,7 +49,10 @@ pub(super) struct Transactions {
     /// A record has been set aside, and no position may pass it until that is durable.
     pub wants_sync: bool,
     is_closing: bool,
+    waits_for_uplink: bool,
     max_bytes: usize,
+    /// What the send allowance has for the records of the open transaction.
+    allowed_bytes: usize,
     fed_bytes: usize,
     fed_records: u32,
     began_at: Instant,
@@ -70,7 +75,9 @@ impl Transactions {
             is_in_doubt: false,
             wants_sync: false,
             is_closing: false,
+            waits_for_uplink: false,
             max_bytes: FIRST_BYTES,
+            allowed_bytes: usize::MAX,
             fed_bytes: 0,
             fed_records: 0,
             began_at: Instant::PAST,
@@ -85,7 +92,20 @@ impl Transactions {
 
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.fed_bytes >= self.max_bytes
+        self.fed_bytes >= self.max_bytes.min(self.allowed_bytes)
+    }
+
+    /// Whether the send allowance covers one more record and the commit. If not, the transaction is full.
+    #[inline]
+    pub fn admits(&mut self, cost_bytes: usize, producer: &mut Producer) -> bool {
+        if self.fed_bytes + cost_bytes <= self.allowed_bytes {
+            return true;
+        }
+        self.allowed_bytes = 0;
+        if self.fed_records == 0 {
+            producer.cluster().change_meter(|meter| meter.is_spent = true);
+        }
+        false
     }
 
     #[inline]
@@ -104,7 +124,7 @@ impl Transactions {
     fn note_commit(&mut self, now: Instant) {
         let (aim_ms, elapsed_ms) =
             (self.first_timeout_ms / TIMEOUT_PARTS, now.millis_since(self.began_at).max(1));
-        if self.is_full() || elapsed_ms > aim_ms.into() {
+        if self.fed_bytes >= self.max_bytes || elapsed_ms > aim_ms.into() {
             let paced_bytes = self.fed_bytes as u64 * u64::from(aim_ms) / elapsed_ms;
             let most_bytes = self.max_bytes.saturating_mul(MAX_GROWTH);
             // On a link whose delay alone passes the aim, smaller transactions would only carry less.
@@ -157,7 +177,9 @@ impl Spool {
             route.is_located = backlog.log.id >= transactions.first_new_backlog;
             transactions.wants_positions |= !route.is_located;
         }
+        transactions.waits_for_uplink = producer.is_sending_paused();
         let must_wait = transactions.wants_positions
+            || transactions.waits_for_uplink
             || transactions.wants_sync
             || transactions.is_in_doubt
             || transactions.is_closing
@@ -169,6 +191,8 @@ impl Spool {
             producer.begin_spooled();
             transactions.stage = Stage::Filling;
             transactions.began_at = self.now.instant;
+            let allowed_bytes = producer.send_allowance().unwrap_or(u64::MAX).saturating_sub(COMMIT_BYTES) / 8 * 7;
+            transactions.allowed_bytes = allowed_bytes.try_into().unwrap_or(usize::MAX).max(1);
             transactions.fed_bytes = 0;
             transactions.fed_records = 0;
         }
@@ -180,6 +204,10 @@ impl Spool {
         let Some(transactions) = self.transactions.as_mut().filter(|own| own.stage != Stage::Unowned) else {
             return;
         };
+        if transactions.waits_for_uplink && !producer.is_sending_paused() {
+            transactions.waits_for_uplink = false;
+            self.feed_at = Instant::PAST;
+        }
         match producer.setback() {
             Some(setback) => self.take_setback(setback, producer),
             None if !producer.is_transaction_idle() => {}

@@ -159,3 +159,16 @@ fn what_a_share_group_cannot_do_is_refused_by_name() {
         assert!(error.to_string().contains(&format!("{api:?}")), "{error}");
     }
 }
+
+#[test]
+fn locks_are_renewed_while_held_jobs_leave_no_room_for_the_next_batch() {
+    let rig = rig();
+    rig.0.with(|cluster| cluster.share_group("group").set_lock_ms(3_000));
+    rig.append("in", &Vec::from_iter((0..60).map(|number| format!("{number:0>2000}"))));
+    let mut queue = WorkQueue::new(config(&rig).memory(256 << 10), &["in"]).unwrap();
+    let mut held = Vec::from_iter(std::iter::from_fn(|| queue.receive(TIMEOUT_MS).transpose()?.ok()));
+    queue.keep_alive(5_000).unwrap();
+    held.iter_mut().for_each(|job| queue.acknowledge(job).unwrap());
+    queue.close(TIMEOUT_MS).unwrap();
+    assert_eq!(counts(&rig)[..held.len()], vec![(1, 1); held.len().max(1)]);
+}

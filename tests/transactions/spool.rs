@@ -148,3 +148,22 @@ fn a_topic_with_no_leader_holds_up_no_other() {
     assert_eq!(drain(producer), (10, 0));
     assert_eq!((rig.committed("out"), rig.committed("other")), (numbers(0..10), numbers(0..10)));
 }
+
+#[test]
+fn a_send_allowance_ends_with_a_commit() {
+    for rig in Rig::each() {
+        let folder = Folder::new("allowance");
+        let mut producer = folder.open(rig.config());
+        producer.set_send_allowance(Some(0));
+        spool(&mut producer, "out", &Vec::from_iter((0..400).map(|number| format!("{number:0>1000}"))));
+        for round in 1..=3 {
+            producer.set_send_allowance(Some(100_000));
+            assert_eq!(producer.flush(TIMEOUT_MS, |_| {}).unwrap_err().kind(), ErrorKind::SendingPaused);
+            assert!(rig.committed("out").len() >= 80 * round);
+            assert_eq!(rig.0.with(|cluster| cluster.transaction("id").aborts()), 0);
+        }
+        producer.set_send_allowance(None);
+        drain(producer);
+        assert_eq!(rig.committed("out").len(), 400);
+    }
+}

@@ -21,6 +21,15 @@ impl Consumer {
         Some(self.reader.assignment.ownerships.get(self.reader.index_of(topic, partition)?)?.id)
     }
 
+    /// Whether the partition has a position, and no commit under way.
+    #[cfg(feature = "transactions")]
+    pub(crate) fn has_steady_offset(&self, topic: &str, partition: i32) -> bool {
+        let assignment = &self.reader.assignment;
+        self.reader.index_of(topic, partition).is_some_and(|index| {
+            assignment.partitions[index].offset().is_some() && !assignment.ownerships[index].is_dirty()
+        })
+    }
+
     /// Has a revoke wait, as it does for a batch that the application holds.
     pub(crate) fn hold_revoke(&mut self, is_held: bool) {
         if let Some(group) = self.group.as_mut().filter(|group| group.is_revoke_held != is_held) {

@@ -210,10 +210,10 @@ impl Group {
             c.cluster.raise(Event::Error(error));
         }
         // The same id may get the same generation back, and an open transaction could then commit records that are
-        // about to be read again.
+        // about to be read again. Leaving gives up the id, and frees its partitions for the next one.
         #[cfg(feature = "transactions")]
-        if *self.is_transactional.get_mut() {
-            self.identity.member.clear();
+        if *self.is_transactional.get_mut() && self.is_member() {
+            self.is_leaving = true;
         }
         self.identity.generation = -1;
         self.target = None;

@@ -97,7 +97,7 @@ impl Share {
         let (now, arrived_at, lock_ms) = (self.now, self.arrived_at, self.lock_ms);
         self.locks.retain(|lock| !lock.is_undelivered() || now < lock.since.max(arrived_at) + lock_ms);
         // Each delivery brings a record nearer to the broker's limit, so one that has had several is kept.
-        for lock in self.locks.iter_mut().filter(|lock| lock.is_undelivered() && lock.delivery_count <= 1) {
+        for lock in self.locks.iter_mut().filter(|lock| lock.is_undelivered() && lock.delivery_count <= 2) {
             lock.release();
             self.acknowledge_at = Instant::PAST;
         }
@@ -142,7 +142,7 @@ impl Share {
         self.acknowledge_at = Instant::PAST;
     }
 
-    fn renew_at(&self, lock: &Lock) -> Instant {
+    pub(super) fn renew_at(&self, lock: &Lock) -> Instant {
         let is_renewable = !matches!(lock.state, State::Settled(_)) && self.now < lock.since + self.lock_ms;
         if is_renewable { lock.since + self.lock_ms / 3 } else { Instant::NEVER }
     }

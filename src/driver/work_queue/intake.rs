@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::store::{Content, Store};
 use super::window::{Entry, Window};
+use crate::config::Settings;
 use crate::consumer::{Acknowledgement, Batch, Bookmark, Offset, RebalanceKind};
 use crate::driver::{Consumer, Timeout, Watch};
 use crate::error::Error;
@@ -19,18 +20,21 @@ pub(super) struct Intake {
     error: Option<Error>,
     /// A revoke has been announced, and no `receive` has let it begin.
     is_revoke_waiting: bool,
+    /// A transaction commits the offsets of the partitions whose copies it has.
+    is_transactional: bool,
     commit_interval_ms: u32,
     commit_all_at: Instant,
 }
 
 impl Intake {
-    pub fn new(consumer: Consumer, commit_interval_ms: u32) -> Self {
+    pub fn new(consumer: Consumer, settings: &Settings) -> Self {
         Self {
             consumer,
             current: None,
             error: None,
             is_revoke_waiting: false,
-            commit_interval_ms,
+            is_transactional: settings.transactional_id().is_some(),
+            commit_interval_ms: settings.auto_commit_interval_ms(),
             commit_all_at: Instant::PAST,
         }
     }
@@ -117,6 +121,10 @@ impl Intake {
         }
         for index in 0.. {
             let Some((topic, partition)) = self.consumer.assigned_at(index) else { return };
+            let is_copied = |entry: &Entry| entry.is_copy_queued() && entry.content.is_in(&topic, partition);
+            if self.is_transactional && window.entries().iter().any(is_copied) {
+                continue;
+            }
             let offset = self.first_unsettled(window, &topic, partition);
             if let Some(offset) = offset.filter(|_| offset != self.consumer.committed(&topic, partition)) {
                 _ = self.consumer.request_commit_of(&topic, partition, offset);

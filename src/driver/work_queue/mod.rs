@@ -77,7 +77,7 @@ impl WorkQueue {
         Ok(Self {
             #[cfg(feature = "transactions")]
             transactions: transactions::Transactions::start(&mut producer, settings)?,
-            intake: Intake::new(consumer, settings.auto_commit_interval_ms()),
+            intake: Intake::new(consumer, settings),
             store,
             window: Window::new(settings.queue_window() as usize),
             retries: Retries::new(producer, settings),
@@ -96,6 +96,10 @@ impl WorkQueue {
             if let Some(job) = self.take_job(timeout.now)? {
                 return Ok(Some(job));
             }
+        }
+        #[cfg(feature = "transactions")]
+        if let Some(until) = self.transactions.as_ref().map(|own| own.precedes_jobs_until(timeout.now)) {
+            self.finish_transaction(Timeout { until: until.min(timeout.until), ..timeout })?;
         }
         loop {
             self.turn()?;
@@ -259,6 +263,18 @@ impl WorkQueue {
         Ok(())
     }
 
+    #[cfg(feature = "transactions")]
+    fn finish_transaction(&mut self, mut timeout: Timeout) -> Result<(), Error> {
+        while (self.is_transacting() || self.window.has_copies()) && !timeout.has_passed() {
+            self.turn()?;
+            if !self.is_transacting() {
+                break;
+            }
+            self.wait_for_work(&mut timeout, false)?;
+        }
+        Ok(())
+    }
+
     fn is_transacting(&self) -> bool {
         #[cfg(feature = "transactions")]
         if let Some(transactions) = &self.transactions {
@@ -329,6 +345,10 @@ impl WorkQueue {
     /// Waits for work. False, at once, if the call has run out of time or has been woken.
     fn sleep(&mut self, timeout: &mut Timeout, wants_job: bool) -> Result<bool, Error> {
         if self.intake.consumer.is_over(*timeout) {
+            // An idle connection that its broker has closed would keep another loop awake.
+            if !(self.window.has_copies() || self.is_transacting()) {
+                self.retries.producer.poll_io(0)?;
+            }
             return Ok(false);
         }
         self.wait_for_work(timeout, wants_job)?;

@@ -139,7 +139,7 @@ impl Retries {
         entry.state = State::Returned(clock::instant() + wait_ms);
     }
 
-    fn take_failure(
+    pub fn take_failure(
         &mut self,
         entry: &mut Entry,
         cause: ErrorKind,

@@ -4,15 +4,17 @@
 
 use super::intake::Intake;
 use super::retries::Retries;
-use super::window::{State, Window};
+use super::window::{State, Target, Window};
 use crate::config::Settings;
 use crate::consumer::{Acknowledgement, Offset};
 use crate::driver::{Producer, clock, seed};
-use crate::error::{Error, ErrorKind, TransactionError};
+use crate::error::{Error, ErrorKind, GroupError, TransactionError};
 use crate::time::{Backoff, Instant, Random};
 
 /// After a failure that may last, such as a missing ACL.
 const MAX_BACKOFF_MS: u32 = 30_000;
+/// A transaction may delay a job by one part in this many of the time that the last one took.
+const HANDLER_PARTS: u64 = 4;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Stage {
@@ -31,6 +33,7 @@ pub(super) struct Transactions {
     random: Random,
     retry_at: Instant,
     failures: u8,
+    turned_at: Instant,
     /// Only a new cause raises an event.
     last_failure: Option<Error>,
 }
@@ -52,12 +55,19 @@ impl Transactions {
             random: Random(seed()),
             retry_at: Instant::PAST,
             failures: 0,
+            turned_at: clock::instant(),
             last_failure: None,
         }))
     }
 
     pub fn is_busy(&self) -> bool {
         matches!(self.stage, Stage::Preparing | Stage::Committing)
+    }
+
+    /// Until when a `receive` that starts `now` puts a transaction before the next job. Each request would otherwise
+    /// wait for a handler, and a slow one would outlast the transaction.
+    pub fn precedes_jobs_until(&self, now: Instant) -> Instant {
+        now + u32::try_from(now.millis_since(self.turned_at) / HANDLER_PARTS).unwrap_or(u32::MAX)
     }
 
     /// When a transaction that has failed is tried again.
@@ -72,21 +82,20 @@ impl Transactions {
     pub fn turn(&mut self, retries: &mut Retries, window: &mut Window, intake: &mut Intake) {
         match retries.producer.take_transaction_result() {
             Some(Ok(())) => self.take_success(window, intake),
-            Some(Err(error)) => self.take_failure(error, &mut retries.producer, window, intake),
+            Some(Err(error)) => self.take_failure(error, retries, window, intake),
             None => {}
         }
-        if self.is_busy() || clock::instant() < self.retry_at || !window.has_copies() {
+        self.turned_at = clock::instant();
+        if self.is_busy() || self.turned_at < self.retry_at || !window.has_copies() {
             return;
         }
         let started = match self.stage {
             Stage::Unowned => retries.producer.start_init_transactions().map(|()| Stage::Preparing),
-            // A plain commit that arrived after the transaction's would move the offset back.
-            _ if intake.consumer.is_committing() => return,
             _ => commit(retries, window, intake),
         };
         match started {
             Ok(stage) => self.stage = stage,
-            Err(error) => self.take_failure(error, &mut retries.producer, window, intake),
+            Err(error) => self.take_failure(error, retries, window, intake),
         }
     }
 
@@ -102,26 +111,26 @@ impl Transactions {
         }
     }
 
-    fn take_failure(
-        &mut self,
-        error: Error,
-        producer: &mut Producer,
-        window: &mut Window,
-        intake: &mut Intake,
-    ) {
+    fn take_failure(&mut self, error: Error, retries: &mut Retries, window: &mut Window, intake: &mut Intake) {
         let is_unknown = error.kind() == ErrorKind::Transaction(TransactionError::OutcomeUnknown);
-        for entry in window.entries_mut() {
-            let State::CopyQueued(target) = entry.state else { continue };
-            entry.state = State::CopyHeld(target);
+        while let Some(entry) = window.entries_mut().iter_mut().find(|entry| entry.is_copy_queued()) {
+            let State::CopyQueued(target) = entry.state else { break };
+            let content = entry.content.clone();
+            let (topic, partition) = (content.topic(), content.partition());
             // Only the group's offset can say whether the job is done, so the partition goes on from there.
-            if is_unknown
-                && intake.seek(entry.content.topic(), entry.content.partition(), Offset::Committed).is_ok()
-            {
-                entry.state = State::Released;
+            if is_unknown && intake.seek(topic, partition, Offset::Committed).is_ok() {
+                window.retain(|entry| !entry.content.is_in(topic, partition));
+                continue;
+            }
+            // Under version 1 a topic's refusal reaches the transaction, and no report.
+            let is_refused = matches!(target, Target::Failed(..)) && error.topic() == retries.producer.topic_name(target.topic());
+            if !(is_refused && retries.take_failure(entry, error.kind(), intake).is_ok()) {
+                entry.state = State::CopyHeld(target);
             }
         }
-        window.retain(|entry| entry.state != State::Released);
-        self.stage = if producer.start_abort().is_ok() { Stage::Preparing } else { Stage::Unowned };
+        // The group's offset cannot be read until a takeover has settled the outcome.
+        let ended = if is_unknown { retries.producer.start_init_transactions() } else { retries.producer.start_abort() };
+        self.stage = if ended.is_ok() { Stage::Preparing } else { Stage::Unowned };
         self.retry_at = clock::instant() + self.backoff.after_failure(&mut self.failures, &mut self.random);
         if self.last_failure.as_ref() != Some(&error) {
             intake.raise(error.clone().with_more_detail("the commit waits while the copies are sent again"));
@@ -135,7 +144,9 @@ fn commit(retries: &mut Retries, window: &mut Window, intake: &mut Intake) -> Re
     for index in 0..window.entries().len() {
         let entry = &window.entries()[index];
         let State::CopyHeld(target) = entry.state else { continue };
-        if !window.is_next(entry) {
+        let (topic, partition) = (entry.content.topic(), entry.content.partition());
+        // A plain commit that arrived after the transaction's would move the offset back.
+        if !window.is_next(entry) || !intake.consumer.has_steady_offset(topic, partition) {
             continue;
         }
         if !retries.producer.is_in_transaction() {
@@ -152,9 +163,8 @@ fn commit(retries: &mut Retries, window: &mut Window, intake: &mut Intake) -> Re
     }
     for entry in window.entries().iter().filter(|entry| entry.is_copy_queued()) {
         let (topic, partition) = (entry.content.topic(), entry.content.partition());
-        // While a seek is being looked up there is no position, and the job itself can still be passed.
         let offset = intake.first_offset(window, topic, partition, |other| !other.is_copy_queued());
-        let offset = offset.unwrap_or(entry.content.offset() + 1);
+        let offset = offset.ok_or(GroupError::PartitionsLost)?;
         retries.producer.send_offset(intake.consumer.group_metadata()?, topic, partition, offset, "")?;
     }
     retries.producer.start_commit()?;

@@ -213,8 +213,11 @@ impl Transaction {
         let error = Error::from(ErrorKind::Broker(code));
         let is_gone = matches!(code, ErrorCode::INVALID_TXN_STATE | ErrorCode::INVALID_PRODUCER_ID_MAPPING);
         match (due, self.phase) {
-            // A transaction that was committed would have been answered with a success again.
-            (Api::EndTxn, Phase::Committing) if code == ErrorCode::INVALID_TXN_STATE => {
+            // A transaction that was committed would have been answered with a success again. Under version 1 a
+            // late InitProducerId can come between, which makes the coordinator forget the outcome.
+            (Api::EndTxn, Phase::Committing)
+                if code == ErrorCode::INVALID_TXN_STATE && (self.is_version_2 || !self.progress.has_stray_commit) =>
+            {
                 self.progress.may_be_committed = false;
                 self.fail(error);
             }
