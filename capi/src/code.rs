@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::LazyLock;
 
-use pollka::{Error, ErrorKind, GroupError, LinkError, LoginError, ProduceError};
+use pollka::{Error, ErrorKind, GroupError, LinkError, LoginError, ProduceError, TransactionError};
 
 use crate::ffi::{Failed, Out, c_string};
 
@@ -43,8 +43,10 @@ impl Code {
     pub const PURGE_QUEUE: Self = Self(-152);
     pub const PURGE_INFLIGHT: Self = Self(-151);
     pub const FATAL: Self = Self(-150);
+    pub const INCONSISTENT: Self = Self(-149);
     pub const MAX_POLL_EXCEEDED: Self = Self(-147);
     pub const NOT_CONFIGURED: Self = Self(-145);
+    pub const FENCED: Self = Self(-144);
     pub const ASSIGNMENT_LOST: Self = Self(-142);
     pub const AUTO_OFFSET_RESET: Self = Self(-140);
     pub const NONE: Self = Self(0);
@@ -104,7 +106,13 @@ impl From<ErrorKind> for Code {
             ErrorKind::Login(_) => Self::AUTHENTICATION,
             ErrorKind::NoAnswer => Self::TIMED_OUT,
             ErrorKind::Interrupted => Self::DESTROY,
-            ErrorKind::Purged => Self::PURGE_QUEUE,
+            ErrorKind::Purged | ErrorKind::Transaction(TransactionError::Aborted) => Self::PURGE_QUEUE,
+            ErrorKind::Transaction(TransactionError::Fenced) => Self::FENCED,
+            ErrorKind::Transaction(TransactionError::OutOfOrder)
+            | ErrorKind::Produce(ProduceError::NoTransaction | ProduceError::TransactionFailed) => {
+                Self::STATE
+            }
+            ErrorKind::Transaction(_) => Self::INCONSISTENT,
             ErrorKind::Produce(ProduceError::QueueFull) => Self::QUEUE_FULL,
             ErrorKind::Produce(ProduceError::TooLarge { .. }) | ErrorKind::BatchTooLarge { .. } => {
                 Self::MSG_SIZE_TOO_LARGE

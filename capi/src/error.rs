@@ -9,17 +9,34 @@ use crate::ffi::{c_string, guard};
 pub struct Error {
     code: Code,
     reason: CString,
+    pub is_fatal: bool,
+    pub requires_abort: bool,
 }
 
 impl Error {
     pub fn new(code: Code, reason: impl Display) -> Box<Self> {
-        Box::new(Self { code, reason: c_string(reason) })
+        Box::new(Self {
+            code,
+            reason: c_string(reason),
+            is_fatal: code == Code::FATAL,
+            requires_abort: false,
+        })
     }
 
     /// Runs the body of such a call. NULL is success, so a panic must not become that.
+    pub fn guard_result(call: impl FnOnce() -> Result<(), Box<Self>>) -> Option<Box<Self>> {
+        guard(|| Some(call())).map_or_else(|| Some(Code::FATAL.into()), Result::err)
+    }
+
+    /// The same for one that has only a code to give.
     pub fn guard(call: impl FnOnce() -> Code) -> Option<Box<Self>> {
-        let code = guard(call);
-        (code != Code::NONE).then(|| Self::new(code, code.label().to_string_lossy()))
+        Some(guard(call)).filter(|&code| code != Code::NONE).map(Code::into)
+    }
+}
+
+impl From<Code> for Box<Error> {
+    fn from(code: Code) -> Self {
+        Error::new(code, code.label().to_string_lossy())
     }
 }
 
@@ -40,12 +57,17 @@ extern "C" fn rd_kafka_error_string(error: Option<&Error>) -> *const c_char {
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_error_is_fatal(error: Option<&Error>) -> c_int {
-    (rd_kafka_error_code(error) == Code::FATAL).into()
+    error.is_some_and(|error| error.is_fatal).into()
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_error_is_retriable(error: Option<&Error>) -> c_int {
     matches!(rd_kafka_error_code(error), Code::TIMED_OUT | Code::QUEUE_FULL).into()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_error_txn_requires_abort(error: Option<&Error>) -> c_int {
+    error.is_some_and(|error| error.requires_abort).into()
 }
 
 #[unsafe(no_mangle)]

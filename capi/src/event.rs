@@ -9,7 +9,7 @@ use crate::code::Code;
 use crate::conf::OnCommit;
 use crate::ffi::{Opaque, Out, c_string};
 use crate::message::{Body, Message};
-use crate::partitions::List;
+use crate::partitions::{Element, List};
 
 /// The numbers are those of the header. The first few are also the bits of `enabled_events`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -97,6 +97,14 @@ impl Taken {
         Box::new(Self { event, is_read: false })
     }
 
+    /// A consumer's error waits in line with its messages, and is an error to the application.
+    fn kind(&self) -> Kind {
+        match &self.event {
+            Event::Fetched(error) if error.visible.code != Code::NONE => Kind::Error,
+            event => event.kind(),
+        }
+    }
+
     pub fn notice(&self) -> Option<&Notice> {
         if let Event::Notice(notice) = &self.event { Some(notice) } else { None }
     }
@@ -119,12 +127,12 @@ extern "C" fn rd_kafka_event_destroy(_: Option<Box<Taken>>) {}
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_event_type(taken: Option<&Taken>) -> c_int {
-    taken.map_or(0, |taken| taken.event.kind() as c_int)
+    taken.map_or(0, |taken| taken.kind() as c_int)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_event_name(taken: Option<&Taken>) -> *const c_char {
-    match taken.map(|taken| taken.event.kind()) {
+    match taken.map(Taken::kind) {
         None | Some(Kind::Throttle) => c"(NONE)",
         Some(Kind::Report) => c"DeliveryReport",
         Some(Kind::Fetch) => c"Fetch",
@@ -201,6 +209,15 @@ extern "C" fn rd_kafka_event_message_array(
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_event_topic_partition_list(taken: &mut Taken) -> Option<&mut List> {
     if let Event::Notice(notice) = &mut taken.event { notice.partitions.as_mut() } else { None }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_event_topic_partition(taken: &Taken) -> Option<Box<Element>> {
+    let visible = &taken.message()?.visible;
+    // SAFETY: a handle keeps its topics for life, and its events are destroyed before it.
+    let mut element = Element::new(&unsafe { visible.topic.as_ref() }?.name, visible.partition);
+    (element.offset, element.code) = (visible.offset, visible.code);
+    Some(Box::new(element))
 }
 
 #[unsafe(no_mangle)]

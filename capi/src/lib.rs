@@ -11,6 +11,7 @@
 //! lifetimes are what makes them sound.
 
 mod admin;
+mod background;
 mod code;
 mod conf;
 mod consumer;

@@ -1,5 +1,6 @@
 //! Log lines: who gets them, and the two loggers that come with the library.
 
+use std::cell::RefCell;
 use std::ffi::{CStr, c_char, c_int};
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -28,6 +29,45 @@ impl Context {
             Some(logger) => unsafe { logger(handle, level, facility.as_ptr(), line.text.as_ptr()) },
             None => self.queues.post(LOG, line),
         }
+    }
+}
+
+thread_local! {
+    /// `log` has one logger for all handles, so a line is the handle's whose turn this thread is taking.
+    static LINES: RefCell<Option<Vec<String>>> = const { RefCell::new(None) };
+}
+
+/// Collects the clients' own log lines during a turn.
+pub struct DebugLines;
+
+impl DebugLines {
+    pub fn collect() -> Self {
+        LINES.set(Some(Vec::new()));
+        Self
+    }
+
+    pub fn log(self, cx: &mut Context) {
+        LINES.take().into_iter().flatten().for_each(|line| cx.log(libc::LOG_DEBUG, c"DEBUG", line));
+    }
+}
+
+impl log::Log for DebugLines {
+    fn enabled(&self, _: &log::Metadata<'_>) -> bool {
+        LINES.with_borrow(Option::is_some)
+    }
+
+    fn log(&self, record: &log::Record<'_>) {
+        LINES.with_borrow_mut(|lines| {
+            lines.iter_mut().for_each(|lines| lines.push(record.args().to_string()))
+        });
+    }
+
+    fn flush(&self) {}
+}
+
+pub fn hear_debug_lines() {
+    if log::set_logger(&DebugLines).is_ok() {
+        log::set_max_level(log::LevelFilter::Debug);
     }
 }
 

@@ -44,6 +44,19 @@ pub struct Element {
 }
 
 impl Element {
+    pub fn new(topic: impl AsRef<[u8]>, partition: i32) -> Self {
+        Self {
+            topic: malloced(topic),
+            partition,
+            offset: OFFSET_INVALID,
+            metadata: ptr::null_mut(),
+            metadata_size: 0,
+            opaque: Opaque::default(),
+            code: Code::NONE,
+            private: Opaque::default(),
+        }
+    }
+
     fn topic_bytes(&self) -> &[u8] {
         unsafe { CStr::from_ptr(self.topic) }.to_bytes()
     }
@@ -87,18 +100,8 @@ impl List {
     }
 
     pub fn add(&mut self, topic: impl AsRef<[u8]>, partition: i32) -> &mut Element {
-        let element = Element {
-            topic: malloced(topic),
-            partition,
-            offset: OFFSET_INVALID,
-            metadata: ptr::null_mut(),
-            metadata_size: 0,
-            opaque: Opaque::default(),
-            code: Code::NONE,
-            private: Opaque::default(),
-        };
         let index = self.len();
-        self.edit(|elements| elements.push(element));
+        self.edit(|elements| elements.push(Element::new(topic, partition)));
         &mut self[index]
     }
 
@@ -166,6 +169,9 @@ impl DerefMut for List {
         unsafe { std::slice::from_raw_parts_mut(self.elements, self.len as usize) }
     }
 }
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_topic_partition_destroy(_: Option<Box<Element>>) {}
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_topic_partition_list_new(capacity: c_int) -> Option<Box<List>> {

@@ -10,9 +10,9 @@ use crate::conf::OnMessage;
 use crate::consumer::rebalance_by_default;
 use crate::event::{Event, Kind, Notice, Taken};
 use crate::ffi::{Opaque, guard, malloced};
-use crate::handle::{Handle, State};
+use crate::handle::{Handle, Locked, State};
 use crate::message::{Message, Visible};
-use crate::queue::{CONSUMER, LOG, MAIN, QueueId, QueueRef};
+use crate::queue::{BACKGROUND, CONSUMER, LOG, MAIN, QueueId, QueueRef};
 use crate::time::Timeout;
 
 thread_local! {
@@ -32,6 +32,7 @@ impl State {
             self.refill();
             // Unless the program has a queue for log lines, any poll serves them.
             if !self.cx.handle.queues_logs
+                && id != BACKGROUND
                 && let Some(line) = self.cx.queues.get(LOG)?.pop(false)
             {
                 return Some(line);
@@ -39,7 +40,9 @@ impl State {
         }
         let event = self.cx.queues.get(id)?.pop(takes_messages);
         match (&mut self.consumer, &event) {
-            (Some(consumer), _) if takes_messages => consumer.note_poll(&mut self.cx, event.as_ref()),
+            (Some(consumer), _) if takes_messages && (id != BACKGROUND || event.is_some()) => {
+                consumer.note_poll(&mut self.cx, event.as_ref())
+            }
             (None, Some(event)) => self.cx.note_taken(event),
             _ => {}
         }
@@ -169,6 +172,33 @@ impl Handle {
         Err(Code::INTERRUPTED)
     }
 
+    /// Runs callbacks until the queue has `size` messages or the time is up. They stay on the queue meanwhile, so
+    /// that none is committed, and a seek or a revoke can withdraw them.
+    fn await_messages(&self, id: QueueId, size: usize, timeout: &mut Timeout) -> Option<Locked<'_>> {
+        let (mut state, mut is_over) = (self.lock(), false);
+        state.keep_moving();
+        loop {
+            state.cx.queues.get(id)?.wanted = size;
+            state.refill();
+            if let Some(event) = state.pop(id, false) {
+                drop(state);
+                self.dispatch(event);
+                state = self.lock();
+                is_over |= IS_YIELDED.get();
+                continue;
+            }
+            let queue = state.cx.queues.get(id)?;
+            if is_over || queue.messages >= size || std::mem::take(&mut queue.is_yielded) {
+                queue.wanted = 0;
+                return Some(state);
+            }
+            state = state.wait(timeout).unwrap_or_else(|| {
+                is_over = true;
+                self.lock()
+            });
+        }
+    }
+
     /// Fills `messages`, or as much of it as the time allows.
     ///
     /// # Safety
@@ -180,14 +210,20 @@ impl Handle {
         messages: *mut Message,
         size: usize,
     ) -> isize {
-        let (mut timeout, mut count) = (start(timeout_ms), 0);
-        while count < size
-            && let Ok(message) = self.next_message(id, &mut timeout)
-        {
-            unsafe { messages.add(count).write(message) };
-            count += 1;
+        let Some(mut state) = self.await_messages(id, size, &mut start(timeout_ms)) else { return 0 };
+        let count = state.cx.queues.get(id).map_or(0, |queue| queue.messages.min(size));
+        for index in 0..count {
+            let Some(Event::Fetched(message)) = state.pop(id, true) else { return index as isize };
+            // SAFETY: `index` is below `size`.
+            unsafe { messages.add(index).write(message) };
         }
+        state.consumer.iter_mut().for_each(|consumer| consumer.note_empty_poll());
         count as isize
+    }
+
+    fn poll_callbacks(&self, id: QueueId, timeout_ms: c_int) -> c_int {
+        let on_message = self.conf.callbacks.consume.map(|call| (call, self.conf.opaque));
+        guard(|| self.serve(id, &mut start(timeout_ms), on_message))
     }
 }
 
@@ -209,18 +245,17 @@ extern "C" fn rd_kafka_poll(handle: &'static Handle, timeout_ms: c_int) -> c_int
     if timeout_ms == 0 && handle.is_quiet.load(Ordering::Relaxed) {
         return 0;
     }
-    rd_kafka_queue_poll_callback(&QueueRef { handle, id: MAIN }, timeout_ms)
+    handle.poll_callbacks(MAIN, timeout_ms)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn rd_kafka_queue_poll_callback(&QueueRef { handle, id }: &QueueRef, timeout_ms: c_int) -> c_int {
-    let on_message = handle.conf.callbacks.consume.map(|call| (call, handle.conf.opaque));
-    guard(|| handle.serve(id, &mut start(timeout_ms), on_message))
+extern "C" fn rd_kafka_queue_poll_callback(queue: &QueueRef, timeout_ms: c_int) -> c_int {
+    queue.handle.poll_callbacks(queue.id, timeout_ms)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_queue_poll(
-    &QueueRef { handle, id }: &QueueRef,
+    &QueueRef { handle, id, .. }: &QueueRef,
     timeout_ms: c_int,
 ) -> Option<Box<Taken>> {
     guard(|| {

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::c_int;
 use std::ptr;
+use std::sync::Arc;
 
 use crate::code::Code;
 use crate::event::{Event, Kind};
-use crate::ffi::{array, guard};
+use crate::ffi::{Opaque, array, guard};
 use crate::handle::{Context, Handle};
 use crate::message::Message;
 
@@ -15,8 +16,10 @@ pub type QueueId = u64;
 pub const MAIN: QueueId = 0;
 pub const CONSUMER: QueueId = 1;
 pub const LOG: QueueId = 2;
-/// It holds nothing: admin results for it go straight to the background callback.
+/// A thread of its own serves it.
 pub const BACKGROUND: QueueId = 3;
+/// Requests for tokens, if the program has asked to have them apart.
+pub const SASL: QueueId = 4;
 
 /// A program that never polls must not be made to hoard what it did not ask for.
 const MAX_UNASKED: usize = 1000;
@@ -30,9 +33,29 @@ pub struct Queue {
     pub reports: usize,
     forward: Option<QueueId>,
     is_destroyed: bool,
-    /// What to write to which descriptor when the queue stops being empty.
-    signal: Option<(c_int, Vec<u8>)>,
+    signal: Option<Signal>,
     pub is_yielded: bool,
+    /// How many messages a batch call is waiting for.
+    pub wanted: usize,
+}
+
+type OnReady = unsafe extern "C" fn(*const Handle, Opaque);
+
+/// What happens when a queue stops being empty.
+enum Signal {
+    Write(c_int, Vec<u8>),
+    Call(OnReady, &'static Handle, Opaque),
+}
+
+impl Signal {
+    fn give(&self) {
+        match *self {
+            // SAFETY: the bytes are a slice, and a descriptor that has been closed only fails the call.
+            Self::Write(fd, ref bytes) => _ = unsafe { libc::write(fd, bytes.as_ptr().cast(), bytes.len()) },
+            // SAFETY: the application gave the callback for these arguments.
+            Self::Call(call, handle, opaque) => unsafe { call(handle, opaque) },
+        }
+    }
 }
 
 impl Queue {
@@ -42,8 +65,8 @@ impl Queue {
 
     #[inline]
     pub fn push(&mut self, event: Event) {
-        if let Some((fd, bytes)) = self.signal.as_ref().filter(|_| self.events.is_empty()) {
-            unsafe { libc::write(*fd, bytes.as_ptr().cast(), bytes.len()) };
+        if let Some(signal) = self.signal.as_ref().filter(|_| self.events.is_empty()) {
+            signal.give();
         }
         match &event {
             Event::Fetched(message) => {
@@ -107,7 +130,7 @@ pub struct Queues {
 
 impl Queues {
     pub fn new() -> Self {
-        Self { queues: (MAIN..=BACKGROUND).map(|id| (id, Queue::default())).collect(), last_id: BACKGROUND }
+        Self { queues: (MAIN..=SASL).map(|id| (id, Queue::default())).collect(), last_id: SASL }
     }
 
     pub fn add(&mut self) -> QueueId {
@@ -149,7 +172,7 @@ impl Queues {
 
     #[inline]
     pub fn lacks_messages(&mut self, id: QueueId) -> bool {
-        self.get(id).is_some_and(|queue| queue.messages == 0)
+        self.get(id).is_some_and(|queue| queue.messages < queue.wanted.max(1))
     }
 
     pub fn post(&mut self, id: QueueId, event: impl Into<Event>) {
@@ -178,39 +201,59 @@ impl Queues {
     }
 }
 
+/// It holds a count of its handle, because programs destroy the two in either order.
 pub struct QueueRef {
     pub handle: &'static Handle,
     pub id: QueueId,
+    /// The program made the queue, which so ends with this.
+    is_owner: bool,
 }
 
 impl QueueRef {
-    fn to(handle: &'static Handle, id: QueueId) -> Option<Box<Self>> {
-        Some(Box::new(Self { handle, id }))
+    pub fn to(handle: &'static Handle, id: QueueId) -> Option<Box<Self>> {
+        // SAFETY: every handle is made in an `Arc`, and the caller's count keeps it alive.
+        unsafe { Arc::increment_strong_count(handle) };
+        Some(Box::new(Self { handle, id, is_owner: false }))
     }
 
     /// Its number, for the events of `handle`. In another handle that would be some other queue's, and
-    /// nothing serves the background queue.
+    /// nothing serves the background queue of one that has no threads.
     pub fn id_for(&self, handle: &Handle) -> Result<QueueId, Code> {
-        (ptr::eq(self.handle, handle) && self.id != BACKGROUND)
-            .then_some(self.id)
-            .ok_or(Code::NOT_IMPLEMENTED)
+        let is_served = self.id != BACKGROUND || handle.has_io_thread;
+        (ptr::eq(self.handle, handle) && is_served).then_some(self.id).ok_or(Code::NOT_IMPLEMENTED)
     }
 
     fn change(&self, change: impl FnOnce(&mut Queues)) {
-        guard(|| change(&mut self.handle.lock_to_change().cx.queues));
+        guard(|| {
+            if let Some(mut state) = self.handle.lock_unless_destroyed() {
+                (state.cx.needs_turn, state.cx.has_news) = (true, true);
+                change(&mut state.cx.queues);
+            }
+        });
+    }
+
+    fn set_signal(&self, signal: Option<Signal>) {
+        self.change(|queues| _ = queues.get(self.id).map(|queue| queue.signal = signal));
     }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_queue_new(handle: &'static Handle) -> Option<Box<QueueRef>> {
-    guard(|| QueueRef::to(handle, handle.lock().cx.queues.add()))
+    let mut queue = guard(|| QueueRef::to(handle, handle.lock().cx.queues.add()))?;
+    queue.is_owner = true;
+    Some(queue)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_queue_destroy(queue: Option<Box<QueueRef>>) {
-    if let Some(queue) = queue.filter(|queue| queue.id > BACKGROUND) {
+    let Some(queue) = queue else { return };
+    if queue.is_owner {
         queue.change(|queues| queues.remove(queue.id));
     }
+    let handle = ptr::from_ref(queue.handle);
+    drop(queue);
+    // SAFETY: this is the count that `QueueRef::to` took.
+    unsafe { Arc::decrement_strong_count(handle) };
 }
 
 #[unsafe(no_mangle)]
@@ -220,17 +263,13 @@ extern "C" fn rd_kafka_queue_get_main(handle: &'static Handle) -> Option<Box<Que
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_queue_get_consumer(handle: &'static Handle) -> Option<Box<QueueRef>> {
-    QueueRef::to(handle, CONSUMER).filter(|_| handle.has_group)
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_queue_get_background(handle: &'static Handle) -> Option<Box<QueueRef>> {
-    QueueRef::to(handle, BACKGROUND).filter(|_| handle.conf.callbacks.background.is_some())
+    handle.has_group.then(|| QueueRef::to(handle, CONSUMER))?
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_queue_forward(from: &QueueRef, to: Option<&QueueRef>) {
-    const REFUSAL: &str = "pollka cannot forward to the background queue, or to another handle's queue";
+    const REFUSAL: &str =
+        "pollka cannot forward to another handle's queue, or to the background with pollka.io.thread=false";
     match to.map(|to| to.id_for(from.handle)).transpose() {
         Ok(to) => from.change(|queues| queues.forward(from.id, to)),
         Err(_) => guard(|| from.handle.lock().cx.log(libc::LOG_ERR, c"QUEUE", REFUSAL)),
@@ -248,7 +287,8 @@ extern "C" fn rd_kafka_poll_set_consumer(handle: &'static Handle) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_queue_length(queue: &QueueRef) -> usize {
-    guard(|| queue.handle.lock().cx.queues.get(queue.id).map(|queue| queue.len())).unwrap_or(0)
+    guard(|| queue.handle.lock_unless_destroyed()?.cx.queues.get(queue.id).map(|queue| queue.len()))
+        .unwrap_or(0)
 }
 
 #[unsafe(no_mangle)]
@@ -263,6 +303,12 @@ unsafe extern "C" fn rd_kafka_queue_io_event_enable(
     bytes: *const u8,
     len: usize,
 ) {
-    let signal = unsafe { array(bytes, len) }.filter(|_| fd >= 0).map(|bytes| (fd, bytes.to_vec()));
-    queue.change(|queues| _ = queues.get(queue.id).map(|queue| queue.signal = signal));
+    // SAFETY: the header asks for `len` bytes.
+    let bytes = unsafe { array(bytes, len) }.filter(|_| fd >= 0);
+    queue.set_signal(bytes.map(|bytes| Signal::Write(fd, bytes.to_vec())));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_queue_cb_event_enable(queue: &QueueRef, call: Option<OnReady>, opaque: Opaque) {
+    queue.set_signal(call.map(|call| Signal::Call(call, queue.handle, opaque)));
 }

@@ -1,4 +1,4 @@
-//! Transactions, and the admin calls that pollka lacks. Programs bind these at load, so they exist: each
+//! The admin calls that pollka lacks. Programs bind these at load, so they exist: each
 //! request says that it is not implemented, and what it would be given can be made and destroyed.
 
 use std::ffi::{CString, c_char, c_int};
@@ -6,10 +6,8 @@ use std::ptr;
 
 use crate::admin::Options;
 use crate::code::Code;
-use crate::error::Error;
 use crate::event::Kind;
-use crate::ffi::{Buffer, Opaque, Out, Text, array, c_string, destroy_each, guard, malloced};
-use crate::handle::Handle;
+use crate::ffi::{Buffer, Opaque, Out, Text, c_string, destroy_each};
 use crate::queue::QueueRef;
 
 macro_rules! alike {
@@ -24,10 +22,6 @@ fn refuse(reason: Buffer, size: usize, what: &str) -> Code {
     Code::NOT_IMPLEMENTED
 }
 
-fn no_transactions() -> Box<Error> {
-    Error::new(Code::NOT_IMPLEMENTED, "pollka has no transactions")
-}
-
 /// Callers make these for the two calls that refuse them.
 struct Resource {
     kind: c_int,
@@ -35,12 +29,6 @@ struct Resource {
 }
 
 alike! {
-    [rd_kafka_begin_transaction](_: Opaque) -> Box<Error> { no_transactions() }
-    [rd_kafka_init_transactions, rd_kafka_commit_transaction, rd_kafka_abort_transaction]
-        (_: Opaque, _: c_int) -> Box<Error> { no_transactions() }
-    [rd_kafka_send_offsets_to_transaction](_: Opaque, _: Opaque, _: Opaque, _: c_int) -> Box<Error> { no_transactions() }
-    [rd_kafka_error_txn_requires_abort](_: Opaque) -> c_int { 0 }
-
     [rd_kafka_AdminOptions_set_validate_only](_: Opaque, is_on: c_int, reason: Buffer, size: usize) -> Code {
         if is_on == 0 { Code::NONE } else { refuse(reason, size, "validate a request without carrying it out") }
     }
@@ -84,36 +72,4 @@ unsafe extern "C" fn rd_kafka_ConfigResource_destroy_array(
     count: usize,
 ) {
     unsafe { destroy_each(resources, count) }
-}
-
-/// Only transactions would read this, so the group's id is all of it.
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_consumer_group_metadata(handle: &Handle) -> Option<Box<CString>> {
-    guard(|| handle.has_group.then(|| Box::new(c_string(handle.conf.read::<String>("group.id")))))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_consumer_group_metadata_destroy(_: Option<Box<CString>>) {}
-
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_consumer_group_metadata_write(
-    group: &CString,
-    bytes: Out<*mut c_char>,
-    size: Out<usize>,
-) -> Option<Box<Error>> {
-    Error::guard(|| {
-        bytes.set(malloced(group.as_bytes()));
-        size.set(group.count_bytes());
-        Code::NONE
-    })
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn rd_kafka_consumer_group_metadata_read(
-    group: Out<Box<CString>>,
-    bytes: *const u8,
-    size: usize,
-) -> Option<Box<Error>> {
-    let read = CString::new(unsafe { array(bytes, size) }.unwrap_or_default());
-    Error::guard(|| Code::of(read.map(|read| group.set(Box::new(read))).map_err(|_| Code::BAD_MSG)))
 }

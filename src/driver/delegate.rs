@@ -88,6 +88,8 @@ delegate! { Consumer:
     fn begin_close();
     /// Delivers a member's batches whole, for an application that does I/O while it works through one.
     fn deliver_whole_batches();
+    /// Ends every round of a classic group with an assignment, even one that adds no partition.
+    fn announce_every_round();
     /// Takes the next change in the assignment.
     fn next_rebalance() -> Option<Rebalance>;
     /// Lets a revoke go ahead without taking a batch.

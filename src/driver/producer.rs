@@ -182,6 +182,11 @@ impl Producer {
         }
     }
 
+    /// The same for only the records that may have been stored. The others stay queued. With a spool it does nothing.
+    pub fn purge_in_flight(&mut self) {
+        self.core.purge_in_flight(&mut self.driver.sockets, clock::instant());
+    }
+
     /// Says that the application will stop in `timeout_ms`. From now on, no batch is sent that the link
     /// cannot have answered by then, as its records would be left in doubt. A later call replaces this one.
     pub fn finish_within(&mut self, timeout_ms: u32) {

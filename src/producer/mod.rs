@@ -224,11 +224,23 @@ impl Producer {
 
     /// Closes every connection and fails every record whose fate is unknown. Their reports follow.
     pub fn purge(&mut self, network: &mut dyn Network, now: Instant) {
-        let io = &mut Io { network, now };
+        self.close_connections(&mut Io { network, now });
+        self.fail_waiting();
+    }
+
+    /// The same for only the records that may have been stored. The others stay queued. With a spool it does nothing.
+    pub fn purge_in_flight(&mut self, network: &mut dyn Network, now: Instant) {
+        if !self.settings.has_spool && self.batches_in_flight > 0 {
+            self.close_connections(&mut Io { network, now });
+            self.end_run();
+            self.queue.fail_all(ErrorKind::Purged, |_, batch| batch.is_in_doubt());
+        }
+    }
+
+    fn close_connections(&mut self, io: &mut Io<'_>) {
         self.receive(io);
         self.cluster.close_all(io);
         self.receive(io);
-        self.fail_waiting();
     }
 
     /// Fails every record in the queue that is not in flight. Their reports follow. A spool gives up no

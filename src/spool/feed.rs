@@ -235,7 +235,11 @@ impl Spool {
             return Ok(Queued::Malformed);
         };
         #[cfg(feature = "transactions")]
-        if self.transactions.as_mut().is_some_and(|own| !own.admits(RECORD_COST_BYTES + item.body.len(), producer)) {
+        if self
+            .transactions
+            .as_mut()
+            .is_some_and(|own| !own.admits(RECORD_COST_BYTES + item.body.len(), producer))
+        {
             return Ok(Queued::NoRoom);
         }
         if let Some(own_token) = producer.own_tokens.get_mut(place) {

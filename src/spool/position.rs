@@ -50,7 +50,11 @@ impl Spool {
         // After a lost state a topic has two backlogs, and the newer is not sent until the older is done.
         let is_succeeded = position.spool == self.store.id
             && position.backlog > backlog.log.id
-            && self.store.backlogs.iter().any(|other| other.log.id == position.backlog && other.name == backlog.name);
+            && self
+                .store
+                .backlogs
+                .iter()
+                .any(|other| other.log.id == position.backlog && other.name == backlog.name);
         let number = if is_succeeded { backlog.tail } else { position.number };
         let is_ahead = (backlog.head + 1..=backlog.durable).contains(&number);
         if !is_ahead || !(is_succeeded || self.is_own(index, position)) {

@@ -191,7 +191,8 @@ impl Spool {
             producer.begin_spooled();
             transactions.stage = Stage::Filling;
             transactions.began_at = self.now.instant;
-            let allowed_bytes = producer.send_allowance().unwrap_or(u64::MAX).saturating_sub(COMMIT_BYTES) / 8 * 7;
+            let allowed_bytes =
+                producer.send_allowance().unwrap_or(u64::MAX).saturating_sub(COMMIT_BYTES) / 8 * 7;
             transactions.allowed_bytes = allowed_bytes.try_into().unwrap_or(usize::MAX).max(1);
             transactions.fed_bytes = 0;
             transactions.fed_records = 0;

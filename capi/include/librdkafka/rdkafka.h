@@ -98,8 +98,21 @@ void rd_kafka_conf_set_stats_cb(rd_kafka_conf_t *conf,
     int (*callback)(rd_kafka_t *rk, char *json, size_t len, void *opaque));
 void rd_kafka_conf_set_oauthbearer_token_refresh_cb(rd_kafka_conf_t *conf,
     void (*callback)(rd_kafka_t *rk, const char *config, void *opaque));
-/* Gets the admin results that are sent to the background queue, one at a time on other threads, and destroys
- * them. That queue takes nothing else. */
+/* Has requests for tokens go to the SASL queue, which nothing serves unless the program sees to it. */
+void rd_kafka_conf_enable_sasl_queue(rd_kafka_conf_t *conf, int is_enabled);
+/* Takes only PEM. */
+rd_kafka_conf_res_t rd_kafka_conf_set_ssl_cert(rd_kafka_conf_t *conf, rd_kafka_cert_type_t type,
+    rd_kafka_cert_enc_t encoding, const void *bytes, size_t size, char *reason, size_t reason_size);
+/* Not supported: this returns RD_KAFKA_CONF_INVALID, and with a socket callback rd_kafka_new fails. */
+rd_kafka_conf_res_t rd_kafka_conf_set_ssl_cert_verify_cb(rd_kafka_conf_t *conf,
+    int (*callback)(rd_kafka_t *rk, const char *broker, int32_t broker_id, int *x509_error, int depth,
+        const char *bytes, size_t size, char *reason, size_t reason_size, void *opaque));
+void rd_kafka_conf_set_socket_cb(rd_kafka_conf_t *conf, int (*callback)(int domain, int type, int protocol, void *opaque));
+/* These serve offset files and OpenSSL's engines, whose properties are refused. */
+void rd_kafka_conf_set_open_cb(rd_kafka_conf_t *conf,
+    int (*callback)(const char *path, int flags, mode_t mode, void *opaque));
+void rd_kafka_conf_set_engine_callback_data(rd_kafka_conf_t *conf, void *data);
+/* Gets the events of the background queue, on that queue's thread, and destroys them. */
 void rd_kafka_conf_set_background_event_cb(rd_kafka_conf_t *conf,
     void (*callback)(rd_kafka_t *rk, rd_kafka_event_t *event, void *opaque));
 
@@ -118,7 +131,7 @@ void rd_kafka_topic_conf_set_opaque(rd_kafka_topic_conf_t *topic_conf, void *opa
 
 /* Takes `conf` if it succeeds. */
 rd_kafka_t *rd_kafka_new(rd_kafka_type_t type, rd_kafka_conf_t *conf, char *errstr, size_t errstr_size);
-/* Drops what has not been delivered. Destroy the handle's messages, topics and queues first. */
+/* Drops what has not been delivered. Destroy the handle's messages, events and topics first. */
 void rd_kafka_destroy(rd_kafka_t *rk);
 void rd_kafka_destroy_flags(rd_kafka_t *rk, int flags);
 const char *rd_kafka_name(const rd_kafka_t *rk);
@@ -248,6 +261,26 @@ int32_t rd_kafka_msg_partitioner_fnv1a(const rd_kafka_topic_t *rkt, const void *
 int32_t rd_kafka_msg_partitioner_fnv1a_random(const rd_kafka_topic_t *rkt, const void *key, size_t key_len,
     int32_t count, void *topic_opaque, void *msg_opaque);
 
+/* ---- Transactions. After a timeout, which is retriable, the same call goes on waiting. ---- */
+
+rd_kafka_error_t *rd_kafka_init_transactions(rd_kafka_t *rk, int timeout_ms);
+rd_kafka_error_t *rd_kafka_begin_transaction(rd_kafka_t *rk);
+rd_kafka_error_t *rd_kafka_send_offsets_to_transaction(rd_kafka_t *rk,
+    const rd_kafka_topic_partition_list_t *list, const rd_kafka_consumer_group_metadata_t *group,
+    int timeout_ms);
+rd_kafka_error_t *rd_kafka_commit_transaction(rd_kafka_t *rk, int timeout_ms);
+rd_kafka_error_t *rd_kafka_abort_transaction(rd_kafka_t *rk, int timeout_ms);
+int rd_kafka_error_txn_requires_abort(const rd_kafka_error_t *error);
+rd_kafka_consumer_group_metadata_t *rd_kafka_consumer_group_metadata(rd_kafka_t *rk);
+rd_kafka_consumer_group_metadata_t *rd_kafka_consumer_group_metadata_new(const char *group);
+rd_kafka_consumer_group_metadata_t *rd_kafka_consumer_group_metadata_new_with_genid(const char *group,
+    int32_t generation, const char *member, const char *instance);
+void rd_kafka_consumer_group_metadata_destroy(rd_kafka_consumer_group_metadata_t *group);
+rd_kafka_error_t *rd_kafka_consumer_group_metadata_write(const rd_kafka_consumer_group_metadata_t *group,
+    void **bytes, size_t *size);
+rd_kafka_error_t *rd_kafka_consumer_group_metadata_read(rd_kafka_consumer_group_metadata_t **group,
+    const void *bytes, size_t size);
+
 /* ---- Consuming in a group ---- */
 
 /* Has rd_kafka_consumer_poll serve the main queue too. */
@@ -260,6 +293,8 @@ rd_kafka_resp_err_t rd_kafka_subscription(rd_kafka_t *rk, rd_kafka_topic_partiti
 rd_kafka_message_t *rd_kafka_consumer_poll(rd_kafka_t *rk, int timeout_ms);
 /* Commits what automatic commits would, and leaves the group. */
 rd_kafka_resp_err_t rd_kafka_consumer_close(rd_kafka_t *rk);
+/* Starts the same. Poll `queue` until the consumer is closed. */
+rd_kafka_error_t *rd_kafka_consumer_close_queue(rd_kafka_t *rk, rd_kafka_queue_t *queue);
 int rd_kafka_consumer_closed(rd_kafka_t *rk);
 /* NULL unassigns everything. A cooperative group uses the incremental calls. */
 rd_kafka_resp_err_t rd_kafka_assign(rd_kafka_t *rk, const rd_kafka_topic_partition_list_t *list);
@@ -316,12 +351,19 @@ rd_kafka_queue_t *rd_kafka_queue_new(rd_kafka_t *rk);
 rd_kafka_queue_t *rd_kafka_queue_get_main(rd_kafka_t *rk);
 rd_kafka_queue_t *rd_kafka_queue_get_consumer(rd_kafka_t *rk);
 rd_kafka_queue_t *rd_kafka_queue_get_background(rd_kafka_t *rk);
+/* It leads to the consumer's queue until it is forwarded elsewhere, or to NULL. */
+rd_kafka_queue_t *rd_kafka_queue_get_partition(rd_kafka_t *rk, const char *topic, int32_t partition);
+rd_kafka_queue_t *rd_kafka_queue_get_sasl(rd_kafka_t *rk);
+/* Forwards the SASL queue to the background queue. */
+rd_kafka_error_t *rd_kafka_sasl_background_callbacks_enable(rd_kafka_t *rk);
 void rd_kafka_queue_destroy(rd_kafka_queue_t *queue);
 /* A NULL `to` ends the forwarding. Every call that takes a queue needs one of the same handle. */
 void rd_kafka_queue_forward(rd_kafka_queue_t *from, rd_kafka_queue_t *to);
 size_t rd_kafka_queue_length(rd_kafka_queue_t *queue);
 /* Writes `bytes` to `fd` whenever the queue stops being empty. -1 turns that off. */
 void rd_kafka_queue_io_event_enable(rd_kafka_queue_t *queue, int fd, const void *bytes, size_t size);
+/* The same with a callback, which may run on any thread and must not call back in. NULL turns that off. */
+void rd_kafka_queue_cb_event_enable(rd_kafka_queue_t *queue, void (*callback)(rd_kafka_t *rk, void *opaque), void *opaque);
 /* Makes a call that waits on the queue return. */
 void rd_kafka_queue_yield(rd_kafka_queue_t *queue);
 int rd_kafka_queue_poll_callback(rd_kafka_queue_t *queue, int timeout_ms);
@@ -340,6 +382,9 @@ const rd_kafka_message_t *rd_kafka_event_message_next(rd_kafka_event_t *event);
 size_t rd_kafka_event_message_array(rd_kafka_event_t *event, const rd_kafka_message_t **messages,
     size_t size);
 rd_kafka_topic_partition_list_t *rd_kafka_event_topic_partition_list(rd_kafka_event_t *event);
+/* The partition of a consumer's error. The caller destroys it. */
+rd_kafka_topic_partition_t *rd_kafka_event_topic_partition(rd_kafka_event_t *event);
+void rd_kafka_topic_partition_destroy(rd_kafka_topic_partition_t *partition);
 int rd_kafka_event_log(rd_kafka_event_t *event, const char **facility, const char **text, int *level);
 const char *rd_kafka_event_stats(rd_kafka_event_t *event);
 const char *rd_kafka_event_config_string(rd_kafka_event_t *event);

@@ -15,7 +15,6 @@ typedef struct rd_kafka_DeleteTopic_s rd_kafka_DeleteTopic_t;
 typedef struct rd_kafka_topic_result_s rd_kafka_topic_result_t;
 typedef struct rd_kafka_ConfigEntry_s rd_kafka_ConfigEntry_t;
 typedef struct rd_kafka_ConfigResource_s rd_kafka_ConfigResource_t;
-typedef struct rd_kafka_consumer_group_metadata_s rd_kafka_consumer_group_metadata_t;
 typedef rd_kafka_event_t rd_kafka_CreateTopics_result_t;
 typedef rd_kafka_event_t rd_kafka_CreatePartitions_result_t;
 typedef rd_kafka_event_t rd_kafka_DeleteTopics_result_t;
@@ -137,21 +136,6 @@ int rd_kafka_ConfigEntry_is_sensitive(const rd_kafka_ConfigEntry_t *entry);
 int rd_kafka_ConfigEntry_is_synonym(const rd_kafka_ConfigEntry_t *entry);
 const rd_kafka_ConfigEntry_t **rd_kafka_ConfigEntry_synonyms(const rd_kafka_ConfigEntry_t *entry,
     size_t *count);
-
-rd_kafka_error_t *rd_kafka_init_transactions(rd_kafka_t *rk, int timeout_ms);
-rd_kafka_error_t *rd_kafka_begin_transaction(rd_kafka_t *rk);
-rd_kafka_error_t *rd_kafka_send_offsets_to_transaction(rd_kafka_t *rk,
-    const rd_kafka_topic_partition_list_t *list, const rd_kafka_consumer_group_metadata_t *group,
-    int timeout_ms);
-rd_kafka_error_t *rd_kafka_commit_transaction(rd_kafka_t *rk, int timeout_ms);
-rd_kafka_error_t *rd_kafka_abort_transaction(rd_kafka_t *rk, int timeout_ms);
-int rd_kafka_error_txn_requires_abort(const rd_kafka_error_t *error);
-rd_kafka_consumer_group_metadata_t *rd_kafka_consumer_group_metadata(rd_kafka_t *rk);
-void rd_kafka_consumer_group_metadata_destroy(rd_kafka_consumer_group_metadata_t *group);
-rd_kafka_error_t *rd_kafka_consumer_group_metadata_write(const rd_kafka_consumer_group_metadata_t *group,
-    void **bytes, size_t *size);
-rd_kafka_error_t *rd_kafka_consumer_group_metadata_read(rd_kafka_consumer_group_metadata_t **group,
-    const void *bytes, size_t size);
 
 #ifdef __cplusplus
 }

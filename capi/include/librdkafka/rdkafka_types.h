@@ -26,6 +26,9 @@ typedef struct rd_kafka_headers_s rd_kafka_headers_t;
 typedef enum rd_kafka_type_t { RD_KAFKA_PRODUCER, RD_KAFKA_CONSUMER } rd_kafka_type_t;
 
 typedef enum { RD_KAFKA_CONF_UNKNOWN = -2, RD_KAFKA_CONF_INVALID, RD_KAFKA_CONF_OK } rd_kafka_conf_res_t;
+typedef enum rd_kafka_cert_type_t { RD_KAFKA_CERT_PUBLIC_KEY, RD_KAFKA_CERT_PRIVATE_KEY, RD_KAFKA_CERT_CA } rd_kafka_cert_type_t;
+typedef enum rd_kafka_cert_enc_t { RD_KAFKA_CERT_ENC_PKCS12, RD_KAFKA_CERT_ENC_DER, RD_KAFKA_CERT_ENC_PEM } rd_kafka_cert_enc_t;
+typedef struct rd_kafka_consumer_group_metadata_s rd_kafka_consumer_group_metadata_t;
 
 #define RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE 8
 

@@ -10,17 +10,14 @@ use crate::handle::{Handle, spawn};
 use crate::queue::{BACKGROUND, QueueId, QueueRef};
 use crate::time::Timeout;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Options {
-    timeout_ms: c_int,
+    request_timeout_ms: Option<c_int>,
+    operation_timeout_ms: c_int,
     opaque: Opaque,
 }
 
-impl Default for Options {
-    fn default() -> Self {
-        Self { timeout_ms: 60_000, opaque: Opaque::default() }
-    }
-}
+const DEFAULT_TIMEOUT_MS: c_int = 60_000;
 
 pub struct TopicResult {
     name: CString,
@@ -31,8 +28,23 @@ impl TopicResult {
     pub(super) fn new(name: &str, result: Result<(), pollka::Error>) -> Box<Self> {
         Box::new(Self {
             name: c_string(name),
-            failure: result.err().map(|error| (Code::from(&error), c_string(error))),
+            failure: result.err().map(|error| {
+                (if error.timed_out() { Code::TIMED_OUT } else { Code::from(&error) }, c_string(error))
+            }),
         })
+    }
+}
+
+impl Notice {
+    /// A request in which no topic got an answer has failed as a whole.
+    pub(super) fn of_topics(kind: Kind, topics: TopicResults) -> Self {
+        let timeouts = topics
+            .iter()
+            .filter_map(|topic| topic.failure.as_ref().filter(|failure| failure.0 == Code::TIMED_OUT));
+        match timeouts.clone().next().filter(|_| timeouts.count() == topics.len()) {
+            Some((code, why)) => Self::new(kind, *code, why.to_string_lossy()),
+            None => Self { topics, ..Self::new(kind, Code::NONE, "") },
+        }
     }
 }
 
@@ -47,18 +59,15 @@ impl Options {
         kind: Kind,
         work: impl FnOnce(&Handle, Timeout) -> Notice + Send + 'static,
     ) {
-        let (&QueueRef { handle, id }, Self { timeout_ms, opaque }) =
+        let (&QueueRef { handle, id, .. }, Self { request_timeout_ms, operation_timeout_ms, opaque }) =
             (queue, options.copied().unwrap_or_default());
+        let timeout_ms = request_timeout_ms.unwrap_or(operation_timeout_ms.max(DEFAULT_TIMEOUT_MS));
         let result = move || Notice { opaque, ..work(handle, Timeout::new(timeout_ms)) };
         guard(|| {
             if !handle.has_io_thread {
                 return handle.answer(id, result());
             }
-            let run = move || {
-                let result = result();
-                let _alone = (id == BACKGROUND).then(|| handle.background.lock());
-                handle.answer(id, result);
-            };
+            let run = move || handle.answer(id, result());
             if let Err(error) = spawn(handle, "pollka-admin", run) {
                 handle.answer(id, Notice { opaque, ..Notice::new(kind, Code::CRIT_SYS_RESOURCE, error) });
             }
@@ -72,12 +81,9 @@ impl Options {
 
 impl Handle {
     fn answer(&self, queue: QueueId, result: Notice) {
-        let Some(call) = self.conf.callbacks.background.filter(|_| queue == BACKGROUND) else {
-            return self.lock_to_change().cx.queues.post(queue, result);
-        };
-        // A callback that tries again would keep the handle from being destroyed.
-        if !self.lock().admins.is_interrupted {
-            unsafe { call(self, Taken::new(result.into()), self.conf.opaque) };
+        match queue == BACKGROUND && !self.has_io_thread {
+            true => self.serve_in_background(result.into()),
+            false => self.lock_to_change().cx.queues.post(queue, result),
         }
     }
 }
@@ -102,7 +108,7 @@ extern "C" fn rd_kafka_AdminOptions_set_request_timeout(
     _: Buffer,
     _: usize,
 ) -> Code {
-    options.timeout_ms = timeout_ms;
+    options.request_timeout_ms = Some(timeout_ms);
     Code::NONE
 }
 
@@ -114,9 +120,7 @@ extern "C" fn rd_kafka_AdminOptions_set_operation_timeout(
     _: Buffer,
     _: usize,
 ) -> Code {
-    if options.timeout_ms >= 0 {
-        options.timeout_ms = options.timeout_ms.max(timeout_ms);
-    }
+    options.operation_timeout_ms = timeout_ms;
     Code::NONE
 }
 

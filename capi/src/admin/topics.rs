@@ -77,7 +77,7 @@ fn request(handle: &Handle, kind: Kind, changes: &[&Change], options: Option<&Op
         let apply = |change: &Change| {
             TopicResult::new(&change.name, handle.ask(|admin| change.apply(kind, admin, timeout.left_ms())))
         };
-        Notice { topics: changes.iter().map(apply).collect(), ..Notice::new(kind, Code::NONE, "") }
+        Notice::of_topics(kind, changes.iter().map(apply).collect())
     });
 }
 

@@ -49,9 +49,17 @@ callbacks! {
     rd_kafka_conf_set_stats_cb stats: unsafe extern "C" fn(*const Handle, *mut c_char, usize, Opaque) -> c_int;
     rd_kafka_conf_set_oauthbearer_token_refresh_cb token_refresh: unsafe extern "C" fn(*const Handle, *const c_char, Opaque);
     rd_kafka_conf_set_background_event_cb background: unsafe extern "C" fn(*const Handle, Box<Taken>, Opaque);
+    // It is for offset files, which pollka never opens.
+    rd_kafka_conf_set_open_cb _open: unsafe extern "C" fn();
+    rd_kafka_conf_set_socket_cb socket: unsafe extern "C" fn();
 }
 
 impl Callbacks {
+    /// A callback that is set and would never be called.
+    pub fn unsupported(&self) -> Option<&'static str> {
+        self.socket.map(|_| "socket_cb")
+    }
+
     pub fn has(&self, kind: Kind) -> bool {
         match kind {
             Kind::Report => self.report.is_some() || self.bare_report.is_some(),

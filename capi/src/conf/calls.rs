@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use super::table::{Level, Property};
 use super::{Choose, Conf, TopicConf, Values};
-use crate::ffi::{Buffer, Opaque, Out, Text, c_string, guard, malloced};
+use crate::ffi::{Buffer, Opaque, Out, Text, array, c_string, guard, malloced};
 use crate::handle::Handle;
 
 const UNKNOWN: c_int = -2;
@@ -193,3 +193,40 @@ extern "C" fn rd_kafka_default_topic_conf_dup(handle: &Handle) -> Box<TopicConf>
 extern "C" fn rd_kafka_topic_conf_set_partitioner_cb(conf: &mut TopicConf, choose: Option<Choose>) {
     conf.partitioner = choose;
 }
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_conf_enable_sasl_queue(conf: &mut Conf, is_enabled: c_int) {
+    conf.values.0.insert("enable_sasl_queue", (is_enabled != 0).to_string());
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rd_kafka_conf_set_ssl_cert(
+    conf: &mut Conf,
+    kind: c_int,
+    encoding: c_int,
+    bytes: *const u8,
+    len: usize,
+    reason: Buffer,
+    size: usize,
+) -> c_int {
+    const PEM: c_int = 2;
+    let name = ["ssl.certificate.pem", "ssl.key.pem", "ssl.ca.pem"].get(kind as usize);
+    // SAFETY: the header asks for `len` bytes.
+    let text = unsafe { array(bytes, len) }.and_then(|bytes| str::from_utf8(bytes).ok());
+    let (Some(name), Some(text), PEM) = (name, text, encoding) else {
+        reason.write(size, "pollka takes a certificate, a key or a CA from memory only as PEM");
+        return INVALID;
+    };
+    conf.values.0.insert(name, text.trim_end_matches('\0').into());
+    OK
+}
+
+/// A program that relies on its own check must not connect without it.
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_conf_set_ssl_cert_verify_cb(_: Opaque, callback: Opaque) -> c_int {
+    if callback.0.is_null() { OK } else { INVALID }
+}
+
+/// The data is for an engine of OpenSSL's, and `ssl.engine.location` is refused.
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_conf_set_engine_callback_data(_: Opaque, _: Opaque) {}

@@ -43,7 +43,7 @@ const FEATURES: &str =
     "gzip,snappy,ssl,sasl,regex,lz4,sasl_gssapi,sasl_plain,sasl_scram,zstd,sasl_oauthbearer,http,oidc";
 
 const GLOBAL: &[Property] = &[
-    row(&["transactional.id"], Use::Refused("this library has no transactions"), ""),
+    row(&["enable_sasl_queue"], Use::Flag, "false"),
     row(&["pollka.io.thread"], Use::Flag, "true"),
     row(&["builtin.features"], Use::Text, FEATURES),
     row(&["client.id"], Use::Passed, "rdkafka"),
@@ -86,6 +86,21 @@ const TOPIC: &[Property] = &[
 const UNUSED_TOPIC: &str = "
     auto.commit.interval.ms consume.callback.max.messages offset.store.path offset.store.sync.interval.ms
     produce.offset.report";
+
+/// What librdkafka gives for an unset property that has no effect here, or no fixed default.
+const OTHER_DEFAULTS: &str = "
+    client.software.name=librdkafka message.copy.max.bytes=65535 metadata.request.timeout.ms=10
+    topic.metadata.refresh.fast.interval.ms=250 topic.metadata.refresh.fast.cnt=10 topic.metadata.refresh.sparse=true
+    topic.metadata.propagation.max.ms=30000 debug= socket.blocking.max.ms=1000 socket.keepalive.enable=false
+    socket.nagle.disable=false socket.max.fails=1 broker.address.ttl=1000 broker.address.family=any
+    enable.sparse.connections=true reconnect.backoff.jitter.ms=0 log.thread.name=true enable.random.seed=true
+    log.connection.close=true internal.termination.signal=0 api.version.request=true api.version.request.timeout.ms=10000
+    api.version.fallback.ms=0 broker.version.fallback=0.10.0 allow.auto.create.topics=false ssl.ca.certificate.stores=Root
+    ssl.engine.id=dynamic sasl.kerberos.principal=kafkaclient sasl.kerberos.kinit.cmd= sasl.kerberos.min.time.before.relogin=60000
+    group.protocol.type=consumer coordinator.query.interval.ms=600000 fetch.wait.max.ms=500 max.partition.fetch.bytes=1048576
+    fetch.max.bytes=52428800 fetch.error.backoff.ms=500 client.rack= enable.gapless.guarantee=false
+    queue.buffering.backpressure.threshold=1 produce.offset.report=false auto.commit.interval.ms=60000 offset.store.path=.
+    offset.store.sync.interval.ms=-1 consume.callback.max.messages=0";
 
 /// pollka's own properties that this library sets itself, or has no use for.
 const HIDDEN: [&str; 6] = [
@@ -132,10 +147,12 @@ impl Level {
 impl Property {
     pub fn default_value(self) -> Option<String> {
         let native = || self.native()?.default();
+        let other = |pair: &'static str| pair.strip_prefix(self.name)?.strip_prefix('=');
         Some(self.default.to_owned())
             .filter(|text| !text.is_empty())
             .or_else(native)
             .filter(|text| !text.is_empty())
+            .or_else(|| OTHER_DEFAULTS.split_whitespace().find_map(other).map(String::from))
     }
 
     pub fn native(self) -> Option<&'static pollka::Property> {
@@ -162,6 +179,7 @@ impl Property {
         let (name, word) = (self.name, value.trim().to_ascii_lowercase());
         let expected = |what: &str| Err(format!("{name} is {value:?}, and must be {what}"));
         match self.usage {
+            _ if (name, &*word) == ("group.protocol", "share") => expected("classic or consumer"),
             Use::Passed | Use::Refused(_) => {
                 Config::default().set(name, value).map(|_| value.into()).map_err(|error| error.to_string())
             }

@@ -13,6 +13,7 @@ const OVERHEAD_BYTES: u64 = 16 << 20;
 /// More than this received ahead makes a consumer no faster.
 const MAX_FETCH_QUEUE_BYTES: u32 = 2 << 20;
 const MAX_TOPICS: u32 = 4096;
+const TRUST: [&str; 3] = ["ssl.ca.location", "ssl.ca.pem", "ssl.crl.location"];
 const TOKEN_SOURCES: [&str; 4] = [
     "enable.sasl.oauthbearer.unsecure.jwt",
     "sasl.oauthbearer.config",
@@ -26,15 +27,22 @@ impl Conf {
         // librdkafka goes on in plain text, whatever else is set.
         let defaults = Config::default().security_protocol(SecurityProtocol::Plaintext);
         let mut reader = ConfigReader::new(defaults.client_id("rdkafka").lazy_memory(true));
+        let verifies = self.read::<String>("enable.ssl.certificate.verification").to_ascii_lowercase();
         for (&name, value) in &self.values.0 {
             let is_passed = Level::Global.find(name).is_some_and(|property| property.usage == Use::Passed);
             // A program that gives the tokens itself makes of these what it likes.
             let is_programs = self.wants(Kind::TokenRefresh) && TOKEN_SOURCES.contains(&name);
-            if is_passed && !is_programs {
+            // librdkafka lets a CA stand when nothing is verified, and pollka would take that for a mistake.
+            let is_moot = TRUST.contains(&name) && ["false", "f", "0"].contains(&&*verifies);
+            if is_passed && !is_programs && !is_moot {
                 reader.set(name, value);
             }
         }
-        reader.finish()
+        // librdkafka takes a session that is too short for its heartbeats, and then loses it again and again.
+        let session_ms: u32 = self.read("session.timeout.ms");
+        let (config, warning) = reader.finish()?;
+        let is_too_rare = self.read::<u32>("heartbeat.interval.ms") >= session_ms;
+        Ok((if is_too_rare { config.heartbeat_ms((session_ms / 3).max(1)) } else { config }, warning))
     }
 
     pub fn for_producer(&self, common: &Config, topic: &TopicConf) -> Result<Config, Error> {

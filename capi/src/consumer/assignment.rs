@@ -24,6 +24,10 @@ impl Consuming {
             return Err(Code::CONFLICT);
         }
         let (name, number) = (cx.topics.name(key.0), key.1);
+        if self.membership.joining_until.is_some() {
+            self.membership.first_offsets.extend((offset != Offset::Committed).then_some((key, offset)));
+            return Ok(());
+        }
         if !self.membership.is_member {
             self.client.assign(name, number, offset)?;
             self.commits.leaving.remove(&key);
@@ -60,8 +64,35 @@ impl Consuming {
     pub(super) fn assign(&mut self, cx: &mut Context, list: &List) -> Result<(), Code> {
         list.iter().try_for_each(|element| {
             let key = (cx.topics.id_of(cx.handle, &element.topic()), element.partition);
-            self.start(cx, key, to_offset(element.offset)?, CONSUMER, Origin::Assigned)
+            self.assign_one(cx, key, to_offset(element.offset)?)
         })
+    }
+
+    pub(super) fn assign_one(&mut self, cx: &mut Context, key: Key, offset: Offset) -> Result<(), Code> {
+        let queue = self.partition_queues.get(&key).copied().unwrap_or(CONSUMER);
+        self.start(cx, key, offset, queue, Origin::Assigned)
+    }
+
+    /// The partition's own queue. Until the application says otherwise, it leads to where its messages have gone.
+    pub(super) fn partition_queue(&mut self, cx: &mut Context, key: Key) -> QueueId {
+        if let Some(&id) = self.partition_queues.get(&key) {
+            return id;
+        }
+        // They are fetched again, so that none is left behind when the new queue is forwarded elsewhere.
+        self.take_back_messages(cx, &[key].into());
+        let id = cx.queues.add();
+        let former = self.partitions.get_mut(&key).map(|partition| {
+            let former = std::mem::replace(&mut partition.queue, id);
+            if partition.origin != (Origin::Started { owns_queue: true }) {
+                return Some(former);
+            }
+            partition.origin = Origin::Started { owns_queue: false };
+            cx.queues.remove(former);
+            None
+        });
+        cx.queues.forward(id, former.unwrap_or(cx.handle.has_group.then_some(CONSUMER)));
+        self.partition_queues.insert(key, id);
+        id
     }
 
     pub(super) fn assigned(&self) -> BTreeSet<Key> {
@@ -141,14 +172,15 @@ impl Consuming {
     /// Returns the offset of each partition's first message that was withdrawn.
     fn withdraw_messages(&mut self, cx: &mut Context, keys: &BTreeSet<Key>) -> BTreeMap<Key, i64> {
         let queues: BTreeSet<QueueId> =
-            keys.iter().filter_map(|key| Some(self.partitions.get(key)?.queue)).collect();
+            keys.iter().filter_map(|key| Some(self.partitions.get(key)?.queue)).chain([CONSUMER]).collect();
         let mut firsts = BTreeMap::new();
         for id in queues {
             let Some(queue) = cx.queues.get(id) else { continue };
             queue.drop_messages(|message| {
                 let Some(key) = message.key().filter(|key| keys.contains(key)) else { return false };
                 if matches!(message.visible.code, Code::NONE | Code::PARTITION_EOF) {
-                    firsts.entry(key).or_insert(message.visible.offset);
+                    let offset = message.visible.offset;
+                    firsts.entry(key).and_modify(|first| *first = offset.min(*first)).or_insert(offset);
                 }
                 true
             });

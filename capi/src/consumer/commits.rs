@@ -48,7 +48,7 @@ pub(super) struct Commits {
     auto_at: Option<Instant>,
     renew_at: Option<Instant>,
     auto_interval: Option<Duration>,
-    timeout: Duration,
+    pub timeout: Duration,
 }
 
 impl Commits {
@@ -72,6 +72,10 @@ impl Commits {
 
     pub fn deadline(&self) -> Option<Instant> {
         self.auto_at.into_iter().chain(self.renew_at).chain(self.round_ends_at).min()
+    }
+
+    pub fn waiting_offsets(&self) -> impl Iterator<Item = &Element> {
+        self.waiting.iter().flat_map(|(offsets, _)| offsets.iter()).filter(|element| element.offset >= 0)
     }
 
     pub fn is_idle(&self) -> bool {
@@ -129,6 +133,9 @@ impl Consuming {
 
     /// Adds the waiting commits to the round. Partitions must not go back to the group before this.
     pub(super) fn hand_over_commits(&mut self, cx: &mut Context) {
+        if self.membership.joining_until.is_some() && self.commits.waiting_offsets().next().is_some() {
+            return;
+        }
         for (mut offsets, listener) in std::mem::take(&mut self.commits.waiting) {
             offsets.apply(|element| if element.offset < 0 { Ok(()) } else { self.request(cx, element) });
             self.commits.round.push((offsets, listener));

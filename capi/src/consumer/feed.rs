@@ -158,6 +158,10 @@ impl Consuming {
         cx.post_error(queue, key, error.offset().unwrap_or(OFFSET_INVALID), code, error);
     }
 
+    pub fn note_empty_poll(&mut self) {
+        self.membership.has_polled = true;
+    }
+
     /// Notes that the application has polled, and what it is being given.
     #[inline]
     pub fn note_poll(&mut self, cx: &mut Context, event: Option<&Event>) {

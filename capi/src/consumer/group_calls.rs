@@ -2,6 +2,7 @@
 
 use std::ffi::{c_char, c_int};
 use std::ptr;
+use std::time::{Duration, Instant};
 
 use super::{Consuming, Origin};
 use crate::code::Code;
@@ -10,7 +11,7 @@ use crate::event::Kind;
 use crate::ffi::{Out, guard, malloced};
 use crate::handle::{Context, Handle};
 use crate::partitions::{ANY_PARTITION, List, OFFSET_INVALID};
-use crate::queue::CONSUMER;
+use crate::queue::{CONSUMER, QueueRef};
 use crate::time::Timeout;
 
 /// How long a call waits for the last commits, or for leaving the group.
@@ -50,29 +51,44 @@ pub fn rebalance_by_default(handle: &Handle, code: Code, partitions: &List) {
     }
 }
 
+impl Consuming {
+    /// False if it had begun to close before.
+    fn begin_close(&mut self, cx: &mut Context) -> Result<bool, Code> {
+        if self.closes_by.is_some() {
+            return Ok(false);
+        }
+        self.closes_by = Some(Instant::now() + Duration::from_millis(MAX_WAIT_MS as u64));
+        end_rebalance_event(self, cx);
+        self.unsubscribe(cx)?;
+        // A member's partitions go in a rebalance, in which the application may still commit them.
+        let is_own = |origin| !self.membership.is_member || origin != Origin::Assigned;
+        let own = self.partitions.iter().filter(|(_, partition)| is_own(partition.origin));
+        self.stop(cx, &own.map(|(&key, _)| key).collect());
+        Ok(true)
+    }
+
+    /// How closing has ended, if it has.
+    fn close_result(&self) -> Option<Result<(), Code>> {
+        if !self.membership.is_member && self.commits.is_idle() {
+            return Some(Ok(()));
+        }
+        (self.client.stats().is_offline && self.partitions.is_empty()).then_some(Err(Code::TRANSPORT))
+    }
+}
+
 impl Handle {
     /// Stops every partition, waits for their last commits, and leaves the group.
     pub fn close_consumer(&self) -> Code {
         let close = || {
-            self.in_group(|consumer, cx| {
-                end_rebalance_event(consumer, cx);
-                consumer.unsubscribe(cx)?;
-                // A member's partitions go in a rebalance, in which the application may still commit them.
-                let is_own = |origin| !consumer.membership.is_member || origin != Origin::Assigned;
-                let own = consumer.partitions.iter().filter(|(_, partition)| is_own(partition.origin));
-                consumer.stop(cx, &own.map(|(&key, _)| key).collect());
-                Ok(())
-            })?;
+            if !self.in_group(Consuming::begin_close)? {
+                return Ok(());
+            }
             let mut timeout = Timeout::new(MAX_WAIT_MS);
             loop {
                 let mut state = self.lock_to_change();
                 while state.cx.queues.get(CONSUMER).is_none_or(|queue| queue.len() == queue.messages) {
-                    let consumer = state.consumer.as_ref().ok_or(Code::STATE)?;
-                    if !consumer.membership.is_member && consumer.commits.is_idle() {
-                        return Ok(());
-                    }
-                    if consumer.client.stats().is_offline && consumer.partitions.is_empty() {
-                        return Err(Code::TRANSPORT);
+                    if let Some(result) = state.consumer.as_ref().ok_or(Code::STATE)?.close_result() {
+                        return result;
                     }
                     state = state.wait(&mut timeout).ok_or(Code::TIMED_OUT)?;
                 }
@@ -81,8 +97,7 @@ impl Handle {
                 event.map(|event| self.dispatch(event));
             }
         };
-        let was_closed = self.in_group(|consumer, _| Ok(std::mem::replace(&mut consumer.is_closed, true)));
-        Code::of(was_closed.and_then(|was_closed| if was_closed { Ok(()) } else { close() }))
+        Code::of(close())
     }
 }
 
@@ -122,7 +137,11 @@ extern "C" fn rd_kafka_subscription(handle: &Handle, topics: Out<Box<List>>) -> 
 extern "C" fn rd_kafka_assign(handle: &Handle, partitions: Option<&List>) -> Code {
     let replace = |consumer: &mut Consuming, cx: &mut Context| {
         // It would also stop the partitions that a cooperative group has left where they are.
-        if consumer.membership.is_cooperative && !consumer.membership.subscription.is_empty() {
+        let membership = &consumer.membership;
+        if membership.is_cooperative
+            && !membership.subscription.is_empty()
+            && membership.joining_until.is_none()
+        {
             return Err(Code::STATE);
         }
         consumer.stop(cx, &consumer.assigned());
@@ -199,6 +218,22 @@ extern "C" fn rd_kafka_consumer_close(handle: &Handle) -> Code {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn rd_kafka_consumer_close_queue(handle: &Handle, queue: Option<&QueueRef>) -> Option<Box<Error>> {
+    Error::guard(|| {
+        in_group(handle, |consumer, cx| {
+            cx.queues.forward(
+                CONSUMER,
+                Some(queue.ok_or(Code::INVALID_ARG)?.id_for(handle)?).filter(|&id| id != CONSUMER),
+            );
+            consumer.begin_close(cx).map(drop)
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn rd_kafka_consumer_closed(handle: &Handle) -> c_int {
-    guard(|| handle.in_group(|consumer, _| Ok(consumer.is_closed)).ok()).unwrap_or(false).into()
+    let is_closed = |consumer: &Consuming| {
+        consumer.closes_by.is_some_and(|by| consumer.close_result().is_some() || Instant::now() >= by)
+    };
+    guard(|| handle.lock().consumer.as_deref().is_some_and(is_closed).into())
 }

@@ -8,6 +8,7 @@ mod commit_calls;
 mod commits;
 mod feed;
 mod group_calls;
+mod group_metadata;
 mod markers;
 mod partition_calls;
 mod rebalance;
@@ -22,6 +23,7 @@ use serde_json::{Value, json};
 
 use self::commits::Commits;
 pub use self::group_calls::rebalance_by_default;
+pub use self::group_metadata::GroupMetadata;
 use self::markers::Backlog;
 use self::rebalance::Membership;
 use crate::code::Code;
@@ -38,6 +40,8 @@ pub struct Consuming {
     partitions: BTreeMap<Key, Partition>,
     /// Those that the application has paused. As in librdkafka, that outlasts their being revoked.
     paused: BTreeSet<Key>,
+    /// The queues that the application has asked for by partition.
+    partition_queues: BTreeMap<Key, QueueId>,
     membership: Membership,
     commits: Commits,
     stores_offsets: bool,
@@ -49,7 +53,8 @@ pub struct Consuming {
     replies_seen: u64,
     /// A turn is needed at once, though no socket will say so.
     has_more: bool,
-    is_closed: bool,
+    /// Once it is closing, when it stops waiting for that.
+    closes_by: Option<Instant>,
 }
 
 struct Partition {
@@ -81,11 +86,13 @@ impl Consuming {
         let mut client = Consumer::new(conf.for_consumer(&cx.access.config))?;
         // Batches go onto queues, and the client is driven while the application takes their messages.
         client.deliver_whole_batches();
+        client.announce_every_round();
         cx.handle.watch_also(client.watch().fd)?;
         Ok(Self {
             client,
             partitions: BTreeMap::new(),
             paused: BTreeSet::new(),
+            partition_queues: BTreeMap::new(),
             membership: Membership::new(conf),
             commits: Commits::new(conf),
             stores_offsets: conf.read("enable.auto.offset.store"),
@@ -96,7 +103,7 @@ impl Consuming {
             backlogged: 0,
             replies_seen: 0,
             has_more: false,
-            is_closed: false,
+            closes_by: None,
         })
     }
 
@@ -106,12 +113,18 @@ impl Consuming {
         self.client.poll_io(0).unwrap_or_else(|error| cx.raise(Code::from(&error), error));
         self.check_polling(cx, now, is_awaited);
         self.pass_all_markers(cx);
+        self.membership.joining_until.take_if(|until| now >= *until);
         self.advance_commits(cx, now);
     }
 
     /// The next timer beside the client's own.
     pub fn deadline(&self) -> Option<Instant> {
-        self.has_more.then(Instant::now).or(self.commits.deadline())
+        self.has_more.then(Instant::now).or(self
+            .commits
+            .deadline()
+            .into_iter()
+            .chain(self.membership.joining_until)
+            .min())
     }
 
     pub fn is_committing(&self) -> bool {
@@ -125,29 +138,20 @@ impl Consuming {
             .ok_or(Code::UNKNOWN_PARTITION)
     }
 
-    /// The `topics` of the statistics.
-    pub fn statistics(&self, cx: &Context) -> Value {
-        let mut topics = json!({});
-        for (&(topic, number), partition) in &self.partitions {
-            let name = cx.topics.name(topic);
-            let (ends, committed) =
-                (self.client.watermarks(name, number), self.client.committed(name, number));
-            let lag = |offset: Option<i64>| {
-                ends.zip(offset).map_or(-1, |(ends, offset)| (ends.high - offset).max(0))
-            };
-            topics[name]["topic"] = name.into();
-            topics[name]["partitions"][number.to_string()] = json!({
-                "partition": number,
-                "leader": self.client.leader(name, number).unwrap_or(-1),
-                "app_offset": partition.position.unwrap_or(OFFSET_INVALID),
-                "stored_offset": partition.stored.unwrap_or(OFFSET_INVALID),
-                "committed_offset": committed.unwrap_or(OFFSET_INVALID),
-                "lo_offset": ends.map_or(OFFSET_INVALID, |ends| ends.low),
-                "hi_offset": ends.map_or(OFFSET_INVALID, |ends| ends.high),
-                "consumer_lag": lag(committed),
-                "consumer_lag_stored": lag(partition.stored),
-            });
-        }
-        topics
+    /// What only this layer knows of a partition's statistics.
+    pub fn statistics(&self, cx: &Context, topic: &str, number: i32) -> Value {
+        let Some(partition) = cx.topics.find(topic).and_then(|id| self.partitions.get(&(id, number))) else {
+            return json!({});
+        };
+        let (ends, committed) = (self.client.watermarks(topic, number), self.client.committed(topic, number));
+        let lag =
+            |offset: Option<i64>| ends.zip(offset).map_or(-1, |(ends, offset)| (ends.high - offset).max(0));
+        json!({
+            "desired": true, "fetch_state": "active",
+            "app_offset": partition.position.unwrap_or(OFFSET_INVALID),
+            "stored_offset": partition.stored.unwrap_or(OFFSET_INVALID),
+            "lo_offset": ends.map_or(OFFSET_INVALID, |ends| ends.low),
+            "consumer_lag": lag(committed), "consumer_lag_stored": lag(partition.stored),
+        })
     }
 }

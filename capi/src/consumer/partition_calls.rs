@@ -8,6 +8,7 @@ use crate::error::Error;
 use crate::ffi::{Out, Text, guard};
 use crate::handle::{Context, Handle};
 use crate::partitions::{Element, List, OFFSET_INVALID};
+use crate::queue::QueueRef;
 use crate::topic::Topic;
 
 /// Gives each element the result of `call` for its partition.
@@ -84,4 +85,17 @@ extern "C" fn rd_kafka_get_watermark_offsets(
         high.set(ends.map_or(OFFSET_INVALID, |ends| ends.high));
         Code::NONE
     })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_queue_get_partition(
+    handle: &'static Handle,
+    topic: Text,
+    partition: i32,
+) -> Option<Box<QueueRef>> {
+    let find = |consumer: &mut Consuming, cx: &mut Context| {
+        let key = (cx.topics.id_of(handle, &topic.text()), partition);
+        Ok(consumer.partition_queue(cx, key))
+    };
+    guard(|| QueueRef::to(handle, handle.consume(find).ok()?))
 }

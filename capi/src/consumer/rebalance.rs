@@ -1,10 +1,10 @@
 //! Group membership. Each rebalance goes through the application's poll, and nothing more is delivered
 //! or given back to the group until that has dealt with it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use pollka::RebalanceKind;
+use pollka::{Offset, RebalanceKind};
 
 use super::{Consuming, Key};
 use crate::code::Code;
@@ -21,6 +21,11 @@ pub(super) struct Membership {
     pub is_cooperative: bool,
     /// The rebalance that the application has yet to finish with.
     pending: Option<(RebalanceKind, BTreeSet<Key>)>,
+    /// Until its first assignment or this time, commits wait, and so do the offsets that the application assigns.
+    pub joining_until: Option<Instant>,
+    pub first_offsets: BTreeMap<Key, Offset>,
+    /// Whether the application may have something to commit before it gives a partition up.
+    commits_by_hand: bool,
     pub has_polled: bool,
     polled_at: Instant,
     max_poll_interval: Duration,
@@ -37,6 +42,9 @@ impl Membership {
             is_cooperative: is("partition.assignment.strategy", "cooperative-sticky")
                 || is("group.protocol", "consumer"),
             pending: None,
+            joining_until: None,
+            first_offsets: BTreeMap::new(),
+            commits_by_hand: !(conf.read("enable.auto.commit") && conf.read("enable.auto.offset.store")),
             has_polled: false,
             polled_at: Instant::now(),
             max_poll_interval: Duration::from_millis(conf.read("max.poll.interval.ms")),
@@ -77,6 +85,10 @@ impl Consuming {
         }
         self.client.subscribe(&topics)?;
         let membership = &mut self.membership;
+        if !membership.is_member {
+            membership.joining_until = Some(Instant::now() + self.commits.timeout);
+            membership.first_offsets.clear();
+        }
         (membership.subscription, membership.is_member, membership.has_polled) = (topics, true, true);
         self.follow_subscription(cx);
         Ok(())
@@ -84,6 +96,7 @@ impl Consuming {
 
     pub(super) fn unsubscribe(&mut self, cx: &mut Context) -> Result<(), Code> {
         self.membership.subscription.clear();
+        self.membership.joining_until = None;
         self.client.unsubscribe()?;
         self.follow_subscription(cx);
         Ok(())
@@ -114,7 +127,14 @@ impl Consuming {
                 .partitions()
                 .map(|(name, number)| (cx.topics.id_of(cx.handle, name), number))
                 .collect();
-            self.announce(cx, change.kind(), keys);
+            let kind = change.kind();
+            self.end_joining(cx, &keys);
+            let is_due_to_poll = cx.handle.conf.wants(Kind::Rebalance)
+                || (kind != RebalanceKind::Assigned && self.membership.commits_by_hand);
+            match is_due_to_poll {
+                true => self.announce(cx, kind, keys),
+                false => self.rebalance_unseen(cx, kind, keys),
+            }
             return false;
         }
         if let Err(error) = self.client.finish_rebalance() {
@@ -127,6 +147,31 @@ impl Consuming {
             cx.needs_turn = true;
         }
         !self.membership.is_expelled
+    }
+
+    /// Applies what the application has committed or assigned since it subscribed.
+    fn end_joining(&mut self, cx: &mut Context, keys: &BTreeSet<Key>) {
+        let was_joining = self.membership.joining_until.take().is_some();
+        for element in self.commits.waiting_offsets().filter(|_| was_joining) {
+            _ = self.client.seek(&element.topic(), element.partition, Offset::At(element.offset));
+        }
+        for (key, offset) in self.membership.first_offsets.extract_if(.., |key, _| keys.contains(key)) {
+            _ = self.client.seek(cx.topics.name(key.0), key.1, offset);
+        }
+        if was_joining {
+            self.membership.first_offsets.clear();
+            self.hand_over_commits(cx);
+        }
+    }
+
+    /// A program that has no part in a rebalance may be busy, and the group does not wait for its poll.
+    fn rebalance_unseen(&mut self, cx: &mut Context, kind: RebalanceKind, keys: BTreeSet<Key>) {
+        self.membership.pending = Some((kind, keys.clone()));
+        if kind == RebalanceKind::Assigned {
+            keys.into_iter().for_each(|key| _ = self.assign_one(cx, key, Offset::Committed));
+        }
+        self.end_rebalance(cx);
+        (self.has_more, cx.has_news, cx.needs_turn) = (true, true, true);
     }
 
     fn announce(&mut self, cx: &mut Context, kind: RebalanceKind, keys: BTreeSet<Key>) {

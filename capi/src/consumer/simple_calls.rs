@@ -39,10 +39,14 @@ extern "C" fn rd_kafka_consume_start_queue(
             // Starting again moves the partition.
             consumer.stop(cx, &[key].into());
             consumer.hand_over_commits(cx);
+            if let Some(&own) = consumer.partition_queues.get(&key) {
+                cx.queues.forward(own, given);
+            }
+            let given = consumer.partition_queues.get(&key).copied().or(given);
             let id = given.unwrap_or_else(|| cx.queues.add());
             let started =
-                consumer.start(cx, key, offset, id, Origin::Started { owns_queue: queue.is_none() });
-            if started.is_err() && queue.is_none() {
+                consumer.start(cx, key, offset, id, Origin::Started { owns_queue: given.is_none() });
+            if started.is_err() && given.is_none() {
                 cx.queues.remove(id);
             }
             started

@@ -5,6 +5,8 @@ use std::time::Instant;
 use pollka::{Admin, Config, Consumer, Error, Event, Producer};
 
 pub trait Client {
+    /// Has it try to reach a broker until it has.
+    fn connect(&mut self) {}
     fn add_brokers(&mut self, list: &str) -> Result<usize, Error>;
     fn give_token(&mut self, token: &Token) -> Result<(), Error>;
     fn replace_credentials(&mut self, config: &Config) -> Result<(), Error>;
@@ -12,8 +14,10 @@ pub trait Client {
 }
 
 macro_rules! clients {
-    ($($client:ty),*) => {$(
+    ($($client:ty { $($own:item)* })*) => {$(
         impl Client for $client {
+            $($own)*
+
             fn add_brokers(&mut self, list: &str) -> Result<usize, Error> {
                 <$client>::add_brokers(self, list)
             }
@@ -35,7 +39,11 @@ macro_rules! clients {
     )*};
 }
 
-clients!(Producer, Consumer, Admin);
+clients! {
+    Producer { fn connect(&mut self) { self.start_probe(u32::MAX) } }
+    Consumer { fn connect(&mut self) { self.start_probe(u32::MAX) } }
+    Admin {}
+}
 
 pub struct Token {
     pub value: String,

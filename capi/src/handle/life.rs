@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::sync::atomic::{AtomicI32, Ordering};
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 use std::{io, iter, ptr, thread};
 
@@ -18,7 +18,7 @@ use crate::event::Kind;
 use crate::ffi::{Buffer, c_string, guard};
 use crate::message::Store;
 use crate::producer::Producing;
-use crate::queue::{LOG, Queues};
+use crate::queue::{BACKGROUND, LOG, Queues};
 use crate::time::Timeout;
 
 const DESTROY_WITHOUT_CLOSE: c_int = 0x8;
@@ -55,7 +55,11 @@ impl Handle {
         let role = if is_consumer { "consumer" } else { "producer" };
         let number = MADE.fetch_add(1, Ordering::Relaxed) + 1;
         let is_debugging = !conf.read::<String>("debug").is_empty();
+        if is_debugging {
+            crate::logging::hear_debug_lines();
+        }
         Ok(Self {
+            is_debugging,
             name: c_string(format_args!("{}#{role}-{number}", conf.read::<String>("client.id"))),
             is_consumer,
             has_group: is_consumer && !conf.read::<String>("group.id").is_empty(),
@@ -68,12 +72,15 @@ impl Handle {
             changed: Condvar::new(),
             poller: Poller::new()?,
             threads: Mutex::default(),
-            background: Mutex::default(),
+            has_background_thread: false.into(),
             conf,
         })
     }
 
     fn start(&'static self) -> Result<(), Box<dyn std::error::Error>> {
+        if let Some(hook) = self.conf.callbacks.unsupported() {
+            return Err(format!("{hook} is not supported: pollka opens its own sockets").into());
+        }
         let (config, warning) = self.conf.common()?;
         let mut cx = Context {
             handle: self,
@@ -95,6 +102,8 @@ impl Handle {
             watcher: Watcher::new(),
             cx,
         };
+        // As in librdkafka, a program hears of a dead broker or a wrong password before it has anything to send.
+        state.clients().0.for_each(|client| client.connect());
         // The program's first poll must find the request for a token.
         state.ask_for_token(Instant::now());
         *self.state.lock().unwrap_or_else(PoisonError::into_inner) = Some(state);
@@ -110,7 +119,10 @@ impl Handle {
         if let Some(state) = &mut *lock() {
             state.watcher.is_stopping = true;
             state.admins.interrupt();
+            state.cx.queues.forward(BACKGROUND, None);
+            state.cx.queues.get(BACKGROUND).into_iter().for_each(|queue| queue.is_yielded = true);
         }
+        self.changed.notify_all();
         self.poller.ring();
         // A background callback that is still running may start another.
         let next_thread = || self.threads.lock().unwrap_or_else(PoisonError::into_inner).pop();
@@ -125,19 +137,29 @@ impl Handle {
     }
 }
 
-/// Ends the handle's threads, which borrow it, and only then frees it.
-unsafe fn free(handle: *mut Handle) {
-    guard(|| unsafe { &*handle }.stop());
-    guard(|| drop(unsafe { Box::from_raw(handle) }));
+/// Ends the handle's threads, which borrow it, and its clients. The rest lasts as long as its queues do.
+///
+/// # Safety
+/// `handle` is from `Arc::into_raw`, and the caller gives up that count.
+unsafe fn free(handle: *const Handle) {
+    // SAFETY: as the caller promises.
+    let handle = unsafe { Arc::from_raw(handle) };
+    guard(|| handle.stop());
+    guard(|| drop(handle.state.lock().unwrap_or_else(PoisonError::into_inner).take()));
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn rd_kafka_new(kind: c_int, conf: Option<Box<Conf>>, reason: Buffer, size: usize) -> *mut Handle {
+extern "C" fn rd_kafka_new(
+    kind: c_int,
+    conf: Option<Box<Conf>>,
+    reason: Buffer,
+    size: usize,
+) -> *const Handle {
     // The configuration stays the caller's unless this succeeds.
     let conf = ManuallyDrop::new(conf);
     let make = || -> Result<_, Box<dyn std::error::Error>> {
         let copy = conf.as_deref().cloned().unwrap_or_default();
-        let handle = Box::into_raw(Box::new(Handle::new(kind == 1, copy)?));
+        let handle = Arc::into_raw(Arc::new(Handle::new(kind == 1, copy)?));
         unsafe { (*handle).start().map(|()| handle).inspect_err(|_| free(handle)) }
     };
     let handle = guard(|| {

@@ -1,6 +1,5 @@
 //! From pollka's events to librdkafka's error callback and log.
 
-use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::iter;
 use std::time::{Duration, Instant};
@@ -14,13 +13,9 @@ use crate::queue::MAIN;
 
 /// How often an outage is told of again.
 const REMINDER: Duration = Duration::from_secs(30);
-/// Peers choose the addresses, so the list of them needs an end.
-const MAX_LISTED: usize = 1024;
 
 #[derive(Default)]
 pub(super) struct Links {
-    /// Whether each address that has been tried was up.
-    pub states: BTreeMap<String, bool>,
     reminder_at: Option<Instant>,
     throttled_ms: u64,
 }
@@ -38,10 +33,8 @@ impl Context {
             match event {
                 Event::LinkUp(address) => {
                     self.log(libc::LOG_DEBUG, c"STATE", format_args!("broker {address}: connected"));
-                    self.links.note(address, true);
                 }
                 Event::LinkDown(error) => {
-                    error.broker().into_iter().for_each(|address| self.links.note(address, false));
                     // The next attempt shows whether one lost connection was more than that.
                     if matches!(error.kind(), ErrorKind::Link(LinkError::Closed | LinkError::ReplyTimeout)) {
                         self.log(libc::LOG_INFO, c"FAIL", error);
@@ -56,15 +49,6 @@ impl Context {
                 _ => {}
             }
         }
-    }
-}
-
-impl Links {
-    fn note(&mut self, address: impl Display, is_up: bool) {
-        if self.states.len() >= MAX_LISTED {
-            self.states.pop_first();
-        }
-        self.states.insert(address.to_string(), is_up);
     }
 }
 

@@ -16,6 +16,7 @@ pub use self::client::{Access, Client};
 pub use self::life::spawn;
 use self::links::Links;
 use self::stats::Statistics;
+pub use self::wait::Locked;
 use self::wait::{Poller, Watcher};
 use crate::admin::Admins;
 use crate::code::Code;
@@ -35,6 +36,7 @@ pub struct Handle {
     pub has_group: bool,
     pub has_io_thread: bool,
     pub queues_logs: bool,
+    is_debugging: bool,
     pub log_level: AtomicI32,
     pub reporting: Reporting,
     /// The main queue was found empty, and the I/O thread has had no news since.
@@ -45,8 +47,7 @@ pub struct Handle {
     changed: Condvar,
     poller: Poller,
     threads: Mutex<Vec<JoinHandle<()>>>,
-    /// Admin threads run the background callback one at a time, since librdkafka has one thread for it.
-    pub background: Mutex<()>,
+    pub has_background_thread: AtomicBool,
 }
 
 pub struct State {
@@ -147,14 +148,17 @@ extern "C" fn rd_kafka_opaque(handle: &Handle) -> Opaque {
     handle.conf.opaque
 }
 
-/// No error of Kafka's ends a pollka client. Only a bug does.
+/// Only a bug ends a handle, or the end of its transactions.
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_fatal_error(handle: &Handle, reason: Buffer, size: usize) -> Code {
-    if !handle.state.is_poisoned() {
-        return Code::NONE;
+    if handle.state.is_poisoned() {
+        reason.write(size, "pollka has panicked, and this handle can only be destroyed");
+        return Code::FATAL;
     }
-    reason.write(size, "pollka has panicked, and this handle can only be destroyed");
-    Code::FATAL
+    guard(|| {
+        let fatal = handle.lock().producer.fatal.clone();
+        fatal.inspect(|error| reason.write(size, error)).map_or(Code::NONE, Code::from)
+    })
 }
 
 #[unsafe(no_mangle)]

@@ -8,7 +8,7 @@ use crate::code::Code;
 use crate::error::Error;
 use crate::event::{Kind, Notice};
 use crate::ffi::{Buffer, Text, array, guard};
-use crate::queue::MAIN;
+use crate::queue::{MAIN, SASL};
 use crate::time::unix_time;
 
 const AFTER_FAILURE: Duration = Duration::from_secs(10);
@@ -31,7 +31,8 @@ impl State {
         let settings: String = conf.read("sasl.oauthbearer.config");
         self.cx.access.ask_at = None;
         if conf.wants(Kind::TokenRefresh) {
-            self.cx.queues.post(MAIN, Notice::new(Kind::TokenRefresh, Code::NONE, settings));
+            let queue = if self.cx.handle.has_sasl_queue() { SASL } else { MAIN };
+            self.cx.queues.post(queue, Notice::new(Kind::TokenRefresh, Code::NONE, settings));
         }
     }
 
@@ -61,7 +62,7 @@ impl State {
 }
 
 impl Handle {
-    fn uses_tokens(&self) -> bool {
+    pub fn uses_tokens(&self) -> bool {
         self.conf.read::<String>("sasl.mechanism").eq_ignore_ascii_case("OAUTHBEARER")
     }
 }

@@ -14,6 +14,7 @@ use rustix::event::{EventfdFlags, epoll, eventfd};
 
 use super::{Handle, State};
 use crate::ffi::guard;
+use crate::logging::DebugLines;
 use crate::time::Timeout;
 
 const POISONED: &str = "an earlier call on this handle has panicked";
@@ -83,6 +84,11 @@ impl Handle {
         let mut state = self.lock();
         (state.cx.needs_turn, state.cx.has_news) = (true, true);
         state
+    }
+
+    /// For a call on a queue, which may outlive its handle.
+    pub fn lock_unless_destroyed(&self) -> Option<Locked<'_>> {
+        Some(self.lock()).filter(|state| state.0.as_ref().is_some_and(|state| state.is_some()))
     }
 
     pub fn watch_also(&self, client: impl AsFd) -> io::Result<()> {
@@ -172,6 +178,10 @@ impl Locked<'_> {
 }
 
 impl State {
+    pub fn is_stopping(&self) -> bool {
+        self.watcher.is_stopping
+    }
+
     /// Does the I/O that is possible now, and acts on what came of it.
     fn turn(&mut self) {
         if take(&mut self.watcher.is_rung) {
@@ -179,10 +189,13 @@ impl State {
         }
         let now = Instant::now();
         self.watcher.turned_at = now;
+        let lines = self.cx.handle.is_debugging.then(DebugLines::collect);
         self.producer.drive(&mut self.cx);
         if let Some(consumer) = &mut self.consumer {
-            consumer.drive(&mut self.cx, now, self.watcher.waiters > 0);
+            let own_waiters = usize::from(self.cx.handle.has_background_thread.load(Ordering::Relaxed));
+            consumer.drive(&mut self.cx, now, self.watcher.waiters > own_waiters);
         }
+        lines.into_iter().for_each(|lines| lines.log(&mut self.cx));
         self.pass_on_events(now);
         self.ask_for_token(now);
         self.post_statistics(now);

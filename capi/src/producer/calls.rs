@@ -265,10 +265,11 @@ extern "C" fn rd_kafka_purge(handle: &Handle, flags: c_int) -> Code {
         _ => {
             let mut state = handle.lock_to_change();
             for client in state.producer.clients() {
-                if flags & PURGE_IN_FLIGHT != 0 {
-                    client.purge();
-                } else if flags & PURGE_QUEUE != 0 {
-                    client.purge_waiting();
+                match (flags & PURGE_QUEUE != 0, flags & PURGE_IN_FLIGHT != 0) {
+                    (true, true) => client.purge(),
+                    (true, false) => client.purge_waiting(),
+                    (false, true) => client.purge_in_flight(),
+                    (false, false) => {}
                 }
             }
             state.refill();

@@ -47,7 +47,14 @@ impl Handle {
         }
     }
 
-    fn flush(&self, timeout: &mut Timeout) -> Result<(), Code> {
+    pub(super) fn flush(&self, timeout: &mut Timeout) -> Code {
+        self.reporting.flushes.fetch_add(1, SeqCst);
+        let code = guard(|| Code::of(self.await_reports(timeout)));
+        self.reporting.flushes.fetch_sub(1, SeqCst);
+        code
+    }
+
+    fn await_reports(&self, timeout: &mut Timeout) -> Result<(), Code> {
         let mut state = self.lock();
         loop {
             let State { producer, cx, .. } = &mut *state;
@@ -79,8 +86,5 @@ extern "C" fn rd_kafka_flush(handle: &Handle, timeout_ms: c_int) -> Code {
     if handle.is_consumer {
         return Code::NOT_IMPLEMENTED;
     }
-    handle.reporting.flushes.fetch_add(1, SeqCst);
-    let code = guard(|| Code::of(handle.flush(&mut poll::start(timeout_ms))));
-    handle.reporting.flushes.fetch_sub(1, SeqCst);
-    code
+    handle.flush(&mut poll::start(timeout_ms))
 }

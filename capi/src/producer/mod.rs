@@ -5,6 +5,7 @@ mod calls;
 mod flush;
 mod partitioner;
 mod reports;
+mod transactions;
 
 use std::error::Error;
 
@@ -28,6 +29,9 @@ pub struct Producing {
     /// The size of the values that are queued, and its limit.
     value_bytes: u64,
     max_value_bytes: u64,
+    is_transactional: bool,
+    /// What has ended its transactions.
+    pub fatal: Option<pollka::Error>,
 }
 
 struct Sender {
@@ -83,6 +87,8 @@ impl Producing {
             wanted: Wanted::of(conf),
             max_queued,
             value_bytes: 0,
+            is_transactional: !conf.read::<String>("transactional.id").is_empty(),
+            fatal: None,
             max_value_bytes,
         };
         // Made now, so that settings which cannot work fail `rd_kafka_new`.
@@ -173,13 +179,24 @@ impl Producing {
         if let Some(index) = self.senders.iter().position(|sender| sender.settings == settings) {
             return Ok(index);
         }
+        if let Some(only) = self.senders.first().filter(|_| self.is_transactional) {
+            // An empty configuration, which bindings make for every topic, asks for nothing.
+            if settings == (Settings { values: Values::default(), has_partitioner: false })
+                && !only.settings.has_partitioner
+            {
+                return Ok(0);
+            }
+            let why = "with transactional.id, all topics have the default topic configuration";
+            return Err(pollka::Error::from(pollka::ErrorKind::InvalidSetting).with_detail(why).into());
+        }
         let mut config = cx.handle.conf.for_producer(&cx.access.config, topic)?;
         if settings.has_partitioner {
-            config = config.partitioner(self.choosers.partitioner());
+            config = config
+                .partitioner(self.choosers.partitioner(cx.handle.conf.read("sticky.partitioning.linger.ms")));
         }
         let mut client = Producer::new(config)?;
         // librdkafka has no idempotence by default, so its programs run where there can be none.
-        if !cx.handle.conf.asks_for_idempotence() {
+        if !cx.handle.conf.asks_for_idempotence() && !self.is_transactional {
             client.make_idempotence_optional();
         }
         cx.access.grant(&mut client)?;

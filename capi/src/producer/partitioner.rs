@@ -32,11 +32,23 @@ impl Choosers {
     }
 
     /// As in librdkafka, the callback may run on any thread, and must not call back in.
-    pub fn partitioner(&self) -> Partitioner {
+    pub fn partitioner(&self, sticky_ms: u32) -> Partitioner {
         let by_name = self.0.clone();
         Partitioner::custom(move |name, key, count, token| {
             let (choose, Borrowed(topic)) =
                 *by_name.lock().unwrap_or_else(PoisonError::into_inner).get(name)?;
+            // librdkafka's sticky partition takes the messages with no key, except from the partitioners that place them.
+            let placing: [Choose; 3] = [
+                rd_kafka_msg_partitioner_consistent,
+                rd_kafka_msg_partitioner_murmur2,
+                rd_kafka_msg_partitioner_fnv1a,
+            ];
+            if key.is_none()
+                && sticky_ms > 0
+                && !placing.iter().any(|&built_in| std::ptr::fn_addr_eq(choose, built_in))
+            {
+                return None;
+            }
             let (key, len) = key.map_or((std::ptr::null(), 0), |key| (key.as_ptr(), key.len()));
             let partition =
                 unsafe { choose(topic, key, len, count as i32, (*topic).opaque(), Ticket::opaque_of(token)) };
@@ -48,7 +60,7 @@ impl Choosers {
 macro_rules! built_in {
     ($($name:ident $partitioner:ident)*) => {$(
         #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name(_: Opaque, key: *const u8, len: usize, count: i32, _: Opaque, _: Opaque) -> i32 {
+        unsafe extern "C" fn $name(_: *const Topic, key: *const u8, len: usize, count: i32, _: Opaque, _: Opaque) -> i32 {
             let count = count.max(1) as u32;
             let keyed = Partitioner::$partitioner.partition("", unsafe { array(key, len) }, count, 0);
             keyed.unwrap_or_else(|| (RandomState::new().hash_one(()) % u64::from(count)) as i32)

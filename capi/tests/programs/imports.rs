@@ -18,6 +18,7 @@ fn every_name_that_the_programs_import_is_exported() {
     let exported = names("--defined-only", "lib/librdkafka.so.1");
     let installed = [
         "/usr/bin/kcat",
+        "/usr/lib/*/librdkafka++.so.1",
         "/usr/lib/*/rsyslog/omkafka.so",
         "/usr/lib/*/rsyslog/imkafka.so",
         "/usr/lib/python3/dist-packages/confluent_kafka/cimpl.*.so",

@@ -13,3 +13,4 @@ mod running;
 mod scenarios;
 #[path = "../../../tests/support/mod.rs"]
 mod support;
+mod wrapper;

@@ -1,11 +1,14 @@
 //! The scenarios in `tests/c/scenarios/`, which are one program. Each checks its own results, and where
 //! the libraries should agree it runs on both and must print the same.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 use std::thread;
+
+use serde_json::Value;
 
 use crate::compiler::{compile, pkg_config, source, text_of};
 use crate::library::Library;
@@ -144,6 +147,20 @@ scenarios! { on_both, and under valgrind in the_shared_scenarios_are_clean_under
     flush_ends_when_another_thread_takes_the_last_event
     a_message_leaves_with_no_further_call
     each_thread_has_its_own_last_error
+    a_partition_has_a_queue_that_calls_back_when_it_fills
+    a_consumer_closes_through_a_queue
+    a_token_is_asked_for_in_the_background
+    a_transaction_commits_messages_with_a_members_offsets
+    a_stale_members_offsets_need_an_abort
+    a_fenced_producer_has_a_fatal_error
+    transactions_need_an_id_and_time_out_with_no_broker
+    a_busy_member_with_no_callback_holds_up_no_other
+    a_cooperative_round_that_adds_nothing_has_its_callback
+    an_unused_handle_says_that_its_broker_is_down
+    an_admin_request_ends_at_its_timeout
+    purging_what_is_in_flight_keeps_the_queue
+    a_partitioner_is_not_called_with_no_key
+    settings_that_librdkafka_lets_disagree_are_accepted
 }
 
 scenarios! { on_pollka, and under valgrind in pollkas_own_scenarios_are_clean_under_valgrind:
@@ -158,6 +175,15 @@ scenarios! { on_pollka, and under valgrind in pollkas_own_scenarios_are_clean_un
     a_destroyed_queue_that_nothing_leads_to_keeps_no_loop_awake
     the_queues_and_topics_of_another_handle_are_refused
     a_consumers_error_has_its_reason_as_an_event
+}
+
+// Debian's release is wrong in these, or right only if a race goes its way.
+scenarios! { on_pollka, and under valgrind in the_scenarios_that_debians_fails_are_clean_under_valgrind:
+    a_queue_may_be_destroyed_after_its_handle
+    nothing_is_committed_while_a_batch_call_waits
+    a_seek_or_an_unassign_withdraws_what_a_batch_call_has_gathered
+    a_commit_or_an_assign_straight_after_subscribing_holds
+    a_topic_that_is_made_again_is_read_from_its_start
 }
 
 // These are too large or too closely timed for valgrind.
@@ -207,6 +233,45 @@ fn a_new_password_mends_a_refused_login() {
     }
 }
 
+#[test]
+fn an_unused_handle_says_that_its_password_is_wrong() {
+    for library in Library::BOTH {
+        let mut command = library.command(program());
+        command.env("SETTINGS", "security.protocol=sasl_plaintext sasl.mechanism=PLAIN sasl.username=gateway sasl.password=old");
+        command.arg(Listener::Sasl.address());
+        text_of(command.args(["an_unused_handle_says_that_its_password_is_wrong", "none"]), "");
+    }
+}
+
+#[test]
+fn a_compressed_batch_of_60_megabytes_is_read() {
+    const NAME: &str = "a_compressed_batch_of_60_megabytes_is_read";
+    let (_, topic) = play(Library::Debian, NAME, "");
+    assert_eq!(topic.stored_batches(0).len(), 1);
+    text_of(Library::Pollka.command(program()).args([Cluster::main().bootstrap(), NAME, topic.name()]), "");
+}
+
+/// Each field of the statistics with its type, under any broker, topic and partition.
+fn fields(value: &Value, path: &str, found: &mut BTreeSet<String>) {
+    found.insert(format!("{path} {:?}", std::mem::discriminant(value)));
+    let is_by_name = ["brokers", "topics", "partitions"].iter().any(|end| path.ends_with(end));
+    let is_optional = |name: &str| path.ends_with("req") || path.ends_with("toppars") || name == "cgrp";
+    for (name, value) in value.as_object().into_iter().flatten().filter(|(name, _)| !is_optional(name)) {
+        fields(value, &format!("{path}.{}", if is_by_name { "*" } else { name }), found);
+    }
+}
+
+#[test]
+fn statistics_have_every_field_of_librdkafkas() {
+    let [ours, debians] = Library::BOTH.map(|library| {
+        let mut found = BTreeSet::new();
+        fields(&serde_json::from_str(&play(library, "print_statistics", "").0).unwrap(), "", &mut found);
+        found
+    });
+    assert!(debians.len() > 100);
+    assert_eq!(Vec::from_iter(debians.difference(&ours)), [""; 0]);
+}
+
 /// The names of the settings that fail, each of which its reason must name.
 fn refused(settings: &str) -> Vec<String> {
     let (refusals, _) = play(Library::Pollka, "print_refused_settings", settings);
@@ -224,11 +289,12 @@ fn librdkafkas_defaults_are_accepted() {
     let settings: String = defaults.split_inclusive('\n').filter(is_plain).collect();
     assert!(settings.lines().count() > 80);
     assert_eq!(refused(&settings), ["builtin.features"]);
+    assert_eq!(play(Library::Pollka, "print_unknown_properties", &settings).0, "");
 }
 
 #[test]
 fn what_would_change_safety_or_meaning_is_refused_by_name() {
-    let settings = "transactional.id=t\nssl.engine.location=e\nsasl.oauthbearer.assertion.file=a\n\
+    let settings = "group.protocol=share\nssl.engine.location=e\nsasl.oauthbearer.assertion.file=a\n\
         enable.gapless.guarantee=true\noffset.store.method=file\nplugin.library.paths=p\n";
     let names: Vec<_> = settings.lines().map(|line| line.split_once('=').unwrap().0).collect();
     assert_eq!(refused(settings), names);

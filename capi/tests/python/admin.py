@@ -1,7 +1,7 @@
 from confluent_kafka import KafkaError
 from confluent_kafka.admin import AdminClient, ConfigResource, NewPartitions, NewTopic
 
-from common import CLUSTER, PATIENCE, TOPIC, producer, raised, until
+from common import CLUSTER, PATIENCE, TOPIC, raised, until
 
 
 def topics_are_created_grown_and_deleted():
@@ -21,10 +21,7 @@ def topics_are_created_grown_and_deleted():
     assert raised(admin.delete_topics([name])[name].result).code() == KafkaError.UNKNOWN_TOPIC_OR_PART
 
 
-def transactions_and_configurations_are_refused():
-    assert "transactional.id is not supported" in raised(lambda: producer(transactional_id="one")).str()
-    writer, admin = producer(), AdminClient(CLUSTER)
+def configurations_are_refused():
+    admin = AdminClient(CLUSTER)
     (described,) = admin.describe_configs([ConfigResource("topic", TOPIC)]).values()
-    for call in (writer.init_transactions, writer.begin_transaction, writer.commit_transaction,
-                 writer.abort_transaction, described.result):
-        assert raised(call).code() == KafkaError._NOT_IMPLEMENTED
+    assert raised(described.result).code() == KafkaError._NOT_IMPLEMENTED

@@ -126,6 +126,11 @@ impl Consumer {
         self.reader.pace.turn_off();
     }
 
+    /// Ends every round of a classic group with an assignment, even one that adds no partition.
+    pub fn announce_every_round(&mut self) {
+        self.group.iter_mut().for_each(|group| group.announces_every_round = true);
+    }
+
     /// Whether no commit is under way, and the consumer is not on its way out of its group.
     pub fn is_settled(&self) -> bool {
         !self.is_committing()

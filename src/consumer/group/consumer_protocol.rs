@@ -182,6 +182,8 @@ impl ConsumerProtocol {
         let epoch = fields.get(fields::consumer_group_heartbeat::MEMBER_EPOCH).max(JOIN);
         if core::mem::replace(&mut group.identity.generation, epoch) != epoch {
             log::debug!("group {}: the member epoch is {epoch}", group.identity.group);
+            // A share group sends an assignment once, and a late heartbeat may have taken it.
+            self.needs_full_heartbeat |= self.is_share() && self.incoming.is_none();
         }
         group.heartbeat_ms =
             fields.get(fields::consumer_group_heartbeat::HEARTBEAT_INTERVAL_MS).clamp(10, 3_600_000) as u32;

@@ -80,6 +80,7 @@ pub(super) struct Group {
     revocation: Option<Revocation>,
     /// A work queue has unsettled jobs of the partitions that are being revoked.
     is_revoke_held: bool,
+    announces_every_round: bool,
     events: VecDeque<Rebalance>,
     commits: Commits,
     metadata: CommitMetadata,
@@ -187,6 +188,7 @@ impl Group {
             target: None,
             revocation: None,
             is_revoke_held: false,
+            announces_every_round: false,
             events: VecDeque::new(),
             commits: Commits::new(settings),
             metadata: CommitMetadata::default(),

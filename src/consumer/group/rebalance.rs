@@ -145,7 +145,8 @@ impl Group {
         if !self.is_leaving && !self.is_share() && (is_consumer_protocol || is_round_over) {
             self.describe_at = if c.assignment.partitions.is_empty() { now } else { Instant::NEVER };
         }
-        if !added.is_empty() || (is_round_over && !self.is_leaving && c.assignment.partitions.is_empty()) {
+        let is_news = self.announces_every_round || c.assignment.partitions.is_empty();
+        if !added.is_empty() || (is_round_over && !self.is_leaving && is_news) {
             self.announce(c, RebalanceKind::Assigned, |assigned| added.binary_search(&assigned.key).is_ok());
         }
     }

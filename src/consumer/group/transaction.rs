@@ -49,7 +49,9 @@ impl Consumer {
         self.change_group(|_, c| {
             for index in 0..c.assignment.partitions.len() {
                 // With no commit it must come back here, and not to where the log ends by then.
-                if let (Some(offset), ..0) = (c.assignment.partitions[index].offset(), c.assignment.ownerships[index].first_offset) {
+                if let (Some(offset), ..0) =
+                    (c.assignment.partitions[index].offset(), c.assignment.ownerships[index].first_offset)
+                {
                     c.assignment.ownerships[index].first_offset = offset;
                 }
                 c.assignment.seek(index, Offset::Committed);

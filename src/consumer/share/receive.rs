@@ -369,7 +369,8 @@ impl Share {
         }
         let Some(region) = c.inbound.claim(broker, len.min(capacity_bytes)) else {
             // A reply that waits keeps renewals off its connection.
-            let has_renewal = self.locks.iter().any(|lock| lock.broker == broker && self.now >= self.renew_at(lock));
+            let has_renewal =
+                self.locks.iter().any(|lock| lock.broker == broker && self.now >= self.renew_at(lock));
             return if is_refetch && !has_renewal { Step::AwaitRoom } else { Step::Skip };
         };
         self.sessions[broker.index()].reply.batch = Some(match len > capacity_bytes {

@@ -111,7 +111,13 @@ impl Transactions {
         }
     }
 
-    fn take_failure(&mut self, error: Error, retries: &mut Retries, window: &mut Window, intake: &mut Intake) {
+    fn take_failure(
+        &mut self,
+        error: Error,
+        retries: &mut Retries,
+        window: &mut Window,
+        intake: &mut Intake,
+    ) {
         let is_unknown = error.kind() == ErrorKind::Transaction(TransactionError::OutcomeUnknown);
         while let Some(entry) = window.entries_mut().iter_mut().find(|entry| entry.is_copy_queued()) {
             let State::CopyQueued(target) = entry.state else { break };
@@ -123,13 +129,18 @@ impl Transactions {
                 continue;
             }
             // Under version 1 a topic's refusal reaches the transaction, and no report.
-            let is_refused = matches!(target, Target::Failed(..)) && error.topic() == retries.producer.topic_name(target.topic());
+            let is_refused = matches!(target, Target::Failed(..))
+                && error.topic() == retries.producer.topic_name(target.topic());
             if !(is_refused && retries.take_failure(entry, error.kind(), intake).is_ok()) {
                 entry.state = State::CopyHeld(target);
             }
         }
         // The group's offset cannot be read until a takeover has settled the outcome.
-        let ended = if is_unknown { retries.producer.start_init_transactions() } else { retries.producer.start_abort() };
+        let ended = if is_unknown {
+            retries.producer.start_init_transactions()
+        } else {
+            retries.producer.start_abort()
+        };
         self.stage = if ended.is_ok() { Stage::Preparing } else { Stage::Unowned };
         self.retry_at = clock::instant() + self.backoff.after_failure(&mut self.failures, &mut self.random);
         if self.last_failure.as_ref() != Some(&error) {

@@ -25,6 +25,21 @@ impl<'a> GroupMetadata<'a> {
     pub fn new(group: &'a str) -> Self {
         Self(Member { group, id: "", instance: None, generation: -1 })
     }
+
+    /// For a member whose identity was passed on, as from another client or another process.
+    pub fn of_member(group: &'a str, generation: i32, id: &'a str, instance: Option<&'a str>) -> Self {
+        Self(Member { group, id, instance, generation })
+    }
+
+    /// The member's generation, or its epoch under KIP-848. It is -1 for a program that is no member.
+    pub fn generation(&self) -> i32 {
+        self.0.generation
+    }
+
+    /// The id that the coordinator knows the member by.
+    pub fn member_id(&self) -> &'a str {
+        self.0.id
+    }
 }
 
 /// A place in the text.

@@ -216,7 +216,8 @@ impl Transaction {
             // A transaction that was committed would have been answered with a success again. Under version 1 a
             // late InitProducerId can come between, which makes the coordinator forget the outcome.
             (Api::EndTxn, Phase::Committing)
-                if code == ErrorCode::INVALID_TXN_STATE && (self.is_version_2 || !self.progress.has_stray_commit) =>
+                if code == ErrorCode::INVALID_TXN_STATE
+                    && (self.is_version_2 || !self.progress.has_stray_commit) =>
             {
                 self.progress.may_be_committed = false;
                 self.fail(error);

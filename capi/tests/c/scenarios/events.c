@@ -306,7 +306,7 @@ SCENARIO(a_consumers_error_has_its_reason_as_an_event) {
     rd_kafka_t *rk = open_online(RD_KAFKA_CONSUMER, grouped("auto.offset.reset=error"));
     rd_kafka_queue_t *queue = rd_kafka_queue_get_consumer(rk);
     assign(rk, 0, 1000);
-    rd_kafka_event_t *event = await(queue, RD_KAFKA_EVENT_FETCH);
+    rd_kafka_event_t *event = await(queue, RD_KAFKA_EVENT_ERROR);
     FAILS(rd_kafka_event_error(event), _AUTO_OFFSET_RESET);
     CHECK(strstr(rd_kafka_event_error_string(event), topic));
     rd_kafka_event_destroy(event);
@@ -351,17 +351,6 @@ SCENARIO(a_log_queue_needs_its_property) {
 
 SCENARIO(what_pollka_lacks_says_so_at_once) {
     rd_kafka_t *rk = open_offline(RD_KAFKA_CONSUMER, grouped(""));
-    rd_kafka_consumer_group_metadata_t *group = rd_kafka_consumer_group_metadata(rk);
-    list_t *list = rd_kafka_topic_partition_list_new(1);
-    rd_kafka_topic_partition_list_add(list, topic, 0);
-    rd_kafka_error_t *errors[] = {rd_kafka_init_transactions(rk, -1), rd_kafka_begin_transaction(rk),
-                                  rd_kafka_send_offsets_to_transaction(rk, list, group, -1),
-                                  rd_kafka_commit_transaction(rk, -1), rd_kafka_abort_transaction(rk, -1)};
-    for (int at = 0; at < 5; at++) {
-        FAILS(rd_kafka_error_code(errors[at]), _NOT_IMPLEMENTED);
-        CHECK(!rd_kafka_error_is_retriable(errors[at]) && strstr(rd_kafka_error_string(errors[at]), "transactions"));
-        rd_kafka_error_destroy(errors[at]);
-    }
     rd_kafka_queue_t *queue = rd_kafka_queue_new(rk);
     rd_kafka_ConfigResource_t *resource = rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic);
     for (int alters = 0; alters < 2; alters++) {
@@ -372,7 +361,5 @@ SCENARIO(what_pollka_lacks_says_so_at_once) {
     }
     rd_kafka_ConfigResource_destroy(resource);
     rd_kafka_queue_destroy(queue);
-    rd_kafka_topic_partition_list_destroy(list);
-    rd_kafka_consumer_group_metadata_destroy(group);
     rd_kafka_destroy(rk);
 }

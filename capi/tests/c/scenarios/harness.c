@@ -12,7 +12,7 @@ rd_kafka_resp_err_t last_failure;
 static struct {
     const char *name;
     void (*run)(void);
-} scenarios[128];
+} scenarios[256];
 static int scenario_count;
 
 void add_scenario(const char *name, void (*run)(void)) {
