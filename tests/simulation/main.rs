@@ -1,6 +1,7 @@
 //! The real core against a simulated cluster, under virtual time and seeded faults.
 //!
-//! `SEEDS=0..100000` chooses the seeds. `SEEDS=17` replays one, and prints what happens in it.
+//! `SEEDS=0..100000` chooses the seeds. `SEEDS=17` replays one, and prints what happens in it. `SLOT=7` runs
+//! only those that leave 7 when divided by 16, which all have the same scenario.
 
 #[path = "../support/batches.rs"]
 #[allow(dead_code)]
@@ -11,13 +12,17 @@ mod gateway;
 mod group;
 mod history;
 mod lagging;
+mod markers;
 mod member;
 mod network;
+mod pipeline;
 mod profile;
 mod random;
 mod reader;
 mod runs;
+mod share;
 mod spool;
+mod stage;
 mod world;
 mod writer;
 
@@ -48,9 +53,16 @@ impl log::Log for Trace {
     fn flush(&self) {}
 }
 
-/// Every fourth seed runs two consumer groups, and the rest a producer and a consumer. Every eighth
-/// also runs two gateways, and another eighth a spool.
+/// Of sixteen seeds, two run processors in transactions, one a spool in transactions and one a share group. Four
+/// run two consumer groups, and the other eight a producer and a consumer. Two of those also run two gateways, and
+/// two a spool.
 fn run(seed: u64) -> Tally {
+    match seed % 16 {
+        7 | 15 => return pipeline::run(seed),
+        5 => return spool::exactly_once::run(seed),
+        6 => return share::run(seed),
+        _ => {}
+    }
     if seed % 8 == 3 {
         spool::run(seed);
     }
@@ -79,23 +91,21 @@ fn nothing_is_lost_repeated_or_reordered() {
     let seeds = chosen_seeds_or(CI_SEEDS);
     let (next, total, failures) =
         (AtomicU64::new(seeds.start), Mutex::new(Tally::default()), Mutex::new(Vec::new()));
+    let slot = std::env::var("SLOT").ok().map(|text| text.parse::<u64>().expect("SLOT is a number"));
     let work = || {
         while let seed = next.fetch_add(1, Ordering::Relaxed)
             && seed < seeds.end
             && failures.lock().unwrap().len() < MAX_FAILURES
         {
+            if slot.is_some_and(|slot| seed % 16 != slot) {
+                continue;
+            }
             let Ok(tally) = std::panic::catch_unwind(|| run(seed)) else {
                 println!("seed {seed} failed: replay it with SEEDS={seed}");
                 failures.lock().unwrap().push(seed);
                 continue;
             };
-            let mut total = total.lock().unwrap();
-            total.stored += tally.stored;
-            total.failed += tally.failed;
-            total.delivered += tally.delivered;
-            total.retries += tally.retries;
-            total.gathered_writes += tally.gathered_writes;
-            total.clean_groups += tally.clean_groups;
+            total.lock().unwrap().add(&tally);
         }
     };
     std::thread::scope(|scope| {
@@ -108,8 +118,13 @@ fn nothing_is_lost_repeated_or_reordered() {
     assert_eq!(failures.into_inner().unwrap(), [0; 0], "these seeds failed");
     assert!(
         seeds.count() < 100
+            || slot.is_some()
             || (total.failed > 0
                 && total.clean_groups > 0
+                && total.committed > 0
+                && total.spooled > 0
+                && total.aborted > 0
+                && total.accepted > 0
                 && total.retries > 0
                 && total.gathered_writes > 0
                 && total.stored > total.failed)
@@ -129,7 +144,7 @@ fn rare_faults_stay_fixed() {
 
 #[test]
 fn a_seed_replays_exactly() {
-    for seed in (0..10).filter(|_| std::env::var_os("SEEDS").is_none()) {
+    for seed in (0..16).filter(|_| std::env::var_os("SEEDS").is_none()) {
         assert_eq!(run(seed), run(seed));
     }
 }

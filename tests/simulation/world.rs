@@ -56,6 +56,29 @@ pub struct Tally {
     pub gathered_writes: usize,
     /// Runs of a group in which no record was allowed to repeat.
     pub clean_groups: usize,
+    /// Records of transactions that processors committed.
+    pub committed: usize,
+    /// Records of transactions that spools committed.
+    pub spooled: usize,
+    /// Records that reached a log in a transaction that was aborted.
+    pub aborted: usize,
+    /// Jobs of share groups.
+    pub accepted: usize,
+}
+
+impl Tally {
+    pub fn add(&mut self, other: &Self) {
+        self.stored += other.stored;
+        self.failed += other.failed;
+        self.delivered += other.delivered;
+        self.retries += other.retries;
+        self.gathered_writes += other.gathered_writes;
+        self.clean_groups += other.clean_groups;
+        self.committed += other.committed;
+        self.spooled += other.spooled;
+        self.aborted += other.aborted;
+        self.accepted += other.accepted;
+    }
 }
 
 /// Moves virtual time, and notices when it stands still.
@@ -184,7 +207,7 @@ impl World {
             delivered: self.reader.delivered,
             retries,
             gathered_writes: self.net.gathered_writes,
-            clean_groups: 0,
+            ..Tally::default()
         }
     }
 

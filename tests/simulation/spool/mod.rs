@@ -4,6 +4,7 @@
 
 mod clocks;
 mod disks;
+pub mod exactly_once;
 mod format1;
 mod limits;
 mod refusals;
