@@ -59,7 +59,7 @@ impl log::Log for Trace {
 fn run(seed: u64) -> Tally {
     match seed % 16 {
         7 | 15 => return pipeline::run(seed),
-        5 => return spool::exactly_once::run(seed),
+        5 => return spool::transactions::run(seed),
         6 => return share::run(seed),
         _ => {}
     }

@@ -7,6 +7,9 @@ use super::ledger::{Claim, Ledger, Origin};
 use super::{COPIES, IDS, INPUT, RESULTS};
 use crate::stage::Stage;
 
+/// Few enough to be sent one at a time within the shortest timeout, or a backlog would never be committed.
+const MAX_TRANSACTION_RECORDS: usize = 30;
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum State {
     Initializing {
@@ -149,7 +152,10 @@ impl Processor {
         match self.state {
             State::Stopped => Ok(false),
             State::Open { attempt, .. } if self.batch.is_some() => self.transform(attempt, stage, ledger),
-            State::Open { attempt, until_ms } if until_ms <= stage.now_ms => {
+            State::Open { attempt, until_ms }
+                if until_ms <= stage.now_ms
+                    || ledger.attempts[attempt].produced >= MAX_TRANSACTION_RECORDS =>
+            {
                 if self.is_fickle && stage.random.percent(20) {
                     self.abort(ledger);
                     return Ok(true);

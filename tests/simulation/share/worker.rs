@@ -77,7 +77,13 @@ impl Worker {
             match self.consumer.next_batch() {
                 Ok(Some(batch)) => self.take(batch, stage, ledger),
                 Ok(None) => break,
-                Err(error) => log::debug!("poll: {error}"),
+                Err(error) => {
+                    log::debug!("poll: {error}");
+                    // An error that trying again need not mend pauses its partition. That may since have been revoked.
+                    if let Some(partition) = error.partition() {
+                        _ = self.consumer.resume(JOBS, partition);
+                    }
+                }
             }
         }
         if self.is_leaving && self.work.is_none() && !self.is_closing {

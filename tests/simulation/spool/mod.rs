@@ -4,12 +4,12 @@
 
 mod clocks;
 mod disks;
-pub mod exactly_once;
 mod format1;
 mod limits;
 mod refusals;
 mod rig;
 mod topics;
+pub mod transactions;
 
 use std::collections::{BTreeMap, BTreeSet};
 
