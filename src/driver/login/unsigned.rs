@@ -23,7 +23,9 @@ pub(super) fn source(settings: &Settings) -> Result<(Identity, Arc<FetchToken>),
 pub(super) fn extensions(settings: &Settings) -> Option<String> {
     let words =
         settings.unsigned_claims.as_ref().filter(|_| settings.unsigned_tokens())?.0.split_whitespace();
-    let pairs = words.filter_map(|pair| pair.strip_prefix("extension_")).map(|pair| pair.replace('\\', "\\\\").replace(',', "\\,"));
+    let pairs = words
+        .filter_map(|pair| pair.strip_prefix("extension_"))
+        .map(|pair| pair.replace('\\', "\\\\").replace(',', "\\,"));
     Some(pairs.collect::<std::vec::Vec<_>>().join(","))
 }
 

@@ -7,7 +7,8 @@
 mod ledger;
 mod worker;
 
-use pollka::mock::{Api, LogRecord, ShareState};
+use kafka_protocol::records::{Compression, RecordBatchDecoder, RecordBatchEncoder, RecordEncodeOptions};
+use pollka::mock::{Api, Cluster, LogRecord, ShareState};
 use pollka::{Config, GroupProtocol};
 
 use self::ledger::{Job, Ledger, Place, value};
@@ -47,6 +48,8 @@ struct Run {
     ledger: Ledger,
     /// How many more large batches may come.
     large_batches: u32,
+    /// That of half of the batches. A small budget has no room for a decoder.
+    compression: Option<Compression>,
 }
 
 pub fn run(seed: u64) -> Tally {
@@ -68,6 +71,17 @@ pub fn run(seed: u64) -> Tally {
     run.finish()
 }
 
+fn compressed(records: &[LogRecord], compression: Compression) -> Vec<u8> {
+    let mut scratch = Cluster::new(1);
+    let partition = &mut scratch.create_topic(JOBS, 1).partitions[0];
+    partition.append_records(records);
+    let records = RecordBatchDecoder::decode(&mut partition.batches().next().unwrap()).unwrap().records;
+    let mut batch = Vec::new();
+    RecordBatchEncoder::encode(&mut batch, &records, &RecordEncodeOptions { version: 2, compression })
+        .unwrap();
+    batch
+}
+
 impl Run {
     fn new(seed: u64) -> Self {
         let mut stage = Stage::new(Random(Random(seed ^ 0x7368).next()), &TARGETS);
@@ -80,13 +94,16 @@ impl Run {
         }
         let config = stage.config().group_id(GROUP).group_protocol(GroupProtocol::Share);
         let ledger = Ledger::new(partitions as usize);
-        let mut run = Self { stage, config, workers: Vec::new(), ledger, large_batches };
+        let compression =
+            stage.random.pick(&[None, None, None, None, Some(Compression::Gzip), Some(Compression::Lz4)]);
+        let mut run = Self { stage, config, workers: Vec::new(), ledger, large_batches, compression };
         (0..run.stage.random.range(1..=3)).for_each(|_| run.start());
         run
     }
 
     fn start(&mut self) {
-        let budget_bytes = self.stage.random.pick(&[SMALL_BUDGET_BYTES, SMALL_BUDGET_BYTES, 1 << 20]);
+        let is_small = self.compression.is_none() && self.stage.random.percent(70);
+        let budget_bytes = if is_small { SMALL_BUDGET_BYTES } else { 1 << 20 };
         self.workers.push(Worker::new(&self.config.clone().memory(budget_bytes), &mut self.stage));
     }
 
@@ -96,7 +113,10 @@ impl Run {
         let offsets = (partition.end_offset()..).take(count);
         let records =
             Vec::from_iter(offsets.map(|offset| LogRecord::new(value((index, offset), padding_bytes))));
-        partition.append_records(&records);
+        match self.compression.filter(|_| self.stage.random.percent(50)) {
+            Some(compression) => partition.append(&compressed(&records, compression)),
+            None => partition.append_records(&records),
+        };
         self.ledger.jobs[index as usize].extend(vec![Job { exists: true, ..Job::default() }; count]);
     }
 

@@ -3,8 +3,8 @@
 use pollka::core::Consumer;
 use pollka::{Acknowledgement, Batch, Config};
 
-use super::JOBS;
 use super::ledger::{Ledger, Place, value};
+use super::{GROUP, JOBS};
 use crate::stage::Stage;
 
 /// A batch whose jobs are being done, in no particular order.
@@ -27,6 +27,8 @@ pub struct Worker {
     pub is_leaving: bool,
     is_closing: bool,
     work: Option<Work>,
+    /// The jobs that it has accepted since it was last settled.
+    accepted: Vec<Place>,
 }
 
 impl Worker {
@@ -42,6 +44,7 @@ impl Worker {
             is_leaving: false,
             is_closing: false,
             work: None,
+            accepted: Vec::new(),
         }
     }
 
@@ -92,6 +95,19 @@ impl Worker {
         }
         while self.consumer.next_event().is_some() {}
         self.consumer.assert_invariants();
+        self.check_accepted(stage);
+    }
+
+    /// Once a consumer is settled, each acknowledgement has reached its broker or has been reported as failed.
+    fn check_accepted(&mut self, stage: &mut Stage) {
+        if !self.consumer.is_settled() {
+            return;
+        }
+        let has_failed = self.consumer.take_commit_error().is_some();
+        for (partition, offset) in self.accepted.drain(..) {
+            let record = &stage.cluster.share_group(GROUP).records(JOBS, partition)[offset as usize];
+            assert!(has_failed || record.accepts > 0, "an acknowledgement was lost in silence: {record:?}");
+        }
     }
 
     fn take(&mut self, batch: Batch, stage: &mut Stage, ledger: &mut Ledger) {
@@ -123,7 +139,10 @@ impl Worker {
                 false => Acknowledgement::Accept,
             };
             match self.consumer.acknowledge(JOBS, place.0, place.1, acknowledgement) {
-                Ok(()) => ledger.acknowledge(place, acknowledgement),
+                Ok(()) => {
+                    ledger.acknowledge(place, acknowledgement);
+                    self.accepted.extend((acknowledgement == Acknowledgement::Accept).then_some(place));
+                }
                 Err(error) => assert!(!ledger.is_clean(place), "job {place:?} met no fault: {error}"),
             }
             if work.offsets.len() < 4 {

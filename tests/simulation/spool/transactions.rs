@@ -55,6 +55,12 @@ struct Gateway {
     durable: BTreeSet<u64>,
 }
 
+struct Written {
+    spool: usize,
+    /// How many commits the coordinator had decided by then.
+    commits: u64,
+}
+
 #[derive(Default)]
 struct Ledger {
     /// The spool that took each record. A token is a place in this.
@@ -65,8 +71,8 @@ struct Ledger {
     /// Records that were set aside, so that later ones have passed them.
     refused: BTreeSet<u64>,
     markers: Markers,
-    /// Each record in an open transaction, and how many commits the coordinator had decided before it was written.
-    written: BTreeMap<u64, u64>,
+    /// Each record in an open transaction.
+    written: BTreeMap<u64, Written>,
     /// The spools that have committed, with an entry for each change.
     committers: Vec<usize>,
     /// Each committed record, and how many of those entries there were at its last commit.
@@ -204,12 +210,14 @@ impl Ledger {
         let commits = stage.cluster.transaction(ID).commits();
         self.markers.follow(&mut stage.cluster, topic, |fate, value| {
             let token = token_of(&LogRecord::new(value));
-            self.written.remove(&token);
+            let written = self.written.remove(&token);
             match fate {
-                Fate::Written => _ = self.written.insert(token, commits),
+                Fate::Written => {
+                    _ = self.written.insert(token, Written { spool: self.holders[token as usize], commits })
+                }
                 Fate::Aborted => self.aborted += 1,
                 Fate::Committed => {
-                    self.committers.push(self.holders[token as usize]);
+                    self.committers.push(written.expect("a transaction has a record twice").spool);
                     self.committers.dedup();
                     let earlier = self.committed.insert(token, self.committers.len());
                     assert_ne!(earlier, Some(self.committers.len()), "record {token} is repeated");
@@ -225,7 +233,7 @@ impl Ledger {
             return;
         }
         // The coordinator answers before it writes the markers.
-        let is_decided = self.written.get(&token).is_some_and(|&before| before < commits);
+        let is_decided = self.written.get(&token).is_some_and(|written| written.commits < commits);
         assert!(
             is_decided || self.committed.contains_key(&token),
             "record {token} was reported before its commit"
