@@ -140,6 +140,13 @@ fn rare_faults_stay_fixed() {
     run(43_742);
     // Reports of part of a batch made room for records that awaited it, and no turn was asked for.
     run(70_098);
+    // A late InitProducerId made the coordinator forget a commit. It was reported as failed, and a spool repeated it.
+    run(24_247);
+    run(42_277);
+    // A restored spool took another topic's backlog for the successor of its own, and skipped new records.
+    run(4_357);
+    // A share group's new assignment went to a late heartbeat, and a partition was left with no reader.
+    run(17_190);
 }
 
 #[test]
