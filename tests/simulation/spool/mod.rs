@@ -9,6 +9,7 @@ mod limits;
 mod refusals;
 mod rig;
 mod topics;
+pub mod transactions;
 
 use std::collections::{BTreeMap, BTreeSet};
 
