@@ -90,9 +90,10 @@ impl Transactions {
         }
     }
 
+    /// Half of an allowance is kept for sending the records again.
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.fed_bytes >= self.max_bytes.min(self.allowed_bytes)
+        self.fed_bytes >= self.max_bytes.min(self.allowed_bytes.div_ceil(2))
     }
 
     /// Whether the send allowance covers one more record and the commit. If not, the transaction is full.

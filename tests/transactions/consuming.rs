@@ -26,6 +26,8 @@ fn a_fenced_member_gets_its_partitions_again_within_a_session() {
     consumer.subscribe(&["in"]).unwrap();
     drop(consumer.poll(TIMEOUT_MS).unwrap().unwrap());
     consumer.group_metadata().unwrap();
-    rig.0.with(|cluster| cluster.inject(Api::ConsumerGroupHeartbeat, Fault::Refuse(ErrorCode::FENCED_MEMBER_EPOCH)));
+    rig.0.with(|cluster| {
+        cluster.inject(Api::ConsumerGroupHeartbeat, Fault::Refuse(ErrorCode::FENCED_MEMBER_EPOCH))
+    });
     assert!(consumer.poll(TIMEOUT_MS).unwrap().is_some());
 }

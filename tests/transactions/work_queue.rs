@@ -79,7 +79,9 @@ fn after_an_unknown_outcome_no_later_job_is_committed_past_an_earlier_one() {
         rig.0.with(|cluster| {
             cluster.inject(Api::EndTxn, first);
             cluster.inject(Api::EndTxn, Fault::Refuse(ErrorCode::PRODUCER_FENCED));
-            (0..3).for_each(|_| cluster.inject(Api::OffsetFetch, Fault::Refuse(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)));
+            (0..3).for_each(|_| {
+                cluster.inject(Api::OffsetFetch, Fault::Refuse(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS))
+            });
         });
         queue.reject(&mut a, Rejection::DeadLetter("out")).unwrap();
         eventually(|| queue.keep_alive(0).is_ok() && rig.0.with(|cluster| cluster.requests(Api::EndTxn)) > 0);
@@ -132,7 +134,10 @@ fn no_plain_commit_follows_a_transactions_offset() {
     rig.append("in", &["bad"]);
     let mut queue = WorkQueue::new(config(&rig, &[("auto.commit.interval.ms", "1000")]), &["in"]).unwrap();
     let mut job = receive(&mut queue);
-    rig.0.with(|cluster| (0..8).for_each(|_| cluster.inject(Api::EndTxn, Fault::Refuse(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS))));
+    rig.0.with(|cluster| {
+        (0..8)
+            .for_each(|_| cluster.inject(Api::EndTxn, Fault::Refuse(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)))
+    });
     queue.reject(&mut job, Rejection::DeadLetter("out")).unwrap();
     let requests = |api| rig.0.with(|cluster| cluster.requests(api));
     eventually(|| queue.keep_alive(0).is_ok() && requests(Api::TxnOffsetCommit) > 0);
@@ -145,8 +150,11 @@ fn no_plain_commit_follows_a_transactions_offset() {
 fn a_job_is_requeued_once_more_if_its_failed_topic_refuses_it() {
     for rig in Rig::each() {
         rig.append("in", &["bad"]);
-        rig.0.with(|cluster| cluster.create_topic("in-failed", 1).refusal = Some(ErrorCode::TOPIC_AUTHORIZATION_FAILED));
-        let config = config(&rig, &[("topic.metadata.propagation.max.ms", "500"), ("queue.max.attempts", "1")]);
+        rig.0.with(|cluster| {
+            cluster.create_topic("in-failed", 1).refusal = Some(ErrorCode::TOPIC_AUTHORIZATION_FAILED)
+        });
+        let config =
+            config(&rig, &[("topic.metadata.propagation.max.ms", "500"), ("queue.max.attempts", "1")]);
         let mut queue = WorkQueue::new(config, &["in"]).unwrap();
         let mut job = receive(&mut queue);
         queue.reject(&mut job, Rejection::Requeue).unwrap();

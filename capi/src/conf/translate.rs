@@ -67,10 +67,10 @@ impl Conf {
 
     pub fn for_consumer(&self, common: &Config) -> Config {
         let queue_bytes = self.read::<u32>("queued.max.messages.kbytes") << 10;
-        // About two thirds of a large budget is for receiving.
+        // Over a seventh of a large budget is for decompressing, which a raw snappy batch needs whole.
         let receive_bytes = self.read::<u64>("receive.message.max.bytes");
         // Offsets are stored, committed and reset here, by librdkafka's rules and each topic's settings.
-        self.with_budget(common, receive_bytes * 3 / 2, 0)
+        self.with_budget(common, receive_bytes * 7, 0)
             .fetch_queue_bytes(queue_bytes.min(MAX_FETCH_QUEUE_BYTES))
             .auto_commit(false)
             .offset_reset(OffsetReset::Error)
