@@ -42,9 +42,9 @@ fn one_of_300_topics_is_denied_for_ten_minutes() {
     let stuck = &*names[7];
     for deny in denials {
         let defaults = Config::new("broker-1:9092").spool_directory("unused");
-        let mut rig = with_backlogs(defaults, &names, 150, 500);
+        let mut rig = with_backlogs(defaults, &names, 150, 1_000);
         deny(&mut rig, stuck, true);
-        let took_ms = rig.run_until(MINUTE_MS, |rig| rig.reports.len() >= 299 * 500);
+        let took_ms = rig.run_until(MINUTE_MS, |rig| rig.reports.len() >= 299 * 1_000);
         let Some(undisturbed_ms) = undisturbed_ms.replace(undisturbed_ms.unwrap_or(took_ms)) else {
             continue;
         };
@@ -56,14 +56,14 @@ fn one_of_300_topics_is_denied_for_ten_minutes() {
         println!("{took_ms} ms against {undisturbed_ms}, and then {bytes_a_minute} bytes a minute");
         assert!(bytes_a_minute < 1_000, "{bytes_a_minute}");
         let topics = rig.producer.topics(rig.now);
-        assert_eq!((topics.len(), &*topics[0].name, topics[0].waiting_records), (1, stuck, 500));
+        assert_eq!((topics.len(), &*topics[0].name, topics[0].waiting_records), (1, stuck, 1_000));
         assert!(topics[0].oldest_age_ms.unwrap() >= 10 * MINUTE_MS);
         assert_eq!(Vec::from_iter(rig.errors.iter().map(|error| error.topic())), [Some(stuck)]);
         assert_eq!(topics[0].obstacle, Some(rig.errors[0].kind().to_string()));
 
         deny(&mut rig, stuck, false);
         assert!(rig.drain() <= MINUTE_MS + 1_000);
-        names.iter().for_each(|name| assert_eq!(rig.stored(name), Vec::from_iter(0..500), "{name}"));
+        names.iter().for_each(|name| assert_eq!(rig.stored(name), Vec::from_iter(0..1_000), "{name}"));
     }
 }
 
