@@ -8,16 +8,17 @@ ancient_kafka=${POLLKA_OLD_KAFKA:-2.1.1}
 # To add a cluster, add a row with an unused slot. "quick" turns the optimizing compiler off, which
 # saves CPU and memory at start-up and would slow a benchmark's broker.
 profiles="
-name      slot  version         brokers  metadata   auto_create  jit
-main      1     $current_kafka  3        kraft      false        quick
-auto      2     $current_kafka  1        kraft      true         full
-old       3     3.9.2           1        zookeeper  false        quick
-old-auto  4     3.9.2           1        zookeeper  true         quick
-secure    5     $current_kafka  1        kraft      false        full
-ancient   6     $ancient_kafka  2        zookeeper  false        quick
-old-own   7     3.9.2           1        zookeeper  true         quick
-own       8     $current_kafka  1        kraft      true         quick
-faults    9     $current_kafka  3        kraft      false        quick
+name        slot  version         brokers  metadata   auto_create  jit
+main        1     $current_kafka  3        kraft      false        quick
+auto        2     $current_kafka  1        kraft      true         full
+old         3     3.9.2           1        zookeeper  false        quick
+old-auto    4     3.9.2           1        zookeeper  true         quick
+secure      5     $current_kafka  1        kraft      false        full
+ancient     6     $ancient_kafka  2        zookeeper  false        quick
+old-own     7     3.9.2           1        zookeeper  true         quick
+own         8     $current_kafka  1        kraft      true         quick
+faults      9     $current_kafka  3        kraft      false        quick
+old-faults  0     3.9.2           3        kraft      false        quick
 "
 
 cluster_names() { awk 'NR > 2 && NF { print $1 }' <<<"$profiles"; }
@@ -71,12 +72,22 @@ offsets.topic.replication.factor=$replicas
 transaction.state.log.num.partitions=2
 transaction.state.log.replication.factor=$replicas
 transaction.state.log.min.isr=1
+share.coordinator.state.topic.num.partitions=2
+share.coordinator.state.topic.replication.factor=$replicas
+share.coordinator.state.topic.min.isr=1
 
 # Tests should not wait for new followers, groups or compaction.
 replica.fetch.backoff.ms=100
 replica.fetch.wait.max.ms=100
 group.initial.rebalance.delay.ms=0
 log.cleaner.backoff.ms=1000
+
+# Nor for a transaction to time out, a share group's first assignment, or a job's lock to run out.
+transaction.abort.timed.out.transaction.cleanup.interval.ms=500
+group.share.heartbeat.interval.ms=500
+group.share.min.heartbeat.interval.ms=500
+group.share.assignment.interval.ms=0
+group.share.min.record.lock.duration.ms=1000
 
 # Nothing expires by age, since tests write old timestamps. A topic's retention.bytes, or its
 # deletion, frees the disk within seconds.
@@ -89,7 +100,7 @@ END
   [[ $name != auto ]] || delayed_listener_properties "$id"
   # An election would end the fault that the test of a reassignment sets up.
   [[ $name != ancient ]] || echo auto.leader.rebalance.enable=false
-  [[ $name != faults ]] || failover_properties
+  [[ $name != *faults ]] || failover_properties
   [[ $name != faults ]] || rack_properties "$id"
   [[ $name != secure ]] || security_properties "$id"
 }
@@ -103,13 +114,14 @@ listener.security.protocol.map=PLAINTEXT:PLAINTEXT,DELAYED:PLAINTEXT,CONTROLLER:
 END
 }
 
-# The fault tests kill and freeze brokers, and should not wait long for the others to take over.
+# The fault tests kill and freeze brokers and members, and should not wait long for the others to take over.
 failover_properties() {
   cat <<END
 broker.session.timeout.ms=3000
 replica.lag.time.max.ms=4000
 replica.socket.timeout.ms=4000
 leader.imbalance.check.interval.seconds=5
+group.min.session.timeout.ms=3000
 END
 }
 
