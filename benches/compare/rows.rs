@@ -34,6 +34,8 @@ pub struct Row {
     pub partitions: i32,
     pub link: Link,
     pub has_group: bool,
+    pub has_share_group: bool,
+    pub has_transactions: bool,
     pub has_spool: bool,
     /// The variables of benches/peers/README.md that differ from the usual.
     pub settings: Vec<(&'static str, String)>,
@@ -58,6 +60,8 @@ impl Row {
             partitions: 1,
             link: Link::Plain,
             has_group: false,
+            has_share_group: false,
+            has_transactions: false,
             has_spool: false,
             settings: Vec::new(),
         }
@@ -120,6 +124,16 @@ pub fn all() -> Vec<Row> {
         Row { link: Link::Tls, ..Row::new("TLS", 2_000_000) },
         Row { has_group: true, modes: &[Mode::Consume], partitions: 4, ..Row::new("Group", 5_000_000) }
             .with("KEYED", 1),
+        Row { has_transactions: true, modes: &[Mode::Produce], ..Row::new("Transactions", 2_000_000) }
+            .with("COMMIT_RECORDS", 10_000),
+        // barnabas and librdkafka have no share consumer. A broker locks at most 2,000 records of a partition.
+        Row {
+            has_share_group: true,
+            clients: vec![Pollka, FranzGo, Java],
+            modes: &[Mode::Consume],
+            ..Row::new("Share group", 1_000_000)
+        }
+        .with("SHARE_RECORDS", 2_000),
         Row { link: Link::Delayed, ..Row::new("50 ms away", 500_000) },
         Row { modes: &[Mode::Latency], rounds: 21, ..Row::new("One at a time", 4_000) }.with("LINGER_MS", 0),
         Row { has_spool: true, modes: &[Mode::Produce], ..Row::new("Spool", 2_000_000) }.alone(),

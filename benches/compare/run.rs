@@ -8,7 +8,7 @@ use crate::clients::Client;
 use crate::measure::{self, Cost, Result};
 use crate::rows::{Link, Mode, Row, USUAL};
 use crate::support::secure::{self, Listener};
-use crate::support::{Cluster, Topic, unique_name};
+use crate::support::{Cluster, Group, Topic, unique_name};
 
 pub struct Outcome {
     pub row: String,
@@ -84,6 +84,10 @@ pub fn configure(command: &mut Command, row: &Row, mode: Mode, topic: &Topic) ->
         Link::Delayed => command.env("BROKERS", crate::delay::address()),
     };
     command.envs(row.has_group.then(|| ("GROUP", unique_name("bench"))));
+    command.envs(row.has_transactions.then(|| ("TRANSACTIONAL_ID", unique_name("bench"))));
+    if row.has_share_group && mode == Mode::Consume {
+        command.env("SHARE_GROUP", Group::sharing(topic).id);
+    }
     Ok(())
 }
 

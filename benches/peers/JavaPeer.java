@@ -11,6 +11,7 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.IntStream;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.consumer.KafkaShareConsumer;
 import org.apache.kafka.clients.producer.Callback;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
@@ -23,6 +24,8 @@ import org.apache.kafka.common.serialization.ByteBufferDeserializer;
 public final class JavaPeer {
     private static final String TOPIC = System.getenv("TOPIC");
     private static final String GROUP = System.getenv("GROUP");
+    private static final String SHARE_GROUP = System.getenv("SHARE_GROUP");
+    private static final String TRANSACTIONAL_ID = System.getenv("TRANSACTIONAL_ID");
     private static final Duration PATIENCE = Duration.ofMinutes(1);
 
     private JavaPeer() {}
@@ -31,7 +34,7 @@ public final class JavaPeer {
         long records = number("RECORDS");
         switch (arguments[0]) {
             case "produce" -> produce(records);
-            case "consume" -> consume(records);
+            case "consume" -> System.out.println(SHARE_GROUP == null ? consume(records) : work(records));
             default -> latency(records);
         }
         System.exit(0);
@@ -64,6 +67,9 @@ public final class JavaPeer {
         settings.put("batch.size", Math.min(number("BATCH_BYTES"), (16 << 20) / number("PARTITIONS")));
         settings.put("linger.ms", number("LINGER_MS"));
         settings.put("compression.type", System.getenv("CODEC"));
+        if (TRANSACTIONAL_ID != null) {
+            settings.put("transactional.id", TRANSACTIONAL_ID);
+        }
         return new KafkaProducer<>(settings, new ByteArraySerializer(), new ByteArraySerializer());
     }
 
@@ -94,9 +100,21 @@ public final class JavaPeer {
         boolean isKeyed = System.getenv("KEYED") != null;
         AtomicLong stored = new AtomicLong();
         Callback count = (metadata, failure) -> stored.addAndGet(failure == null ? 1 : 0);
-        for (long index = 0; index < records; index++) {
-            byte[] key = isKeyed ? ByteBuffer.allocate(8).putLong(index).array() : null;
-            producer.send(new ProducerRecord<>(TOPIC, key, values.get((int) (index % values.size()))), count);
+        long step = TRANSACTIONAL_ID == null ? records : number("COMMIT_RECORDS");
+        if (TRANSACTIONAL_ID != null) {
+            producer.initTransactions();
+        }
+        for (long first = 0; first < records; first += step) {
+            if (TRANSACTIONAL_ID != null) {
+                producer.beginTransaction();
+            }
+            for (long index = first; index < Math.min(first + step, records); index++) {
+                byte[] key = isKeyed ? ByteBuffer.allocate(8).putLong(index).array() : null;
+                producer.send(new ProducerRecord<>(TOPIC, key, values.get((int) (index % values.size()))), count);
+            }
+            if (TRANSACTIONAL_ID != null) {
+                producer.commitTransaction();
+            }
         }
         producer.flush();
         if (stored.get() != records) {
@@ -104,7 +122,7 @@ public final class JavaPeer {
         }
     }
 
-    private static void consume(long records) {
+    private static long consume(long records) {
         KafkaConsumer<ByteBuffer, ByteBuffer> consumer = consumer();
         long bytes = 0;
         for (long count = 0; count < records; ) {
@@ -116,7 +134,30 @@ public final class JavaPeer {
         if (GROUP != null) {
             consumer.commitSync();
         }
-        System.out.println(bytes);
+        return bytes;
+    }
+
+    /** Each poll acknowledges the records of the one before. */
+    private static long work(long records) {
+        Map<String, Object> settings = common();
+        settings.put("group.id", SHARE_GROUP);
+        settings.put("fetch.max.bytes", number("FETCH_BYTES"));
+        settings.put("receive.buffer.bytes", -1);
+        settings.put("max.poll.records", number("SHARE_RECORDS"));
+        KafkaShareConsumer<ByteBuffer, ByteBuffer> consumer =
+                new KafkaShareConsumer<>(settings, new ByteBufferDeserializer(), new ByteBufferDeserializer());
+        consumer.subscribe(List.of(TOPIC));
+        long bytes = 0;
+        for (long count = 0; count < records; ) {
+            for (ConsumerRecord<ByteBuffer, ByteBuffer> record : consumer.poll(PATIENCE)) {
+                count++;
+                bytes += record.value().remaining();
+            }
+        }
+        consumer.commitSync().values().forEach(refusal -> refusal.ifPresent(cause -> {
+            throw cause;
+        }));
+        return bytes;
     }
 
     private static void latency(long records) throws Exception {

@@ -46,6 +46,11 @@ static void check(rd_kafka_resp_err_t code) {
         fail("after %zu records: %s", counted, rd_kafka_err2str(code));
 }
 
+static void check_error(rd_kafka_error_t *error) {
+    if (error)
+        fail("after %zu records: %s", counted, rd_kafka_error_string(error));
+}
+
 static void read_values(void) {
     FILE *file = fopen(text("VALUES"), "r");
     char line[4096];
@@ -90,6 +95,8 @@ static rd_kafka_t *client_of(rd_kafka_type_t type) {
         set(conf, "batch.num.messages", "1000000");
         set(conf, "compression.type", text("CODEC"));
         set(conf, "partitioner", "murmur2_random");
+        if (getenv("TRANSACTIONAL_ID"))
+            set(conf, "transactional.id", text("TRANSACTIONAL_ID"));
         rd_kafka_conf_set_dr_msg_cb(conf, on_report);
     } else {
         set(conf, "group.id", getenv("GROUP") ? text("GROUP") : text("TOPIC"));
@@ -142,16 +149,33 @@ static size_t offer(rd_kafka_t *client, rd_kafka_topic_t *topic, size_t first, s
     return accepted;
 }
 
-static void produce(size_t records) {
-    read_values();
-    rd_kafka_t *client = client_of(RD_KAFKA_PRODUCER);
-    rd_kafka_topic_t *topic = rd_kafka_topic_new(client, text("TOPIC"), NULL);
-    for (size_t sent = 0; sent < records;) {
-        size_t count = records - sent < RECORDS_PER_CALL ? records - sent : RECORDS_PER_CALL;
+static void send_range(rd_kafka_t *client, rd_kafka_topic_t *topic, size_t first, size_t end) {
+    for (size_t sent = first; sent < end;) {
+        size_t count = end - sent < RECORDS_PER_CALL ? end - sent : RECORDS_PER_CALL;
         size_t accepted = offer(client, topic, sent, count);
         sent += accepted;
         rd_kafka_poll(client, accepted < count ? PATIENCE_MS : 0);
     }
+}
+
+static void send_transactions(rd_kafka_t *client, rd_kafka_topic_t *topic, size_t records) {
+    size_t step = number("COMMIT_RECORDS");
+    check_error(rd_kafka_init_transactions(client, PATIENCE_MS));
+    for (size_t first = 0; first < records; first += step) {
+        check_error(rd_kafka_begin_transaction(client));
+        send_range(client, topic, first, first + step < records ? first + step : records);
+        check_error(rd_kafka_commit_transaction(client, PATIENCE_MS));
+    }
+}
+
+static void produce(size_t records) {
+    read_values();
+    rd_kafka_t *client = client_of(RD_KAFKA_PRODUCER);
+    rd_kafka_topic_t *topic = rd_kafka_topic_new(client, text("TOPIC"), NULL);
+    if (getenv("TRANSACTIONAL_ID"))
+        send_transactions(client, topic, records);
+    else
+        send_range(client, topic, 0, records);
     check(rd_kafka_flush(client, PATIENCE_MS));
     if (counted != records)
         fail("%zu of %zu records were stored", counted, records);

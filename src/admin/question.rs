@@ -156,6 +156,8 @@ pub(super) fn name_permission(error: Error, api: Api) -> Error {
         #[cfg(feature = "admin")]
         Api::OffsetDelete => "Delete on the group, and Read on the topic",
         #[cfg(feature = "admin")]
+        Api::AlterShareGroupOffsets => "Read",
+        #[cfg(feature = "admin")]
         Api::DescribeConfigs => "DescribeConfigs",
         #[cfg(feature = "admin")]
         Api::IncrementalAlterConfigs => "AlterConfigs",

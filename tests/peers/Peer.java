@@ -13,11 +13,14 @@ import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
+import java.util.Scanner;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.consumer.KafkaShareConsumer;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.clients.producer.RecordMetadata;
@@ -43,6 +46,9 @@ import org.apache.kafka.common.utils.Utils;
  * <p>{@code members BROKERS} starts a group member for each line of input, {@code NAME BROKERS TOPIC,...
  * [name=value...]}. Each prints {@code NAME assigned|revoked PARTITION TOPIC} and {@code NAME read PARTITION
  * OFFSET}.
+ *
+ * <p>{@code share BROKERS TOPIC [name=value...]} works in a share group until its input ends. It prints {@code
+ * OFFSET DELIVERY-COUNT} for each job, once the broker has confirmed its acknowledgement.
  */
 public final class Peer {
     private static final Duration READ_TIMEOUT = Duration.ofSeconds(90);
@@ -56,6 +62,7 @@ public final class Peer {
             case "produce" -> produce(properties(args, 2));
             case "consume" -> consume(args[2], properties(args, 3));
             case "members" -> members();
+            case "share" -> share(args[2], properties(args, 3));
             default -> throw new IllegalArgumentException("unknown mode " + args[0]);
         }
         OUT.flush();
@@ -179,6 +186,29 @@ public final class Peer {
                 for (var record : consumer.poll(Duration.ofSeconds(1))) {
                     System.out.println(name + " read " + record.partition() + " " + record.offset());
                 }
+            }
+        }
+    }
+
+    private static void share(String topic, Properties properties) throws InterruptedException {
+        var input = CompletableFuture.runAsync(() -> new Scanner(System.in).hasNext());
+        properties.put("share.acknowledgement.mode", "explicit");
+        var bytes = new ByteArrayDeserializer();
+        try (var consumer = new KafkaShareConsumer<>(properties, bytes, bytes)) {
+            consumer.subscribe(List.of(topic));
+            while (!input.isDone()) {
+                var jobs = consumer.poll(Duration.ofMillis(100));
+                for (var job : jobs) {
+                    Thread.sleep(1);
+                    consumer.acknowledge(job);
+                }
+                for (var refusal : consumer.commitSync().values()) {
+                    if (refusal.isPresent()) {
+                        throw refusal.get();
+                    }
+                }
+                jobs.forEach(job -> OUT.println(job.offset() + " " + job.deliveryCount().orElseThrow()));
+                OUT.flush();
             }
         }
     }

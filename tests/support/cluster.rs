@@ -1,11 +1,10 @@
 //! Handles for the clusters that `scripts/kafka` runs.
 
-use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use super::process::{run, script};
+use super::process::{run, script, signal};
 use super::{Properties, Topic};
 
 /// A running cluster. Asking for one that is down panics with the command that starts it.
@@ -36,9 +35,14 @@ impl Cluster {
         Self::named("old-auto")
     }
 
-    /// Kafka 4 with three brokers that fail over quickly, for the one test that harms them.
+    /// Kafka 4 with three brokers that fail over quickly, for the tests that take turns to harm them.
     pub fn faults() -> &'static Self {
         Self::named("faults")
+    }
+
+    /// The same with Kafka 3, whose transactions are of version 1.
+    pub fn old_faults() -> &'static Self {
+        Self::named("old-faults")
     }
 
     /// Kafka 4 with one broker, an authorizer, and the listeners of [`super::secure`].
@@ -130,10 +134,9 @@ impl Cluster {
     /// Freezes a broker for a while. Its sockets stay open, and it wakes believing that it still leads.
     pub fn freeze_broker(&self, id: i32, duration: Duration) {
         let pid = self.broker_pid(id);
-        let signal = |name| run(Command::new("sh").arg("-c").arg(format!("kill -s {name} {pid}")), &[]);
-        signal("STOP");
+        signal(pid, "STOP");
         thread::sleep(duration);
-        signal("CONT");
+        signal(pid, "CONT");
     }
 
     /// Brings a broker back with its data, and waits until the others list it.

@@ -1,16 +1,18 @@
 //! What the brokers know of a consumer group.
 
-use std::thread;
-use std::time::{Duration, Instant};
-
+use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
+use kafka_protocol::messages::incremental_alter_configs_request::{AlterConfigsResource, AlterableConfig};
 use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestTopic;
 use kafka_protocol::messages::{
-    DescribeGroupsRequest, FindCoordinatorRequest, GroupId, OffsetFetchRequest, TopicName,
+    DescribeConfigsRequest, DescribeGroupsRequest, FindCoordinatorRequest, GroupId,
+    IncrementalAlterConfigsRequest, OffsetFetchRequest, TopicName,
 };
 use kafka_protocol::protocol::StrBytes;
 
-use super::wire::{TIMEOUT_MS, call};
-use super::{Topic, unique_name};
+use super::wire::{ask_until_answered, call};
+use super::{Properties, Topic, unique_name};
+
+const GROUP_RESOURCE: i8 = 32;
 
 /// A uniquely named group that reads one topic.
 pub struct Group<'a> {
@@ -21,6 +23,13 @@ pub struct Group<'a> {
 impl<'a> Group<'a> {
     pub fn of(topic: &'a Topic) -> Self {
         Self { id: unique_name("group"), topic }
+    }
+
+    /// A share group to be, which reads from the start of the log.
+    pub fn sharing(topic: &'a Topic) -> Self {
+        let group = Self::of(topic);
+        group.configure(&[("share.auto.offset.reset", "earliest")]);
+        group
     }
 
     /// The id of the broker that coordinates it.
@@ -54,15 +63,37 @@ impl<'a> Group<'a> {
         if &*group.group_state == "Stable" { group.members.len() } else { 0 }
     }
 
-    /// Tries every broker until one answers, since the offsets' topic is made on first use.
-    fn ask<T>(&self, attempt: impl Fn(&str) -> Option<T>) -> T {
-        let start = Instant::now();
-        loop {
-            if let Some(answer) = self.topic.cluster().brokers().find_map(&attempt) {
-                return answer;
-            }
-            assert!(start.elapsed().as_millis() < TIMEOUT_MS as u128, "{} has no coordinator", self.id);
-            thread::sleep(Duration::from_millis(100));
+    /// Sets configs of the group, such as `share.auto.offset.reset`, and waits until every broker has them.
+    pub fn configure(&self, configs: Properties) {
+        let text = |text: &str| StrBytes::from_string(text.to_owned());
+        let changes = configs.iter().map(|(name, value)| {
+            AlterableConfig::default().with_name(text(name)).with_value(Some(text(value)))
+        });
+        let resource = AlterConfigsResource::default()
+            .with_resource_type(GROUP_RESOURCE)
+            .with_resource_name(text(&self.id))
+            .with_configs(changes.collect());
+        let request = IncrementalAlterConfigsRequest::default().with_resources(vec![resource]);
+        let result = self.ask(|address| call(address, 1, &request).ok()).responses.remove(0);
+        assert_eq!(result.error_code, 0, "cannot configure {}: {:?}", self.id, result.error_message);
+
+        let resource = DescribeConfigsResource::default()
+            .with_resource_type(GROUP_RESOURCE)
+            .with_resource_name(text(&self.id))
+            .with_configuration_keys(None);
+        let request = DescribeConfigsRequest::default().with_resources(vec![resource]);
+        for broker in self.topic.cluster().brokers() {
+            self.ask(|_| {
+                let found = call(broker, 4, &request).ok()?.results.remove(0).configs;
+                let is_set = |&(name, value): &(&str, &str)| {
+                    found.iter().any(|config| &*config.name == name && config.value.as_deref() == Some(value))
+                };
+                configs.iter().all(is_set).then_some(())
+            });
         }
+    }
+
+    fn ask<T>(&self, attempt: impl Fn(&str) -> Option<T>) -> T {
+        ask_until_answered(self.topic.cluster(), &self.id, attempt)
     }
 }

@@ -4,9 +4,11 @@
 use std::fmt::Write as _;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
 
 use super::process::{run, script};
-use super::{Cluster, Message, Properties, Topic};
+use super::{Cluster, Group, Message, Properties, Topic};
 
 /// Writes messages, and returns them with the partition, offset and timestamp that each was given.
 pub fn write(topic: &Topic, messages: &[Message], properties: Properties) -> Vec<Message> {
@@ -79,6 +81,44 @@ impl Producer {
 
 /// Like a crash, this leaves an open transaction open.
 impl Drop for Producer {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// A Java share consumer that accepts every job, a millisecond apart. Dropping it kills it.
+pub struct ShareWorker {
+    child: Child,
+    /// The offset and delivery count of each job whose acknowledgement the broker has confirmed.
+    pub acknowledged: Receiver<(i64, u32)>,
+}
+
+impl ShareWorker {
+    pub fn start(group: &Group<'_>, properties: Properties) -> Self {
+        let arguments = ["share", group.topic.cluster().bootstrap(), group.topic.name()];
+        let mut command = peer(&arguments, &[&[("group.id", &*group.id)], properties].concat());
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let lines = BufReader::new(child.stdout.take().unwrap()).lines();
+        let (sender, acknowledged) = mpsc::channel();
+        thread::spawn(move || {
+            lines.map_while(Result::ok).try_for_each(|line| {
+                let (offset, deliveries) = line.split_once(' ').expect(&line);
+                sender.send((offset.parse().unwrap(), deliveries.parse().unwrap()))
+            })
+        });
+        Self { child, acknowledged }
+    }
+
+    /// Has it leave its group, and returns what it acknowledged that has not been received yet.
+    pub fn stop(mut self) -> Vec<(i64, u32)> {
+        drop(self.child.stdin.take());
+        assert!(self.child.wait().unwrap().success(), "the Java worker failed: its exception is on stderr");
+        self.acknowledged.iter().collect()
+    }
+}
+
+impl Drop for ShareWorker {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();

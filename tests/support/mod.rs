@@ -22,6 +22,7 @@ mod relay;
 pub mod secure;
 mod slow_link;
 mod topic;
+mod transactional_id;
 mod web;
 mod wire;
 pub mod zookeeper;
@@ -31,13 +32,14 @@ pub use crowd::Crowd;
 pub use group::Group;
 pub use message::Message;
 pub use own::OwnCluster;
-pub use process::{repo_root, run, script};
+pub use process::{repo_root, run, script, signal};
 pub use provider_files::{ProviderFile, without_aws};
 pub use proxy::{Link, Proxy};
 pub use quota::Quota;
 pub use relay::{DeadPort, Relay};
 pub use slow_link::{Shape, SlowLink};
 pub use topic::{StoredBatch, Topic, unique_name};
+pub use transactional_id::TransactionalId;
 pub use web::{Request, TokenServer, serve};
 
 /// Client properties or topic configs, as names and values.

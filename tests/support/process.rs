@@ -17,6 +17,11 @@ pub fn script(name: &str) -> Command {
     Command::new(repo_root().join("scripts").join(name))
 }
 
+/// Sends a signal, such as `STOP`, to a process that the test started.
+pub fn signal(pid: u32, name: &str) {
+    run(Command::new("sh").arg("-c").arg(format!("kill -s {name} {pid}")), &[]);
+}
+
 /// Runs a command on `input` and returns its output, or panics with its error output.
 pub fn run(command: &mut Command, input: &[u8]) -> Vec<u8> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -2,10 +2,13 @@
 
 use std::io::{self, Read, Write};
 use std::net::TcpStream;
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use kafka_protocol::messages::{RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request};
+
+use super::Cluster;
 
 /// Long enough to create thousands of partitions on a busy machine.
 pub const TIMEOUT_MS: i32 = 120_000;
@@ -34,4 +37,16 @@ pub fn call<R: Request>(address: &str, version: i16, request: &R) -> io::Result<
     let mut reply = frame.as_slice();
     ResponseHeader::decode(&mut reply, R::Response::header_version(version)).unwrap();
     Ok(R::Response::decode(&mut reply, version).unwrap())
+}
+
+/// Tries every broker until one answers about `key`, since a coordinator's topic is made on first use.
+pub fn ask_until_answered<T>(cluster: &Cluster, key: &str, attempt: impl Fn(&str) -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(answer) = cluster.brokers().find_map(&attempt) {
+            return answer;
+        }
+        assert!(start.elapsed().as_millis() < TIMEOUT_MS as u128, "no broker answers about {key}");
+        thread::sleep(Duration::from_millis(100));
+    }
 }

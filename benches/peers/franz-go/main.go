@@ -54,17 +54,31 @@ func producer() *kgo.Client {
 	codecs := map[string]kgo.CompressionCodec{
 		"none": kgo.NoCompression(), "lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
 	}
-	return connect(
+	options := []kgo.Opt{
 		kgo.DefaultProduceTopic(os.Getenv("TOPIC")),
 		kgo.ProducerBatchMaxBytes(int32(number("BATCH_BYTES"))),
-		kgo.ProducerLinger(time.Duration(number("LINGER_MS"))*time.Millisecond),
+		kgo.ProducerLinger(time.Duration(number("LINGER_MS")) * time.Millisecond),
 		kgo.ProducerBatchCompression(codecs[os.Getenv("CODEC")]),
 		// The same limit as librdkafka's.
 		kgo.MaxBufferedRecords(100_000),
-	)
+	}
+	if id := os.Getenv("TRANSACTIONAL_ID"); id != "" {
+		options = append(options, kgo.TransactionalID(id))
+	}
+	return connect(options...)
 }
 
 func consumer() *kgo.Client {
+	if group := os.Getenv("SHARE_GROUP"); group != "" {
+		// Each poll acknowledges the records of the one before.
+		return connect(
+			kgo.ConsumeTopics(os.Getenv("TOPIC")),
+			kgo.ShareGroup(group),
+			kgo.ShareMaxRecords(int32(number("SHARE_RECORDS"))),
+			kgo.ShareAckCallback(func(_ *kgo.Client, results kgo.ShareAckResults) { check(results.Error()) }),
+			kgo.FetchMaxBytes(int32(number("FETCH_BYTES"))),
+		)
+	}
 	options := []kgo.Opt{
 		kgo.ConsumeTopics(os.Getenv("TOPIC")),
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
@@ -88,15 +102,27 @@ func produce(records int) {
 		stored++
 		pool.Put(record)
 	}
-	for index := range records {
-		record := pool.Get().(*kgo.Record)
-		record.Value, record.Timestamp = all[index%len(all)], time.Time{}
-		if isKeyed {
-			record.Key = binary.BigEndian.AppendUint64(record.Key[:0], uint64(index))
-		}
-		client.Produce(background, record, count)
+	step, isTransactional := records, os.Getenv("TRANSACTIONAL_ID") != ""
+	if isTransactional {
+		step = number("COMMIT_RECORDS")
 	}
-	check(client.Flush(background))
+	for first := 0; first < records; first += step {
+		if isTransactional {
+			check(client.BeginTransaction())
+		}
+		for index := first; index < min(first+step, records); index++ {
+			record := pool.Get().(*kgo.Record)
+			record.Value, record.Timestamp = all[index%len(all)], time.Time{}
+			if isKeyed {
+				record.Key = binary.BigEndian.AppendUint64(record.Key[:0], uint64(index))
+			}
+			client.Produce(background, record, count)
+		}
+		check(client.Flush(background))
+		if isTransactional {
+			check(client.EndTransaction(background, kgo.TryCommit))
+		}
+	}
 	if stored != records {
 		log.Fatalf("%d of %d records were stored", stored, records)
 	}
@@ -114,6 +140,10 @@ func consume(records int) {
 	}
 	if os.Getenv("GROUP") != "" {
 		check(client.CommitUncommittedOffsets(background))
+	}
+	if os.Getenv("SHARE_GROUP") != "" {
+		client.MarkAcks(kgo.AckAccept)
+		check(client.FlushAcks(background))
 	}
 	fmt.Println(total)
 }

@@ -5,20 +5,21 @@ use std::io::{self, Write};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use pollka::{Batch, ConsumedRecord, Headers, RefusedRecord};
+use pollka::{ConsumedRecord, Headers, RefusedRecord};
 use serde_json::Value;
 
 use crate::command::header::OwnedHeader;
+use crate::command::origin::Origin;
 use crate::command::time::LIKELY_SECONDS;
 
 const WITHOUT_J: &str = "-J reads what `consume -J` prints; without -J, each line is sent as it is";
 
 #[inline(never)]
-pub fn write(output: &mut impl Write, batch: &Batch, record: &ConsumedRecord<'_>) -> io::Result<()> {
+pub fn write(output: &mut impl Write, origin: &impl Origin, record: &ConsumedRecord<'_>) -> io::Result<()> {
     output.write_all(br#"{"topic":"#)?;
-    write_bytes(output, Some(batch.topic().as_bytes()))?;
-    write!(output, r#","partition":{},"offset":{}"#, batch.partition(), record.offset)?;
-    let kind = if batch.has_append_time() { "logappend" } else { "create" };
+    write_bytes(output, Some(origin.topic().as_bytes()))?;
+    write!(output, r#","partition":{},"offset":{}"#, origin.partition(), record.offset)?;
+    let kind = if origin.has_append_time() { "logappend" } else { "create" };
     write!(output, r#","tstype":"{kind}","ts":{}"#, record.timestamp_ms)?;
     write_content(output, record.headers, record.key, record.value)
 }

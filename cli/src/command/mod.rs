@@ -12,6 +12,7 @@ mod header;
 mod json;
 mod metadata;
 mod numbering;
+mod origin;
 mod produce;
 mod progress;
 mod settings;

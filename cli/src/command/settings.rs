@@ -30,6 +30,10 @@ pub fn config(client: &Client) -> Result<Config> {
     Ok(config)
 }
 
+pub fn has_share_protocol(config: &Config) -> bool {
+    properties::value(config, "group.protocol") == "share"
+}
+
 pub fn admin(client: &Client) -> Result<Admin> {
     let mut admin = Admin::new(config(client)?)?;
     admin.set_patient(!client.has_own_timeout());

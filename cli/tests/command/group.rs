@@ -29,7 +29,7 @@ fn a_reset_prints_what_it_set_and_the_group_reads_on_from_there() {
         }
         assert_eq!(group.rows(&topic), ["0 5 5 0 -", "1 3 5 2 -"]);
         let listing = run(against(group.cluster, &["group", "list"], &[]), "").text();
-        assert_eq!(rows(&listing, &group.name), ["Empty"]);
+        assert_eq!(rows(&listing, &group.name), ["Empty consumer"]);
         assert_eq!(group.consume(&topic, &["-e"]), "1-3\n1-4\n");
     });
 }
@@ -105,12 +105,12 @@ fn odd_names_are_exact_in_json_and_stay_on_their_line_in_tables() {
     assert_eq!((&described["group"], &described["protocol"]), (&json!(group.name), &json!("consumer")));
     assert_eq!(described["members"][0]["client_id"], format!("reader{odd}"));
     assert_eq!(described["members"][0]["id"], described["partitions"][0]["owner"]);
-    let listed = json!({ "group": group.name, "state": "Stable" });
+    let listed = json!({ "group": group.name, "state": "Stable", "kind": "consumer" });
     assert!(group.json(&["list"]).as_array().unwrap().contains(&listed));
 
     let escaped = r#""é\n\u{1b}[2J."#;
     let listing = run(against(group.cluster, &["group", "list"], &[]), "").text();
-    assert_eq!(rows(&listing, &format!("{label}{escaped}")), ["Stable"]);
+    assert_eq!(rows(&listing, &format!("{label}{escaped}")), ["Stable consumer"]);
     assert_eq!(group.describe().text().matches(escaped).count(), 2);
 }
 

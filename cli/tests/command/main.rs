@@ -21,6 +21,7 @@ mod results;
 mod round_trip;
 #[path = "../running/mod.rs"]
 mod running;
+mod share;
 mod signals;
 mod slow_links;
 mod slow_reader;
@@ -30,3 +31,4 @@ mod support;
 mod test_group;
 mod time;
 mod topic;
+mod transaction;

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use crate::commands::pollka;
 use crate::running::{Finished, Running, eventually, piped, run};
-use crate::support::{Cluster, DeadPort, Topic, kcat};
+use crate::support::{Cluster, DeadPort, Topic, TransactionalId, kcat};
 
 struct Spool {
     folder: TempDir,
@@ -241,4 +241,25 @@ fn a_disk_that_fills_with_no_broker_names_the_first_line_that_is_not_durable() {
     assert!(line > 50, "{said}");
     ends(spool.drain(&topic), 0, &format!("0 records wait in the spool, {} delivered", line - 1));
     assert!(stored(&topic) == lines(line - 1));
+}
+
+#[test]
+fn with_a_transactional_id_a_spool_that_has_forgotten_its_deliveries_repeats_none() {
+    let (spool, copy, topic) = (Spool::new(), Spool::new(), Cluster::auto().topic("cli-spool", 1));
+    let id = TransactionalId::new(topic.cluster());
+    let setting = ["-X", &format!("transactional.id={}", id.name)];
+    ends(spool.offline(&topic, &setting, "a\nb\n"), 0, "2 records wait in the spool");
+    for file in fs::read_dir(spool.folder.path()).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), copy.folder.path().join(file.file_name())).unwrap();
+    }
+    let drain = ["spool", "drain", "-b", topic.cluster().bootstrap(), "--wait", "50"];
+    ends(
+        run(spool.command(&[&drain[..], &setting].concat()), ""),
+        0,
+        "0 records wait in the spool, 2 delivered",
+    );
+    let finished = copy.online(&topic, &setting, "c\n");
+    assert!(finished.code == Some(0) && finished.stderr.contains(": 0 records wait"), "{}", finished.stderr);
+    eventually("the markers are written", || id.state() == "CompleteCommit");
+    assert_eq!(stored(&topic), "a\nb\nc\n");
 }

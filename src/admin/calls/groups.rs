@@ -27,7 +27,7 @@ pub struct GroupListing {
     pub id: String,
     /// Such as `Stable` or `Empty`. An old broker does not say.
     pub state: String,
-    /// Such as `consumer` or `connect`; empty for a group that has only had offsets set.
+    /// Such as `consumer`, `share` or `connect`; empty for a group that has only had offsets set.
     pub kind: String,
     /// The id of the broker that coordinates it.
     pub coordinator: i32,
@@ -39,7 +39,7 @@ pub struct GroupListing {
 pub struct GroupInfo {
     /// Such as `Stable` or `Empty`.
     pub state: String,
-    /// Such as `consumer` or `connect`; empty for a group that has only had offsets set.
+    /// Such as `consumer`, `share` or `connect`; empty for a group that has only had offsets set.
     pub kind: String,
     /// How its members agree.
     pub protocol: GroupProtocol,
@@ -61,7 +61,7 @@ pub struct MemberInfo {
     pub client_id: String,
     /// Where it connects from.
     pub host: String,
-    /// The topics and partitions that it has.
+    /// The topics and partitions that it has. In a share group, other members may have them too.
     pub partitions: Vec<(String, i32)>,
 }
 
@@ -82,7 +82,14 @@ fn merge(lists: Results<Vec<GroupListing>>) -> Result<Vec<GroupListing>, Error> 
 }
 
 pub(crate) fn describe(groups: &[&str]) -> Step<Results<Option<GroupInfo>>> {
-    Step::each(groups.iter().map(|&group| Describe { group: group.into(), protocols: PROTOCOLS_TO_TRY }))
+    let questions = groups.iter().map(|&group| Describe { group: group.into(), protocols: PROTOCOLS_TO_TRY });
+    #[cfg(feature = "admin")]
+    {
+        let groups = groups.iter().map(|&group| group.into()).collect();
+        Step::ask(questions, |found| crate::admin::decoded::share_groups::describe_missing(groups, found))
+    }
+    #[cfg(not(feature = "admin"))]
+    Step::each(questions)
 }
 
 pub(in crate::admin) fn check_group_id(group: &str) -> Result<(), Error> {
@@ -195,10 +202,10 @@ impl Question for Describe {
     }
 }
 
-fn is_not_this_protocol(kind: ErrorKind) -> bool {
+pub(in crate::admin) fn is_not_this_protocol(kind: ErrorKind) -> bool {
     matches!(
         kind,
-        ErrorKind::UnsupportedApi("ConsumerGroupDescribe")
+        ErrorKind::UnsupportedApi("ConsumerGroupDescribe" | "ShareGroupDescribe")
             | ErrorKind::Broker(ErrorCode::GROUP_ID_NOT_FOUND | ErrorCode::UNSUPPORTED_VERSION)
     )
 }

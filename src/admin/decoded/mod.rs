@@ -8,6 +8,7 @@ pub(crate) mod groups;
 pub(crate) mod partitions;
 #[cfg(feature = "sasl")]
 pub(crate) mod scram;
+pub(crate) mod share_groups;
 #[cfg(test)]
 mod tests;
 

@@ -6,7 +6,7 @@ use super::Admin;
 use crate::admin::calls::group_offsets::{self, GroupOffset};
 use crate::admin::calls::groups::{self, GroupInfo, GroupListing};
 #[cfg(feature = "admin")]
-use crate::admin::decoded;
+use crate::admin::decoded::{self, share_groups::ShareOffset};
 use crate::admin::{CallId, Results};
 use crate::error::Error;
 
@@ -16,7 +16,9 @@ impl Admin {
         self.run(groups::list(), timeout_ms)
     }
 
-    /// Describes a group of either protocol; `None` if there is no such group.
+    /// Describes a group of any protocol; `None` if there is no such group.
+    ///
+    /// Share groups are found only with the feature `admin`.
     pub fn describe_group(&mut self, group: &str, timeout_ms: u32) -> Result<Option<GroupInfo>, Error> {
         self.run_one(groups::describe(&[group]), timeout_ms)
     }
@@ -67,6 +69,29 @@ impl Admin {
         timeout_ms: u32,
     ) -> CallId<Results<()>> {
         self.submit(group_offsets::commit(group, offsets), timeout_ms)
+    }
+
+    /// Reads each share group's start offsets and lag, in order. It leaves out partitions that have no start yet.
+    #[cfg(feature = "admin")]
+    pub fn submit_share_group_offsets(
+        &mut self,
+        groups: &[&str],
+        timeout_ms: u32,
+    ) -> CallId<Results<Vec<ShareOffset>>> {
+        self.submit(decoded::share_groups::offsets(groups), timeout_ms)
+    }
+
+    /// Gives each topic and partition a start offset in a share group that has no members, or creates the group.
+    ///
+    /// The broker forgets which later records were settled, and how often each was delivered.
+    #[cfg(feature = "admin")]
+    pub fn submit_set_share_group_offsets(
+        &mut self,
+        group: &str,
+        offsets: &[(&str, i32, i64)],
+        timeout_ms: u32,
+    ) -> CallId<Results<()>> {
+        self.submit(decoded::share_groups::set_offsets(group, offsets), timeout_ms)
     }
 
     /// Deletes each group that has no members, with its offsets.

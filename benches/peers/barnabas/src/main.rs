@@ -3,6 +3,7 @@
 #[path = "../../rust/src/settings.rs"]
 mod settings;
 
+use std::ops::Range;
 use std::time::Instant;
 
 use barnabas_client::{Consumer, EARLIEST, Producer, ProducerRecord, Transport};
@@ -40,7 +41,11 @@ async fn run<T: Transport + Clone>(transport: T) -> Result {
 }
 
 async fn producer<T: Transport>(transport: T) -> Result<Producer<T>> {
-    let mut producer = Producer::idempotent(transport, &[required("BROKERS")], "barnabas").await?;
+    let brokers = [required("BROKERS")];
+    let mut producer = match optional::<String>("TRANSACTIONAL_ID") {
+        Some(id) => Producer::transactional(transport, &brokers, "barnabas", &id).await?,
+        None => Producer::idempotent(transport, &brokers, "barnabas").await?,
+    };
     producer.set_compression(match &*required::<String>("CODEC") {
         "lz4" => Compression::Lz4,
         "zstd" => Compression::Zstd,
@@ -66,16 +71,34 @@ async fn consumer<T: Transport>(transport: T, topic: &str) -> Result<Consumer<T>
 }
 
 async fn produce<T: Transport>(mut producer: Producer<T>, topic: &str, records: u64) -> Result {
+    let values = values();
+    let Some(step) = optional::<u64>("COMMIT_RECORDS") else {
+        return send(&mut producer, topic, &values, 0..records).await;
+    };
+    for first in (0..records).step_by(step as usize) {
+        producer.begin_transaction()?;
+        send(&mut producer, topic, &values, first..records.min(first + step)).await?;
+        producer.commit_transaction().await?;
+    }
+    Ok(())
+}
+
+async fn send<T: Transport>(
+    producer: &mut Producer<T>,
+    topic: &str,
+    values: &[&'static [u8]],
+    numbers: Range<u64>,
+) -> Result {
     let (batch_bytes, partitions): (usize, usize) = (required("BATCH_BYTES"), required("PARTITIONS"));
     let is_keyed = optional::<String>("KEYED").is_some();
     // Over many partitions, one call is one request, which it divides among them.
     let call_bytes = if partitions > 1 { IN_FLIGHT * batch_bytes } else { batch_bytes };
     let (mut batch, mut bytes, mut queued) = (Vec::new(), 0, 0);
-    for (number, &value) in (0..records).zip(values().iter().cycle()) {
+    for (number, &value) in numbers.clone().zip(values.iter().cycle()) {
         let key = is_keyed.then(|| Bytes::copy_from_slice(&number.to_be_bytes()));
         bytes += value.len() + key.as_ref().map_or(0, Bytes::len) + RECORD_FRAMING_BYTES;
         batch.push(ProducerRecord::new(key, Some(Bytes::from_static(value))));
-        if bytes < call_bytes && number + 1 < records {
+        if bytes < call_bytes && number + 1 < numbers.end {
             continue;
         }
         if partitions > 1 {

@@ -15,6 +15,7 @@ const EXAMPLES: &str = r"Examples:
   pollka consume -b broker -t readings --since 15m -e -J | jq .payload
   pollka consume -b broker -t readings --since '2026-03-01 08:00' --until '2026-03-01 09:00'
   pollka consume -b broker -t jobs -G workers
+  pollka consume -b broker -t jobs -G workers -X group.protocol=share
   pollka consume -b broker -t '^sensors\..*' -G archive -f '%t %s\n'";
 
 #[derive(Args)]

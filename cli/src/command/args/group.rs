@@ -20,16 +20,18 @@ Examples:
   pollka group reset -b broker:9092 -G workers -t jobs --since 2h
   # Get past the record at offset 41 of partition 2
   pollka group reset -b broker:9092 -G workers -t jobs -p 2 -o 42
+  # Create a share group that starts at the beginning of a topic
+  pollka group reset -b broker:9092 -G workers -t jobs -o beginning --create -X group.protocol=share
   # Delete a group that has no members, with its offsets
   pollka group delete -b broker:9092 -G workers";
 
 #[derive(Subcommand)]
 #[command(after_help = EXAMPLES)]
 pub enum Group {
-    /// List the groups and their states
+    /// List the groups, their states and their kinds
     #[command(after_help = EXAMPLES)]
     List(List),
-    /// Show each partition's committed offset, end, lag and owner
+    /// Show each partition's committed offset, end, lag and owner, or a share group's start offset and members
     #[command(after_help = EXAMPLES)]
     Describe(Describe),
     /// Set where a group that has no members reads next
@@ -98,7 +100,7 @@ pub struct Reset {
     #[arg(long, value_name = "TIME", allow_hyphen_values = true, value_parser = time::parse)]
     pub since: Option<i64>,
 
-    /// Create the group if it does not exist
+    /// Create the group if it does not exist; with -X group.protocol=share, as a share group
     #[arg(long)]
     pub create: bool,
 

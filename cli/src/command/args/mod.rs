@@ -69,7 +69,7 @@ pub enum Command {
     /// Create, describe, alter, grow or delete a topic
     #[command(subcommand)]
     Topic(Topic),
-    /// List, describe or delete consumer groups, or set their offsets
+    /// List, describe or delete consumer groups and share groups, or set their offsets
     #[command(subcommand)]
     Group(Group),
     /// List, create or delete the rules that say who may do what

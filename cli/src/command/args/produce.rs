@@ -16,6 +16,7 @@ const EXAMPLES: &str = r"Examples:
   sensor | pollka produce -b broker -t readings -K : -H site=north -z zstd
   pollka produce -b broker -t readings --text from-windows.csv
   pollka produce -b broker -t photos --whole *.jpg
+  pollka produce -b broker -t orders -X transactional.id=nightly all-or-nothing.txt
   pollka consume -b old -t readings -e -J | pollka produce -b new -t readings -J";
 
 #[derive(Args)]

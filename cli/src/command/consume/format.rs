@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
-use pollka::{Batch, ConsumedRecord, Headers};
+use pollka::{ConsumedRecord, Headers};
 
 use crate::command::escape::take_escape;
+use crate::command::origin::Origin;
 use crate::command::{json, time};
 
 const NULL: &[u8] = b"NULL";
@@ -74,7 +75,7 @@ impl Format {
     pub fn write(
         &self,
         output: &mut impl Write,
-        batch: &Batch,
+        origin: &impl Origin,
         record: &ConsumedRecord<'_>,
     ) -> io::Result<()> {
         self.pieces.iter().try_for_each(|piece| match piece {
@@ -86,10 +87,10 @@ impl Format {
             Piece::KeyLength => write_number(output, length(record.key)),
             Piece::Timestamp => write_number(output, record.timestamp_ms),
             Piece::Date => write!(output, "{}", time::Utc(record.timestamp_ms)),
-            Piece::Json => json::write(output, batch, record),
+            Piece::Json => json::write(output, origin, record),
             Piece::Headers => write_headers(output, record.headers),
-            Piece::Topic => output.write_all(batch.topic().as_bytes()),
-            Piece::Partition => write_number(output, batch.partition()),
+            Piece::Topic => output.write_all(origin.topic().as_bytes()),
+            Piece::Partition => write_number(output, origin.partition()),
             Piece::Offset => write_number(output, record.offset),
         })
     }

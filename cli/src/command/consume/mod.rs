@@ -2,7 +2,8 @@
 //!
 //! The `printer` writes records in their `format`. The loop of `assigned` has it write to the `sink`, which
 //! blocks. With `-G`, the loop of `member` has it write to the `outbox`, which follows the reader's `pace`
-//! and says how far the `owned` partitions may be committed.
+//! and says how far the `owned` partitions may be committed. In a share group, the loop of `worker` uses
+//! the same outbox to learn which jobs may be acknowledged.
 
 mod assigned;
 mod format;
@@ -13,6 +14,7 @@ mod owned;
 mod pace;
 mod printer;
 mod sink;
+mod worker;
 
 use std::time::Duration;
 
@@ -40,6 +42,9 @@ fn consume(args: &args::Consume) -> Result<()> {
             "-G commits what it prints: remove enable.auto.commit=false, or read without -G"
         );
         config.set("group.id", group)?;
+    }
+    if settings::has_share_protocol(&config) {
+        return worker::run(args, config);
     }
     let revoke_wait = revoke_wait(&config)?;
     // The library's commits cannot know what the reader has taken, and a property file may name a group.

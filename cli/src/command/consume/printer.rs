@@ -4,10 +4,11 @@ use std::io::{IsTerminal, Write};
 
 use anyhow::Result;
 use indicatif::HumanCount;
-use pollka::{Batch, ConsumedRecord, Consumer};
+use pollka::{ConsumedRecord, Consumer};
 
 use super::Format;
 use crate::command::args;
+use crate::command::origin::Origin;
 use crate::command::progress::Progress;
 use crate::output::{self, WriteError};
 use crate::signals;
@@ -52,10 +53,10 @@ impl Printer {
     pub fn print(
         &mut self,
         output: &mut impl Write,
-        batch: &Batch,
+        origin: &impl Origin,
         record: &ConsumedRecord<'_>,
     ) -> Result<(), WriteError> {
-        self.format.write(output, batch, record)?;
+        self.format.write(output, origin, record)?;
         self.printed += 1;
         Ok(())
     }

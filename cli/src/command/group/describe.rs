@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use pollka::{Admin, GroupInfo, GroupProtocol, MemberInfo, OffsetSpec};
 use serde_json::{Value, json};
 
+use super::offsets::Reading;
 use crate::command::console::Console;
 use crate::command::startup::check_topic;
 use crate::command::table::{self, cell, printable};
@@ -15,14 +16,17 @@ use crate::output::{self, Output};
 
 #[derive(Default)]
 struct Row<'a> {
-    committed: Option<i64>,
+    /// The committed offset, or a share group's start offset.
+    offset: Option<i64>,
+    unsettled: Option<i64>,
     end: Option<i64>,
-    owner: Option<&'a MemberInfo>,
+    /// Only a share group gives a partition to more than one.
+    members: Vec<&'a MemberInfo>,
 }
 
 impl Row<'_> {
     fn lag(&self) -> Option<i64> {
-        Some(self.end?.saturating_sub(self.committed?).max(0))
+        self.unsettled.or_else(|| Some(self.end?.saturating_sub(self.offset?).max(0)))
     }
 }
 
@@ -32,19 +36,21 @@ type Rows<'a> = BTreeMap<(String, i32), Row<'a>>;
 pub fn run(args::Describe { group, json, client }: &args::Describe) -> Result<()> {
     let (mut admin, console) = (settings::admin(client)?, Console::new(client));
     let info = admin.submit_describe_groups(&[group], client.timeout_ms);
-    let offsets = admin.submit_group_offsets(&[group], client.timeout_ms);
+    let offsets = Reading::start(&mut admin, group, client.timeout_ms);
     // The leaders are not known yet, and connecting to them only then would add round trips.
     let _connecting = admin.submit_reach_brokers(client.timeout_ms);
     let info = admin.wait(info)?.remove(0)?;
     let info = info
         .with_context(|| format!("group {group} does not exist: `pollka group list` names those that do"))?;
     let mut rows = Rows::new();
-    for offset in admin.wait(offsets)?.remove(0)? {
-        rows.entry((offset.topic, offset.partition)).or_default().committed = Some(offset.offset);
+    for position in offsets.finish(&mut admin, info.protocol)? {
+        let row = rows.entry((position.topic, position.partition)).or_default();
+        row.offset = Some(position.offset);
+        row.unsettled = position.unsettled;
     }
     for member in &info.members {
         for partition in &member.partitions {
-            rows.entry(partition.clone()).or_default().owner = Some(member);
+            rows.entry(partition.clone()).or_default().members.push(member);
         }
     }
     add_ends(&mut admin, &mut rows, console, client.timeout_ms)?;
@@ -100,16 +106,39 @@ fn write(output: &mut Output, group: &str, info: &GroupInfo, rows: &Rows<'_>) ->
         writeln!(output, "{name}: {}", printable(&cell(Some(value))))?;
     }
     writeln!(output)?;
-    let lines = rows.iter().map(|((topic, partition), row)| {
-        let [committed, end, lag] = [row.committed, row.end, row.lag()].map(cell);
-        [topic.clone(), partition.to_string(), committed, end, lag, cell(row.owner.map(name))]
-    });
+    if info.protocol == GroupProtocol::Share {
+        return write_shared(output, info, rows);
+    }
+    let lines = lines(rows, |row| cell(row.members.last().copied().map(name)));
     table::write(output, ["TOPIC", "PARTITION", "COMMITTED", "END", "LAG", "OWNER"], lines)?;
     let mut idle = info.members.iter().filter(|member| member.partitions.is_empty()).peekable();
     if idle.peek().is_some() {
         writeln!(output, "\nmembers with no partitions:")?;
     }
     idle.try_for_each(|member| writeln!(output, "  {}", printable(&name(member))))
+}
+
+/// A share group's partition may have hundreds of members, so they are counted there and named below.
+fn write_shared(output: &mut Output, info: &GroupInfo, rows: &Rows<'_>) -> io::Result<()> {
+    let lines = lines(rows, |row| row.members.len().to_string());
+    table::write(output, ["TOPIC", "PARTITION", "START", "END", "LAG", "MEMBERS"], lines)?;
+    if info.members.is_empty() {
+        return Ok(());
+    }
+    writeln!(output)?;
+    let lines = info.members.iter().map(|member| {
+        let partitions: Vec<_> =
+            member.partitions.iter().map(|(topic, index)| format!("{topic}:{index}")).collect();
+        [name(member), cell(Some(partitions.join(",")))]
+    });
+    table::write(output, ["MEMBER", "PARTITIONS"], lines)
+}
+
+fn lines(rows: &Rows<'_>, last_cell: fn(&Row<'_>) -> String) -> impl Iterator<Item = [String; 6]> {
+    rows.iter().map(move |((topic, partition), row)| {
+        let [offset, end, lag] = [row.offset, row.end, row.lag()].map(cell);
+        [topic.clone(), partition.to_string(), offset, end, lag, last_cell(row)]
+    })
 }
 
 /// A partition with no commit, or whose leader is silent, may hide any lag.
@@ -124,14 +153,16 @@ fn to_json(group: &str, info: &GroupInfo, rows: &Rows<'_>) -> Value {
         json!({ "id": id, "instance_id": instance_id, "client_id": client_id, "host": host })
     });
     let partitions = rows.iter().map(|((topic, partition), row)| {
-        json!({
-            "topic": topic,
-            "partition": partition,
-            "committed": row.committed,
-            "end": row.end,
-            "lag": row.lag(),
-            "owner": row.owner.map(|member| &member.id),
-        })
+        let mut object = json!({ "topic": topic, "partition": partition, "end": row.end, "lag": row.lag() });
+        let mut ids = row.members.iter().map(|member| &*member.id);
+        if info.protocol == GroupProtocol::Share {
+            object["start"] = row.offset.into();
+            object["members"] = ids.collect();
+        } else {
+            object["committed"] = row.offset.into();
+            object["owner"] = ids.next_back().into();
+        }
+        object
     });
     json!({
         "group": group,
@@ -144,7 +175,12 @@ fn to_json(group: &str, info: &GroupInfo, rows: &Rows<'_>) -> Value {
 }
 
 fn protocol(info: &GroupInfo) -> &'static str {
-    if info.protocol == GroupProtocol::Classic { "classic" } else { "consumer" }
+    match info.protocol {
+        GroupProtocol::Classic => "classic",
+        GroupProtocol::Consumer => "consumer",
+        GroupProtocol::Share => "share",
+        _ => "unknown",
+    }
 }
 
 /// A classic member's id begins with its client's, but one of the consumer protocol is only random.

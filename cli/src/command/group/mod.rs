@@ -1,6 +1,7 @@
 //! `pollka group`.
 
 mod describe;
+mod offsets;
 mod reset;
 
 use std::io::Write;
@@ -44,11 +45,14 @@ fn list(List { json, client }: &List) -> Result<()> {
     Console::new(client).events(|| admin.next_event());
     output::print(|output| {
         if *json {
-            let objects = groups.iter().map(|group| json!({ "group": group.id, "state": group.state }));
+            let objects = groups
+                .iter()
+                .map(|group| json!({ "group": group.id, "state": group.state, "kind": group.kind }));
             return writeln!(output, "{}", objects.collect::<Value>());
         }
-        let rows =
-            groups.into_iter().map(|group| [group.id, group.state].map(|text| table::cell(Some(text))));
-        table::write(output, ["GROUP", "STATE"], rows)
+        let rows = groups
+            .into_iter()
+            .map(|group| [group.id, group.state, group.kind].map(|text| table::cell(Some(text))));
+        table::write(output, ["GROUP", "STATE", "KIND"], rows)
     })
 }

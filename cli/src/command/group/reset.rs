@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
-use pollka::{Admin, GroupError, GroupOffset, Offset, OffsetSpec, Watermarks};
+use pollka::{Admin, GroupError, GroupOffset, GroupProtocol, Offset, OffsetSpec, Watermarks};
 
+use super::offsets::{self, Reading};
 use crate::command::console::Console;
 use crate::command::startup::{check_topic, chosen_partition};
 use crate::command::table::{self, cell};
@@ -15,15 +16,21 @@ pub fn run(args: &args::Reset) -> Result<()> {
     let args::Reset { group, topic, client, .. } = args;
     let (mut admin, timeout_ms) = (settings::admin(client)?, client.timeout_ms);
     let info = admin.submit_describe_groups(&[group], timeout_ms);
-    let before = admin.submit_group_offsets(&[group], timeout_ms);
+    let before = Reading::start(&mut admin, group, timeout_ms);
     let metadata = admin.submit_metadata(Some(&[topic]), timeout_ms);
     // This connects to the leaders while the group is asked about.
     let _connecting = admin.submit_reach_brokers(timeout_ms);
-    match admin.wait(info)?.remove(0)? {
+    let info = admin.wait(info)?.remove(0)?;
+    match &info {
         Some(info) => ensure!(info.members.is_empty(), "group {group}: {}", GroupError::HasMembers),
         // A broker would create a misspelt group, and the real one would stay where it was.
         None => ensure!(args.create, "group {group} does not exist: check its name, or give --create"),
     }
+    let protocol = match &info {
+        Some(info) => info.protocol,
+        None if settings::has_share_protocol(&settings::config(client)?) => GroupProtocol::Share,
+        None => GroupProtocol::Classic,
+    };
     let topics = admin.wait(metadata)?.topics;
     topics.iter().try_for_each(check_topic)?;
     let count = topics.first().map_or(0, |info| info.partitions.len() as u32);
@@ -32,8 +39,8 @@ pub fn run(args: &args::Reset) -> Result<()> {
 
     // Every offset is checked before any is set.
     let offsets = resolve_all(&mut admin, args, partitions)?;
-    let before = admin.wait(before)?.remove(0)?;
-    admin.set_group_offsets(group, &offsets, timeout_ms)?;
+    let before = if info.is_some() { before.finish(&mut admin, protocol)? } else { Vec::new() };
+    offsets::set(&mut admin, group, protocol, &offsets, timeout_ms)?;
     Console::new(client).events(|| admin.next_event());
 
     let rows = offsets.iter().map(|new| {

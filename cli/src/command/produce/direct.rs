@@ -7,15 +7,22 @@ use pollka::Producer;
 
 use super::source::{Pause, Source};
 use super::tally::Tally;
+use super::transaction::Transaction;
 use crate::command::args;
 use crate::command::console::Console;
 use crate::command::progress::Progress;
 use crate::command::startup::FirstContact;
 use crate::signals;
 
-pub fn run(args: &args::Produce, producer: Producer, source: Source<'_>, progress: Progress) -> Result<()> {
+pub fn run(
+    args: &args::Produce,
+    producer: Producer,
+    source: Source<'_>,
+    progress: Progress,
+    transaction: Option<Transaction>,
+) -> Result<()> {
     let (console, tally) = (Console::new(&args.client), Tally::new(source.numbering.clone()));
-    Upload { args, console, progress, source, producer, tally }.run()
+    Upload { args, console, progress, source, producer, tally, transaction }.run()
 }
 
 struct Upload<'a> {
@@ -25,11 +32,15 @@ struct Upload<'a> {
     source: Source<'a>,
     producer: Producer,
     tally: Tally,
+    transaction: Option<Transaction>,
 }
 
 impl Upload<'_> {
     fn run(mut self) -> Result<()> {
         let sent = self.send_all();
+        if let Some(transaction) = self.transaction {
+            return transaction.end(self.producer, &self.args.client, sent, self.tally.delivered());
+        }
         let extent = match self.source.lines() {
             0 => "nothing was sent".into(),
             last => format!("nothing after {} was sent", self.source.numbering.name(last)),
@@ -65,6 +76,10 @@ impl Upload<'_> {
                         ending = Some(Err(error.context(self.source.next_name())));
                     }
                 }
+            }
+            // What is queued need not be sent if its transaction is to be aborted.
+            if self.transaction.is_some() && (signals::has_come() || matches!(ending, Some(Err(_)))) {
+                return ending.unwrap_or(Ok(()));
             }
             if let Some(result) = ending.take_if(|_| self.producer.queued_records() == 0) {
                 // With `acks=0` a record is reported once TLS has it, which may be before the kernel does.

@@ -1,7 +1,8 @@
 //! `pollka produce`.
 //!
 //! `source` cuts the `input` into lines and makes each a record by the `template`. It offers them to the loop
-//! of `direct`, whose reports go to the `tally`, or to that of `spooled`.
+//! of `direct`, whose reports go to the `tally`, or to that of `spooled`. With a `transactional.id`, the
+//! first of those runs inside one `transaction`.
 
 mod direct;
 mod input;
@@ -9,11 +10,13 @@ mod source;
 mod spooled;
 mod tally;
 mod template;
+mod transaction;
 
 use anyhow::{Result, ensure};
 use pollka::{Producer, Record};
 
 use self::source::Source;
+use self::transaction::Transaction;
 use crate::command::console::Console;
 use crate::command::progress::Progress;
 use crate::command::startup::{chosen_partition, patiently};
@@ -29,6 +32,7 @@ fn produce(args: &args::Produce) -> Result<()> {
     if let Some(codec) = &args.compression {
         config.set("compression.type", codec)?;
     }
+    let transaction = Transaction::configured(&config)?;
     let mut producer = Producer::new(config)?;
     // Only -J gives timestamps, and a copy must keep whatever its topic held.
     producer.allow_negative_timestamps();
@@ -49,6 +53,9 @@ fn produce(args: &args::Produce) -> Result<()> {
     let partitions =
         patiently(&args.client, &mut producer, |producer, wait_ms| producer.partition_count(topic, wait_ms))?;
     chosen_partition(&args.topic, args.partition, partitions)?;
+    if transaction.is_some() {
+        transaction::begin(&mut producer, &args.client)?;
+    }
     signals::catch()?;
-    direct::run(args, producer, source, progress)
+    direct::run(args, producer, source, progress, transaction)
 }

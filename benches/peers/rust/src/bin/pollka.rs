@@ -2,7 +2,10 @@
 
 use std::time::Instant;
 
-use pollka::{Config, Consumer, Offset, ProduceError, Producer, Record, Report, SecurityProtocol};
+use pollka::{
+    Config, Consumer, GroupProtocol, Offset, ProduceError, Producer, Record, Report, SecurityProtocol,
+    WorkQueue,
+};
 use pollka_peers::settings::{Result, mode, optional, required, values};
 
 const PATIENCE_MS: u32 = 60_000;
@@ -22,6 +25,7 @@ fn main() -> Result {
     let (topic, records) = (required::<String>("TOPIC"), required("RECORDS"));
     match &*mode() {
         "produce" => produce(config, &topic, records),
+        "consume" if optional::<String>("SHARE_GROUP").is_some() => work(config, &topic, records),
         "consume" => consume(config, &topic, records),
         "latency" => latency(config, &topic, records),
         _ => idle(config, &topic, records),
@@ -32,19 +36,35 @@ fn produce(mut config: Config, topic: &str, records: u64) -> Result {
     if let Some(folder) = optional::<String>("SPOOL") {
         config = config.spool_directory(&folder).spool_max_bytes(1 << 30);
     }
+    if let Some(id) = optional::<String>("TRANSACTIONAL_ID") {
+        config = config.transactional_id(&id);
+    }
     let mut producer = Producer::new(config)?;
     let (topic, is_keyed) = (producer.topic(topic)?, optional::<String>("KEYED").is_some());
     let mut stored = 0;
     let mut count = |report: Report<'_>| stored += u64::from(report.outcome.failure().is_none());
-    for (number, value) in (0..records).zip(values().iter().cycle()) {
-        let key = number.to_be_bytes();
-        let mut record = Record::to(topic).value(value);
-        record.key = is_keyed.then_some(&key);
-        while let Err(error) = producer.produce(record) {
-            if error != ProduceError::QueueFull {
-                return Err(error.into());
+    let (commit_records, values) = (optional::<u64>("COMMIT_RECORDS"), values());
+    if commit_records.is_some() {
+        producer.init_transactions(PATIENCE_MS)?;
+    }
+    let step = commit_records.unwrap_or(records);
+    for first in (0..records).step_by(step as usize) {
+        if commit_records.is_some() {
+            producer.begin_transaction()?;
+        }
+        for (number, value) in (first..records.min(first + step)).zip(values.iter().cycle()) {
+            let key = number.to_be_bytes();
+            let mut record = Record::to(topic).value(value);
+            record.key = is_keyed.then_some(&key);
+            while let Err(error) = producer.produce(record) {
+                if error != ProduceError::QueueFull {
+                    return Err(error.into());
+                }
+                producer.poll(1_000, &mut count)?;
             }
-            producer.poll(1_000, &mut count)?;
+        }
+        if commit_records.is_some() {
+            producer.commit_transaction(PATIENCE_MS, &mut count)?;
         }
     }
     producer.close(PATIENCE_MS, &mut count)?;
@@ -69,6 +89,22 @@ fn consume(config: Config, topic: &str, records: u64) -> Result {
     }
     println!("{bytes}");
     Ok(consumer.close(PATIENCE_MS)?)
+}
+
+fn work(config: Config, topic: &str, records: u64) -> Result {
+    let config = config
+        .group_id(&required::<String>("SHARE_GROUP"))
+        .group_protocol(GroupProtocol::Share)
+        .queue_window(required("SHARE_RECORDS"));
+    let mut queue = WorkQueue::new(config, &[topic])?;
+    let mut bytes = 0;
+    for _ in 0..records {
+        let mut job = queue.receive(PATIENCE_MS)?.ok_or("no job came for a minute")?;
+        bytes += job.record().value.map_or(0, <[u8]>::len);
+        queue.acknowledge(&mut job)?;
+    }
+    println!("{bytes}");
+    Ok(queue.close(PATIENCE_MS)?)
 }
 
 fn latency(config: Config, name: &str, records: u64) -> Result {
