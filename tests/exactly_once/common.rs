@@ -46,10 +46,9 @@ pub fn text(bytes: &Option<Vec<u8>>) -> &str {
     str::from_utf8(bytes.as_deref().unwrap()).unwrap()
 }
 
-/// A share group's start offset and lag in its one partition, as the broker has them.
-pub fn progress(group: &Group<'_>) -> Option<(i64, Option<i64>)> {
+/// How many jobs of a share group's one partition are unsettled, by the broker's count.
+pub fn lag(group: &Group<'_>) -> Option<i64> {
     let mut admin = Admin::new(Config::new(group.topic.cluster().bootstrap())).unwrap();
     let call = admin.submit_share_group_offsets(&[&group.id], PATIENCE_MS);
-    let offset = admin.wait(call).unwrap().remove(0).unwrap().pop()?;
-    Some((offset.start_offset, offset.lag))
+    admin.wait(call).unwrap().remove(0).unwrap().pop()?.lag
 }

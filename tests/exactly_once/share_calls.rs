@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use pollka::{Admin, Config, ErrorKind, GroupError, GroupProtocol, Job, Rejection, WorkQueue};
 
-use crate::common::{PATIENCE_MS, eventually, progress};
+use crate::common::{PATIENCE_MS, eventually, lag};
 use crate::support::java::ShareWorker;
 use crate::support::{Cluster, Group, Message, Topic, kcat};
 
@@ -47,7 +47,7 @@ fn java_gets_the_jobs_that_were_left_unsettled_and_none_that_was_accepted_or_rej
 
     let java = ShareWorker::start(&group, &[]);
     assert_eq!([next_of(&java), next_of(&java)], [(0, 2), (2, 3)]);
-    eventually("every job is settled", || progress(&group) == Some((4, Some(0))));
+    eventually("every job is settled", || lag(&group) == Some(0));
     assert_eq!(java.stop(), []);
 }
 
@@ -71,8 +71,7 @@ fn a_slow_job_keeps_its_lock_and_holds_up_no_other() {
     });
     queue.acknowledge(&mut slow).unwrap();
     queue.close(PATIENCE_MS).unwrap();
-    let end = topic.watermarks(0).1;
-    eventually("every job is settled", || progress(&group) == Some((end, Some(0))));
+    eventually("every job is settled", || lag(&group) == Some(0));
     javas.extend(java.stop());
     assert!(javas.iter().all(|&(offset, _)| offset > 0), "{javas:?}");
 }
@@ -94,7 +93,12 @@ fn admin_describes_javas_group_and_moves_it_only_once_it_is_empty() {
     assert_eq!(set_start(&mut admin, 0, -1).unwrap_err().kind(), ErrorKind::InvalidArgument);
     assert_eq!(set_start(&mut admin, 1, 0).unwrap_err().kind(), ErrorKind::UnknownTopic);
     set_start(&mut admin, 0, 3).unwrap();
-    assert_eq!(progress(&group).map(|(start, _)| start), Some(3));
+    let call = admin.submit_share_group_offsets(&[&group.id], PATIENCE_MS);
+    let [start] = &admin.wait(call).unwrap().remove(0).unwrap()[..] else { panic!("it has one partition") };
+    assert_eq!(
+        (&*start.topic, start.partition, start.start_offset, start.lag),
+        (topic.name(), 0, 3, Some(2))
+    );
 
     let java = ShareWorker::start(&group, &[("client.id", "from-java")]);
     assert_eq!([next_of(&java), next_of(&java)], [(3, 1), (4, 1)]);
@@ -106,7 +110,7 @@ fn admin_describes_javas_group_and_moves_it_only_once_it_is_empty() {
     let listing = admin.groups(PATIENCE_MS).unwrap().into_iter().find(|listing| listing.id == group.id);
     assert_eq!(listing.unwrap().kind, "share");
     assert_eq!(set_start(&mut admin, 0, 0).unwrap_err().kind(), ErrorKind::Group(GroupError::HasMembers));
-    eventually("both jobs are settled", || progress(&group) == Some((5, Some(0))));
+    eventually("both jobs are settled", || lag(&group) == Some(0));
     assert_eq!(java.stop(), []);
 
     set_start(&mut admin, 0, 4).unwrap();

@@ -10,7 +10,7 @@ use std::{fs, iter};
 use pollka::{Admin, Config, Event, GroupProtocol, WorkQueue};
 
 use crate::child::{self, Child, tell};
-use crate::common::{PATIENCE_MS, eventually, progress, size};
+use crate::common::{PATIENCE_MS, eventually, lag, size};
 use crate::folder::Folder;
 use crate::support::java::ShareWorker;
 use crate::support::{Cluster, Group, Message, Topic, kcat, signal};
@@ -148,7 +148,7 @@ fn each_job_is_acknowledged_once_and_a_killed_workers_jobs_come_again() {
     let seconds = began.elapsed().as_secs();
 
     // The broker's own account shows that the acknowledgements arrived, so that no job can come again.
-    eventually("the broker has every acknowledgement", || progress(&group) == Some((jobs, Some(0))));
+    eventually("the broker has every acknowledgement", || lag(&group) == Some(0));
     fs::create_dir(&stop_file.0).unwrap();
     for worker in workers {
         assert!(worker.join().unwrap().0.wait().unwrap().success());

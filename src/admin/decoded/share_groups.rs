@@ -33,7 +33,7 @@ pub struct ShareOffset {
     pub topic: String,
     /// The partition.
     pub partition: i32,
-    /// Every record before this offset is settled. Later ones may be too.
+    /// Every record before this offset is settled. Later ones may be too, since the broker stores it lazily.
     pub start_offset: i64,
     /// How many records are not settled, if the broker can tell. It needs Kafka 4.2.
     pub lag: Option<i64>,
