@@ -74,6 +74,8 @@ func consumer() *kgo.Client {
 		return connect(
 			kgo.ConsumeTopics(os.Getenv("TOPIC")),
 			kgo.ShareGroup(group),
+			// A fetch ahead finds every lock taken, and holds the acknowledgements back until it times out.
+			kgo.MaxConcurrentFetches(0),
 			kgo.ShareMaxRecords(int32(number("SHARE_RECORDS"))),
 			kgo.ShareAckCallback(func(_ *kgo.Client, results kgo.ShareAckResults) { check(results.Error()) }),
 			kgo.FetchMaxBytes(int32(number("FETCH_BYTES"))),
