@@ -12,7 +12,7 @@ ARCHIVE ?= $(CARGO_TARGET_DIR)/release/libpollka_capi.a
 SYSTEM_LIBS = -lssl -lcrypto -lpthread -ldl -lm
 HEADERS = $(wildcard include/librdkafka/*.h)
 # The release of librdkafka whose interface this is.
-VERSION = 2.0.2
+VERSION = 2.14.1
 
 all: $(BUILD)/librdkafka.so.1 $(BUILD)/librdkafka.a
 

@@ -117,6 +117,7 @@ pub use crate::admin::decoded::{
     cluster::{ClusterBroker, ClusterInfo},
     configs::{ConfigChange, ConfigEntry, ConfigResource, ConfigSource},
     partitions::Election,
+    share_groups::ShareOffset,
 };
 #[cfg(feature = "std")]
 pub use crate::admin::{

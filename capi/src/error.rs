@@ -6,9 +6,10 @@ use std::fmt::Display;
 use crate::code::Code;
 use crate::ffi::{c_string, guard};
 
+#[derive(Clone)]
 pub struct Error {
-    code: Code,
-    reason: CString,
+    pub code: Code,
+    pub reason: CString,
     pub is_fatal: bool,
     pub requires_abort: bool,
 }
@@ -31,6 +32,12 @@ impl Error {
     /// The same for one that has only a code to give.
     pub fn guard(call: impl FnOnce() -> Code) -> Option<Box<Self>> {
         Some(guard(call)).filter(|&code| code != Code::NONE).map(Code::into)
+    }
+}
+
+impl From<pollka::Error> for Box<Error> {
+    fn from(error: pollka::Error) -> Self {
+        Error::new(if error.timed_out() { Code::TIMED_OUT } else { Code::from(&error) }, error)
     }
 }
 

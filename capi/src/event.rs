@@ -1,34 +1,82 @@
 //! `rd_kafka_event_t`: anything that waits on a queue for the application.
 
+use std::any::Any;
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::fmt::Display;
 use std::ptr::{self, NonNull};
 
-use crate::admin::TopicResults;
 use crate::code::Code;
 use crate::conf::OnCommit;
 use crate::ffi::{Opaque, Out, c_string};
 use crate::message::{Body, Message};
 use crate::partitions::{Element, List};
 
-/// The numbers are those of the header. The first few are also the bits of `enabled_events`.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    Report = 0x1,
-    Fetch = 0x2,
-    Log = 0x4,
-    Error = 0x8,
-    Rebalance = 0x10,
-    Commit = 0x20,
-    Stats = 0x40,
-    TokenRefresh = 0x100,
-    CreateTopics = 100,
-    DeleteTopics = 101,
-    CreatePartitions = 102,
-    AlterConfigs = 103,
-    DescribeConfigs = 104,
-    /// Only ever given to its callback.
-    Throttle = 0,
+macro_rules! kinds {
+    ($($request:ident $number:literal $result_of:ident)*) => {
+        /// The numbers are those of the header. The first few are also the bits of `enabled_events`.
+        #[derive(Clone, Copy, PartialEq, Eq)]
+        pub enum Kind {
+            Report = 0x1,
+            Fetch = 0x2,
+            Log = 0x4,
+            Error = 0x8,
+            Rebalance = 0x10,
+            Commit = 0x20,
+            Stats = 0x40,
+            TokenRefresh = 0x100,
+            /// Only ever given to its callback.
+            Throttle = 0,
+            $($request = $number,)*
+        }
+
+        impl Kind {
+            fn name(self) -> *const c_char {
+                match self {
+                    Self::Throttle => c"(NONE)".as_ptr(),
+                    Self::Report => c"DeliveryReport".as_ptr(),
+                    Self::Fetch => c"Fetch".as_ptr(),
+                    Self::Log => c"Log".as_ptr(),
+                    Self::Error => c"Error".as_ptr(),
+                    Self::Rebalance => c"Rebalance".as_ptr(),
+                    Self::Commit => c"OffsetCommit".as_ptr(),
+                    Self::Stats => c"Stats".as_ptr(),
+                    Self::TokenRefresh => c"SaslOAuthBearerTokenRefresh".as_ptr(),
+                    $(Self::$request => concat!(stringify!($request), "Result\0").as_ptr().cast(),)*
+                }
+            }
+        }
+
+        $(/// The result of a request is its event.
+        #[unsafe(no_mangle)]
+        extern "C" fn $result_of(taken: Option<&Taken>) -> Option<&Taken> {
+            taken?.if_kind(Kind::$request)
+        })*
+    };
+}
+
+kinds! {
+    CreateTopics 100 rd_kafka_event_CreateTopics_result
+    DeleteTopics 101 rd_kafka_event_DeleteTopics_result
+    CreatePartitions 102 rd_kafka_event_CreatePartitions_result
+    AlterConfigs 103 rd_kafka_event_AlterConfigs_result
+    DescribeConfigs 104 rd_kafka_event_DescribeConfigs_result
+    DeleteRecords 105 rd_kafka_event_DeleteRecords_result
+    DeleteGroups 106 rd_kafka_event_DeleteGroups_result
+    DeleteConsumerGroupOffsets 107 rd_kafka_event_DeleteConsumerGroupOffsets_result
+    CreateAcls 0x400 rd_kafka_event_CreateAcls_result
+    DescribeAcls 0x800 rd_kafka_event_DescribeAcls_result
+    DeleteAcls 0x1000 rd_kafka_event_DeleteAcls_result
+    ListConsumerGroups 0x2000 rd_kafka_event_ListConsumerGroups_result
+    DescribeConsumerGroups 0x4000 rd_kafka_event_DescribeConsumerGroups_result
+    ListConsumerGroupOffsets 0x8000 rd_kafka_event_ListConsumerGroupOffsets_result
+    AlterConsumerGroupOffsets 0x10000 rd_kafka_event_AlterConsumerGroupOffsets_result
+    IncrementalAlterConfigs 0x20000 rd_kafka_event_IncrementalAlterConfigs_result
+    DescribeUserScramCredentials 0x40000 rd_kafka_event_DescribeUserScramCredentials_result
+    AlterUserScramCredentials 0x80000 rd_kafka_event_AlterUserScramCredentials_result
+    DescribeTopics 0x100000 rd_kafka_event_DescribeTopics_result
+    DescribeCluster 0x200000 rd_kafka_event_DescribeCluster_result
+    ListOffsets 0x400000 rd_kafka_event_ListOffsets_result
+    ElectLeaders 0x800000 rd_kafka_event_ElectLeaders_result
 }
 
 pub enum Event {
@@ -50,12 +98,13 @@ pub struct Notice {
     /// A commit's own callback, in place of the handle's.
     pub on_commit: Option<OnCommit>,
     pub opaque: Opaque,
-    pub topics: TopicResults,
+    /// What an admin request has found.
+    pub result: Option<Box<dyn Any + Send>>,
 }
 
 impl Notice {
     pub fn new(kind: Kind, code: Code, text: impl Display) -> Self {
-        let (partitions, on_commit, opaque, topics) = Default::default();
+        let (partitions, on_commit, opaque, result) = Default::default();
         Self {
             kind,
             code,
@@ -65,7 +114,7 @@ impl Notice {
             partitions,
             on_commit,
             opaque,
-            topics,
+            result,
         }
     }
 }
@@ -109,6 +158,10 @@ impl Taken {
         if let Event::Notice(notice) = &self.event { Some(notice) } else { None }
     }
 
+    pub fn result<T: 'static>(&self) -> Option<&T> {
+        self.notice()?.result.as_ref()?.downcast_ref()
+    }
+
     pub fn if_kind(&self, kind: Kind) -> Option<&Self> {
         (self.event.kind() == kind).then_some(self)
     }
@@ -132,23 +185,7 @@ extern "C" fn rd_kafka_event_type(taken: Option<&Taken>) -> c_int {
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_event_name(taken: Option<&Taken>) -> *const c_char {
-    match taken.map(Taken::kind) {
-        None | Some(Kind::Throttle) => c"(NONE)",
-        Some(Kind::Report) => c"DeliveryReport",
-        Some(Kind::Fetch) => c"Fetch",
-        Some(Kind::Log) => c"Log",
-        Some(Kind::Error) => c"Error",
-        Some(Kind::Rebalance) => c"Rebalance",
-        Some(Kind::Commit) => c"OffsetCommit",
-        Some(Kind::Stats) => c"Stats",
-        Some(Kind::TokenRefresh) => c"SaslOAuthBearerTokenRefresh",
-        Some(Kind::CreateTopics) => c"CreateTopicsResult",
-        Some(Kind::DeleteTopics) => c"DeleteTopicsResult",
-        Some(Kind::CreatePartitions) => c"CreatePartitionsResult",
-        Some(Kind::AlterConfigs) => c"AlterConfigsResult",
-        Some(Kind::DescribeConfigs) => c"DescribeConfigsResult",
-    }
-    .as_ptr()
+    taken.map_or(Kind::Throttle, Taken::kind).name()
 }
 
 #[unsafe(no_mangle)]

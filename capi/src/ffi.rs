@@ -98,6 +98,49 @@ pub fn malloced(bytes: impl AsRef<[u8]>) -> *mut c_char {
     copy.cast()
 }
 
+/// Defines calls that only read their first argument, and cannot panic.
+macro_rules! getters {
+    ($($name:ident($this:ident: $type:ty $(, $argument:ident: $argument_type:ty)*) -> $result:ty = $body:expr;)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name($this: &$type $(, $argument: $argument_type)*) -> $result {
+            $body
+        }
+    )*};
+}
+
+/// Defines the calls that destroy a value, or each value of an array.
+macro_rules! destroyers {
+    ($($type:ty: $one:ident $($each:ident)?;)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $one(_: Option<Box<$type>>) {}
+
+        $(#[unsafe(no_mangle)]
+        unsafe extern "C" fn $each(values: *mut Option<Box<$type>>, count: usize) {
+            // SAFETY: the header asks for `count` values, which the caller gives up.
+            unsafe { $crate::ffi::destroy_each(values, count) }
+        })?
+    )*};
+}
+
+pub(crate) use {destroyers, getters};
+
+/// An array argument, or NULL. Only C can make one, and gives its length with it.
+#[repr(transparent)]
+pub struct Many<'a, T>(*const T, std::marker::PhantomData<&'a [T]>);
+
+impl<'a, T> Many<'a, T> {
+    /// `len` is the caller's own figure. NULL reads as empty.
+    pub fn slice(self, len: usize) -> &'a [T] {
+        // SAFETY: the caller vouches for `len` items until the call returns.
+        unsafe { array(self.0, len) }.unwrap_or_default()
+    }
+}
+
+/// NULL for `None`.
+pub fn or_null(text: &Option<CString>) -> *const c_char {
+    text.as_deref().map_or(ptr::null(), CStr::as_ptr)
+}
+
 /// What a call returns when it has panicked.
 pub trait Failed {
     const VALUE: Self;

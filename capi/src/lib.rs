@@ -28,19 +28,18 @@ mod producer;
 mod queue;
 mod time;
 mod topic;
-mod unsupported;
 
 use std::ffi::{c_char, c_int, c_void};
 
 /// The release of librdkafka whose interface this is.
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_version() -> c_int {
-    0x0200_02ff
+    0x020e_01ff
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_version_str() -> *const c_char {
-    concat!("2.0.2-pollka-", env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+    concat!("2.14.1-pollka-", env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
 }
 
 #[unsafe(no_mangle)]

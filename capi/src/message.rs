@@ -52,6 +52,7 @@ pub struct Body {
     pub timestamp_ms: i64,
     pub latency_us: i64,
     pub broker: i32,
+    pub leader_epoch: i32,
     pub time_kind: TimeKind,
     pub status: Status,
     /// The value is the application's, and goes to `free` with the message.
@@ -173,6 +174,7 @@ impl Store {
                 timestamp_ms: -1,
                 latency_us: -1,
                 broker: -1,
+                leader_epoch: -1,
                 time_kind: TimeKind::None,
                 status: Status::NotStored,
                 frees_value: false,
@@ -211,6 +213,11 @@ extern "C" fn rd_kafka_message_latency(message: &Body) -> i64 {
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_message_broker_id(message: &Body) -> i32 {
     message.broker
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_message_leader_epoch(message: &Body) -> i32 {
+    message.leader_epoch
 }
 
 #[unsafe(no_mangle)]

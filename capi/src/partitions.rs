@@ -40,7 +40,8 @@ pub struct Element {
     metadata_size: usize,
     opaque: Opaque,
     pub code: Code,
-    private: Opaque,
+    /// The header has a private pointer here.
+    leader_epoch: isize,
 }
 
 impl Element {
@@ -53,7 +54,7 @@ impl Element {
             metadata_size: 0,
             opaque: Opaque::default(),
             code: Code::NONE,
-            private: Opaque::default(),
+            leader_epoch: -1,
         }
     }
 
@@ -63,6 +64,11 @@ impl Element {
 
     pub fn topic(&self) -> Cow<'_, str> {
         String::from_utf8_lossy(self.topic_bytes())
+    }
+
+    /// A name that is not UTF-8 reads as empty, and both are illegal.
+    pub fn topic_name(&self) -> &str {
+        str::from_utf8(self.topic_bytes()).unwrap_or_default()
     }
 
     pub fn metadata(&self) -> &[u8] {
@@ -75,6 +81,9 @@ impl Element {
         self.metadata_size = bytes.len();
     }
 }
+
+// SAFETY: it owns what it points to, but for the opaque, which it never follows.
+unsafe impl Send for Element {}
 
 impl Drop for Element {
     fn drop(&mut self) {
@@ -144,6 +153,7 @@ impl Clone for List {
         for element in self.iter() {
             let copy = list.add(element.topic_bytes(), element.partition);
             (copy.offset, copy.opaque, copy.code) = (element.offset, element.opaque, element.code);
+            copy.leader_epoch = element.leader_epoch;
             copy.set_metadata(element.metadata());
         }
         list
@@ -168,6 +178,16 @@ impl DerefMut for List {
     fn deref_mut(&mut self) -> &mut [Element] {
         unsafe { std::slice::from_raw_parts_mut(self.elements, self.len as usize) }
     }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_topic_partition_set_leader_epoch(element: &mut Element, epoch: i32) {
+    element.leader_epoch = epoch as isize;
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_topic_partition_get_leader_epoch(element: &Element) -> i32 {
+    element.leader_epoch as i32
 }
 
 #[unsafe(no_mangle)]

@@ -6,6 +6,8 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/pollka
 target=${CARGO_TARGET_DIR:-$root/target}
 librdkafka_version=2.14
 librdkafka_prefix=$cache/librdkafka-$librdkafka_version
+# The release whose interface the stand-in has, with Python's binding for it. capi's tests name this folder too.
+binding_prefix=$cache/confluent-kafka-2.14
 msk_signer_version=1.0.2
 msk_signer=$cache/msk-signer-$msk_signer_version
 

@@ -152,6 +152,11 @@ impl Batch {
         self.lease.next_offset
     }
 
+    /// The epoch of the leader that stored it.
+    pub fn leader_epoch(&self) -> i32 {
+        self.lease.header.leader_epoch
+    }
+
     /// Whether the timestamps are the broker's time of append, rather than the producer's.
     pub fn has_append_time(&self) -> bool {
         self.lease.header.has_append_time()

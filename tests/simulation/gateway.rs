@@ -50,6 +50,7 @@ struct Run {
     faulty_percent: u64,
     has_clock_been_wrong: bool,
     has_rate_changed: bool,
+    dropped_replies: u32,
     now_ms: u64,
 }
 
@@ -90,6 +91,7 @@ impl Run {
             has_topic_ids: metadata >= 10,
             has_clock_been_wrong: false,
             has_rate_changed: false,
+            dropped_replies: 0,
             readings: Vec::new(),
             logs: Vec::new(),
             now_ms: 1,
@@ -132,7 +134,10 @@ impl Run {
                 self.has_clock_been_wrong = true;
             }
             3 => (self.net.bytes_per_s, self.has_rate_changed) = (self.random.pick(&RATES), true),
-            4 => self.cluster.inject(Api::Produce, Fault::DropReply),
+            4 => {
+                self.dropped_replies += 1;
+                self.cluster.inject(Api::Produce, Fault::DropReply);
+            }
             5 => self.net.links.iter_mut().for_each(|link| link.cut(&mut self.random)),
             _ => self.gateways[index].backlog += 600,
         }
@@ -236,7 +241,9 @@ impl Run {
         assert_eq!(self.cluster.protocol_errors(), [""; 0]);
         let was_rebuilt = !self.logs.is_empty();
         self.logs.push(self.cluster.partition(TOPIC, 0).records());
-        let (mut appended, is_cut) = (BTreeSet::new(), self.net.lifetime_ms.is_some());
+        // A producer cannot tell three replies that are dropped in a row from a link that is cut too soon.
+        let (mut appended, is_cut) =
+            (BTreeSet::new(), self.net.lifetime_ms.is_some() || self.dropped_replies >= 3);
         let is_unprovable = |kind| match kind {
             ErrorKind::Broker(ErrorCode::DUPLICATE_SEQUENCE_NUMBER) => true,
             ErrorKind::Broker(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER) => is_cut && self.has_rate_changed,

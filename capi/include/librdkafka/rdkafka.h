@@ -188,6 +188,9 @@ rd_kafka_topic_partition_t *rd_kafka_topic_partition_list_find(const rd_kafka_to
     const char *topic, int32_t partition);
 rd_kafka_resp_err_t rd_kafka_topic_partition_list_set_offset(rd_kafka_topic_partition_list_t *list,
     const char *topic, int32_t partition, int64_t offset);
+/* An element only keeps its epoch: pollka finds truncation by the epochs that it has fetched itself. */
+void rd_kafka_topic_partition_set_leader_epoch(rd_kafka_topic_partition_t *partition, int32_t epoch);
+int32_t rd_kafka_topic_partition_get_leader_epoch(const rd_kafka_topic_partition_t *partition);
 /* These return 1 if there was such an element. */
 int rd_kafka_topic_partition_list_del(rd_kafka_topic_partition_list_t *list, const char *topic,
     int32_t partition);
@@ -201,6 +204,7 @@ void rd_kafka_topic_partition_list_sort(rd_kafka_topic_partition_list_t *list,
 void rd_kafka_message_destroy(rd_kafka_message_t *message);
 const char *rd_kafka_message_errstr(const rd_kafka_message_t *message);
 int64_t rd_kafka_message_timestamp(const rd_kafka_message_t *message, rd_kafka_timestamp_type_t *type);
+int32_t rd_kafka_message_leader_epoch(const rd_kafka_message_t *message);
 /* Microseconds from producing to the report. */
 int64_t rd_kafka_message_latency(const rd_kafka_message_t *message);
 int32_t rd_kafka_message_broker_id(const rd_kafka_message_t *message);
@@ -275,6 +279,10 @@ rd_kafka_consumer_group_metadata_t *rd_kafka_consumer_group_metadata(rd_kafka_t 
 rd_kafka_consumer_group_metadata_t *rd_kafka_consumer_group_metadata_new(const char *group);
 rd_kafka_consumer_group_metadata_t *rd_kafka_consumer_group_metadata_new_with_genid(const char *group,
     int32_t generation, const char *member, const char *instance);
+const char *rd_kafka_consumer_group_metadata_group_id(const rd_kafka_consumer_group_metadata_t *group);
+int32_t rd_kafka_consumer_group_metadata_generation_id(const rd_kafka_consumer_group_metadata_t *group);
+const char *rd_kafka_consumer_group_metadata_member_id(const rd_kafka_consumer_group_metadata_t *group);
+const char *rd_kafka_consumer_group_metadata_group_instance_id(const rd_kafka_consumer_group_metadata_t *group);
 void rd_kafka_consumer_group_metadata_destroy(rd_kafka_consumer_group_metadata_t *group);
 rd_kafka_error_t *rd_kafka_consumer_group_metadata_write(const rd_kafka_consumer_group_metadata_t *group,
     void **bytes, size_t *size);
@@ -317,6 +325,7 @@ rd_kafka_resp_err_t rd_kafka_commit_message(rd_kafka_t *rk, const rd_kafka_messa
 rd_kafka_resp_err_t rd_kafka_committed(rd_kafka_t *rk, rd_kafka_topic_partition_list_t *list, int timeout_ms);
 /* Needs enable.auto.offset.store=false. It stores the offsets as they are. */
 rd_kafka_resp_err_t rd_kafka_offsets_store(rd_kafka_t *rk, rd_kafka_topic_partition_list_t *list);
+rd_kafka_error_t *rd_kafka_offset_store_message(rd_kafka_message_t *message);
 /* Stores `offset` + 1. */
 rd_kafka_resp_err_t rd_kafka_offset_store(rd_kafka_topic_t *rkt, int32_t partition, int64_t offset);
 rd_kafka_resp_err_t rd_kafka_position(rd_kafka_t *rk, rd_kafka_topic_partition_list_t *list);

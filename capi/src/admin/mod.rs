@@ -1,10 +1,18 @@
 //! Questions to the cluster. Each blocks its caller on an `Admin` of its own, outside the handle's lock.
 
+mod acls;
+mod configs;
+mod descriptions;
+mod group_list;
+mod group_offsets;
 mod groups;
 mod metadata;
 mod offsets;
+mod options;
+mod partitions;
 mod requests;
 mod topics;
+mod users;
 
 use std::any::Any;
 use std::ffi::{c_char, c_int};
@@ -12,7 +20,6 @@ use std::fmt::Display;
 
 use pollka::{Admin, Error, Waker};
 
-pub use self::requests::{Options, TopicResults};
 use crate::code::Code;
 use crate::ffi::c_string;
 use crate::handle::Handle;

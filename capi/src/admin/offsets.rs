@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use pollka::{Admin, Error};
+use pollka::{Admin, Error, GroupOffset};
 
 use crate::code::Code;
 use crate::ffi::{Out, Text, guard};
@@ -62,17 +62,22 @@ extern "C" fn rd_kafka_committed(handle: &Handle, list: &mut List, timeout_ms: c
         // The question goes on another connection, and must not overtake the commits made before it.
         handle.await_consumer(&mut timeout, |consumer, _| !consumer.is_committing())?;
         let offsets = handle.ask(|admin| admin.group_offsets(&group, timeout.left_ms()))?;
-        list.apply(|element| {
-            let key = (&*element.topic(), element.partition);
-            let found = offsets
-                .binary_search_by(|known| (&*known.topic, known.partition).cmp(&key))
-                .ok()
-                .map(|at| &offsets[at]);
-            element.offset = found.map_or(OFFSET_INVALID, |found| found.offset);
-            element.set_metadata(found.map_or(&[], |found| found.metadata.as_bytes()));
-            Ok(())
-        });
+        fill_committed(list, &offsets);
         Ok(())
     };
     guard(|| Code::of(fetch()))
+}
+
+/// `offsets` are in order of topic and partition.
+pub(super) fn fill_committed(list: &mut List, offsets: &[GroupOffset]) {
+    list.apply(|element| {
+        let key = (element.topic_name(), element.partition);
+        let found = offsets
+            .binary_search_by(|known| (&*known.topic, known.partition).cmp(&key))
+            .ok()
+            .map(|at| &offsets[at]);
+        element.offset = found.map_or(OFFSET_INVALID, |found| found.offset);
+        element.set_metadata(found.map_or(&[], |found| found.metadata.as_bytes()));
+        Ok(())
+    });
 }

@@ -1,81 +1,102 @@
-//! The admin calls that answer on a queue: their options, the thread that runs each, and their results.
+//! The admin calls that answer on a queue: the thread that runs each, and what their results have in common.
 
-use std::ffi::{CString, c_char, c_int};
+use std::ffi::{CStr, CString, c_char, c_int};
+use std::fmt::Display;
 use std::ptr;
 
+use pollka::{Admin, CallId, Results};
+
+use super::options::Options;
 use crate::code::Code;
+use crate::error::Error;
 use crate::event::{Kind, Notice, Taken};
-use crate::ffi::{Buffer, Opaque, Out, c_string, guard};
+use crate::ffi::{Out, c_string, guard};
 use crate::handle::{Handle, spawn};
+use crate::partitions::List;
 use crate::queue::{BACKGROUND, QueueId, QueueRef};
 use crate::time::Timeout;
 
-#[derive(Clone, Copy, Default)]
-pub struct Options {
-    request_timeout_ms: Option<c_int>,
-    operation_timeout_ms: c_int,
-    opaque: Opaque,
+pub(super) type Fallible<T> = Result<T, Box<Error>>;
+
+/// A request's client, and the time that it has left.
+pub(super) struct Asking<'a> {
+    admin: &'a mut Admin,
+    timeout: Timeout,
+    pub options: &'a Options,
 }
 
-const DEFAULT_TIMEOUT_MS: c_int = 60_000;
-
-pub struct TopicResult {
-    name: CString,
-    failure: Option<(Code, CString)>,
-}
-
-impl TopicResult {
-    pub(super) fn new(name: &str, result: Result<(), pollka::Error>) -> Box<Self> {
-        Box::new(Self {
-            name: c_string(name),
-            failure: result.err().map(|error| {
-                (if error.timed_out() { Code::TIMED_OUT } else { Code::from(&error) }, c_string(error))
-            }),
-        })
+impl Asking<'_> {
+    pub fn one<T: 'static>(&mut self, submit: impl FnOnce(&mut Admin, u32) -> CallId<T>) -> Fallible<T> {
+        let call = submit(self.admin, self.timeout.left_ms());
+        Ok(self.admin.wait(call)?)
     }
-}
 
-impl Notice {
-    /// A request in which no topic got an answer has failed as a whole.
-    pub(super) fn of_topics(kind: Kind, topics: TopicResults) -> Self {
-        let timeouts = topics
-            .iter()
-            .filter_map(|topic| topic.failure.as_ref().filter(|failure| failure.0 == Code::TIMED_OUT));
-        match timeouts.clone().next().filter(|_| timeouts.count() == topics.len()) {
-            Some((code, why)) => Self::new(kind, *code, why.to_string_lossy()),
-            None => Self { topics, ..Self::new(kind, Code::NONE, "") },
+    /// A request in which no item got an answer has failed as a whole.
+    pub fn each<T: 'static>(
+        &mut self,
+        submit: impl FnOnce(&mut Admin, u32) -> CallId<Results<T>>,
+    ) -> Fallible<Vec<Fallible<T>>> {
+        let results = self.one(submit)?;
+        match results.first() {
+            Some(Err(first))
+                if results.iter().all(|result| result.as_ref().is_err_and(pollka::Error::timed_out)) =>
+            {
+                Err(first.clone().into())
+            }
+            _ => Ok(results.into_iter().map(|result| Ok(result?)).collect()),
+        }
+    }
+
+    /// For an item that goes in a call of its own, so that an invalid one fails no other. Only a timeout is the request's.
+    pub fn alone<T: 'static>(
+        &mut self,
+        submit: impl FnOnce(&mut Admin, u32) -> CallId<Results<T>>,
+    ) -> Fallible<Fallible<T>> {
+        match self.each(submit) {
+            Err(error) if error.code == Code::TIMED_OUT => Err(error),
+            results => Ok(results.and_then(|mut results| results.pop().ok_or(Code::FAIL)?)),
         }
     }
 }
 
-/// C reads this as an array of pointers.
-pub type TopicResults = Box<[Box<TopicResult>]>;
+/// The arguments that every request has.
+pub(super) struct Request<'a>(pub &'a Handle, pub Option<&'a Options>, pub &'a QueueRef);
 
-impl Options {
+impl Request<'_> {
     /// Runs `work` on a thread of its own, unless the handle is to have none, and posts what it returns.
-    pub(super) fn run(
-        options: Option<&Self>,
-        queue: &QueueRef,
+    pub fn run<T: Send + 'static>(
+        self,
         kind: Kind,
-        work: impl FnOnce(&Handle, Timeout) -> Notice + Send + 'static,
+        work: impl FnOnce(&mut Asking<'_>) -> Fallible<T> + Send + 'static,
     ) {
-        let (&QueueRef { handle, id, .. }, Self { request_timeout_ms, operation_timeout_ms, opaque }) =
-            (queue, options.copied().unwrap_or_default());
-        let timeout_ms = request_timeout_ms.unwrap_or(operation_timeout_ms.max(DEFAULT_TIMEOUT_MS));
-        let result = move || Notice { opaque, ..work(handle, Timeout::new(timeout_ms)) };
+        let Self(asked, options, &QueueRef { handle, id, .. }) = self;
+        let (options, is_own_queue) = (options.cloned().unwrap_or_default(), ptr::eq(asked, handle));
+        let opaque = options.opaque;
+        let failure = move |code, why: &dyn Display| Notice { opaque, ..Notice::new(kind, code, why) };
+        let run = move || {
+            let timeout = Timeout::new(options.timeout_ms());
+            let result = handle.ask(|admin| Ok(work(&mut Asking { admin, timeout, options: &options })));
+            handle.answer(
+                id,
+                match result.unwrap_or_else(|error| Err(error.into())) {
+                    Ok(result) => Notice { result: Some(Box::new(result)), ..failure(Code::NONE, &"") },
+                    Err(error) => failure(error.code, &error.reason.to_string_lossy()),
+                },
+            );
+        };
         guard(|| {
-            if !handle.has_io_thread {
-                return handle.answer(id, result());
-            }
-            let run = move || handle.answer(id, result());
-            if let Err(error) = spawn(handle, "pollka-admin", run) {
-                handle.answer(id, Notice { opaque, ..Notice::new(kind, Code::CRIT_SYS_RESOURCE, error) });
+            if !is_own_queue {
+                // It would be carried out on the other handle's cluster.
+                handle.answer(
+                    id,
+                    failure(Code::NOT_IMPLEMENTED, &"pollka cannot answer on another handle's queue"),
+                );
+            } else if !handle.has_io_thread {
+                run();
+            } else if let Err(error) = spawn(handle, "pollka-admin", run) {
+                handle.answer(id, failure(Code::CRIT_SYS_RESOURCE, &error));
             }
         });
-    }
-
-    pub fn refuse(options: Option<&Self>, queue: &QueueRef, kind: Kind, why: &'static str) {
-        Self::run(options, queue, kind, move |_, _| Notice::new(kind, Code::NOT_IMPLEMENTED, why));
     }
 }
 
@@ -88,79 +109,91 @@ impl Handle {
     }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_AdminOptions_new(_: &Handle, _operation: c_int) -> Box<Options> {
-    Box::default()
+/// C reads this as an array of pointers.
+#[derive(Clone)]
+pub(super) struct Items<T>(Box<[Box<T>]>);
+
+impl<T> Items<T> {
+    pub fn give(&self, count: Out<usize>) -> *const Box<T> {
+        count.set(self.0.len());
+        self.0.as_ptr()
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn get(&self, index: usize) -> Option<&T> {
+        self.0.get(index).map(Box::as_ref)
+    }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_AdminOptions_destroy(_: Option<Box<Options>>) {}
-
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_AdminOptions_set_opaque(options: &mut Options, opaque: Opaque) {
-    options.opaque = opaque;
+impl<T> Default for Items<T> {
+    fn default() -> Self {
+        Self(Box::default())
+    }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_AdminOptions_set_request_timeout(
-    options: &mut Options,
-    timeout_ms: c_int,
-    _: Buffer,
-    _: usize,
-) -> Code {
-    options.request_timeout_ms = Some(timeout_ms);
-    Code::NONE
+impl<T> FromIterator<T> for Items<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        Self(items.into_iter().map(Box::new).collect())
+    }
 }
 
-/// The controller is always given the whole of the request's time to finish.
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_AdminOptions_set_operation_timeout(
-    options: &mut Options,
-    timeout_ms: c_int,
-    _: Buffer,
-    _: usize,
-) -> Code {
-    options.operation_timeout_ms = timeout_ms;
-    Code::NONE
+/// The items of a result. One that has failed has none.
+pub(super) fn items<T: 'static>(taken: &Taken, count: Out<usize>) -> *const Box<T> {
+    match taken.result::<Items<T>>() {
+        Some(items) => items.give(count),
+        None => none(count),
+    }
 }
 
-/// The result of a call is its event.
-macro_rules! results {
-    ($($kind:ident $of_event:ident $topics:ident)*) => {$(
-        #[unsafe(no_mangle)]
-        extern "C" fn $of_event(taken: &Taken) -> Option<&Taken> {
-            taken.if_kind(Kind::$kind)
-        }
-
-        #[unsafe(no_mangle)]
-        extern "C" fn $topics(taken: &Taken, count: Out<usize>) -> *const Box<TopicResult> {
-            let topics = taken.notice().map_or(&[][..], |notice| &notice.topics);
-            count.set(topics.len());
-            topics.as_ptr()
-        }
-    )*};
+pub(super) fn none<T>(count: Out<usize>) -> *const T {
+    count.set(0);
+    ptr::null()
 }
 
-results! {
-    CreateTopics rd_kafka_event_CreateTopics_result rd_kafka_CreateTopics_result_topics
-    DeleteTopics rd_kafka_event_DeleteTopics_result rd_kafka_DeleteTopics_result_topics
-    CreatePartitions rd_kafka_event_CreatePartitions_result rd_kafka_CreatePartitions_result_topics
-    // These two always fail, and have empty lists.
-    AlterConfigs rd_kafka_event_AlterConfigs_result rd_kafka_AlterConfigs_result_resources
-    DescribeConfigs rd_kafka_event_DescribeConfigs_result rd_kafka_DescribeConfigs_result_resources
+/// How a request went for one topic, group, user or ACL.
+#[derive(Clone, Default)]
+pub(super) struct Verdict {
+    pub name: CString,
+    pub error: Option<Box<Error>>,
+    pub partitions: Option<List>,
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_topic_result_name(result: &TopicResult) -> *const c_char {
-    result.name.as_ptr()
+impl Verdict {
+    pub fn new<T>(name: &str, result: &Fallible<T>) -> Self {
+        Self { name: c_string(name), error: result.as_ref().err().cloned(), partitions: None }
+    }
+
+    pub fn code(&self) -> Code {
+        self.error.as_ref().map_or(Code::NONE, |error| error.code)
+    }
+
+    pub fn reason(&self) -> *const c_char {
+        self.error.as_ref().map_or(ptr::null(), |error| error.reason.as_ptr())
+    }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_topic_result_error(result: &TopicResult) -> Code {
-    result.failure.as_ref().map_or(Code::NONE, |failure| failure.0)
+pub(super) fn code_of<T>(result: &Fallible<T>) -> Code {
+    result.as_ref().map_or_else(|error| error.code, |_| Code::NONE)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_topic_result_error_string(result: &TopicResult) -> *const c_char {
-    result.failure.as_ref().map_or(ptr::null(), |failure| failure.1.as_ptr())
+/// The name of a value of one of the header's enumerations.
+pub(super) fn name_in(names: &[&'static CStr], value: c_int) -> *const c_char {
+    usize::try_from(value).ok().and_then(|index| names.get(index)).unwrap_or(&c"UNSUPPORTED").as_ptr()
+}
+
+pub(super) fn invalid(why: impl Display) -> Box<Error> {
+    Error::new(Code::INVALID_ARG, why)
+}
+
+/// The partitions of a list as the client takes them. librdkafka refuses an empty list, and a partition named twice.
+pub(super) fn partitions_of(list: &List) -> Fallible<Vec<(&str, i32)>> {
+    let partitions: Vec<_> = list.iter().map(|element| (element.topic_name(), element.partition)).collect();
+    match std::collections::BTreeSet::from_iter(&partitions).len() {
+        0 => Err(invalid("the list has no partition")),
+        distinct if distinct < partitions.len() => Err(invalid("the list has a partition twice")),
+        _ => Ok(partitions),
+    }
 }

@@ -1,14 +1,15 @@
 //! Creating, growing and deleting topics.
 
-use std::ffi::c_int;
-use std::ptr;
+use std::ffi::{c_char, c_int};
 
-use pollka::{Admin, Error, NewTopic};
+use pollka::NewTopic;
 
-use super::requests::{Options, TopicResult};
+use super::options::Options;
+use super::options::refuse;
+use super::requests::{Asking, Fallible, Items, Request, Verdict, items};
 use crate::code::Code;
-use crate::event::{Kind, Notice};
-use crate::ffi::{Buffer, Text, array, destroy_each};
+use crate::event::{Kind, Taken};
+use crate::ffi::{Buffer, Many, Opaque, Out, Text, destroyers, getters};
 use crate::handle::Handle;
 use crate::queue::QueueRef;
 
@@ -30,55 +31,52 @@ impl Change {
         Some(Box::new(Self { name: name.text().into(), partitions, ..Self::default() }))
     }
 
-    fn apply(&self, kind: Kind, admin: &mut Admin, timeout_ms: u32) -> Result<(), Error> {
-        match kind {
+    fn apply(&self, kind: Kind, asking: &mut Asking<'_>) -> Fallible<Verdict> {
+        let result = asking.alone(|admin, ms| match kind {
             Kind::CreateTopics => {
                 let configs: Vec<_> = self.configs.iter().map(|(name, value)| (&**name, &**value)).collect();
                 let mut topic = NewTopic::new(&self.name, self.partitions);
                 (topic.replicas, topic.configs) = (self.replicas, &configs);
-                admin.create_topic(&topic, timeout_ms)
+                admin.submit_create_topics(&[topic], ms)
             }
-            Kind::CreatePartitions => admin.grow_topic(&self.name, self.partitions, timeout_ms),
-            _ => admin.delete_topic(&self.name, timeout_ms),
-        }
+            Kind::CreatePartitions => admin.submit_grow_topics(&[(&self.name, self.partitions)], ms),
+            _ => admin.submit_delete_topics(&[&self.name], ms),
+        });
+        Ok(Verdict::new(&self.name, &result?))
     }
 }
 
 macro_rules! calls {
-    ($($kind:ident $call:ident $destroy:ident $destroy_array:ident)*) => {$(
+    ($($kind:ident $call:ident)*) => {$(
         #[unsafe(no_mangle)]
-        unsafe extern "C" fn $call(handle: &Handle, changes: *const &Change, count: usize, options: Option<&Options>, queue: &QueueRef) {
-            request(handle, Kind::$kind, unsafe { array(changes, count) }.unwrap_or_default(), options, queue);
-        }
-
-        #[unsafe(no_mangle)]
-        extern "C" fn $destroy(_: Option<Box<Change>>) {}
-
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $destroy_array(changes: *mut Option<Box<Change>>, count: usize) {
-            unsafe { destroy_each(changes, count) }
+        extern "C" fn $call(handle: &Handle, changes: Many<&Change>, count: usize, options: Option<&Options>, queue: &QueueRef) {
+            let changes: Vec<Change> = changes.slice(count).iter().copied().cloned().collect();
+            Request(handle, options, queue).run(Kind::$kind, move |asking| {
+                changes.iter().map(|change| change.apply(Kind::$kind, asking)).collect::<Fallible<Items<_>>>()
+            });
         }
     )*};
 }
 
 calls! {
-    CreateTopics rd_kafka_CreateTopics rd_kafka_NewTopic_destroy rd_kafka_NewTopic_destroy_array
-    CreatePartitions rd_kafka_CreatePartitions rd_kafka_NewPartitions_destroy rd_kafka_NewPartitions_destroy_array
-    DeleteTopics rd_kafka_DeleteTopics rd_kafka_DeleteTopic_destroy rd_kafka_DeleteTopic_destroy_array
+    CreateTopics rd_kafka_CreateTopics
+    CreatePartitions rd_kafka_CreatePartitions
+    DeleteTopics rd_kafka_DeleteTopics
 }
 
-fn request(handle: &Handle, kind: Kind, changes: &[&Change], options: Option<&Options>, queue: &QueueRef) {
-    // It would be carried out on the other handle's cluster.
-    if !ptr::eq(handle, queue.handle) {
-        return Options::refuse(options, queue, kind, "pollka cannot answer on another handle's queue");
-    }
-    let changes: Vec<Change> = changes.iter().copied().cloned().collect();
-    Options::run(options, queue, kind, move |handle, mut timeout| {
-        let apply = |change: &Change| {
-            TopicResult::new(&change.name, handle.ask(|admin| change.apply(kind, admin, timeout.left_ms())))
-        };
-        Notice::of_topics(kind, changes.iter().map(apply).collect())
-    });
+destroyers! {
+    Change: rd_kafka_NewTopic_destroy rd_kafka_NewTopic_destroy_array;
+    Change: rd_kafka_NewPartitions_destroy rd_kafka_NewPartitions_destroy_array;
+    Change: rd_kafka_DeleteTopic_destroy rd_kafka_DeleteTopic_destroy_array;
+}
+
+getters! {
+    rd_kafka_CreateTopics_result_topics(taken: Taken, count: Out<usize>) -> *const Box<Verdict> = items(taken, count);
+    rd_kafka_CreatePartitions_result_topics(taken: Taken, count: Out<usize>) -> *const Box<Verdict> = items(taken, count);
+    rd_kafka_DeleteTopics_result_topics(taken: Taken, count: Out<usize>) -> *const Box<Verdict> = items(taken, count);
+    rd_kafka_topic_result_name(result: Verdict) -> *const c_char = result.name.as_ptr();
+    rd_kafka_topic_result_error(result: Verdict) -> Code = result.code();
+    rd_kafka_topic_result_error_string(result: Verdict) -> *const c_char = result.reason();
 }
 
 #[unsafe(no_mangle)]
@@ -98,6 +96,30 @@ extern "C" fn rd_kafka_NewTopic_new(
 extern "C" fn rd_kafka_NewTopic_set_config(change: &mut Change, name: Text, value: Text) -> Code {
     change.configs.push((name.text().into(), value.text().into()));
     Code::NONE
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_NewTopic_set_replica_assignment(
+    _: Opaque,
+    _: i32,
+    _: Opaque,
+    _: usize,
+    reason: Buffer,
+    size: usize,
+) -> Code {
+    refuse(reason, size, "place replicas by hand")
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_NewPartitions_set_replica_assignment(
+    _: Opaque,
+    _: i32,
+    _: Opaque,
+    _: usize,
+    reason: Buffer,
+    size: usize,
+) -> Code {
+    refuse(reason, size, "place replicas by hand")
 }
 
 #[unsafe(no_mangle)]

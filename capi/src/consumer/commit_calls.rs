@@ -6,6 +6,7 @@ use super::commits::Listener;
 use super::{Consuming, Key};
 use crate::code::Code;
 use crate::conf::OnCommit;
+use crate::error::Error;
 use crate::event::{Event, Kind};
 use crate::ffi::{Opaque, guard};
 use crate::handle::{Context, Handle};
@@ -73,6 +74,17 @@ extern "C" fn rd_kafka_offset_store(topic: &Topic, partition: i32, offset: i64) 
         )
     };
     guard(|| Code::of(store()))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_offset_store_message(message: &Visible) -> Option<Box<Error>> {
+    // SAFETY: a handle keeps its topics for life, and its messages are destroyed before it.
+    let topic = unsafe { message.topic.as_ref() }.filter(|_| message.code == Code::NONE);
+    Error::guard(|| {
+        topic.map_or(Code::INVALID_ARG, |topic| {
+            rd_kafka_offset_store(topic, message.partition, message.offset)
+        })
+    })
 }
 
 #[unsafe(no_mangle)]

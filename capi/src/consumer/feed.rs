@@ -102,6 +102,7 @@ impl Consuming {
                 (message.visible.partition, message.visible.offset) = (key.1, record.offset);
                 (message.timestamp_ms, message.time_kind, message.broker) =
                     (record.timestamp_ms, time_kind, broker);
+                message.leader_epoch = batch.leader_epoch();
                 message.headers = Headers::copy(record.headers);
                 queue.push(Event::Fetched(message));
                 last_offset = record.offset;

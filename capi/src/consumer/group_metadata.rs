@@ -1,26 +1,48 @@
 //! `rd_kafka_consumer_group_metadata_t`: who a consumer is in its group, for a producer's transaction.
 
-use std::ffi::c_char;
+use std::ffi::{CString, c_char};
 
 use crate::code::Code;
 use crate::error::Error;
-use crate::ffi::{Out, Text, array, guard, malloced};
+use crate::ffi::{Out, Text, array, c_string, getters, guard, malloced, or_null};
 use crate::handle::Handle;
 
 /// An id that no coordinator gives out, so that the offsets of a member that has lost its place are refused.
 const NO_MEMBER: &str = "not-a-member";
 
 pub struct GroupMetadata {
-    group: String,
+    group: CString,
     generation: i32,
-    member: String,
-    instance: Option<String>,
+    member: CString,
+    instance: Option<CString>,
 }
 
 impl GroupMetadata {
-    pub fn borrow(&self) -> pollka::GroupMetadata<'_> {
-        pollka::GroupMetadata::of_member(&self.group, self.generation, &self.member, self.instance.as_deref())
+    fn new(group: &str, generation: i32, member: &str, instance: Option<&str>) -> Box<Self> {
+        Box::new(Self {
+            group: c_string(group),
+            generation,
+            member: c_string(member),
+            instance: instance.map(c_string),
+        })
     }
+
+    fn parts(&self) -> (&str, i32, &str, Option<&str>) {
+        let [group, member] = [&self.group, &self.member].map(|text| text.to_str().unwrap_or_default());
+        (group, self.generation, member, self.instance.as_ref().and_then(|text| text.to_str().ok()))
+    }
+
+    pub fn borrow(&self) -> pollka::GroupMetadata<'_> {
+        let (group, generation, member, instance) = self.parts();
+        pollka::GroupMetadata::of_member(group, generation, member, instance)
+    }
+}
+
+getters! {
+    rd_kafka_consumer_group_metadata_group_id(own: GroupMetadata) -> *const c_char = own.group.as_ptr();
+    rd_kafka_consumer_group_metadata_generation_id(own: GroupMetadata) -> i32 = own.generation;
+    rd_kafka_consumer_group_metadata_member_id(own: GroupMetadata) -> *const c_char = own.member.as_ptr();
+    rd_kafka_consumer_group_metadata_group_instance_id(own: GroupMetadata) -> *const c_char = or_null(&own.instance);
 }
 
 #[unsafe(no_mangle)]
@@ -33,23 +55,18 @@ extern "C" fn rd_kafka_consumer_group_metadata(handle: &Handle) -> Option<Box<Gr
         let (generation, member) = own.map_or((0, NO_MEMBER), |own| (own.generation(), own.member_id()));
         let instance = Some(handle.conf.read::<String>("group.instance.id"))
             .filter(|id| !id.is_empty() && generation >= 0);
-        Some(Box::new(GroupMetadata {
-            group: handle.conf.read("group.id"),
+        Some(GroupMetadata::new(
+            &handle.conf.read::<String>("group.id"),
             generation,
-            member: member.into(),
-            instance,
-        }))
+            member,
+            instance.as_deref(),
+        ))
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_consumer_group_metadata_new(group: Text) -> Box<GroupMetadata> {
-    Box::new(GroupMetadata {
-        group: group.text().into(),
-        generation: -1,
-        member: String::new(),
-        instance: None,
-    })
+    GroupMetadata::new(&group.text(), -1, "", None)
 }
 
 #[unsafe(no_mangle)]
@@ -59,8 +76,12 @@ extern "C" fn rd_kafka_consumer_group_metadata_new_with_genid(
     member: Text,
     instance: Text,
 ) -> Box<GroupMetadata> {
-    let instance = instance.bytes().map(|_| instance.text().into());
-    Box::new(GroupMetadata { group: group.text().into(), generation, member: member.text().into(), instance })
+    GroupMetadata::new(
+        &group.text(),
+        generation,
+        &member.text(),
+        instance.bytes().map(|_| instance.text()).as_deref(),
+    )
 }
 
 #[unsafe(no_mangle)]
@@ -68,12 +89,12 @@ extern "C" fn rd_kafka_consumer_group_metadata_destroy(_: Option<Box<GroupMetada
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_consumer_group_metadata_write(
-    GroupMetadata { group, generation, member, instance }: &GroupMetadata,
+    own: &GroupMetadata,
     bytes: Out<*mut c_char>,
     size: Out<usize>,
 ) -> Option<Box<Error>> {
     Error::guard(|| {
-        let text = serde_json::json!([group, generation, member, instance]).to_string();
+        let text = serde_json::json!(own.parts()).to_string();
         size.set(text.len());
         bytes.set(malloced(text));
         Code::NONE
@@ -89,9 +110,9 @@ unsafe extern "C" fn rd_kafka_consumer_group_metadata_read(
     // SAFETY: the header asks for `size` bytes.
     let bytes = unsafe { array(bytes, size) }.unwrap_or_default();
     Error::guard_result(|| {
-        let (group, generation, member, instance) =
+        let (group, generation, member, instance): (String, i32, String, Option<String>) =
             serde_json::from_slice(bytes).map_err(|_| Code::BAD_MSG)?;
-        result.set(Box::new(GroupMetadata { group, generation, member, instance }));
+        result.set(GroupMetadata::new(&group, generation, &member, instance.as_deref()));
         Ok(())
     })
 }

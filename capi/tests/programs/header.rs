@@ -1,4 +1,4 @@
-//! Our header, against Debian's and against what the library exports.
+//! Our header, against the current librdkafka's and against what the library exports.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -6,7 +6,7 @@ use std::fs;
 use std::process::Command;
 
 use crate::compiler::{compile, pkg_config, text_of};
-use crate::library::{Library, prefix};
+use crate::library::{Library, current_prefix, prefix};
 
 const INCLUDE: &str = "#include <librdkafka/rdkafka.h>\n";
 
@@ -29,6 +29,10 @@ fn preprocessed(flags: &[String], option: &str) -> String {
     text_of(Command::new("cc").args(flags).args(["-E", option, "-"]), INCLUDE)
 }
 
+fn current_flags() -> [String; 1] {
+    [format!("-isystem{}/include", current_prefix().display())]
+}
+
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
 }
@@ -48,9 +52,9 @@ fn name_of(prototype: &str) -> &str {
 }
 
 #[test]
-fn every_prototype_is_debians() {
-    let (ours, debians) = (prototypes(&pkg_config(&["--cflags"])), prototypes(&[]));
-    let added: Vec<_> = ours.difference(&debians).map(|prototype| name_of(prototype)).collect();
+fn every_prototype_is_librdkafkas() {
+    let (ours, theirs) = (prototypes(&pkg_config(&["--cflags"])), prototypes(&current_flags()));
+    let added: Vec<_> = ours.difference(&theirs).map(|prototype| name_of(prototype)).collect();
     assert_eq!(added, ["pollka_fd", "pollka_timeout_ms"]);
 }
 
@@ -66,16 +70,16 @@ fn the_header_declares_exactly_what_is_exported() {
 }
 
 #[test]
-fn layouts_and_constants_are_debians_in_c_and_cpp() {
+fn layouts_and_constants_are_librdkafkas_in_c_and_cpp() {
     let flags = pkg_config(&["--cflags", "--libs"]);
     let (code, macros) = (preprocessed(&flags[..1], "-P"), preprocessed(&flags[..1], "-dM"));
     let plain_macros =
         macros.lines().filter_map(|line| line.split(' ').nth(1)).filter(|name| !name.contains('('));
     let constants: BTreeSet<_> =
         words(&code).chain(plain_macros).filter(|name| name.starts_with("RD_KAFKA_")).collect();
-    let debian_code = preprocessed(&[], "-P");
-    let mut debian_errors = words(&debian_code).filter(|name| name.starts_with("RD_KAFKA_RESP_ERR_"));
-    assert_eq!(debian_errors.find(|name| !constants.contains(name)), None);
+    let their_code = preprocessed(&current_flags(), "-P");
+    let mut their_errors = words(&their_code).filter(|name| name.starts_with("RD_KAFKA_RESP_ERR_"));
+    assert_eq!(their_errors.find(|name| !constants.contains(name)), None);
     let layouts: Vec<Vec<_>> = LAYOUTS.trim().lines().map(|line| line.split_whitespace().collect()).collect();
     let defined = code.lines().filter(|line| line.contains("struct rd_kafka_") && line.ends_with('{'));
     assert_eq!(defined.count(), layouts.len());
@@ -99,9 +103,9 @@ fn layouts_and_constants_are_debians_in_c_and_cpp() {
         let program = compile(compiler, "numbers", std::slice::from_ref(&source), flags);
         text_of(&mut Library::Pollka.command(program), "")
     };
-    let debians = print("cc", &["-lrdkafka".into()]);
+    let theirs = print("cc", &[&current_flags()[..], &["-lrdkafka".into()]].concat());
     for ours in [print("cc", &flags), print("c++", &flags)] {
         assert_eq!(ours.lines().count(), numbers.len());
-        ours.lines().zip(debians.lines()).for_each(|(ours, debians)| assert_eq!(ours, debians));
+        ours.lines().zip(theirs.lines()).for_each(|(ours, theirs)| assert_eq!(ours, theirs));
     }
 }

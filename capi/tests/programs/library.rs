@@ -1,4 +1,4 @@
-//! The two libraries, and running a program on either.
+//! The libraries, and running a program on each.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -10,6 +10,8 @@ use std::sync::LazyLock;
 pub enum Library {
     Pollka,
     Debian,
+    /// The release whose interface ours is.
+    Current,
 }
 
 impl Library {
@@ -21,9 +23,20 @@ impl Library {
         match self {
             Self::Pollka => command.env("LD_LIBRARY_PATH", prefix().join("lib")),
             Self::Debian => command.env_remove("LD_LIBRARY_PATH"),
+            Self::Current => command.env("LD_LIBRARY_PATH", current_prefix().join("lib")),
         };
         command
     }
+}
+
+/// Where `scripts/setup` has put the current librdkafka, and Python's binding for it.
+pub fn current_prefix() -> PathBuf {
+    let home = || std::env::home_dir().unwrap().join(".cache");
+    let prefix = std::env::var_os("XDG_CACHE_HOME")
+        .map_or_else(home, PathBuf::from)
+        .join("pollka/confluent-kafka-2.14");
+    assert!(prefix.exists(), "{} is missing: run scripts/setup", prefix.display());
+    prefix
 }
 
 /// Where `make install` has put the library that Cargo built for these tests.

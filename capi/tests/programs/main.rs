@@ -1,6 +1,7 @@
 //! Programs written for librdkafka, run on this library and on Debian's, against real Kafka.
 
 mod compiler;
+mod current_python;
 mod examples;
 mod header;
 mod imports;

@@ -59,7 +59,6 @@ tests! {
         a_member_that_stops_polling_loses_its_partitions_and_rejoins
         members_of_the_consumer_protocol_lose_and_repeat_nothing;
     admin on Library::BOTH => topics_are_created_grown_and_deleted;
-    admin on [Library::Pollka] => configurations_are_refused;
 }
 
 #[test]

@@ -95,7 +95,6 @@ scenarios! { on_both, and under valgrind in the_shared_scenarios_are_clean_under
     a_failed_new_leaves_the_configuration_to_the_caller
     partition_lists_grow_sort_and_copy
     headers_keep_order_repeats_and_nulls
-    errors_have_the_same_names_in_a_sparse_table
     the_built_in_partitioners_agree
     payloads_are_copied_freed_or_borrowed_as_flagged
     payloads_are_freed_with_no_report_and_at_destroy
@@ -166,6 +165,7 @@ scenarios! { on_both, and under valgrind in the_shared_scenarios_are_clean_under
 scenarios! { on_pollka, and under valgrind in pollkas_own_scenarios_are_clean_under_valgrind:
     a_log_queue_needs_its_property
     what_pollka_lacks_says_so_at_once
+    every_kind_of_admin_result_is_freed_with_its_event
     threads_share_a_handle_that_has_no_io_thread
     commits_made_before_subscribing_are_kept
     an_assignment_made_straight_after_unsubscribing_holds
@@ -203,6 +203,12 @@ scenarios! { on_pollka:
 }
 
 #[test]
+fn errors_have_the_same_names_in_a_sparse_table() {
+    let print = |library| play(library, "errors_have_the_same_names_in_a_sparse_table", "").0;
+    assert_eq!(print(Library::Pollka), print(Library::Current));
+}
+
+#[test]
 fn a_topic_has_its_own_codec_and_acks() {
     for topic in on_both("a_topic_has_its_own_codec_and_acks") {
         assert_eq!(topic.stored_batches(0)[0].codec, "lz4");
@@ -237,7 +243,10 @@ fn a_new_password_mends_a_refused_login() {
 fn an_unused_handle_says_that_its_password_is_wrong() {
     for library in Library::BOTH {
         let mut command = library.command(program());
-        command.env("SETTINGS", "security.protocol=sasl_plaintext sasl.mechanism=PLAIN sasl.username=gateway sasl.password=old");
+        command.env(
+            "SETTINGS",
+            "security.protocol=sasl_plaintext sasl.mechanism=PLAIN sasl.username=gateway sasl.password=old",
+        );
         command.arg(Listener::Sasl.address());
         text_of(command.args(["an_unused_handle_says_that_its_password_is_wrong", "none"]), "");
     }

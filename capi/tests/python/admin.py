@@ -1,5 +1,5 @@
 from confluent_kafka import KafkaError
-from confluent_kafka.admin import AdminClient, ConfigResource, NewPartitions, NewTopic
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
 
 from common import CLUSTER, PATIENCE, TOPIC, raised, until
 
@@ -19,9 +19,3 @@ def topics_are_created_grown_and_deleted():
     admin.delete_topics([name])[name].result(PATIENCE)
     until(lambda: size() == 0)
     assert raised(admin.delete_topics([name])[name].result).code() == KafkaError.UNKNOWN_TOPIC_OR_PART
-
-
-def configurations_are_refused():
-    admin = AdminClient(CLUSTER)
-    (described,) = admin.describe_configs([ConfigResource("topic", TOPIC)]).values()
-    assert raised(described.result).code() == KafkaError._NOT_IMPLEMENTED

@@ -50,6 +50,8 @@ pub struct BrokerInfo {
 pub struct TopicInfo {
     /// Its name.
     pub name: String,
+    /// The id that tells it from an earlier topic of that name. Before Kafka 2.8 it is all zeros.
+    pub id: [u8; 16],
     /// Why it could not be described, for instance that it does not exist.
     pub error: Option<ErrorCode>,
     /// Its partitions, in order.
@@ -191,7 +193,12 @@ impl Reply for MetadataReply {
                 0
             }
             (Part::Topic, _) => {
-                topics.push(TopicInfo { name: fields.text().into(), error, partitions: Vec::new() });
+                topics.push(TopicInfo {
+                    name: fields.text().into(),
+                    id: fields.uuid,
+                    error,
+                    partitions: Vec::new(),
+                });
                 self.leader_epochs.insert(fields.text().into(), BTreeMap::new());
                 2 * size_of::<TopicInfo>() + fields.text().len()
             }

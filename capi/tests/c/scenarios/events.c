@@ -349,17 +349,44 @@ SCENARIO(a_log_queue_needs_its_property) {
     rd_kafka_destroy(rk);
 }
 
+static int make_socket(int domain, int type, int protocol, void *opaque) { return -1; }
+
 SCENARIO(what_pollka_lacks_says_so_at_once) {
-    rd_kafka_t *rk = open_offline(RD_KAFKA_CONSUMER, grouped(""));
+    rd_kafka_conf_t *conf = configure("");
+    rd_kafka_conf_set_socket_cb(conf, make_socket);
+    CHECK(!rd_kafka_new(RD_KAFKA_PRODUCER, conf, why, sizeof why) && strstr(why, "socket_cb"));
+    EQUAL(rd_kafka_conf_set_ssl_cert(conf, RD_KAFKA_CERT_CA, RD_KAFKA_CERT_ENC_DER, "0", 1, NULL, 0), RD_KAFKA_CONF_INVALID);
+    rd_kafka_conf_destroy(conf);
+    rd_kafka_AdminOptions_t *options = rd_kafka_AdminOptions_new(NULL, RD_KAFKA_ADMIN_OP_ANY);
+    FAILS(rd_kafka_AdminOptions_set_validate_only(options, 1, why, sizeof why), _NOT_IMPLEMENTED);
+    rd_kafka_error_t *error = rd_kafka_AdminOptions_set_include_authorized_operations(options, 1);
+    FAILS(rd_kafka_error_code(error), _NOT_IMPLEMENTED);
+    rd_kafka_error_destroy(error);
+    rd_kafka_AdminOptions_destroy(options);
+}
+
+SCENARIO(every_kind_of_admin_result_is_freed_with_its_event) {
+    rd_kafka_t *rk = open_online(RD_KAFKA_PRODUCER, configure(""));
     rd_kafka_queue_t *queue = rd_kafka_queue_new(rk);
+    list_t *list = list_of(0, 0);
     rd_kafka_ConfigResource_t *resource = rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic);
-    for (int alters = 0; alters < 2; alters++) {
-        (alters ? rd_kafka_AlterConfigs : rd_kafka_DescribeConfigs)(rk, &resource, 1, NULL, queue);
-        rd_kafka_event_t *event = await(queue, RD_KAFKA_EVENT_DESCRIBECONFIGS_RESULT - alters);
-        FAILS(rd_kafka_event_error(event), _NOT_IMPLEMENTED);
+    rd_kafka_TopicCollection_t *names = rd_kafka_TopicCollection_of_topic_names(&topic, 1);
+    rd_kafka_AlterConsumerGroupOffsets_t *offsets = rd_kafka_AlterConsumerGroupOffsets_new(topic, list);
+    rd_kafka_DeleteRecords_t *limits = rd_kafka_DeleteRecords_new(list);
+    rd_kafka_DescribeConfigs(rk, &resource, 1, NULL, queue);
+    rd_kafka_DescribeTopics(rk, names, NULL, queue);
+    rd_kafka_AlterConsumerGroupOffsets(rk, &offsets, 1, NULL, queue);
+    rd_kafka_DeleteRecords(rk, &limits, 1, NULL, queue);
+    rd_kafka_ListOffsets(rk, list, NULL, queue);
+    rd_kafka_DescribeConsumerGroups(rk, &topic, 1, NULL, queue);
+    rd_kafka_ConfigResource_destroy_array(&resource, 1), rd_kafka_TopicCollection_destroy(names);
+    rd_kafka_AlterConsumerGroupOffsets_destroy(offsets), rd_kafka_DeleteRecords_destroy(limits);
+    rd_kafka_topic_partition_list_destroy(list);
+    for (int count = 0; count < 6; count++) {
+        rd_kafka_event_t *event = rd_kafka_queue_poll(queue, PATIENCE_MS);
+        CHECK(event && !rd_kafka_event_error(event) && strstr(rd_kafka_event_name(event), "Result"));
         rd_kafka_event_destroy(event);
     }
-    rd_kafka_ConfigResource_destroy(resource);
     rd_kafka_queue_destroy(queue);
     rd_kafka_destroy(rk);
 }

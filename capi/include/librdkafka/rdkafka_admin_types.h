@@ -1,0 +1,142 @@
+/* The types of the admin calls. Include rdkafka.h, not this. */
+#ifndef POLLKA_RDKAFKA_ADMIN_TYPES_H
+#define POLLKA_RDKAFKA_ADMIN_TYPES_H
+
+#include "rdkafka_types.h"
+
+typedef struct rd_kafka_AdminOptions_s rd_kafka_AdminOptions_t;
+typedef struct rd_kafka_NewTopic_s rd_kafka_NewTopic_t;
+typedef struct rd_kafka_NewPartitions_s rd_kafka_NewPartitions_t;
+typedef struct rd_kafka_DeleteTopic_s rd_kafka_DeleteTopic_t;
+typedef struct rd_kafka_topic_result_s rd_kafka_topic_result_t;
+typedef struct rd_kafka_ConfigEntry_s rd_kafka_ConfigEntry_t;
+typedef struct rd_kafka_ConfigResource_s rd_kafka_ConfigResource_t;
+typedef struct rd_kafka_Uuid_s rd_kafka_Uuid_t;
+typedef struct rd_kafka_Node_s rd_kafka_Node_t;
+typedef struct rd_kafka_TopicCollection_s rd_kafka_TopicCollection_t;
+typedef struct rd_kafka_TopicDescription_s rd_kafka_TopicDescription_t;
+typedef struct rd_kafka_TopicPartitionInfo_s rd_kafka_TopicPartitionInfo_t;
+typedef struct rd_kafka_ConsumerGroupListing_s rd_kafka_ConsumerGroupListing_t;
+typedef struct rd_kafka_ConsumerGroupDescription_s rd_kafka_ConsumerGroupDescription_t;
+typedef struct rd_kafka_MemberDescription_s rd_kafka_MemberDescription_t;
+typedef struct rd_kafka_MemberAssignment_s rd_kafka_MemberAssignment_t;
+typedef struct rd_kafka_DeleteGroup_s rd_kafka_DeleteGroup_t;
+typedef struct rd_kafka_group_result_s rd_kafka_group_result_t;
+typedef struct rd_kafka_ListConsumerGroupOffsets_s rd_kafka_ListConsumerGroupOffsets_t;
+typedef struct rd_kafka_AlterConsumerGroupOffsets_s rd_kafka_AlterConsumerGroupOffsets_t;
+typedef struct rd_kafka_DeleteConsumerGroupOffsets_s rd_kafka_DeleteConsumerGroupOffsets_t;
+typedef struct rd_kafka_DeleteRecords_s rd_kafka_DeleteRecords_t;
+typedef struct rd_kafka_ListOffsetsResultInfo_s rd_kafka_ListOffsetsResultInfo_t;
+typedef struct rd_kafka_ElectLeaders_s rd_kafka_ElectLeaders_t;
+typedef struct rd_kafka_topic_partition_result_s rd_kafka_topic_partition_result_t;
+typedef struct rd_kafka_AclBinding_s rd_kafka_AclBinding_t;
+typedef struct rd_kafka_acl_result_s rd_kafka_acl_result_t;
+typedef struct rd_kafka_DeleteAcls_result_response_s rd_kafka_DeleteAcls_result_response_t;
+typedef struct rd_kafka_ScramCredentialInfo_s rd_kafka_ScramCredentialInfo_t;
+typedef struct rd_kafka_UserScramCredentialsDescription_s rd_kafka_UserScramCredentialsDescription_t;
+typedef struct rd_kafka_UserScramCredentialAlteration_s rd_kafka_UserScramCredentialAlteration_t;
+typedef struct rd_kafka_AlterUserScramCredentials_result_response_s rd_kafka_AlterUserScramCredentials_result_response_t;
+typedef rd_kafka_AclBinding_t rd_kafka_AclBindingFilter_t;
+
+/* The result of a request is its event. */
+typedef rd_kafka_event_t rd_kafka_CreateTopics_result_t;
+typedef rd_kafka_event_t rd_kafka_DeleteTopics_result_t;
+typedef rd_kafka_event_t rd_kafka_CreatePartitions_result_t;
+typedef rd_kafka_event_t rd_kafka_AlterConfigs_result_t;
+typedef rd_kafka_event_t rd_kafka_DescribeConfigs_result_t;
+typedef rd_kafka_event_t rd_kafka_DeleteRecords_result_t;
+typedef rd_kafka_event_t rd_kafka_DeleteGroups_result_t;
+typedef rd_kafka_event_t rd_kafka_DeleteConsumerGroupOffsets_result_t;
+typedef rd_kafka_event_t rd_kafka_CreateAcls_result_t;
+typedef rd_kafka_event_t rd_kafka_DescribeAcls_result_t;
+typedef rd_kafka_event_t rd_kafka_DeleteAcls_result_t;
+typedef rd_kafka_event_t rd_kafka_ListConsumerGroups_result_t;
+typedef rd_kafka_event_t rd_kafka_DescribeConsumerGroups_result_t;
+typedef rd_kafka_event_t rd_kafka_ListConsumerGroupOffsets_result_t;
+typedef rd_kafka_event_t rd_kafka_AlterConsumerGroupOffsets_result_t;
+typedef rd_kafka_event_t rd_kafka_IncrementalAlterConfigs_result_t;
+typedef rd_kafka_event_t rd_kafka_DescribeUserScramCredentials_result_t;
+typedef rd_kafka_event_t rd_kafka_AlterUserScramCredentials_result_t;
+typedef rd_kafka_event_t rd_kafka_DescribeTopics_result_t;
+typedef rd_kafka_event_t rd_kafka_DescribeCluster_result_t;
+typedef rd_kafka_event_t rd_kafka_ListOffsets_result_t;
+typedef rd_kafka_event_t rd_kafka_ElectLeaders_result_t;
+
+typedef enum rd_kafka_admin_op_t {
+    RD_KAFKA_ADMIN_OP_ANY, RD_KAFKA_ADMIN_OP_CREATETOPICS, RD_KAFKA_ADMIN_OP_DELETETOPICS,
+    RD_KAFKA_ADMIN_OP_CREATEPARTITIONS, RD_KAFKA_ADMIN_OP_ALTERCONFIGS, RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS,
+    RD_KAFKA_ADMIN_OP_DELETERECORDS, RD_KAFKA_ADMIN_OP_DELETEGROUPS,
+    RD_KAFKA_ADMIN_OP_DELETECONSUMERGROUPOFFSETS, RD_KAFKA_ADMIN_OP_CREATEACLS, RD_KAFKA_ADMIN_OP_DESCRIBEACLS,
+    RD_KAFKA_ADMIN_OP_DELETEACLS, RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPS,
+    RD_KAFKA_ADMIN_OP_DESCRIBECONSUMERGROUPS, RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS,
+    RD_KAFKA_ADMIN_OP_ALTERCONSUMERGROUPOFFSETS, RD_KAFKA_ADMIN_OP_INCREMENTALALTERCONFIGS,
+    RD_KAFKA_ADMIN_OP_DESCRIBEUSERSCRAMCREDENTIALS, RD_KAFKA_ADMIN_OP_ALTERUSERSCRAMCREDENTIALS,
+    RD_KAFKA_ADMIN_OP_DESCRIBETOPICS, RD_KAFKA_ADMIN_OP_DESCRIBECLUSTER, RD_KAFKA_ADMIN_OP_LISTOFFSETS,
+    RD_KAFKA_ADMIN_OP_ELECTLEADERS, RD_KAFKA_ADMIN_OP__CNT
+} rd_kafka_admin_op_t;
+
+typedef enum rd_kafka_ResourceType_t {
+    RD_KAFKA_RESOURCE_UNKNOWN, RD_KAFKA_RESOURCE_ANY, RD_KAFKA_RESOURCE_TOPIC, RD_KAFKA_RESOURCE_GROUP,
+    RD_KAFKA_RESOURCE_BROKER, RD_KAFKA_RESOURCE_TRANSACTIONAL_ID, RD_KAFKA_RESOURCE__CNT
+} rd_kafka_ResourceType_t;
+
+typedef enum rd_kafka_ConfigSource_t {
+    RD_KAFKA_CONFIG_SOURCE_UNKNOWN_CONFIG, RD_KAFKA_CONFIG_SOURCE_DYNAMIC_TOPIC_CONFIG,
+    RD_KAFKA_CONFIG_SOURCE_DYNAMIC_BROKER_CONFIG, RD_KAFKA_CONFIG_SOURCE_DYNAMIC_DEFAULT_BROKER_CONFIG,
+    RD_KAFKA_CONFIG_SOURCE_STATIC_BROKER_CONFIG, RD_KAFKA_CONFIG_SOURCE_DEFAULT_CONFIG,
+    RD_KAFKA_CONFIG_SOURCE_GROUP_CONFIG = 8, RD_KAFKA_CONFIG_SOURCE__CNT
+} rd_kafka_ConfigSource_t;
+
+typedef enum rd_kafka_AlterConfigOpType_t {
+    RD_KAFKA_ALTER_CONFIG_OP_TYPE_SET, RD_KAFKA_ALTER_CONFIG_OP_TYPE_DELETE,
+    RD_KAFKA_ALTER_CONFIG_OP_TYPE_APPEND, RD_KAFKA_ALTER_CONFIG_OP_TYPE_SUBTRACT,
+    RD_KAFKA_ALTER_CONFIG_OP_TYPE__CNT
+} rd_kafka_AlterConfigOpType_t;
+
+typedef enum {
+    RD_KAFKA_CONSUMER_GROUP_STATE_UNKNOWN, RD_KAFKA_CONSUMER_GROUP_STATE_PREPARING_REBALANCE,
+    RD_KAFKA_CONSUMER_GROUP_STATE_COMPLETING_REBALANCE, RD_KAFKA_CONSUMER_GROUP_STATE_STABLE,
+    RD_KAFKA_CONSUMER_GROUP_STATE_DEAD, RD_KAFKA_CONSUMER_GROUP_STATE_EMPTY, RD_KAFKA_CONSUMER_GROUP_STATE__CNT
+} rd_kafka_consumer_group_state_t;
+
+typedef enum {
+    RD_KAFKA_CONSUMER_GROUP_TYPE_UNKNOWN, RD_KAFKA_CONSUMER_GROUP_TYPE_CONSUMER,
+    RD_KAFKA_CONSUMER_GROUP_TYPE_CLASSIC, RD_KAFKA_CONSUMER_GROUP_TYPE__CNT
+} rd_kafka_consumer_group_type_t;
+
+typedef enum rd_kafka_IsolationLevel_t {
+    RD_KAFKA_ISOLATION_LEVEL_READ_UNCOMMITTED, RD_KAFKA_ISOLATION_LEVEL_READ_COMMITTED
+} rd_kafka_IsolationLevel_t;
+
+typedef enum rd_kafka_OffsetSpec_t {
+    RD_KAFKA_OFFSET_SPEC_MAX_TIMESTAMP = -3, RD_KAFKA_OFFSET_SPEC_EARLIEST, RD_KAFKA_OFFSET_SPEC_LATEST
+} rd_kafka_OffsetSpec_t;
+
+typedef enum rd_kafka_ElectionType_t {
+    RD_KAFKA_ELECTION_TYPE_PREFERRED, RD_KAFKA_ELECTION_TYPE_UNCLEAN
+} rd_kafka_ElectionType_t;
+
+typedef enum rd_kafka_ResourcePatternType_t {
+    RD_KAFKA_RESOURCE_PATTERN_UNKNOWN, RD_KAFKA_RESOURCE_PATTERN_ANY, RD_KAFKA_RESOURCE_PATTERN_MATCH,
+    RD_KAFKA_RESOURCE_PATTERN_LITERAL, RD_KAFKA_RESOURCE_PATTERN_PREFIXED, RD_KAFKA_RESOURCE_PATTERN_TYPE__CNT
+} rd_kafka_ResourcePatternType_t;
+
+typedef enum rd_kafka_AclOperation_t {
+    RD_KAFKA_ACL_OPERATION_UNKNOWN, RD_KAFKA_ACL_OPERATION_ANY, RD_KAFKA_ACL_OPERATION_ALL,
+    RD_KAFKA_ACL_OPERATION_READ, RD_KAFKA_ACL_OPERATION_WRITE, RD_KAFKA_ACL_OPERATION_CREATE,
+    RD_KAFKA_ACL_OPERATION_DELETE, RD_KAFKA_ACL_OPERATION_ALTER, RD_KAFKA_ACL_OPERATION_DESCRIBE,
+    RD_KAFKA_ACL_OPERATION_CLUSTER_ACTION, RD_KAFKA_ACL_OPERATION_DESCRIBE_CONFIGS,
+    RD_KAFKA_ACL_OPERATION_ALTER_CONFIGS, RD_KAFKA_ACL_OPERATION_IDEMPOTENT_WRITE, RD_KAFKA_ACL_OPERATION__CNT
+} rd_kafka_AclOperation_t;
+
+typedef enum rd_kafka_AclPermissionType_t {
+    RD_KAFKA_ACL_PERMISSION_TYPE_UNKNOWN, RD_KAFKA_ACL_PERMISSION_TYPE_ANY, RD_KAFKA_ACL_PERMISSION_TYPE_DENY,
+    RD_KAFKA_ACL_PERMISSION_TYPE_ALLOW, RD_KAFKA_ACL_PERMISSION_TYPE__CNT
+} rd_kafka_AclPermissionType_t;
+
+typedef enum rd_kafka_ScramMechanism_t {
+    RD_KAFKA_SCRAM_MECHANISM_UNKNOWN, RD_KAFKA_SCRAM_MECHANISM_SHA_256, RD_KAFKA_SCRAM_MECHANISM_SHA_512,
+    RD_KAFKA_SCRAM_MECHANISM__CNT
+} rd_kafka_ScramMechanism_t;
+
+#endif
