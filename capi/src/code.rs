@@ -63,11 +63,13 @@ impl Code {
     }
 
     pub fn label(self) -> &'static CStr {
+        // SAFETY: a described code's texts are set, and never freed.
         self.described()
             .map_or(c"Unknown error code", |description| unsafe { CStr::from_ptr(description.label) })
     }
 
     pub fn name(self) -> &'static CStr {
+        // SAFETY: as for the label.
         self.described()
             .map_or(c"ERR_UNKNOWN_CODE", |description| unsafe { CStr::from_ptr(description.name) })
     }
@@ -84,6 +86,7 @@ impl Code {
         LAST.set(result.as_ref().err().copied().unwrap_or_default());
         if let Err(code) = &result {
             let errno = ERRNOS.iter().find(|(known, _)| known == code).map_or(libc::EINVAL, |pair| pair.1);
+            // SAFETY: each thread has an `errno` for life.
             unsafe { libc::__errno_location().write(errno) };
         }
         result.ok()
@@ -207,7 +210,9 @@ struct Description {
     label: *const c_char,
 }
 
+// SAFETY: its texts never change, and are never freed.
 unsafe impl Send for Description {}
+// SAFETY: as above.
 unsafe impl Sync for Description {}
 
 /// By code from `FIRST`, with empty entries in the gaps: callers size buffers by its length.
@@ -265,5 +270,6 @@ extern "C" fn rd_kafka_errno2err(errno: c_int) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_errno() -> c_int {
+    // SAFETY: each thread has an `errno` for life.
     unsafe { libc::__errno_location().read() }
 }

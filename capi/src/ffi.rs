@@ -13,6 +13,7 @@ pub struct Text<'a>(*const c_char, std::marker::PhantomData<&'a CStr>);
 
 impl<'a> Text<'a> {
     pub fn bytes(self) -> Option<&'a [u8]> {
+        // SAFETY: C vouches for a string that is not NULL.
         (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }.to_bytes())
     }
 
@@ -23,6 +24,7 @@ impl<'a> Text<'a> {
 
     /// `len` bytes of it, or up to its NUL if `len` is negative.
     pub fn sized(self, len: isize) -> Option<&'a [u8]> {
+        // SAFETY: `len` is the caller's own figure for it.
         usize::try_from(len).map_or_else(|_| self.bytes(), |len| unsafe { array(self.0.cast(), len) })
     }
 }
@@ -42,6 +44,7 @@ impl Buffer {
         if !self.0.is_null() && size > 0 {
             let text = text.to_string();
             let len = text.len().min(size - 1);
+            // SAFETY: `len` bytes and the NUL fit in `size`, and `text` is another allocation.
             unsafe {
                 ptr::copy_nonoverlapping(text.as_ptr(), self.0.cast(), len);
                 self.0.add(len).write(0);
@@ -55,13 +58,16 @@ impl Buffer {
 #[derive(Clone, Copy, Default)]
 pub struct Opaque(pub *mut c_void);
 
+// SAFETY: it is never followed here.
 unsafe impl Send for Opaque {}
+// SAFETY: as above.
 unsafe impl Sync for Opaque {}
 
 /// # Safety
 /// `start` is NULL, or has `len` items that outlive `'a`.
 #[inline]
 pub unsafe fn array<'a, T>(start: *const T, len: usize) -> Option<&'a [T]> {
+    // SAFETY: as the caller promises.
     (!start.is_null()).then(|| unsafe { slice::from_raw_parts(start, len) })
 }
 
@@ -70,6 +76,7 @@ pub unsafe fn array<'a, T>(start: *const T, len: usize) -> Option<&'a [T]> {
 /// # Safety
 /// `start` has `len` items, which the caller gives up.
 pub unsafe fn destroy_each<T>(start: *mut Option<Box<T>>, len: usize) {
+    // SAFETY: as the caller promises, and each is read once.
     (0..len).for_each(|index| drop(unsafe { start.add(index).read() }));
 }
 
@@ -80,6 +87,7 @@ pub struct Out<T>(*mut T);
 impl<T> Out<T> {
     pub fn set(self, value: T) {
         if !self.0.is_null() {
+            // SAFETY: C vouches for a place that is not NULL.
             unsafe { self.0.write(value) }
         }
     }
@@ -92,8 +100,10 @@ pub fn c_string(text: impl Display) -> CString {
 /// A copy with a NUL after it, which C frees with `free`.
 pub fn malloced(bytes: impl AsRef<[u8]>) -> *mut c_char {
     let bytes = bytes.as_ref();
+    // SAFETY: `calloc` has no conditions.
     let copy = unsafe { libc::calloc(bytes.len() + 1, 1) };
     assert!(!copy.is_null(), "out of memory");
+    // SAFETY: the copy is new, and has room.
     unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), copy.cast(), bytes.len()) };
     copy.cast()
 }
@@ -167,6 +177,7 @@ failed! {
 pub fn guard<T: Failed>(call: impl FnOnce() -> T) -> T {
     // The libc crate lacks these on Linux.
     const PTHREAD_CANCEL_DISABLE: c_int = 1;
+    // SAFETY: this is its signature in POSIX.
     unsafe extern "C" {
         safe fn pthread_setcancelstate(state: c_int, before: &mut c_int) -> c_int;
     }

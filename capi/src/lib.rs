@@ -44,15 +44,18 @@ extern "C" fn rd_kafka_version_str() -> *const c_char {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn rd_kafka_mem_malloc(_: *const c_void, size: usize) -> *mut c_void {
+    // SAFETY: `malloc` has no conditions.
     unsafe { libc::malloc(size) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn rd_kafka_mem_calloc(_: *const c_void, count: usize, size: usize) -> *mut c_void {
+    // SAFETY: `calloc` has no conditions.
     unsafe { libc::calloc(count, size) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn rd_kafka_mem_free(_: *const c_void, memory: *mut c_void) {
+    // SAFETY: the header asks for memory from this library, all of which is from `malloc`.
     unsafe { libc::free(memory) }
 }

@@ -26,6 +26,7 @@ impl Context {
         let is_built_in =
             |logger: OnLog| [PRINT, SYSLOG].iter().any(|&built_in| std::ptr::fn_addr_eq(logger, built_in));
         match self.logger.filter(|&logger| is_built_in(logger) && !handle.queues_logs) {
+            // SAFETY: it is one of the two loggers below, and both texts outlive the call.
             Some(logger) => unsafe { logger(handle, level, facility.as_ptr(), line.text.as_ptr()) },
             None => self.queues.post(LOG, line),
         }
@@ -82,7 +83,9 @@ unsafe fn line(
     text: *const c_char,
     separator: &str,
 ) -> String {
+    // SAFETY: a logger's handle is NULL or alive.
     let name = unsafe { handle.as_ref() }.map_or(c"", |handle| &handle.name);
+    // SAFETY: a logger's texts are strings.
     let [facility, text] = [facility, text].map(|text| unsafe { CStr::from_ptr(text) }.to_string_lossy());
     format!("{facility}{separator}{}{separator} {text}", name.to_string_lossy())
 }
@@ -95,6 +98,7 @@ unsafe extern "C" fn rd_kafka_log_print(
     text: *const c_char,
 ) {
     let seconds = unix_time().as_secs_f64();
+    // SAFETY: these are a logger's arguments.
     let line = unsafe { line(handle, facility, text, "|") };
     guard(|| _ = io::stderr().write_all(format!("%{level}|{seconds:.3}|{line}\n").as_bytes()));
 }
@@ -106,7 +110,9 @@ unsafe extern "C" fn rd_kafka_log_syslog(
     facility: *const c_char,
     text: *const c_char,
 ) {
+    // SAFETY: these are a logger's arguments.
     let line = c_string(unsafe { line(handle, facility, text, ":") });
+    // SAFETY: the format takes one string.
     guard(|| unsafe { libc::syslog(level, c"%s".as_ptr(), line.as_ptr()) });
 }
 

@@ -65,6 +65,7 @@ pub struct Body {
 #[repr(transparent)]
 pub struct Message(NonNull<Body>);
 
+// SAFETY: it owns its body, whose topic is shared and never changes.
 unsafe impl Send for Message {}
 
 impl Message {
@@ -79,12 +80,14 @@ impl Deref for Message {
     type Target = Body;
 
     fn deref(&self) -> &Body {
+        // SAFETY: the body is initialized, and its own count keeps its chunk alive.
         unsafe { self.0.as_ref() }
     }
 }
 
 impl DerefMut for Message {
     fn deref_mut(&mut self) -> &mut Body {
+        // SAFETY: as above, and only this `Message` owns the body.
         unsafe { self.0.as_mut() }
     }
 }
@@ -92,9 +95,10 @@ impl DerefMut for Message {
 impl Drop for Message {
     #[inline]
     fn drop(&mut self) {
-        // Moved out first, because dropping it may free the place where it was.
+        // SAFETY: the body is not used again. It is moved out first, because dropping it may free its place.
         let body = unsafe { self.0.read() };
         if body.frees_value {
+            // SAFETY: the application gave up this value, which is from `malloc`.
             unsafe { libc::free(body.visible.value.cast()) };
         }
     }
@@ -105,12 +109,15 @@ struct Chunk {
     layout: Layout,
 }
 
+// SAFETY: it is plain memory, and each message touches only its own part.
 unsafe impl Send for Chunk {}
+// SAFETY: as above.
 unsafe impl Sync for Chunk {}
 
 impl Chunk {
     fn new(size: usize) -> Arc<Self> {
         let layout = Layout::from_size_align(size, align_of::<Body>()).expect("a message is under 2 GiB");
+        // SAFETY: the size is not 0, since it has room for a body.
         let start = NonNull::new(unsafe { alloc::alloc(layout) });
         Arc::new(Self { start: start.unwrap_or_else(|| alloc::handle_alloc_error(layout)), layout })
     }
@@ -118,6 +125,7 @@ impl Chunk {
 
 impl Drop for Chunk {
     fn drop(&mut self) {
+        // SAFETY: it was allocated with this layout, and its last message has gone.
         unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) }
     }
 }
@@ -147,7 +155,7 @@ impl Store {
             self.used += size;
             (self.chunk.clone(), self.used - size)
         };
-        // These `size` bytes of the chunk are this message's alone.
+        // SAFETY: these `size` bytes of the chunk are this message's alone.
         unsafe {
             let body = chunk.start.add(at).cast::<Body>();
             let copy = |bytes: Option<&[u8]>, skipped: usize| {
@@ -200,9 +208,16 @@ extern "C" fn rd_kafka_message_errstr(message: &Visible) -> *const c_char {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn rd_kafka_message_timestamp(message: *const Visible, kind: Out<c_int>) -> i64 {
+    // SAFETY: a message that a caller has made itself has an error, and any other is the start of a `Body`.
     let body = unsafe { ((*message).code == Code::NONE).then(|| &*message.cast::<Body>()) };
     kind.set(body.map_or(TimeKind::None, |body| body.time_kind) as c_int);
     body.map_or(-1, |body| body.timestamp_ms)
+}
+
+/// A report's value is the message's own, so only its code has words.
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_message_produce_errstr(message: &Visible) -> *const c_char {
+    if message.code == Code::NONE { ptr::null() } else { message.code.label().as_ptr() }
 }
 
 #[unsafe(no_mangle)]

@@ -59,6 +59,7 @@ impl Element {
     }
 
     fn topic_bytes(&self) -> &[u8] {
+        // SAFETY: the topic is a string from `malloced`, which the element owns.
         unsafe { CStr::from_ptr(self.topic) }.to_bytes()
     }
 
@@ -72,10 +73,12 @@ impl Element {
     }
 
     pub fn metadata(&self) -> &[u8] {
+        // SAFETY: the metadata is NULL or has that size, whether C set it or this did.
         unsafe { array(self.metadata, self.metadata_size) }.unwrap_or_default()
     }
 
     pub fn set_metadata(&mut self, bytes: &[u8]) {
+        // SAFETY: the metadata is NULL or from `malloc`, and is replaced at once.
         unsafe { libc::free(self.metadata.cast()) };
         self.metadata = if bytes.is_empty() { ptr::null_mut() } else { malloced(bytes).cast() };
         self.metadata_size = bytes.len();
@@ -87,6 +90,7 @@ unsafe impl Send for Element {}
 
 impl Drop for Element {
     fn drop(&mut self) {
+        // SAFETY: the topic is from `malloced`, and nothing else frees it.
         unsafe { libc::free(self.topic.cast()) };
         self.set_metadata(&[]);
     }
@@ -100,6 +104,7 @@ pub struct List {
     elements: *mut Element,
 }
 
+// SAFETY: it owns its elements, which are `Send`.
 unsafe impl Send for List {}
 
 impl List {
@@ -130,6 +135,7 @@ impl List {
     }
 
     fn edit(&mut self, change: impl FnOnce(&mut Vec<Element>)) {
+        // SAFETY: the three fields are always the parts of a `Vec`, and go back below.
         let elements =
             unsafe { Vec::from_raw_parts(self.elements, self.len as usize, self.capacity as usize) };
         let mut elements = ManuallyDrop::new(elements);
@@ -170,12 +176,14 @@ impl Deref for List {
     type Target = [Element];
 
     fn deref(&self) -> &[Element] {
+        // SAFETY: the first `len` elements are initialized.
         unsafe { std::slice::from_raw_parts(self.elements, self.len as usize) }
     }
 }
 
 impl DerefMut for List {
     fn deref_mut(&mut self) -> &mut [Element] {
+        // SAFETY: as above, and `&mut self` makes this the only borrow.
         unsafe { std::slice::from_raw_parts_mut(self.elements, self.len as usize) }
     }
 }
@@ -257,6 +265,7 @@ type Compare = unsafe extern "C" fn(&Element, &Element, *mut c_void) -> c_int;
 extern "C" fn rd_kafka_topic_partition_list_sort(list: &mut List, compare: Option<Compare>, opaque: Opaque) {
     let order = |one: &Element, other: &Element| -> Ordering {
         match compare {
+            // SAFETY: the application gave the callback for these arguments.
             Some(compare) => unsafe { compare(one, other, opaque.0) }.cmp(&0),
             None => (one.topic_bytes(), one.partition).cmp(&(other.topic_bytes(), other.partition)),
         }

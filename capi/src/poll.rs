@@ -78,7 +78,9 @@ impl Handle {
             Event::Fetched(message) => return Some(message),
             Event::Report(report) => {
                 match (callbacks.report, callbacks.bare_report) {
+                    // SAFETY: the application gave each callback for these arguments, and the report outlives it.
                     (Some(on_report), _) => unsafe { on_report(self, report.lend().as_ptr(), opaque) },
+                    // SAFETY: as above.
                     (None, Some(on_report)) => unsafe {
                         let Visible { value, value_len, code, opaque: own_opaque, .. } = report.visible;
                         on_report(self, value, value_len, code, opaque, own_opaque)
@@ -96,7 +98,7 @@ impl Handle {
         let (callbacks, opaque) = (&self.conf.callbacks, self.conf.opaque);
         let (code, text) = (notice.code, notice.text.as_ptr());
         let partitions = notice.partitions.as_mut().map_or(ptr::null_mut(), ptr::from_mut);
-        // Each callback is the application's, and gets the arguments that the header promises it.
+        // SAFETY: each callback is the application's, and gets the arguments that the header promises it.
         unsafe {
             match notice.kind {
                 Kind::Log => {
@@ -154,6 +156,7 @@ impl Handle {
             let timeout = if count == 0 { &mut *timeout } else { &mut no_wait };
             let Some(event) = self.take(id, on_message.is_some(), timeout) else { break };
             if let Some((message, (call, opaque))) = self.dispatch(event).zip(on_message) {
+                // SAFETY: the application gave the callback for these arguments, and the message outlives it.
                 unsafe { call(message.lend().as_ptr(), opaque) };
             }
             count += 1;
@@ -294,6 +297,7 @@ unsafe extern "C" fn rd_kafka_consume_batch_queue(
     messages: *mut Message,
     size: usize,
 ) -> isize {
+    // SAFETY: the header asks for room for `size` messages.
     guard(|| unsafe { queue.handle.next_messages(queue.id, timeout_ms, messages, size) })
 }
 

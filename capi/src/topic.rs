@@ -105,6 +105,7 @@ extern "C" fn rd_kafka_topic_new(
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn rd_kafka_topic_destroy(topic: *const Topic) {
+    // SAFETY: `rd_kafka_topic_new` gave out this count.
     unsafe { Arc::decrement_strong_count(topic) }
 }
 

@@ -103,11 +103,19 @@ void rd_kafka_conf_enable_sasl_queue(rd_kafka_conf_t *conf, int is_enabled);
 /* Takes only PEM. */
 rd_kafka_conf_res_t rd_kafka_conf_set_ssl_cert(rd_kafka_conf_t *conf, rd_kafka_cert_type_t type,
     rd_kafka_cert_enc_t encoding, const void *bytes, size_t size, char *reason, size_t reason_size);
-/* Not supported: this returns RD_KAFKA_CONF_INVALID, and with a socket callback rd_kafka_new fails. */
+/* Not supported: this returns RD_KAFKA_CONF_INVALID, and with any of the four that follow rd_kafka_new fails. */
 rd_kafka_conf_res_t rd_kafka_conf_set_ssl_cert_verify_cb(rd_kafka_conf_t *conf,
     int (*callback)(rd_kafka_t *rk, const char *broker, int32_t broker_id, int *x509_error, int depth,
         const char *bytes, size_t size, char *reason, size_t reason_size, void *opaque));
 void rd_kafka_conf_set_socket_cb(rd_kafka_conf_t *conf, int (*callback)(int domain, int type, int protocol, void *opaque));
+struct sockaddr;
+struct addrinfo;
+void rd_kafka_conf_set_connect_cb(rd_kafka_conf_t *conf,
+    int (*callback)(int fd, const struct sockaddr *address, int size, const char *id, void *opaque));
+void rd_kafka_conf_set_closesocket_cb(rd_kafka_conf_t *conf, int (*callback)(int fd, void *opaque));
+void rd_kafka_conf_set_resolve_cb(rd_kafka_conf_t *conf,
+    int (*callback)(const char *host, const char *port, const struct addrinfo *hints, struct addrinfo **found,
+        void *opaque));
 /* These serve offset files and OpenSSL's engines, whose properties are refused. */
 void rd_kafka_conf_set_open_cb(rd_kafka_conf_t *conf,
     int (*callback)(const char *path, int flags, mode_t mode, void *opaque));
@@ -204,6 +212,7 @@ void rd_kafka_topic_partition_list_sort(rd_kafka_topic_partition_list_t *list,
 void rd_kafka_message_destroy(rd_kafka_message_t *message);
 const char *rd_kafka_message_errstr(const rd_kafka_message_t *message);
 int64_t rd_kafka_message_timestamp(const rd_kafka_message_t *message, rd_kafka_timestamp_type_t *type);
+const char *rd_kafka_message_produce_errstr(const rd_kafka_message_t *message);
 int32_t rd_kafka_message_leader_epoch(const rd_kafka_message_t *message);
 /* Microseconds from producing to the report. */
 int64_t rd_kafka_message_latency(const rd_kafka_message_t *message);

@@ -52,12 +52,19 @@ callbacks! {
     // It is for offset files, which pollka never opens.
     rd_kafka_conf_set_open_cb _open: unsafe extern "C" fn();
     rd_kafka_conf_set_socket_cb socket: unsafe extern "C" fn();
+    rd_kafka_conf_set_connect_cb connect: unsafe extern "C" fn();
+    rd_kafka_conf_set_closesocket_cb close_socket: unsafe extern "C" fn();
+    rd_kafka_conf_set_resolve_cb resolve: unsafe extern "C" fn();
 }
 
 impl Callbacks {
     /// A callback that is set and would never be called.
     pub fn unsupported(&self) -> Option<&'static str> {
-        self.socket.map(|_| "socket_cb")
+        let hooks = [self.socket, self.connect, self.close_socket, self.resolve];
+        hooks
+            .iter()
+            .zip(["socket_cb", "connect_cb", "closesocket_cb", "resolve_cb"])
+            .find_map(|(hook, name)| hook.map(|_| name))
     }
 
     pub fn has(&self, kind: Kind) -> bool {

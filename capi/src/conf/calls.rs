@@ -140,7 +140,9 @@ extern "C" fn rd_kafka_conf(handle: &Handle) -> &Conf {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn rd_kafka_conf_dump_free(texts: *mut *mut c_char, count: usize) {
+    // SAFETY: these are the array and the count that `dump` gave out.
     let texts = unsafe { Box::from_raw(std::ptr::slice_from_raw_parts_mut(texts, count)) };
+    // SAFETY: each text is from `malloced`.
     texts.iter().for_each(|text| unsafe { libc::free(text.cast()) });
 }
 
@@ -159,6 +161,7 @@ unsafe extern "C" fn rd_kafka_conf_properties_show(file: *mut libc::FILE) {
             }
             text.push('\n');
         }
+        // SAFETY: the header asks for an open file.
         unsafe { libc::fputs(c_string(text).as_ptr(), file) };
     });
 }

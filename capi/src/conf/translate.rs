@@ -78,6 +78,7 @@ impl Conf {
 
     /// The budget is lazy, but a kernel still refuses to promise more memory than the machine has.
     fn with_budget(&self, common: &Config, wanted_bytes: u64, needed_bytes: u64) -> Config {
+        // SAFETY: `sysconf` has no conditions.
         let machine_bytes =
             unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) as u64 * libc::sysconf(libc::_SC_PAGESIZE) as u64 };
         let budget_bytes =

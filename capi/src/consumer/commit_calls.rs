@@ -110,6 +110,7 @@ extern "C" fn rd_kafka_commit(handle: &Handle, offsets: Option<&List>, is_async:
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_commit_message(handle: &Handle, message: &Visible, is_async: c_int) -> Code {
+    // SAFETY: a handle keeps its topics for life, and its messages are destroyed before it.
     guard(|| match unsafe { message.topic.as_ref() } {
         Some(topic) if message.code == Code::NONE => {
             let offsets = [(&topic.name, message.partition, message.offset + 1)].into_iter().collect();

@@ -21,6 +21,7 @@ const BATCHES_AT_ONCE: usize = 64;
 impl Message {
     #[inline]
     pub(super) fn key(&self) -> Option<Key> {
+        // SAFETY: a handle keeps its topics for life, and this is on one of its queues.
         unsafe { self.visible.topic.as_ref() }.map(|topic| (topic.id, self.visible.partition))
     }
 }

@@ -86,6 +86,7 @@ unsafe extern "C" fn rd_kafka_consume_batch(
     messages: *mut Message,
     size: usize,
 ) -> isize {
+    // SAFETY: the header asks for room for `size` messages.
     let fill = |queue| unsafe { topic.handle.next_messages(queue, timeout_ms, messages, size) };
     guard(|| Code::remember(queue_of(topic, partition).map(fill)).unwrap_or(-1))
 }

@@ -36,6 +36,7 @@ pub fn spawn(handle: &'static Handle, name: &str, work: impl FnOnce() + Send + '
         THREADS.fetch_sub(1, Ordering::Relaxed);
     };
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: the first two calls fill the sets before they are read.
     let spawned = unsafe {
         libc::sigfillset(all.as_mut_ptr());
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
@@ -160,6 +161,7 @@ extern "C" fn rd_kafka_new(
     let make = || -> Result<_, Box<dyn std::error::Error>> {
         let copy = conf.as_deref().cloned().unwrap_or_default();
         let handle = Arc::into_raw(Arc::new(Handle::new(kind == 1, copy)?));
+        // SAFETY: the count from `into_raw` keeps the handle alive until `free`, which ends its threads first.
         unsafe { (*handle).start().map(|()| handle).inspect_err(|_| free(handle)) }
     };
     let handle = guard(|| {
@@ -175,14 +177,17 @@ extern "C" fn rd_kafka_new(
 #[unsafe(no_mangle)]
 unsafe extern "C" fn rd_kafka_destroy_flags(handle: *mut Handle, flags: c_int) {
     if flags & DESTROY_WITHOUT_CLOSE == 0 {
+        // SAFETY: the handle is from `rd_kafka_new`, and has not been destroyed.
         guard(|| unsafe { &*handle }.close_consumer());
     }
+    // SAFETY: the caller gives up the count that `rd_kafka_new` gave it.
     unsafe { free(handle) };
     ALIVE.fetch_sub(1, Ordering::Relaxed);
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn rd_kafka_destroy(handle: *mut Handle) {
+    // SAFETY: the conditions are the same.
     unsafe { rd_kafka_destroy_flags(handle, 0) }
 }
 

@@ -80,6 +80,7 @@ unsafe extern "C" fn rd_kafka_oauthbearer_set_token(
 ) -> Code {
     let set = || {
         let left = Duration::from_millis(expires_at_ms.max(0) as u64).checked_sub(unix_time());
+        // SAFETY: the header asks for `extension_count` strings.
         let (pairs, []) = unsafe { array(extensions, extension_count) }.unwrap_or_default().as_chunks()
         else {
             return Err("extensions are names and values in turn".into());

@@ -51,6 +51,7 @@ impl Poller {
     fn sleep(&self, limit: Option<Duration>) {
         let mut event = MaybeUninit::uninit();
         // A signal only makes the turn come early. rustix's own call would draw a complaint from valgrind.
+        // SAFETY: there is room for the one event.
         unsafe { libc::epoll_wait(self.epoll.as_raw_fd(), event.as_mut_ptr(), 1, to_millis(limit)) };
     }
 }

@@ -65,6 +65,7 @@ struct Outgoing<'a> {
 impl Outgoing<'_> {
     #[inline]
     unsafe fn new(partition: i32, flags: c_int, value: Bytes, key: Bytes, opaque: Opaque) -> Self {
+        // SAFETY: the caller vouches for the key and the value.
         let [key_bytes, value_bytes] =
             [key, value].map(|bytes| unsafe { array(bytes.start.cast(), bytes.len) });
         let value_pointer = Opaque(value.start);
@@ -114,6 +115,7 @@ impl Handle {
             (ANY_PARTITION, 0, 0, Opaque::default());
         let (mut key, mut value) = (Bytes::default(), Bytes::default());
         for Field { tag, value: field } in fields {
+            // SAFETY: the tag says which field of the union is set.
             unsafe {
                 match tag {
                     tag::END => break,
@@ -139,14 +141,17 @@ impl Handle {
                 }
             }
         }
+        // SAFETY: the headers are NULL, or the caller's until this succeeds.
         if let Some(headers) = unsafe { given.as_ref() } {
             listed.is_empty().then_some(()).ok_or(Code::CONFLICT)?;
             listed.extend(headers.iter());
         }
+        // SAFETY: the caller vouches for the key and the value.
         let message = unsafe { Outgoing::new(partition, flags, value, key, opaque) };
         self.produce(to.ok_or(Code::INVALID_ARG)?, &Outgoing { timestamp_ms, headers: &listed, ..message })?;
         // They pass to the library only on success.
         if !given.is_null() {
+            // SAFETY: they are a box from `rd_kafka_headers_new`, and nothing borrows them any more.
             drop(unsafe { Box::from_raw(given) });
         }
         Ok(())
@@ -202,6 +207,7 @@ unsafe extern "C" fn rd_kafka_produce(
     opaque: Opaque,
 ) -> c_int {
     let (value, key) = (Bytes { start: value, len: value_len }, Bytes { start: key, len: key_len });
+    // SAFETY: the header asks for a key and a value of these lengths.
     let message = unsafe { Outgoing::new(partition, flags, value, key, opaque) };
     guard(|| Code::remember(topic.handle.produce(Destination::Known(topic.id), &message)).map_or(-1, |()| 0))
 }
@@ -215,9 +221,11 @@ unsafe extern "C" fn pollka_produce_arguments(
 ) -> Code {
     let next = || {
         let mut field = Field { tag: tag::END, value: FieldValue { long: 0 } };
+        // SAFETY: `read` is the C part, and `arguments` its own list.
         unsafe { read(arguments, &mut field) };
         field
     };
+    // SAFETY: the C part sets the field that each tag names.
     guard(|| Code::of(unsafe { handle.produce_fields(std::iter::repeat_with(next)) }))
 }
 
@@ -228,6 +236,7 @@ unsafe extern "C" fn rd_kafka_produceva(
     count: usize,
 ) -> Option<Box<Error>> {
     Error::guard(|| {
+        // SAFETY: the header asks for `count` fields, each with the value that its tag names.
         Code::of(unsafe { handle.produce_fields(array(fields, count).unwrap_or_default().iter().copied()) })
     })
 }
@@ -242,10 +251,12 @@ unsafe extern "C" fn rd_kafka_produce_batch(
 ) -> c_int {
     guard(|| {
         let (mut accepted, mut is_full) = (0, false);
+        // SAFETY: the header asks for `count` messages.
         for message in (0..count.max(0) as usize).map(|index| unsafe { &mut *messages.add(index) }) {
             let value = Bytes { start: message.value.cast(), len: message.value_len };
             let key = Bytes { start: message.key.cast(), len: message.key_len };
             let partition = if flags & OWN_PARTITION == 0 { partition } else { message.partition };
+            // SAFETY: the header asks for a key and a value of these lengths.
             let outgoing = unsafe { Outgoing::new(partition, flags, value, key, message.opaque) };
             // None may overtake one that the caller will offer again.
             let produce = || Code::of(topic.handle.produce(Destination::Known(topic.id), &outgoing));

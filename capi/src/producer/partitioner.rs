@@ -17,6 +17,7 @@ type ByName = HashMap<String, (Choose, Borrowed)>;
 #[derive(Clone, Copy)]
 struct Borrowed(*const Topic);
 
+// SAFETY: the handle keeps the topic for longer than its clients, and the topic is `Sync`.
 unsafe impl Send for Borrowed {}
 
 /// The topics that have a partitioner of the application's.
@@ -50,6 +51,7 @@ impl Choosers {
                 return None;
             }
             let (key, len) = key.map_or((std::ptr::null(), 0), |key| (key.as_ptr(), key.len()));
+            // SAFETY: the application gave the callback for these arguments, and the handle keeps the topic.
             let partition =
                 unsafe { choose(topic, key, len, count as i32, (*topic).opaque(), Ticket::opaque_of(token)) };
             (partition >= 0).then_some(partition)
@@ -62,6 +64,7 @@ macro_rules! built_in {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name(_: *const Topic, key: *const u8, len: usize, count: i32, _: Opaque, _: Opaque) -> i32 {
             let count = count.max(1) as u32;
+            // SAFETY: the header asks for a key of this length, or NULL.
             let keyed = Partitioner::$partitioner.partition("", unsafe { array(key, len) }, count, 0);
             keyed.unwrap_or_else(|| (RandomState::new().hash_one(()) % u64::from(count)) as i32)
         }

@@ -75,12 +75,14 @@ impl Ticket {
     /// Every token of a handle's clients is from `issue`, and is redeemed once.
     #[inline]
     pub fn redeem(token: u64) -> Option<Self> {
+        // SAFETY: the token is a box from `issue`, and is redeemed once.
         (token != 0)
             .then(|| *unsafe { Box::from_raw(ptr::with_exposed_provenance_mut::<Self>(token as usize)) })
     }
 
     /// The opaque behind a token that has not been redeemed.
     pub fn opaque_of(token: u64) -> Opaque {
+        // SAFETY: the token is 0, or a box from `issue` that is still alive.
         unsafe { ptr::with_exposed_provenance::<Self>(token as usize).as_ref() }
             .map(|ticket| ticket.opaque)
             .unwrap_or_default()
@@ -89,6 +91,7 @@ impl Ticket {
     /// Ends a message that nobody hears of.
     fn discard(token: u64) {
         if let Some(ticket) = Self::redeem(token).filter(Self::frees_value) {
+            // SAFETY: the application gave up this value, which is from `malloc`.
             unsafe { libc::free(ticket.value.0) };
         }
     }

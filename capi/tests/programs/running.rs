@@ -55,6 +55,7 @@ impl Running {
     /// The same for one that runs until SIGTERM.
     pub fn stop(&mut self) -> String {
         assert_eq!(self.child.try_wait().unwrap(), None, "it had already ended");
+        // SAFETY: `kill` has no conditions.
         unsafe { libc::kill(self.child.id() as i32, libc::SIGTERM) };
         self.succeed()
     }
