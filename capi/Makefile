@@ -20,16 +20,16 @@ all: $(BUILD)/librdkafka.so.1 $(BUILD)/librdkafka.a
 $(CARGO_TARGET_DIR)/release/libpollka_capi.a: always
 	cargo rustc --release --locked --package pollka-capi --lib --crate-type staticlib --target-dir $(CARGO_TARGET_DIR)
 
-$(BUILD)/producev.o: src/producev.c $(HEADERS)
+$(BUILD)/variadic.o: src/variadic.c $(HEADERS)
 	mkdir -p $(BUILD)
 	$(CC) $(CFLAGS) -fPIC -Iinclude -c -o $@ $<
 
-$(BUILD)/librdkafka.so.1: $(BUILD)/producev.o $(ARCHIVE) exports.map
+$(BUILD)/librdkafka.so.1: $(BUILD)/variadic.o $(ARCHIVE) exports.map
 	$(CC) -shared $(LDFLAGS) -o $@ -Wl,-soname,librdkafka.so.1,--version-script=exports.map,--gc-sections,-z,defs \
 	  $$($(NM) --quiet -g $(ARCHIVE) 2>/dev/null | sed -nE 's/.* T ((rd_kafka|pollka)_.*)/-Wl,-u,\1/p') $< $(ARCHIVE) $(SYSTEM_LIBS)
 
 # Rust's objects carry bitcode, and ar would leave them out of its index if its LLVM plugin were too old for that.
-$(BUILD)/librdkafka.a: $(BUILD)/producev.o $(ARCHIVE)
+$(BUILD)/librdkafka.a: $(BUILD)/variadic.o $(ARCHIVE)
 	$(OBJCOPY) --strip-debug -R .llvmbc -R .llvmcmd $(ARCHIVE) $@
 	$(AR) rs $@ $<
 

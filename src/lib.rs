@@ -121,13 +121,18 @@ pub use crate::admin::decoded::{
 };
 #[cfg(feature = "std")]
 pub use crate::admin::{
-    CallId, Results,
+    CallId, CallOptions, Results,
     calls::metadata::{BrokerInfo, Metadata, PartitionInfo, TopicInfo},
     calls::offsets::OffsetSpec,
 };
+pub use crate::cluster::check_topic_name;
 pub use crate::compression::{CodecError, Compression};
+#[cfg(feature = "openssl")]
+pub use crate::config::CertificateCheck;
 #[cfg(all(feature = "sasl", feature = "std"))]
 pub use crate::config::OAuthToken;
+#[cfg(feature = "hooks")]
+pub use crate::config::SocketHooks;
 pub use crate::config::{
     Acks, Assignor, Config, ConfigReader, GroupProtocol, HostCheck, IsolationLevel, Mechanism, OffsetReset,
     Property, Scope, SecurityProtocol, SpoolOverflow, TlsBackend, TokenMethod, Treatment,

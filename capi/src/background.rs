@@ -23,7 +23,7 @@ impl Handle {
                 }
             }
         };
-        spawn(self, "pollka-bg", serve).map_err(|_| {
+        spawn(self, c"pollka-bg", serve).map_err(|_| {
             self.has_background_thread.store(false, Ordering::Relaxed);
             Code::CRIT_SYS_RESOURCE
         })

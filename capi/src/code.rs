@@ -22,6 +22,7 @@ impl Code {
     pub const RESOLVE: Self = Self(-193);
     pub const MSG_TIMED_OUT: Self = Self(-192);
     pub const PARTITION_EOF: Self = Self(-191);
+    pub const FS: Self = Self(-189);
     pub const UNKNOWN_PARTITION: Self = Self(-190);
     pub const UNKNOWN_TOPIC: Self = Self(-188);
     pub const ALL_BROKERS_DOWN: Self = Self(-187);
@@ -30,6 +31,7 @@ impl Code {
     pub const QUEUE_FULL: Self = Self(-184);
     pub const SSL: Self = Self(-181);
     pub const UNKNOWN_GROUP: Self = Self(-179);
+    pub const PREV_IN_PROGRESS: Self = Self(-177);
     pub const ASSIGN_PARTITIONS: Self = Self(-175);
     pub const REVOKE_PARTITIONS: Self = Self(-174);
     pub const CONFLICT: Self = Self(-173);
@@ -45,6 +47,7 @@ impl Code {
     pub const FATAL: Self = Self(-150);
     pub const INCONSISTENT: Self = Self(-149);
     pub const MAX_POLL_EXCEEDED: Self = Self(-147);
+    pub const UNKNOWN_BROKER: Self = Self(-146);
     pub const NOT_CONFIGURED: Self = Self(-145);
     pub const FENCED: Self = Self(-144);
     pub const ASSIGNMENT_LOST: Self = Self(-142);
@@ -55,6 +58,7 @@ impl Code {
     pub const LEADER_NOT_AVAILABLE: Self = Self(5);
     pub const MSG_SIZE_TOO_LARGE: Self = Self(10);
     pub const OFFSET_METADATA_TOO_LARGE: Self = Self(12);
+    pub const TOPIC_EXCEPTION: Self = Self(17);
     pub const UNKNOWN_MEMBER_ID: Self = Self(25);
     pub const OUT_OF_ORDER_SEQUENCE_NUMBER: Self = Self(45);
 

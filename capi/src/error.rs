@@ -4,7 +4,7 @@ use std::ffi::{CString, c_char, c_int};
 use std::fmt::Display;
 
 use crate::code::Code;
-use crate::ffi::{c_string, guard};
+use crate::ffi::{Text, c_string, guard};
 
 #[derive(Clone)]
 pub struct Error {
@@ -79,3 +79,9 @@ extern "C" fn rd_kafka_error_txn_requires_abort(error: Option<&Error>) -> c_int 
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_error_destroy(_: Option<Box<Error>>) {}
+
+/// The body of `rd_kafka_error_new`, whose C part formats the reason.
+#[unsafe(no_mangle)]
+extern "C" fn pollka_error_new(code: Code, reason: Text) -> Box<Error> {
+    if reason.text().is_empty() { code.into() } else { Error::new(code, reason.text()) }
+}

@@ -7,7 +7,7 @@ use std::ptr::{self, NonNull};
 
 use crate::code::Code;
 use crate::conf::OnCommit;
-use crate::ffi::{Opaque, Out, c_string};
+use crate::ffi::{Buffer, Opaque, Out, c_string};
 use crate::message::{Body, Message};
 use crate::partitions::{Element, List};
 
@@ -278,5 +278,13 @@ extern "C" fn rd_kafka_event_log(
     facility.set(line.facility.as_ptr());
     text.set(line.text.as_ptr());
     level.set(line.number);
+    0
+}
+
+/// pollka's log lines are not divided by context.
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_event_debug_contexts(taken: &Taken, contexts: Buffer, size: usize) -> c_int {
+    let Some(line) = taken.if_kind(Kind::Log).and_then(Taken::notice) else { return -1 };
+    contexts.write(size, if line.number == libc::LOG_DEBUG { "all" } else { "" });
     0
 }

@@ -13,8 +13,12 @@ pub struct Text<'a>(*const c_char, std::marker::PhantomData<&'a CStr>);
 
 impl<'a> Text<'a> {
     pub fn bytes(self) -> Option<&'a [u8]> {
+        self.c_str().map(CStr::to_bytes)
+    }
+
+    pub fn c_str(self) -> Option<&'a CStr> {
         // SAFETY: C vouches for a string that is not NULL.
-        (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }.to_bytes())
+        (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) })
     }
 
     /// NULL reads as empty.
@@ -35,6 +39,8 @@ impl<'a> Text<'a> {
 pub struct Buffer(*mut c_char);
 
 impl Buffer {
+    pub const NULL: Self = Self(ptr::null_mut());
+
     pub fn is_null(self) -> bool {
         self.0.is_null()
     }

@@ -1,15 +1,46 @@
 //! `rd_kafka_headers_t`.
 
 use std::ffi::c_char;
+use std::mem::MaybeUninit;
 
 use pollka::Header;
 
 use crate::code::Code;
 use crate::ffi::{Out, Text};
 
-/// Names and values, each with a NUL after it, since C reads them as strings.
+/// The size of a null value.
+const NULL: u32 = u32::MAX;
+const SIZES_BYTES: usize = 2 * size_of::<u32>();
+
+/// Each is the sizes of its name and value, and then the two with a NUL after each, since C reads them as strings.
+/// It has an allocation of its own, so that what C was given stays where it is when another is added.
 #[derive(Clone, Default)]
-pub struct Headers(Vec<(Vec<u8>, Option<Vec<u8>>)>);
+pub struct Headers(Vec<Box<[u8]>>);
+
+#[inline]
+fn entry_bytes(header: Header<'_>) -> usize {
+    SIZES_BYTES + header.name.len() + header.value.map_or(0, <[u8]>::len) + 2
+}
+
+#[inline]
+fn write_entry(header: Header<'_>, mut put: impl FnMut(&[u8])) {
+    put(&(header.name.len() as u32).to_ne_bytes());
+    put(&header.value.map_or(NULL, |value| value.len() as u32).to_ne_bytes());
+    for text in [header.name, header.value.unwrap_or_default()] {
+        put(text);
+        put(&[0]);
+    }
+}
+
+/// The header that starts `bytes`.
+#[inline]
+fn read_entry(bytes: &[u8]) -> Option<Header<'_>> {
+    let (name_len, rest) = bytes.split_first_chunk()?;
+    let (value_len, rest) = rest.split_first_chunk()?;
+    let (name, rest) = rest.split_at(u32::from_ne_bytes(*name_len) as usize);
+    let value_len = Some(u32::from_ne_bytes(*value_len)).filter(|&len| len != NULL);
+    Some(Header { name, value: value_len.map(|len| &rest[1..][..len as usize]) })
+}
 
 impl Headers {
     /// `None` if there are none.
@@ -23,16 +54,32 @@ impl Headers {
         Some(copy)
     }
 
+    #[inline]
+    pub fn packed_bytes(headers: pollka::Headers<'_>) -> usize {
+        headers.iter().map(entry_bytes).sum()
+    }
+
+    /// Writes them one after another, which allocates nothing for a program that never looks at them.
+    pub fn pack(headers: pollka::Headers<'_>, mut space: &mut [MaybeUninit<u8>]) {
+        let mut put = |bytes: &[u8]| {
+            _ = space.split_off_mut(..bytes.len()).map(|place| place.write_copy_of_slice(bytes))
+        };
+        headers.iter().for_each(|header| write_entry(header, &mut put));
+    }
+
+    pub fn unpack(mut packed: &[u8]) -> Box<Self> {
+        let next = || Some(packed.split_off(..entry_bytes(read_entry(packed)?))?.into());
+        Box::new(Self(std::iter::from_fn(next).collect()))
+    }
+
     pub fn add(&mut self, header: Header<'_>) {
-        let terminated = |bytes: &[u8]| [bytes, &[0]].concat();
-        self.0.push((terminated(header.name), header.value.map(terminated)));
+        let mut entry = Vec::with_capacity(entry_bytes(header));
+        write_entry(header, |bytes| entry.extend_from_slice(bytes));
+        self.0.push(entry.into());
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = Header<'_>> {
-        fn bare(bytes: &[u8]) -> &[u8] {
-            &bytes[..bytes.len() - 1]
-        }
-        self.0.iter().map(|(name, value)| Header { name: bare(name), value: value.as_deref().map(bare) })
+        self.0.iter().filter_map(|entry| read_entry(entry))
     }
 
     fn named<'a>(&'a self, name: Text<'a>) -> impl DoubleEndedIterator<Item = Header<'a>> {
@@ -80,7 +127,7 @@ extern "C" fn rd_kafka_header_add(
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_header_remove(headers: &mut Headers, name: Text) -> Code {
     let before = headers.0.len();
-    headers.0.retain(|(known, _)| known.strip_suffix(&[0]) != name.bytes());
+    headers.0.retain(|entry| read_entry(entry).map(|header| header.name) != name.bytes());
     if headers.0.len() < before { Code::NONE } else { Code::NOENT }
 }
 

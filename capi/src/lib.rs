@@ -20,14 +20,18 @@ mod event;
 mod ffi;
 mod handle;
 mod headers;
+mod interceptors;
 mod logging;
 mod message;
+mod mock;
 mod partitions;
 mod poll;
 mod producer;
 mod queue;
+mod sockets;
 mod time;
 mod topic;
+mod wire;
 
 use std::ffi::{c_char, c_int, c_void};
 
@@ -58,4 +62,10 @@ unsafe extern "C" fn rd_kafka_mem_calloc(_: *const c_void, count: usize, size: u
 unsafe extern "C" fn rd_kafka_mem_free(_: *const c_void, memory: *mut c_void) {
     // SAFETY: the header asks for memory from this library, all of which is from `malloc`.
     unsafe { libc::free(memory) }
+}
+
+/// librdkafka's own unit tests are not here to run, which is a failure.
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_unittest() -> c_int {
+    1
 }

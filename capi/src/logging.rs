@@ -8,20 +8,20 @@ use std::sync::atomic::Ordering;
 
 use crate::code::Code;
 use crate::conf::OnLog;
-use crate::event::{Kind, Notice};
+use crate::event::{Event, Kind, Notice};
 use crate::ffi::{c_string, guard};
-use crate::handle::{Context, Handle};
+use crate::handle::{Context, Handle, State};
 use crate::queue::{LOG, MAIN, QueueRef};
 use crate::time::unix_time;
 
 impl Context {
-    /// The built-in loggers print at once. The application's own is called from its next poll.
+    /// The built-in loggers print at once. The application's own is called by the I/O thread or a poll.
     pub fn log(&mut self, level: c_int, facility: &'static CStr, text: impl Display) {
         let handle = self.handle;
         if level > handle.log_level.load(Ordering::Relaxed) {
             return;
         }
-        self.has_news = true;
+        (self.has_news, self.needs_turn) = (true, true);
         let line = Notice { number: level, facility, ..Notice::new(Kind::Log, Code::NONE, text) };
         let is_built_in =
             |logger: OnLog| [PRINT, SYSLOG].iter().any(|&built_in| std::ptr::fn_addr_eq(logger, built_in));
@@ -30,6 +30,16 @@ impl Context {
             Some(logger) => unsafe { logger(handle, level, facility.as_ptr(), line.text.as_ptr()) },
             None => self.queues.post(LOG, line),
         }
+    }
+}
+
+impl State {
+    /// Unless the program has a queue for log lines, whoever finds one serves it.
+    pub fn next_log_line(&mut self) -> Option<Event> {
+        if self.cx.handle.queues_logs {
+            return None;
+        }
+        self.cx.queues.get(LOG)?.pop(false)
     }
 }
 

@@ -49,6 +49,8 @@ pub enum Status {
 pub struct Body {
     pub visible: Visible,
     pub headers: Option<Box<Headers>>,
+    /// The size of a consumed record's headers, which lie packed behind this until the program asks for them.
+    packed_bytes: u32,
     pub timestamp_ms: i64,
     pub latency_us: i64,
     pub broker: i32,
@@ -59,6 +61,30 @@ pub struct Body {
     pub frees_value: bool,
     /// Where this lies, with its key and value.
     chunk: Arc<Chunk>,
+}
+
+impl Body {
+    fn packed(body: NonNull<Self>) -> *mut u8 {
+        body.as_ptr().wrapping_add(1).cast()
+    }
+
+    /// As in librdkafka, a consumed message has its headers again after they have been detached.
+    ///
+    /// # Safety
+    /// `body` is a message's, and nothing else borrows it for `'a`.
+    unsafe fn unpacked<'a>(mut body: NonNull<Self>) -> &'a mut Option<Box<Headers>> {
+        // SAFETY: as the caller promises, and `make_consumed` has written that many bytes.
+        let (packed, headers) = unsafe {
+            (
+                std::slice::from_raw_parts(Self::packed(body), body.as_ref().packed_bytes as usize),
+                &mut body.as_mut().headers,
+            )
+        };
+        if headers.is_none() && !packed.is_empty() {
+            *headers = Some(Headers::unpack(packed));
+        }
+        headers
+    }
 }
 
 /// Owns a [`Body`], as a `Box` would.
@@ -144,8 +170,33 @@ impl Store {
     /// A message with copies of `key` and `value`. Each has a NUL after it, for those who print them.
     #[inline]
     pub fn make(&mut self, topic: *const Topic, key: Option<&[u8]>, value: Option<&[u8]>) -> Message {
+        self.make_with_room(topic, key, value, 0)
+    }
+
+    #[inline]
+    pub fn make_consumed(&mut self, topic: *const Topic, record: &pollka::ConsumedRecord<'_>) -> Message {
+        let packed_bytes = Headers::packed_bytes(record.headers);
+        let message = self.make_with_room(topic, record.key, record.value, packed_bytes);
+        if packed_bytes > 0 {
+            // SAFETY: that many bytes were left there, and are this message's alone.
+            Headers::pack(record.headers, unsafe {
+                std::slice::from_raw_parts_mut(Body::packed(message.0).cast(), packed_bytes)
+            });
+        }
+        message
+    }
+
+    #[inline]
+    fn make_with_room(
+        &mut self,
+        topic: *const Topic,
+        key: Option<&[u8]>,
+        value: Option<&[u8]>,
+        packed_bytes: usize,
+    ) -> Message {
         let (key_len, value_len) = (key.map_or(0, <[u8]>::len), value.map_or(0, <[u8]>::len));
-        let size = (size_of::<Body>() + key_len + value_len + 2).next_multiple_of(align_of::<Body>());
+        let size =
+            (size_of::<Body>() + packed_bytes + key_len + value_len + 2).next_multiple_of(align_of::<Body>());
         let (chunk, at) = if size > CHUNK_BYTES / 4 {
             (Chunk::new(size), 0)
         } else {
@@ -160,7 +211,7 @@ impl Store {
             let body = chunk.start.add(at).cast::<Body>();
             let copy = |bytes: Option<&[u8]>, skipped: usize| {
                 bytes.map_or(ptr::null_mut(), |bytes| {
-                    let to = body.add(1).cast::<u8>().add(skipped).as_ptr();
+                    let to = body.add(1).cast::<u8>().add(packed_bytes + skipped).as_ptr();
                     ptr::copy_nonoverlapping(bytes.as_ptr(), to, bytes.len());
                     to.add(bytes.len()).write(0);
                     to
@@ -179,6 +230,7 @@ impl Store {
                     opaque: Opaque::default(),
                 },
                 headers: None,
+                packed_bytes: packed_bytes as u32,
                 timestamp_ms: -1,
                 latency_us: -1,
                 broker: -1,
@@ -241,16 +293,23 @@ extern "C" fn rd_kafka_message_status(message: &Body) -> c_int {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn rd_kafka_message_headers(message: &mut Body, headers: Out<*mut Headers>) -> Code {
-    Code::of(message.headers.as_deref_mut().map(|found| headers.set(found)).ok_or(Code::NOENT))
+unsafe extern "C" fn rd_kafka_message_headers(message: NonNull<Body>, headers: Out<*mut Headers>) -> Code {
+    // SAFETY: the header asks for a message of the library's.
+    Code::of(
+        unsafe { Body::unpacked(message) }.as_deref_mut().map(|found| headers.set(found)).ok_or(Code::NOENT),
+    )
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn rd_kafka_message_detach_headers(message: &mut Body, headers: Out<Box<Headers>>) -> Code {
-    Code::of(message.headers.take().map(|found| headers.set(found)).ok_or(Code::NOENT))
+unsafe extern "C" fn rd_kafka_message_detach_headers(
+    message: NonNull<Body>,
+    headers: Out<Box<Headers>>,
+) -> Code {
+    // SAFETY: as above.
+    Code::of(unsafe { Body::unpacked(message) }.take().map(|found| headers.set(found)).ok_or(Code::NOENT))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_message_set_headers(message: &mut Body, headers: Option<Box<Headers>>) {
-    message.headers = headers;
+    (message.headers, message.packed_bytes) = (headers, 0);
 }

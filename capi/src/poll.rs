@@ -12,7 +12,7 @@ use crate::event::{Event, Kind, Notice, Taken};
 use crate::ffi::{Opaque, guard, malloced};
 use crate::handle::{Handle, Locked, State};
 use crate::message::{Message, Visible};
-use crate::queue::{BACKGROUND, CONSUMER, LOG, MAIN, QueueId, QueueRef};
+use crate::queue::{BACKGROUND, CONSUMER, MAIN, QueueId, QueueRef};
 use crate::time::Timeout;
 
 thread_local! {
@@ -30,10 +30,8 @@ impl State {
     fn pop(&mut self, id: QueueId, takes_messages: bool) -> Option<Event> {
         if self.cx.queues.get(id).is_none_or(|queue| queue.len() == 0) {
             self.refill();
-            // Unless the program has a queue for log lines, any poll serves them.
-            if !self.cx.handle.queues_logs
-                && id != BACKGROUND
-                && let Some(line) = self.cx.queues.get(LOG)?.pop(false)
+            if id != BACKGROUND
+                && let Some(line) = self.next_log_line()
             {
                 return Some(line);
             }

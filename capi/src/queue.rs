@@ -253,7 +253,7 @@ extern "C" fn rd_kafka_queue_destroy(queue: Option<Box<QueueRef>>) {
     let handle = ptr::from_ref(queue.handle);
     drop(queue);
     // SAFETY: this is the count that `QueueRef::to` took.
-    unsafe { Arc::decrement_strong_count(handle) };
+    guard(|| unsafe { Arc::decrement_strong_count(handle) });
 }
 
 #[unsafe(no_mangle)]

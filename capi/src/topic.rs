@@ -95,8 +95,12 @@ extern "C" fn rd_kafka_topic_new(
             entry.topic.opaque.store(conf.opaque.0, Ordering::Relaxed);
             entry.conf = *conf;
         }
-        if state.consumer.is_none() {
-            state.producer.route(&mut state.cx, id)?;
+        // As in librdkafka, an illegal name fails the topic's messages.
+        if state.consumer.is_none()
+            && let Err(code) = state.producer.route(&mut state.cx, id)
+            && code != Code::TOPIC_EXCEPTION
+        {
+            return Err(code);
         }
         Ok(Arc::into_raw(state.cx.topics[id].topic.clone()))
     };

@@ -4,19 +4,19 @@ use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 
-use super::Results;
 use super::attempt::{Attempt, Way};
 use super::calls::lookup::Lookup;
 use super::links::{Arrival, Flow, Links, RequestKey};
 use super::question::{Draft, Question, Reply, Target, name_permission, too_large};
 use super::routes::Routes;
 use super::step::State;
+use super::{CallOptions, Results};
 use crate::cluster::ConnectionId;
 use crate::error::{Error, ErrorKind};
 
 /// A batch, whatever the type of its questions.
 pub(super) trait Job: Send + Sync {
-    fn send(&mut self, links: &mut Links<'_, '_>, routes: &Routes, timeout_ms: u32);
+    fn send(&mut self, links: &mut Links<'_, '_>, routes: &Routes, timeout_ms: u32, options: CallOptions);
 
     fn awaits(&self, key: RequestKey) -> bool;
 
@@ -44,6 +44,7 @@ pub(super) struct Batch<Q: Question> {
     flights: Vec<Flight<Q::Reply>>,
     /// What the answers so far, and the replies that are arriving, take.
     held_bytes: usize,
+    options: CallOptions,
     next: Next<Q::Answer>,
 }
 
@@ -117,7 +118,13 @@ impl<Q: Question> Item<Q> {
 impl<Q: Question> Batch<Q> {
     pub fn new(questions: Vec<Q>, next: Next<Q::Answer>) -> Self {
         let item = |question| Item { question, attempt: Attempt::default(), stage: Stage::Waiting };
-        Self { items: questions.into_iter().map(item).collect(), flights: Vec::new(), held_bytes: 0, next }
+        Self {
+            items: questions.into_iter().map(item).collect(),
+            flights: Vec::new(),
+            held_bytes: 0,
+            options: CallOptions::default(),
+            next,
+        }
     }
 
     /// The first of `queue`, and those after it that can share its request.
@@ -191,9 +198,16 @@ impl<Q: Question> Batch<Q> {
             return Ok(key.map(|key| flight(key, Purpose::Lookup(lookup))));
         }
         let api = items[0].api();
+        self.options.check(api)?;
         let version = links.version(id, api)?;
         let epochs: Vec<i32> = chosen.iter().map(|&index| self.items[index].attempt.leader_epoch()).collect();
-        let body = Q::body(Draft { items: &items, leader_epochs: &epochs, version, timeout_ms })?;
+        let body = Q::body(Draft {
+            items: &items,
+            leader_epochs: &epochs,
+            version,
+            timeout_ms,
+            options: self.options,
+        })?;
         let key = links.send(id, api, version, Q::IS_HELD, body);
         Ok(key.map(|key| flight(key, Purpose::Answers(Q::Reply::default()))))
     }
@@ -217,7 +231,12 @@ impl<Q: Question> Batch<Q> {
             match &mut flight.purpose {
                 Purpose::Answers(reply) => {
                     let outcome = ending.clone().and_then(|()| item.question.answer(reply, position));
-                    if item.settle(outcome, links) {
+                    let is_refused =
+                        outcome.as_ref().is_err_and(|error| matches!(error.kind(), ErrorKind::Broker(_)));
+                    if is_refused && self.options.reports_refusals {
+                        item.end(outcome);
+                        routes.forget(item.question.target());
+                    } else if item.settle(outcome, links) {
                         routes.forget(item.question.target());
                     }
                     is_kept |= matches!(item.stage, Stage::Ended(Ok(_)));
@@ -239,10 +258,12 @@ impl<Q: Question> Batch<Q> {
 }
 
 impl<Q: Question> Job for Batch<Q> {
-    fn send(&mut self, links: &mut Links<'_, '_>, routes: &Routes, timeout_ms: u32) {
+    fn send(&mut self, links: &mut Links<'_, '_>, routes: &Routes, timeout_ms: u32, options: CallOptions) {
+        self.options = options;
         let mut queues = BTreeMap::<Way, Vec<usize>>::new();
         for (index, item) in self.items.iter_mut().enumerate().filter(|(_, item)| item.is_waiting()) {
-            if let Some(way) = item.attempt.way(item.question.target(), links, routes) {
+            let target = options.broker.map_or(item.question.target(), Target::Broker);
+            if let Some(way) = item.attempt.way(target, links, routes) {
                 queues.entry(way).or_default().push(index);
             }
         }
@@ -295,7 +316,8 @@ impl<Q: Question> Job for Batch<Q> {
     fn expire(&mut self, links: &Links<'_, '_>) {
         self.flights.clear();
         for item in self.items.iter_mut().filter(|item| !item.has_ended()) {
-            item.end(Err(item.attempt.obstacle(item.question.target(), links).after_timeout()));
+            let target = self.options.broker.map_or(item.question.target(), Target::Broker);
+            item.end(Err(item.attempt.obstacle(target, links).after_timeout()));
         }
     }
 

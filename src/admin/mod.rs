@@ -9,6 +9,7 @@ pub(crate) mod calls;
 #[cfg(feature = "admin")]
 pub(crate) mod decoded;
 mod links;
+mod options;
 mod question;
 mod routes;
 mod step;
@@ -18,6 +19,7 @@ use core::sync::atomic::{AtomicUsize, Ordering};
 
 use self::batch::Job;
 use self::links::{Limits, Links};
+pub use self::options::CallOptions;
 use self::routes::Routes;
 pub(crate) use self::step::Step;
 pub use self::step::{CallId, Results};
@@ -43,12 +45,14 @@ pub(crate) struct Admin {
     /// The results for which no `poll` has returned yet.
     unannounced: BTreeSet<usize>,
     is_patient: bool,
+    options: CallOptions,
 }
 
 /// A call that has not ended.
 struct Call {
     job: alloc::boxed::Box<dyn Job>,
     timeout_ms: u32,
+    options: CallOptions,
     deadline: Instant,
     driven_at: Instant,
 }
@@ -73,6 +77,7 @@ impl Admin {
             results: BTreeMap::new(),
             unannounced: BTreeSet::new(),
             is_patient: false,
+            options: CallOptions::default(),
         };
         Ok((admin, plan.sockets()))
     }
@@ -89,6 +94,10 @@ impl Admin {
         self.is_patient = is_patient;
     }
 
+    pub fn set_options(&mut self, options: CallOptions) {
+        self.options = options;
+    }
+
     pub fn submit<T>(&mut self, step: Step<T>, now: Instant, timeout_ms: u32) -> CallId<T> {
         let number = NEXT_CALL.fetch_add(1, Ordering::Relaxed);
         match step.into_state() {
@@ -97,7 +106,10 @@ impl Admin {
                 log::debug!("admin call {number}: submitted");
                 // The clock is cut to whole milliseconds, and a wait must not end early.
                 let deadline = now + timeout_ms + timeout_ms.min(1);
-                self.calls.insert(number, Call { job, timeout_ms, deadline, driven_at: now });
+                self.calls.insert(
+                    number,
+                    Call { job, timeout_ms, options: self.options, deadline, driven_at: now },
+                );
                 self.cluster.wake();
             }
         }
@@ -165,7 +177,7 @@ impl Admin {
     fn advance(&mut self, number: usize, mut call: Call, io: &mut Io<'_>) {
         loop {
             let mut links = Links::new(&mut self.cluster, io, &self.limits);
-            call.job.send(&mut links, &self.routes, call.timeout_ms);
+            call.job.send(&mut links, &self.routes, call.timeout_ms, call.options);
             if links.now() >= call.deadline {
                 call.job.expire(&links);
             }

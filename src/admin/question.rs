@@ -35,6 +35,7 @@ pub(super) struct Draft<'a, Q> {
     #[cfg_attr(not(feature = "groups"), expect(dead_code))]
     pub version: u8,
     pub timeout_ms: u32,
+    pub options: super::CallOptions,
 }
 
 /// Writes a request's body.

@@ -124,6 +124,22 @@ impl Cluster {
         self.connections[id].close(&mut self.shared, io);
     }
 
+    /// Closes those that have been idle for too long. Returns how many, and the milliseconds until the next has.
+    #[cfg(feature = "std")]
+    pub fn close_idle(&mut self, io: &mut Io<'_>) -> (usize, Option<u64>) {
+        let (mut closed, mut next) = (0, Instant::NEVER);
+        for id in self.connection_ids() {
+            match self.connections[id].stale_at(&self.shared) {
+                stale_at if io.now < stale_at => next = next.min(stale_at),
+                _ => {
+                    self.connections[id].close(&mut self.shared, io);
+                    closed += 1;
+                }
+            }
+        }
+        (closed, (next != Instant::NEVER).then(|| next.millis_since(io.now)))
+    }
+
     pub fn close_all(&mut self, io: &mut Io<'_>) {
         self.connection_ids().for_each(|id| self.close(id, io));
     }

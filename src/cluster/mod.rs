@@ -21,7 +21,7 @@ use self::brokers::Brokers;
 use self::metadata::Refresh;
 #[cfg(feature = "std")]
 pub(crate) use self::metadata::{BAD_ADDRESS, advertised_port};
-pub(crate) use self::topics::check_topic_name;
+pub use self::topics::check_topic_name;
 pub(crate) use self::topics::{MAX_TOPIC_BYTES, Route, TopicId, Topics};
 use crate::config::Config;
 use crate::connection::{Connection, Incoming, Owner, Request, Shared};

@@ -314,7 +314,8 @@ impl core::ops::IndexMut<TopicId> for Topics {
     }
 }
 
-pub(crate) fn check_topic_name(name: &str) -> Result<(), Error> {
+/// Fails, with the rule, if Kafka would refuse `name` for a topic.
+pub fn check_topic_name(name: &str) -> Result<(), Error> {
     let is_legal = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
     if name.len() <= MAX_TOPIC_BYTES && name.bytes().all(is_legal) && !matches!(name, "" | "." | "..") {
         return Ok(());

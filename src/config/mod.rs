@@ -4,6 +4,8 @@ mod bootstrap;
 #[cfg(feature = "sasl")]
 mod crypto;
 mod groups;
+#[cfg(feature = "hooks")]
+mod hooks;
 #[cfg(feature = "sasl")]
 mod mechanism;
 mod properties;
@@ -20,6 +22,12 @@ use core::fmt;
 #[cfg(feature = "sasl")]
 pub use self::crypto::{Crypto, ScramHash};
 pub use self::groups::{Assignor, GroupProtocol};
+#[cfg(feature = "openssl")]
+pub use self::hooks::CertificateCheck;
+#[cfg(feature = "openssl")]
+pub(crate) use self::hooks::Judge;
+#[cfg(feature = "hooks")]
+pub use self::hooks::SocketHooks;
 #[cfg(all(feature = "sasl", feature = "std"))]
 pub(crate) use self::mechanism::FetchToken;
 #[cfg(all(feature = "sasl", feature = "std"))]
@@ -58,6 +66,10 @@ pub struct Config {
     pub(crate) keeps_default_request_size: bool,
     #[cfg(feature = "std")]
     pub(crate) resolver: Option<Resolver>,
+    #[cfg(feature = "hooks")]
+    pub(crate) socket_hooks: Option<alloc::sync::Arc<dyn SocketHooks>>,
+    #[cfg(feature = "openssl")]
+    pub(crate) judge: Option<alloc::sync::Arc<Judge>>,
     #[cfg(feature = "tls")]
     pub(crate) tls: Option<alloc::sync::Arc<rustls::ClientConfig>>,
     #[cfg(feature = "sasl")]

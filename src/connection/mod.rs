@@ -289,11 +289,15 @@ impl Connection {
         self.is_closed() && self.may_act(shared, now) && shared.can_log_in(now)
     }
 
+    /// When it will have been idle for `connections.max.idle.ms`.
+    pub fn stale_at(&self, shared: &Shared) -> Instant {
+        let can_age = shared.max_idle_ms > 0 && self.is_ready() && self.requests.is_empty();
+        if can_age { self.progress_at + shared.max_idle_ms } else { Instant::NEVER }
+    }
+
     /// Whether a request can be sent now. If not, it connects or sets a timer as needed.
     pub fn prepare(&mut self, shared: &mut Shared, io: &mut Io<'_>, address: &Address) -> bool {
-        let idle_ms = io.now.millis_since(self.progress_at);
-        let is_stale = shared.max_idle_ms > 0 && idle_ms >= shared.max_idle_ms.into();
-        if self.is_ready() && self.requests.is_empty() && is_stale {
+        if io.now >= self.stale_at(shared) {
             self.close(shared, io);
         }
         if self.may_connect(shared, io.now) {

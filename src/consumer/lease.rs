@@ -189,7 +189,12 @@ impl Batch {
         Self { lease: self.lease.clone(), _notice: self._notice.clone() }
     }
 
+    pub(crate) fn shared_topic(&self) -> Option<&Arc<str>> {
+        self.lease.topic.as_ref()
+    }
+
     /// The record at `at`, and the place of the next.
+    #[inline]
     pub(crate) fn record_at(&self, at: Bookmark) -> (ConsumedRecord<'_>, Option<Bookmark>) {
         let all = self.iter();
         let mut rest = Records { bytes: &all.bytes[at.0..], ..all };

@@ -265,6 +265,14 @@ impl Producer {
         self.core.start_probe(timeout_ms, clock::instant());
     }
 
+    /// Closes the connections that have been idle for `connections.max.idle.ms`, which otherwise waits until each is
+    /// needed again. Returns how many, and the milliseconds until the next will have been.
+    pub fn close_idle_connections(&mut self) -> (usize, Option<u64>) {
+        self.core
+            .cluster()
+            .close_idle(&mut crate::network::Io { network: &mut self.driver.sockets, now: clock::instant() })
+    }
+
     /// A handle that ends this producer's waits from another thread or a signal handler.
     pub fn waker(&self) -> Waker {
         self.driver.waker()

@@ -29,6 +29,8 @@ pub(super) struct Sockets {
     resolver: Option<Resolver>,
     #[cfg(feature = "tls")]
     tls: Option<Tls>,
+    #[cfg(feature = "hooks")]
+    hooks: Option<std::sync::Arc<dyn crate::config::SocketHooks>>,
     send_buffer_bytes: usize,
     receive_buffer_bytes: usize,
 }
@@ -38,8 +40,8 @@ struct Socket {
     stream: Option<Stream>,
     #[cfg(feature = "tls")]
     session: Option<Session>,
-    /// Whom to start a session with, once the connection is made.
-    #[cfg(feature = "tls")]
+    /// The broker's name, for TLS and the hooks.
+    #[cfg(any(feature = "tls", feature = "hooks"))]
     peer: Option<Address>,
     /// Set from `connect` until the connection is made.
     lookup: Option<Lookup>,
@@ -64,6 +66,8 @@ impl Sockets {
             resolver: config.resolver.clone(),
             #[cfg(feature = "tls")]
             tls: has_tls.then(|| Tls::new(config)).transpose()?,
+            #[cfg(feature = "hooks")]
+            hooks: config.socket_hooks.clone(),
             send_buffer_bytes: config.settings.socket_send_buffer_bytes() as usize,
             receive_buffer_bytes: config.settings.socket_receive_buffer_bytes() as usize,
         })
@@ -119,30 +123,66 @@ impl Sockets {
                 Ok(false) => return Ok(false),
                 Err(error) if socket.attempts + 1 >= count => return Err(link_error(error)),
                 Err(_) => {
-                    socket.stream = None;
                     socket.cursor += 1;
                     socket.attempts += 1;
+                    self.hang_up(index);
                 }
             }
         }
     }
 
     fn dial(&mut self, index: usize, address: SocketAddr) -> io::Result<()> {
-        let mut stream = TcpStream::connect(address)?;
+        let stream = Stream::new(self.open(index, address)?);
+        let stream = &mut self.table[index].stream.insert(stream).tcp;
         stream.set_nodelay(true)?;
         if self.send_buffer_bytes > 0 {
-            sockopt::set_socket_send_buffer_size(&stream, self.send_buffer_bytes)?;
+            sockopt::set_socket_send_buffer_size(&*stream, self.send_buffer_bytes)?;
         }
         if self.receive_buffer_bytes > 0 {
-            sockopt::set_socket_recv_buffer_size(&stream, self.receive_buffer_bytes)?;
+            sockopt::set_socket_recv_buffer_size(&*stream, self.receive_buffer_bytes)?;
         }
-        self.registry.register(&mut stream, Token(index), Interest::READABLE | Interest::WRITABLE)?;
-        self.table[index].stream = Some(Stream::new(stream));
-        Ok(())
+        self.registry.register(stream, Token(index), Interest::READABLE | Interest::WRITABLE)
+    }
+
+    #[cfg_attr(not(feature = "hooks"), expect(unused_variables))]
+    fn open(&self, index: usize, address: SocketAddr) -> io::Result<TcpStream> {
+        #[cfg(feature = "hooks")]
+        if let (Some(hooks), Some(peer)) = (&self.hooks, &self.table[index].peer) {
+            return hooks.open(peer, address).map(TcpStream::from_std);
+        }
+        TcpStream::connect(address)
+    }
+
+    fn hang_up(&mut self, index: usize) {
+        let Some(mut stream) = self.table[index].stream.take() else { return };
+        // After a fork the descriptor would otherwise stay registered through its copy.
+        _ = self.registry.deregister(&mut stream.tcp);
+        #[cfg(feature = "hooks")]
+        if let Some(hooks) = &self.hooks {
+            hooks.close(stream.tcp.into());
+        }
+    }
+
+    /// The hooks and the socket that they opened, if there are any.
+    #[cfg(feature = "hooks")]
+    fn hooked(&self, index: usize) -> Option<(&dyn crate::config::SocketHooks, std::os::fd::BorrowedFd<'_>)> {
+        Some((self.hooks.as_deref()?, std::os::fd::AsFd::as_fd(&self.table[index].stream.as_ref()?.tcp)))
     }
 
     fn established(&mut self, index: usize) -> Result<Option<&mut Socket>, Error> {
         Ok(self.establish(index)?.then(|| &mut self.table[index]))
+    }
+}
+
+#[cfg(feature = "hooks")]
+impl Drop for Sockets {
+    fn drop(&mut self) {
+        // Not `hang_up`: a forked child that dropped its copy would end the parent's registrations.
+        let Some(hooks) = &self.hooks else { return };
+        self.table
+            .drain(..)
+            .filter_map(|socket| socket.stream)
+            .for_each(|stream| hooks.close(stream.tcp.into()));
     }
 }
 
@@ -160,8 +200,8 @@ impl Network for Sockets {
         self.table.resize_with(self.table.len().max(index + 1), Socket::default);
         let socket = &mut self.table[index];
         socket.attempts = 0;
-        #[cfg(feature = "tls")]
-        if self.tls.is_some() {
+        #[cfg(any(feature = "tls", feature = "hooks"))]
+        {
             socket.peer = Some(address.clone());
         }
         // A lookup that hangs is waited for again, so that threads cannot pile up.
@@ -184,23 +224,38 @@ impl Network for Sockets {
 
     fn write_pieces(&mut self, index: usize, pieces: &[&[u8]]) -> Result<usize, Error> {
         let pieces: heapless::Vec<_, MAX_PIECES> = pieces.iter().map(|piece| IoSlice::new(piece)).collect();
-        match self.established(index)? {
+        let len = match self.established(index)? {
             #[cfg(feature = "tls")]
             Some(Socket { stream: Some(stream), session: Some(session), .. }) => {
                 session.write(stream, &pieces)
             }
             Some(Socket { stream: Some(stream), .. }) => moved(stream.write_vectored(&pieces)),
             _ => Ok(0),
+        }?;
+        #[cfg(feature = "hooks")]
+        if let Some((hooks, socket)) = self.hooked(index) {
+            let mut left = len;
+            for piece in &pieces {
+                let written = &piece[..piece.len().min(left)];
+                hooks.sent(socket, written).map_err(link_error)?;
+                left -= written.len();
+            }
         }
+        Ok(len)
     }
 
     fn read(&mut self, index: usize, buffer: &mut [u8]) -> Result<usize, Error> {
-        match self.established(index)? {
+        let len = match self.established(index)? {
             #[cfg(feature = "tls")]
             Some(Socket { stream: Some(stream), session: Some(session), .. }) => session.read(stream, buffer),
             Some(Socket { stream: Some(stream), .. }) => moved(stream.read(buffer)),
             _ => Ok(0),
+        }?;
+        #[cfg(feature = "hooks")]
+        if let Some((hooks, socket)) = self.hooked(index) {
+            hooks.received(socket, &buffer[..len]).map_err(link_error)?;
         }
+        Ok(len)
     }
 
     fn close(&mut self, index: usize) {
@@ -209,10 +264,7 @@ impl Network for Sockets {
         socket.cursor = socket.cursor.wrapping_add((!has_answered).into());
         #[cfg(feature = "tls")]
         drop(socket.session.take());
-        // After a fork the descriptor would otherwise stay registered through its copy.
-        if let Some(mut stream) = socket.stream.take() {
-            _ = self.registry.deregister(&mut stream.tcp);
-        }
+        self.hang_up(index);
     }
 
     fn abort(&mut self, index: usize) {

@@ -30,6 +30,22 @@ pub(super) enum Answer<T> {
 
 pub(super) type Retry<T> = Box<dyn FnMut(&mut Cluster) -> Option<T> + Send>;
 
+impl<T: Send + 'static> Answer<T> {
+    /// Holds the reply back until `due_ms`.
+    pub fn delayed(self, due_ms: u64) -> Self {
+        let (until_ms, mut retry, mut ready): (_, Retry<T>, _) = match self {
+            Self::Now(reply) => (due_ms, Box::new(|_| None), Some(reply)),
+            Self::Later { until_ms, retry } => (until_ms, retry, None),
+            Self::Nothing | Self::Close => return self,
+        };
+        let retry = Box::new(move |cluster: &mut Cluster| {
+            ready = ready.take().or_else(|| retry(cluster));
+            ready.take_if(|_| cluster.now_ms >= due_ms)
+        });
+        Self::Later { until_ms: until_ms.max(due_ms), retry }
+    }
+}
+
 pub(super) struct Connection {
     pub broker: i32,
     /// From its last request.
@@ -37,6 +53,8 @@ pub(super) struct Connection {
     input: BytesMut,
     output: Vec<u8>,
     waiting: Option<(u64, Retry<Vec<u8>>)>,
+    /// When a delayed reply may go, if it is ready before its own wait has ended.
+    pub held_until_ms: u64,
     is_open: bool,
 }
 
@@ -68,7 +86,7 @@ impl fmt::Debug for Connection {
 impl Cluster {
     /// Opens a connection, unless the broker is stopped.
     pub fn connect(&mut self, broker: i32) -> Option<ConnectionId> {
-        if !self.is_running(broker) {
+        if !self.is_running(broker) || !self.broker(broker).is_reachable {
             return None;
         }
         let id = ConnectionId(self.next_id());
@@ -78,10 +96,18 @@ impl Cluster {
             input: BytesMut::new(),
             output: Vec::new(),
             waiting: None,
+            held_until_ms: 0,
             is_open: true,
         };
         self.connections.insert(id, connection);
         Some(id)
+    }
+
+    pub(super) fn close_connections(&mut self, broker: i32) {
+        self.connections
+            .values_mut()
+            .filter(|connection| connection.broker == broker)
+            .for_each(Connection::close);
     }
 
     /// Forgets a connection, and the requests on it that have not been served.
@@ -130,7 +156,9 @@ impl Cluster {
     pub fn deadline_ms(&self) -> Option<u64> {
         let waits = self.connections.values().filter_map(|connection| connection.waiting.as_ref());
         let waits = waits.map(|(until_ms, _)| *until_ms).filter(|&until_ms| until_ms != u64::MAX);
+        let holds = self.connections.values().map(|connection| connection.held_until_ms);
         waits
+            .chain(holds.filter(|&until_ms| until_ms > self.now_ms))
             .chain(self.groups.values().filter_map(Group::deadline_ms))
             .chain(self.transactions.values().filter_map(Transaction::deadline_ms))
             .chain(self.late_requests.iter().map(|late| late.due_ms))

@@ -34,6 +34,7 @@ mod config;
 mod connection;
 #[cfg(feature = "spool")]
 mod disk;
+mod faults;
 mod group;
 mod log;
 mod network;
@@ -56,11 +57,12 @@ use self::connection::Connection;
 pub use self::connection::ConnectionId;
 #[cfg(feature = "spool")]
 pub use self::disk::{Disk, Files};
+pub use self::faults::{Fault, Injection, SeenRequest};
 pub use self::group::Group;
 pub use self::log::Partition;
 pub use self::network::MemoryNetwork;
 pub use self::record::LogRecord;
-pub use self::replicas::Lag;
+pub use self::replicas::{Lag, Preference};
 pub use self::server::Server;
 pub use self::share::ShareGroup;
 pub use self::share::partition::{ShareRecord, ShareState};
@@ -69,26 +71,6 @@ use self::share::session::{SessionKey, ShareSession};
 pub use self::spooled::SpooledProducer;
 pub use self::topic::Topic;
 pub use self::transaction::Transaction;
-use crate::error::ErrorCode;
-
-/// What the cluster does with one request, instead of answering as it should.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Fault {
-    /// Refuses it, with no effect.
-    Refuse(ErrorCode),
-    /// Carries it out, then answers with an error all the same.
-    FailAfterwards(ErrorCode),
-    /// Carries it out, then closes the connection without answering.
-    DropReply,
-    /// Carries it out, and never answers it or anything behind it.
-    Hang,
-    /// Answers, and asks the client to keep quiet for this many milliseconds.
-    Throttle(u32),
-    /// Closes the connection, and carries the request out this many milliseconds later, as when a proxy
-    /// has held it up. The client may have sent it again and gone on by then.
-    Late(u32),
-}
 
 /// How the cluster behaves, where real ones differ.
 #[derive(Debug, Clone, Default)]
@@ -117,11 +99,20 @@ pub struct Options {
     pub has_old_transactions: bool,
     /// How long after a transaction ends its markers are written. The default is 2 ms.
     pub marker_delay_ms: Option<u32>,
+    /// How long an empty classic group waits for more members, as `group.initial.rebalance.delay.ms` says.
+    pub initial_rebalance_delay_ms: u32,
+    /// The heartbeat interval of the consumer protocol. The default is 5 s.
+    pub consumer_heartbeat_ms: Option<u32>,
+    /// Its session timeout. The default is 45 s.
+    pub consumer_session_ms: Option<u32>,
 }
 
 #[derive(Debug)]
 struct Broker {
     is_running: bool,
+    is_reachable: bool,
+    /// How long each of its replies takes.
+    latency_ms: u32,
     host: String,
     port: u16,
     rack: Option<String>,
@@ -147,8 +138,10 @@ pub struct Cluster {
     sessions: BTreeMap<(i32, i32), api::Session>,
     share_sessions: BTreeMap<SessionKey, ShareSession>,
     late_requests: Vec<api::LateRequest>,
-    faults: BTreeMap<Api, VecDeque<Fault>>,
+    faults: BTreeMap<Api, VecDeque<Injection>>,
+    min_versions: BTreeMap<Api, i16>,
     max_versions: BTreeMap<Api, i16>,
+    seen_requests: Option<Vec<SeenRequest>>,
     requests: BTreeMap<Api, u64>,
     protocol_errors: Vec<String>,
     cluster_id: u32,
@@ -164,6 +157,8 @@ impl Cluster {
     pub fn new(brokers: u32) -> Self {
         let broker = |id| Broker {
             is_running: true,
+            is_reachable: true,
+            latency_ms: 0,
             host: std::format!("broker-{id}"),
             port: 9092,
             rack: None,
@@ -183,7 +178,9 @@ impl Cluster {
             share_sessions: BTreeMap::new(),
             late_requests: Vec::new(),
             faults: BTreeMap::new(),
+            min_versions: BTreeMap::new(),
             max_versions: BTreeMap::new(),
+            seen_requests: None,
             requests: BTreeMap::new(),
             protocol_errors: Vec::new(),
             cluster_id: 0,
@@ -232,10 +229,7 @@ impl Cluster {
     /// [`Partition::elect`] or a replica's restart.
     pub fn stop_broker(&mut self, broker: i32) {
         self.broker(broker).is_running = false;
-        self.connections
-            .values_mut()
-            .filter(|connection| connection.broker == broker)
-            .for_each(Connection::close);
+        self.close_connections(broker);
         self.sessions.retain(|&(holder, _), _| holder != broker);
         self.fail_over();
     }
@@ -269,19 +263,19 @@ impl Cluster {
         self.broker(broker).stale_view = is_lagging.then(|| self.view());
     }
 
-    /// Has the next request of `api` that has no fault yet meet this one.
-    pub fn inject(&mut self, api: Api, fault: Fault) {
-        self.faults.entry(api).or_default().push_back(fault);
-    }
-
-    /// Forgets the faults that have not happened yet.
-    pub fn clear_faults(&mut self) {
-        self.faults.clear();
-    }
-
     /// Offers no newer version of `api` than this, like an old broker. -1 withdraws it.
     pub fn limit_version(&mut self, api: Api, max_version: i16) {
         self.max_versions.insert(api, max_version);
+    }
+
+    /// Offers no older version of `api` than this.
+    pub fn require_version(&mut self, api: Api, min_version: i16) {
+        self.min_versions.insert(api, min_version);
+    }
+
+    /// Changes the number in the cluster's id, which is 0 at first.
+    pub fn set_id(&mut self, number: u32) {
+        self.cluster_id = number;
     }
 
     /// Starts new producer ids at this epoch, which brings a client close to running out of them.

@@ -24,6 +24,17 @@ pub(super) struct Extent {
     pub end_offset: i64,
 }
 
+/// Where a leader sends the consumers that name a rack, whatever the brokers' racks are.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Preference {
+    /// The broker. It serves the partition whether or not it is a replica, and need not exist.
+    pub broker: Option<i32>,
+    /// The first offset that it has, if that is later than the leader's.
+    pub start_offset: Option<i64>,
+    /// Its high watermark, if that is earlier than the leader's.
+    pub high_watermark: Option<i64>,
+}
+
 #[derive(Debug, Clone)]
 pub(super) struct Replicas {
     /// The preferred leader is first.
@@ -31,12 +42,13 @@ pub(super) struct Replicas {
     leader: i32,
     /// Each follower that lags, and what it had when it began to.
     lags: BTreeMap<i32, (Lag, Extent)>,
+    preference: Preference,
 }
 
 impl Replicas {
     /// The first of `brokers` leads.
     pub fn new(brokers: Vec<i32>) -> Self {
-        Self { leader: brokers[0], brokers, lags: BTreeMap::new() }
+        Self { leader: brokers[0], brokers, lags: BTreeMap::new(), preference: Preference::default() }
     }
 
     /// A broker that is no replica takes the old leader's place, as after a reassignment.
@@ -91,8 +103,23 @@ impl Partition {
         };
     }
 
+    /// The follower that is read from, if a test has chosen one.
+    pub fn preference(&mut self) -> &mut Preference {
+        &mut self.replicas.preference
+    }
+
+    /// The preference, if it is for `broker` and that is not the leader.
+    pub(super) fn preference_for(&self, broker: i32) -> Option<Preference> {
+        Some(self.replicas.preference)
+            .filter(|chosen| chosen.broker == Some(broker) && broker != self.leader())
+    }
+
     pub(super) fn extent(&self, replica: i32) -> Extent {
         let end_offset = self.end_offset();
+        if let Some(limit) = self.preference_for(replica).and_then(|chosen| chosen.high_watermark) {
+            let high_watermark = limit.min(end_offset);
+            return Extent { stable_offset: self.stable_offset().min(limit), high_watermark, end_offset };
+        }
         match self.replicas.lags.get(&replica) {
             None => Extent { stable_offset: self.stable_offset(), high_watermark: end_offset, end_offset },
             Some(&(Lag::HighWatermark, extent)) => Extent { end_offset, ..extent },
@@ -123,6 +150,9 @@ impl Cluster {
     /// The follower that Kafka's `RackAwareReplicaSelector` sends a consumer in `rack` to.
     pub(super) fn read_replica(&self, partition: &Partition, rack: &str, offset: i64) -> Option<i32> {
         let is_near = |&broker: &i32| self.rack(broker) == Some(rack);
+        if let Some(chosen) = partition.replicas.preference.broker.filter(|_| !rack.is_empty()) {
+            return Some(chosen).filter(|&chosen| chosen != partition.leader());
+        }
         if rack.is_empty() || is_near(&partition.leader()) {
             return None;
         }

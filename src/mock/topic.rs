@@ -25,6 +25,8 @@ pub struct Topic {
     pub timestamps_ms: RangeInclusive<i64>,
     /// The error that every write to it gets, as when an ACL denies that.
     pub refusal: Option<ErrorCode>,
+    /// The error that the metadata has for it, in place of its partitions.
+    pub metadata_error: Option<ErrorCode>,
     /// Whether clients may not even describe it.
     pub is_hidden: bool,
     /// Its partitions.
@@ -141,6 +143,7 @@ impl Cluster {
             max_message_bytes: DEFAULT_MAX_MESSAGE_BYTES,
             needs_keys: false,
             refusal: None,
+            metadata_error: None,
             is_hidden: false,
             timestamps_ms: i64::MIN..=i64::MAX,
             partitions: Vec::new(),

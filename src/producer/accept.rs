@@ -139,6 +139,9 @@ impl Producer {
         }
         self.queue.count_in(batch, entry, blocks);
         self.queue.records += 1;
+        if self.queue.batches[batch].count == self.queue.max_batch_records {
+            self.cluster.wake();
+        }
         Ok(())
     }
 

@@ -126,7 +126,7 @@ impl Producer {
         let mut earlier = partition_queue.batches.first().filter(|&first| first != id);
         // If an earlier batch is to be sent again, the partition queue must go on draining.
         if earlier.is_none() {
-            partition_queue.is_confirmed = !partition_queue.is_plain;
+            partition_queue.is_confirmed = !partition_queue.is_plain();
             partition_queue.failures = 0;
             partition_queue.last_refusal = ErrorCode::NONE;
         }

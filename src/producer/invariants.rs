@@ -41,7 +41,7 @@ impl Producer {
                 in_flight += 1;
                 assert!(place < self.settings.window, "a batch is in flight that the broker cannot remember");
                 assert!(
-                    batch.sequence.is_some() || queue.is_plain || !self.settings.is_idempotent,
+                    batch.sequence.is_some() || queue.is_plain() || !self.settings.is_idempotent,
                     "an idempotent batch is in flight with no sequence"
                 );
             }

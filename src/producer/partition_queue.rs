@@ -41,11 +41,7 @@ pub(super) struct PartitionQueue {
     /// for this producer and would take any sequence, so only one batch is sent.
     pub is_confirmed: bool,
     pub restart: Restart,
-    /// Idempotence was optional and cannot be had here, so batches have no sequence.
-    pub is_plain: bool,
-    /// The coordinator has added the partition to the open transaction.
-    #[cfg(feature = "transactions")]
-    pub is_in_transaction: bool,
+    pub mode: Mode,
     /// The `count_bit` of each probe that may have been stored, and will not be sent again as it was.
     pub lost_probes: u32,
     pub retry_at: Instant,
@@ -57,7 +53,21 @@ pub(super) struct PartitionQueue {
     next: PartitionQueueId,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mode {
+    Usual,
+    /// Idempotence was optional and cannot be had here, so batches have no sequence.
+    Plain,
+    /// The coordinator has added the partition to the open transaction.
+    #[cfg(feature = "transactions")]
+    InTransaction,
+}
+
 impl PartitionQueue {
+    pub fn is_plain(&self) -> bool {
+        self.mode == Mode::Plain
+    }
+
     pub fn new(topic: TopicId, partition: i32) -> Self {
         Self {
             topic,
@@ -68,9 +78,7 @@ impl PartitionQueue {
             producer_sequence: ProducerSequence::NONE,
             is_confirmed: false,
             restart: Restart::None,
-            is_plain: false,
-            #[cfg(feature = "transactions")]
-            is_in_transaction: false,
+            mode: Mode::Usual,
             lost_probes: 0,
             retry_at: Instant::PAST,
             failures: 0,

@@ -228,6 +228,9 @@ impl Queue {
         batch.origins.push(&mut self.pool, entry.origin, entry.timestamp_ms);
         batch.count += 1;
         batch.max_timestamp_ms = batch.max_timestamp_ms.max(entry.timestamp_ms);
+        if batch.count == self.max_batch_records && batch.state == State::Open {
+            self.seal(id);
+        }
         if blocks > 0 {
             self.charge(id, blocks);
         }

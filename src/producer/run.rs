@@ -113,7 +113,8 @@ impl Producer {
             base_timestamp_ms: batch.base_timestamp_ms,
             max_timestamp_ms: batch.max_timestamp_ms,
             space: free.start..free.end.min(free.start + max_bytes),
-            offsets: batch.count..queue.max_batch_records.min(batch.count.saturating_add(max_records)),
+            // The record that fills the batch goes the long way, which sends it.
+            offsets: batch.count..(queue.max_batch_records - 1).min(batch.count.saturating_add(max_records)),
             start: free.start,
         });
         Some(())

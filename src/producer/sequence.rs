@@ -6,7 +6,7 @@
 
 use super::Producer;
 use super::batch::{BatchId, Doubt, InOrder, Probe};
-use super::partition_queue::{PartitionQueueId, Restart};
+use super::partition_queue::{Mode, PartitionQueueId, Restart};
 use crate::cluster::{BrokerId, ConnectionId};
 use crate::connection::{Call, Owner, ProducerCall};
 use crate::error::{Error, ErrorCode, ErrorKind};
@@ -60,7 +60,7 @@ impl Producer {
         if let Some(transaction) = &mut self.transaction {
             return transaction.lets_send(partition_queue, &self.cluster.topics);
         }
-        if !self.settings.is_idempotent || partition_queue.is_plain {
+        if !self.settings.is_idempotent || partition_queue.is_plain() {
             return true;
         }
         let serial = self.cluster.connection(connection).serial();
@@ -149,7 +149,7 @@ impl Producer {
         while let Some(id) = ready.pop(&mut self.queue.partition_queues) {
             let partition_queue = &self.queue.partition_queues[id];
             if partition_queue.producer_sequence != ProducerSequence::NONE
-                || partition_queue.is_plain
+                || partition_queue.is_plain()
                 || self.go_without_idempotence(id, kind)
             {
                 self.queue.wake(id);
@@ -178,7 +178,7 @@ impl Producer {
             return false;
         }
         let partition_queue = &mut self.queue.partition_queues[id];
-        partition_queue.is_plain = true;
+        partition_queue.mode = Mode::Plain;
         partition_queue.restart(Restart::NextEpoch);
         if !core::mem::replace(&mut self.topics[partition_queue.topic].lacks_idempotence, true) {
             let error = Error::from(cause).in_topic(&self.cluster.topics[partition_queue.topic].name);
@@ -227,7 +227,7 @@ impl Producer {
         partition_queue.lost_probes = 0;
         partition_queue.is_confirmed = false;
         let old = core::mem::replace(&mut partition_queue.producer_sequence, ProducerSequence::NONE);
-        if old == ProducerSequence::NONE || partition_queue.is_plain {
+        if old == ProducerSequence::NONE || partition_queue.is_plain() {
             return;
         }
         if let (Restart::NextEpoch, Some(epoch)) = (reason, old.epoch.checked_add(1)) {

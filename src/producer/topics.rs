@@ -6,7 +6,7 @@
 use super::Producer;
 use super::clock::RefusedTimestamps;
 use super::layout::BATCH_FRAMING_BYTES;
-use super::partition_queue::{PartitionQueue, PartitionQueueId, Restart};
+use super::partition_queue::{Mode, PartitionQueue, PartitionQueueId, Restart};
 use super::send::TOPIC_FRAMING_BYTES;
 use crate::cluster::{TopicId, check_topic_name};
 use crate::error::{Error, ErrorKind, ProduceError};
@@ -202,7 +202,7 @@ impl Producer {
                 }
                 Some(queue) if is_recreated => {
                     queue.restart(Restart::Recreated);
-                    queue.is_plain = false;
+                    queue.mode = Mode::Usual;
                 }
                 Some(_) => {}
                 None => self.queue.partition_queues.push(PartitionQueue::new(topic, partition)),

@@ -75,7 +75,8 @@ impl<'a> RawRecord<'a> {
     }
 
     /// A record from its key, value and headers alone.
-    #[cfg(feature = "spool")]
+    #[cfg(any(feature = "spool", all(feature = "groups", feature = "std")))]
+    #[inline]
     pub fn from_body(mut body: &'a [u8]) -> Option<Self> {
         let prefix = Prefix { timestamp_delta: 0, offset_delta: 0 };
         Some(Self { prefix, key: take_nullable(&mut body)?, value: take_nullable(&mut body)?, headers: body })

@@ -152,7 +152,7 @@ fn a_topic_with_no_leader_holds_up_no_other() {
 #[test]
 fn a_send_allowance_ends_with_a_commit() {
     for rig in Rig::each() {
-        rig.0.with(|cluster| cluster.options.marker_delay_ms = 0);
+        rig.0.with(|cluster| cluster.options.marker_delay_ms = Some(0));
         let folder = Folder::new("allowance");
         let mut producer = folder.open(rig.config());
         producer.set_send_allowance(Some(0));

@@ -1,7 +1,7 @@
 /* librdkafka's C interface, as pollka provides it. It declares what the library exports, and no more.
  *
  * A timeout is in milliseconds: 0 does not wait, and -1 waits for ever. An `errstr` may be NULL. A handle may
- * be used from any thread. Its callbacks run inside the calls that poll, on the thread that made the call. */
+ * be used from any thread. Most callbacks run inside the calls that poll, on the thread that made the call. */
 #ifndef POLLKA_RDKAFKA_H
 #define POLLKA_RDKAFKA_H
 
@@ -22,6 +22,12 @@ int rd_kafka_version(void);
 const char *rd_kafka_version_str(void);
 const char *rd_kafka_get_debug_contexts(void);
 int rd_kafka_thread_cnt(void);
+/* There are no such tests here, so it returns 1. */
+int rd_kafka_unittest(void);
+/* Writes the statistics. */
+void rd_kafka_dump(FILE *file, rd_kafka_t *rk);
+/* The caller frees the array. */
+int32_t *rd_kafka_brokers_learned_ids(rd_kafka_t *rk, size_t *count);
 /* Returns 0 once every handle has been destroyed, or -1. */
 int rd_kafka_wait_destroyed(int timeout_ms);
 void *rd_kafka_mem_malloc(rd_kafka_t *rk, size_t size);
@@ -39,6 +45,7 @@ rd_kafka_resp_err_t rd_kafka_last_error(void);
 int rd_kafka_errno(void);
 rd_kafka_resp_err_t rd_kafka_errno2err(int number);
 rd_kafka_resp_err_t rd_kafka_fatal_error(rd_kafka_t *rk, char *errstr, size_t errstr_size);
+rd_kafka_resp_err_t rd_kafka_test_fatal_error(rd_kafka_t *rk, rd_kafka_resp_err_t err, const char *reason);
 
 /* A call that returns one of these returns NULL for success. The caller destroys any other. */
 rd_kafka_resp_err_t rd_kafka_error_code(const rd_kafka_error_t *error);
@@ -47,11 +54,14 @@ const char *rd_kafka_error_string(const rd_kafka_error_t *error);
 int rd_kafka_error_is_fatal(const rd_kafka_error_t *error);
 int rd_kafka_error_is_retriable(const rd_kafka_error_t *error);
 void rd_kafka_error_destroy(rd_kafka_error_t *error);
+rd_kafka_error_t *rd_kafka_error_new(rd_kafka_resp_err_t code, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* ---- Configuration ---- */
 
 rd_kafka_conf_t *rd_kafka_conf_new(void);
 rd_kafka_conf_t *rd_kafka_conf_dup(const rd_kafka_conf_t *conf);
+/* Without the properties whose names start with one of the `filters`. */
+rd_kafka_conf_t *rd_kafka_conf_dup_filter(const rd_kafka_conf_t *conf, size_t count, const char **filters);
 void rd_kafka_conf_destroy(rd_kafka_conf_t *conf);
 /* A topic's property goes to the default topic configuration. */
 rd_kafka_conf_res_t rd_kafka_conf_set(rd_kafka_conf_t *conf, const char *name, const char *value,
@@ -255,6 +265,9 @@ rd_kafka_resp_err_t rd_kafka_flush(rd_kafka_t *rk, int timeout_ms);
 rd_kafka_resp_err_t rd_kafka_purge(rd_kafka_t *rk, int flags);
 
 /* The callback may run on any thread, and may call only the partitioners and the function that follow. */
+/* Not supported: a topic that has one is refused. */
+void rd_kafka_topic_conf_set_msg_order_cmp(rd_kafka_topic_conf_t *topic_conf,
+    int (*compare)(const rd_kafka_message_t *one, const rd_kafka_message_t *other));
 void rd_kafka_topic_conf_set_partitioner_cb(rd_kafka_topic_conf_t *topic_conf,
     int32_t (*callback)(const rd_kafka_topic_t *rkt, const void *key, size_t key_len, int32_t count,
     void *topic_opaque, void *msg_opaque));
@@ -404,6 +417,7 @@ rd_kafka_topic_partition_list_t *rd_kafka_event_topic_partition_list(rd_kafka_ev
 rd_kafka_topic_partition_t *rd_kafka_event_topic_partition(rd_kafka_event_t *event);
 void rd_kafka_topic_partition_destroy(rd_kafka_topic_partition_t *partition);
 int rd_kafka_event_log(rd_kafka_event_t *event, const char **facility, const char **text, int *level);
+int rd_kafka_event_debug_contexts(rd_kafka_event_t *event, char *contexts, size_t size);
 const char *rd_kafka_event_stats(rd_kafka_event_t *event);
 const char *rd_kafka_event_config_string(rd_kafka_event_t *event);
 
@@ -434,5 +448,6 @@ rd_kafka_resp_err_t rd_kafka_offsets_for_times(rd_kafka_t *rk, rd_kafka_topic_pa
 #endif
 
 #include "rdkafka_admin.h"
+#include "rdkafka_interceptors.h"
 
 #endif

@@ -13,6 +13,7 @@ use crate::handle::Handle;
 use crate::queue::QueueRef;
 
 const ANY: c_int = 1;
+const MATCH: c_int = 2;
 const RESOURCES: [&CStr; 6] = [c"UNKNOWN", c"ANY", c"TOPIC", c"GROUP", c"BROKER", c"TRANSACTIONAL_ID"];
 const PATTERNS: [&CStr; 5] = [c"UNKNOWN", c"ANY", c"MATCH", c"LITERAL", c"PREFIXED"];
 const PERMISSIONS: [&CStr; 4] = [c"UNKNOWN", c"ANY", c"DENY", c"ALLOW"];
@@ -40,10 +41,14 @@ struct Binding {
     texts: [Option<CString>; 3],
 }
 
-/// The value that has a number, or `None` for any.
+/// The value that has one of the header's numbers, or `None` for any.
 macro_rules! coded {
-    ($type:ident, $code:expr, $why:literal) => {
-        match $type::ALL.iter().copied().find(|&known| known as c_int == $code) {
+    ($type:ident, $names:ident, $code:expr, $why:literal) => {
+        match $type::ALL
+            .iter()
+            .copied()
+            .find(|&known| known as c_int == $code && (known as usize) < $names.len())
+        {
             None if $code != ANY => Err($why),
             known => Ok(known),
         }
@@ -65,28 +70,32 @@ impl Binding {
         let mut filter = AclFilter::default();
         [filter.name, filter.principal, filter.host] =
             texts.map(|text| text.bytes().map(|_| text.text().into()));
-        filter.resource = coded!(AclResource, resource, "Invalid resource type")?;
+        filter.resource = coded!(AclResource, RESOURCES, resource, "Invalid resource type")?;
+        filter.matches_name = pattern == MATCH;
         filter.pattern = coded!(
             AclPattern,
-            pattern,
-            "Invalid resource pattern type: pollka takes ANY, LITERAL and PREFIXED"
+            PATTERNS,
+            if filter.matches_name { ANY } else { pattern },
+            "Invalid resource pattern type"
         )?;
-        filter.operation = coded!(AclOperation, operation, "Invalid operation")?;
-        filter.permission = coded!(AclPermission, permission, "Invalid permission type")?;
+        filter.operation = coded!(AclOperation, OPERATIONS, operation, "Invalid operation")?;
+        filter.permission = coded!(AclPermission, PERMISSIONS, permission, "Invalid permission type")?;
         Ok(Self::new(filter))
     }
 
-    /// `None` if a field is left open.
-    fn acl(&self) -> Option<Acl> {
+    /// Fails, in librdkafka's words, if a field is left open.
+    fn acl(&self) -> Result<Acl, &'static str> {
         let filter = &self.filter;
         let mut acl = Acl::allow(
-            filter.principal.as_ref()?,
-            filter.operation?,
-            filter.resource?,
-            filter.name.as_ref()?,
+            filter.principal.as_ref().ok_or("Invalid principal")?,
+            filter.operation.ok_or("Invalid operation")?,
+            filter.resource.ok_or("Invalid resource type")?,
+            filter.name.as_ref().ok_or("Invalid resource name")?,
         );
-        (acl.pattern, acl.host, acl.permission) = (filter.pattern?, filter.host.clone()?, filter.permission?);
-        Some(acl)
+        acl.pattern = filter.pattern.ok_or("Invalid resource pattern type")?;
+        acl.host = filter.host.clone().ok_or("Invalid host")?;
+        acl.permission = filter.permission.ok_or("Invalid permission type")?;
+        Ok(acl)
     }
 }
 
@@ -102,11 +111,8 @@ macro_rules! constructors {
             reason: Buffer, size: usize,
         ) -> Option<Box<Binding>> {
             let parsed = Binding::parse([resource, pattern, operation, permission], [name, principal, host]);
-            let whole = parsed.and_then(|binding| match $is_filter || binding.acl().is_some() {
-                true => Ok(Box::new(binding)),
-                false => Err("Invalid ACL: only a filter may have NULL or ANY"),
-            });
-            whole.inspect_err(|why| reason.write(size, why)).ok()
+            let whole = parsed.and_then(|binding| if $is_filter { Ok(binding) } else { binding.acl().map(|_| binding) });
+            whole.inspect_err(|why| reason.write(size, why)).ok().map(Box::new)
         }
     )*};
 }
@@ -124,7 +130,7 @@ extern "C" fn rd_kafka_CreateAcls(
     options: Option<&Options>,
     queue: &QueueRef,
 ) {
-    let acls: Option<Vec<Acl>> = acls.slice(count).iter().map(|binding| binding.acl()).collect();
+    let acls: Option<Vec<Acl>> = acls.slice(count).iter().map(|binding| binding.acl().ok()).collect();
     Request(handle, options, queue).run(Kind::CreateAcls, move |asking| {
         let acls = acls.ok_or_else(|| invalid("a filter is not an ACL"))?;
         let results = asking.each(|admin, ms| admin.submit_create_acls(&acls, ms))?;
@@ -185,7 +191,7 @@ destroyers! { Binding: rd_kafka_AclBinding_destroy rd_kafka_AclBinding_destroy_a
 
 getters! {
     rd_kafka_AclBinding_restype(acl: Binding) -> c_int = acl.filter.resource.map_or(ANY, |value| value as c_int);
-    rd_kafka_AclBinding_resource_pattern_type(acl: Binding) -> c_int = acl.filter.pattern.map_or(ANY, |value| value as c_int);
+    rd_kafka_AclBinding_resource_pattern_type(acl: Binding) -> c_int = acl.filter.pattern.map_or(if acl.filter.matches_name { MATCH } else { ANY }, |value| value as c_int);
     rd_kafka_AclBinding_operation(acl: Binding) -> c_int = acl.filter.operation.map_or(ANY, |value| value as c_int);
     rd_kafka_AclBinding_permission_type(acl: Binding) -> c_int = acl.filter.permission.map_or(ANY, |value| value as c_int);
     rd_kafka_AclBinding_name(acl: Binding) -> *const c_char = or_null(&acl.texts[0]);

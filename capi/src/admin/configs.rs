@@ -83,7 +83,10 @@ impl Resource {
     }
 
     fn apply(&self, kind: Kind, asking: &mut Asking<'_>) -> Fallible<Fallible<Vec<ConfigEntry>>> {
-        let (target, own_source) = self.target()?;
+        let (target, own_source) = match self.target() {
+            Ok(found) => found,
+            Err(error) => return Ok(Err(error)),
+        };
         let found = match kind {
             Kind::IncrementalAlterConfigs => Ok(Vec::new()),
             _ => asking.alone(|admin, ms| admin.submit_describe_configs(&[target], ms))?,
@@ -121,7 +124,6 @@ macro_rules! calls {
         extern "C" fn $call(handle: &Handle, resources: Many<&Resource>, count: usize, options: Option<&Options>, queue: &QueueRef) {
             let resources: Vec<Resource> = resources.slice(count).iter().copied().cloned().collect();
             Request(handle, options, queue).run(Kind::$kind, |asking| {
-                resources.iter().try_for_each(|resource| resource.target().map(drop))?;
                 resources.into_iter().map(|resource| resource.answer(Kind::$kind, asking)).collect::<Fallible<Items<_>>>()
             });
         }
@@ -162,7 +164,7 @@ extern "C" fn rd_kafka_ConfigSource_name(source: c_int) -> *const c_char {
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_ConfigResource_new(kind: c_int, name: Text) -> Option<Box<Resource>> {
-    name.bytes()?;
+    name.bytes().filter(|_| kind >= 0)?;
     let verdict = Verdict { name: c_string(name.text()), ..Verdict::default() };
     Some(Box::new(Resource { kind, verdict, changes: Vec::new(), entries: Items::default() }))
 }

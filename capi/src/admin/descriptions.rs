@@ -23,6 +23,7 @@ pub(super) struct Node {
     rack: Option<CString>,
 }
 
+#[derive(Default)]
 pub(super) struct Cluster {
     id: CString,
     controller: Option<Node>,

@@ -108,7 +108,10 @@ extern "C" fn rd_kafka_list_groups(
     answer: Out<Box<Answer<Groups>>>,
     timeout_ms: c_int,
 ) -> Code {
-    let listed = || handle.ask_within(timeout_ms, |admin, timeout| list(admin, only, timeout));
+    let listed = || {
+        let groups = handle.ask(|admin| list(admin, only, &mut Timeout::new(timeout_ms)));
+        groups.map_err(|error| if error.timed_out() { Code::TIMED_OUT } else { error.into() })
+    };
     guard(|| Code::of(listed().map(|groups| answer.set(Box::new(groups)))))
 }
 

@@ -3,7 +3,7 @@
 use pollka::GroupOffset;
 
 use super::options::Options;
-use super::requests::{Asking, Fallible, Items, Request, Verdict, code_of, items, partitions_of};
+use super::requests::{Asking, Fallible, Items, Request, Verdict, code_of, invalid, items, partitions_of};
 use crate::code::Code;
 use crate::event::{Kind, Taken};
 use crate::ffi::{Many, Out, Text, destroyers, getters};
@@ -22,6 +22,11 @@ impl Offsets {
     fn apply(self, kind: Kind, asking: &mut Asking<'_>) -> Fallible<Verdict> {
         let Self { group, partitions } = self;
         if kind == Kind::ListConsumerGroupOffsets {
+            if let Some(list) = &partitions {
+                list.first()
+                    .ok_or_else(|| invalid("NULL or non-empty topic partition list must be passed"))?;
+                partitions_of(list)?;
+            }
             let found = asking.alone(|admin, ms| admin.submit_group_offsets(&[&group], ms))?;
             let list = found.as_ref().ok().map(|found| {
                 let mut list = partitions
@@ -33,6 +38,9 @@ impl Offsets {
         }
         let mut list = partitions.ok_or(Code::INVALID_ARG)?;
         let named = partitions_of(&list)?;
+        if kind == Kind::AlterConsumerGroupOffsets && list.iter().any(|element| element.offset < 0) {
+            return Err(invalid("All topic-partition offsets must be >= 0"));
+        }
         let results = asking.each(|admin, ms| match kind {
             Kind::DeleteConsumerGroupOffsets => admin.submit_delete_group_offsets(&group, &named, ms),
             _ => admin.submit_set_group_offsets(&group, &Vec::from_iter(list.iter().map(to_commit)), ms),

@@ -64,6 +64,11 @@ impl From<MemberInfo> for Member {
     }
 }
 
+struct Listing {
+    groups: Items<Group>,
+    errors: Items<Error>,
+}
+
 fn list(asking: &mut Asking<'_>) -> Fallible<Items<Group>> {
     let mut listings = asking.one(|admin, ms| admin.submit_list_groups(ms))?;
     let is_wanted = |wanted: &[c_int], code| wanted.is_empty() || wanted.contains(&code);
@@ -85,10 +90,12 @@ fn list(asking: &mut Asking<'_>) -> Fallible<Items<Group>> {
 }
 
 fn describe(ids: &[&str], asking: &mut Asking<'_>) -> Fallible<Items<Group>> {
-    let described = asking.each(|admin, ms| admin.submit_describe_groups(ids, ms))?;
+    let described = asking.apart(ids.len(), |admin, ms| admin.submit_describe_groups(ids, ms));
     // Only a listing has the group's coordinator.
-    let (listings, cluster) =
-        (asking.one(|admin, ms| admin.submit_list_groups(ms)).unwrap_or_default(), Cluster::ask(asking)?);
+    let (listings, cluster) = (
+        asking.one(|admin, ms| admin.submit_list_groups(ms)).unwrap_or_default(),
+        Cluster::ask(asking).unwrap_or_default(),
+    );
     let group = |(&id, described): (&&str, Fallible<Option<GroupInfo>>)| {
         let coordinator =
             listings.iter().find(|listing| listing.id == id).map_or(-1, |listing| listing.coordinator);
@@ -115,7 +122,12 @@ fn describe(ids: &[&str], asking: &mut Asking<'_>) -> Fallible<Items<Group>> {
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_ListConsumerGroups(handle: &Handle, options: Option<&Options>, queue: &QueueRef) {
-    Request(handle, options, queue).run(Kind::ListConsumerGroups, list);
+    Request(handle, options, queue).run(Kind::ListConsumerGroups, |asking| {
+        Ok(match list(asking) {
+            Ok(groups) => Listing { groups, errors: Items::default() },
+            Err(error) => Listing { groups: Items::default(), errors: Items::from_iter([*error]) },
+        })
+    });
 }
 
 #[unsafe(no_mangle)]
@@ -148,9 +160,9 @@ extern "C" fn rd_kafka_DeleteGroups(
 ) {
     let ids: Vec<String> = groups.slice(count).iter().map(|group| group.0.clone()).collect();
     Request(handle, options, queue).run(Kind::DeleteGroups, move |asking| {
-        let results = asking.each(|admin, ms| {
+        let results = asking.apart(ids.len(), |admin, ms| {
             admin.submit_delete_groups(&Vec::from_iter(ids.iter().map(String::as_str)), ms)
-        })?;
+        });
         Ok(Items::from_iter(ids.iter().zip(&results).map(|(id, result)| Verdict::new(id, result))))
     });
 }
@@ -182,9 +194,10 @@ getters! {
     rd_kafka_group_result_name(result: Verdict) -> *const c_char = result.name.as_ptr();
     rd_kafka_group_result_error(result: Verdict) -> Option<&Error> = result.error.as_deref();
     rd_kafka_group_result_partitions(result: Verdict) -> Option<&List> = result.partitions.as_ref();
-    rd_kafka_ListConsumerGroups_result_valid(taken: Taken, count: Out<usize>) -> *const Box<Group> = items(taken, count);
-    // A broker that does not answer fails the whole request.
-    rd_kafka_ListConsumerGroups_result_errors(_taken: Taken, count: Out<usize>) -> *const Box<Error> = none(count);
+    rd_kafka_ListConsumerGroups_result_valid(taken: Taken, count: Out<usize>) -> *const Box<Group> =
+        match taken.result::<Listing>() { Some(listing) => listing.groups.give(count), None => none(count) };
+    rd_kafka_ListConsumerGroups_result_errors(taken: Taken, count: Out<usize>) -> *const Box<Error> =
+        match taken.result::<Listing>() { Some(listing) => listing.errors.give(count), None => none(count) };
     rd_kafka_ConsumerGroupListing_group_id(group: Group) -> *const c_char = group.verdict.name.as_ptr();
     rd_kafka_ConsumerGroupListing_is_simple_consumer_group(group: Group) -> c_int = group.is_simple.into();
     rd_kafka_ConsumerGroupListing_state(group: Group) -> c_int = group.state;

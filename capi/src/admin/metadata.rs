@@ -7,7 +7,11 @@ use pollka::{BrokerInfo, ErrorCode, PartitionInfo, TopicInfo};
 use super::{Answer, Owner};
 use crate::code::Code;
 use crate::ffi::{Out, guard, malloced};
-use crate::handle::Handle;
+use crate::handle::{Handle, State};
+use crate::time::Timeout;
+
+/// How long an answer waits for the producer to learn the same.
+const MAX_CATCH_UP_MS: c_int = 1_000;
 
 #[repr(C)]
 pub(super) struct Broker {
@@ -73,12 +77,33 @@ impl Handle {
         let names: Option<Vec<&str>> = topics.map(|topics| topics.iter().map(String::as_str).collect());
         let metadata = self
             .ask_within(timeout_ms, |admin, timeout| admin.metadata(names.as_deref(), timeout.left_ms()))?;
-        self.lock().admins.identity = Some((metadata.cluster_id.clone(), metadata.controller));
+        let (mut state, id) = (self.lock(), &metadata.cluster_id);
+        let former = state.admins.identity.replace((id.clone(), metadata.controller));
+        if let Some((former, _)) = former.filter(|(former, _)| former != id) {
+            let line = format_args!(
+                "a broker reports different ClusterId {id:?} after {former:?}: check bootstrap.servers"
+            );
+            state.cx.log(libc::LOG_WARNING, c"CLUSTERID", line);
+        }
+        // As in librdkafka, the next message to a partition that is not there is refused at once.
+        let timeout = &mut Timeout::new(MAX_CATCH_UP_MS);
+        while let State { producer, cx, .. } = &mut *state
+            && producer.lags_behind(cx, &metadata)
+        {
+            let Some(next) = state.wait(timeout) else { break };
+            state = next;
+        }
         Ok(metadata)
     }
 
     /// A caller that will not wait gets what the last question found.
     fn identity(&self, timeout_ms: c_int) -> Option<(String, Option<i32>)> {
+        // The header says that neither id is known with this off.
+        if ["false", "f", "0"]
+            .contains(&&*self.conf.read::<String>("api.version.request").to_ascii_lowercase())
+        {
+            return None;
+        }
         if timeout_ms != 0 {
             _ = self.metadata(Some(&[]), timeout_ms);
         }

@@ -66,6 +66,7 @@ impl Handle {
         drop(state);
 
         let answer = question(&mut admin);
+        admin.set_options(Default::default());
         let mut state = self.lock_to_change();
         state.cx.hear(&mut *admin);
         state.admins.busy.retain(|(other, _)| *other != call);

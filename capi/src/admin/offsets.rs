@@ -42,13 +42,29 @@ extern "C" fn rd_kafka_offsets_for_times(handle: &Handle, list: &mut List, timeo
     guard(|| {
         let asked = handle.ask_within(timeout_ms, |admin, timeout| {
             list.apply(|element| {
-                element.offset = offset_for_time(admin, element, timeout.left_ms())?;
+                element.offset = offset_for_time(admin, element, timeout.left_ms()).map_err(|error| {
+                    match error.into() {
+                        Code::UNKNOWN_TOPIC_OR_PART => Code::UNKNOWN_PARTITION,
+                        code => code,
+                    }
+                })?;
                 Ok(())
             });
             Ok(())
         });
-        // A caller that overlooked one failure would take its time for an offset.
-        if list.is_empty() { Code::INVALID_ARG } else { asked.err().unwrap_or(list.first_error()) }
+        if asked.is_err() || list.iter().all(|element| element.code != Code::NONE) {
+            return if list.is_empty() {
+                Code::INVALID_ARG
+            } else {
+                asked.err().unwrap_or(list.first_error())
+            };
+        }
+        // A caller that overlooked a failure would take its time for an offset.
+        list.iter_mut()
+            .filter(|element| element.code != Code::NONE)
+            .for_each(|element| element.offset = OFFSET_INVALID);
+        let mut codes = list.iter().map(|element| element.code);
+        codes.find(|&code| code != Code::NONE && code != Code::UNKNOWN_PARTITION).unwrap_or_default()
     })
 }
 

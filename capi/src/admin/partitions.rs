@@ -14,6 +14,7 @@ use crate::handle::Handle;
 use crate::partitions::{Element, List, OFFSET_BEGINNING, OFFSET_END, OFFSET_INVALID};
 use crate::queue::QueueRef;
 
+const OFFSET_MAX_TIMESTAMP: i64 = -3;
 const ELECTION_NOT_NEEDED: Code = Code(84);
 
 /// How a request went for one partition.
@@ -44,10 +45,8 @@ extern "C" fn rd_kafka_ListOffsets(
             OFFSET_BEGINNING => Ok((topic, partition, OffsetSpec::Earliest)),
             OFFSET_END => Ok((topic, partition, OffsetSpec::Latest)),
             time_ms @ 0.. => Ok((topic, partition, OffsetSpec::Timestamp(time_ms))),
-            _ => Err(Error::new(
-                Code::NOT_IMPLEMENTED,
-                "pollka lists the earliest offset, the latest, or that of a time",
-            )),
+            OFFSET_MAX_TIMESTAMP => Ok((topic, partition, OffsetSpec::MaxTimestamp)),
+            _ => Err(invalid("an offset is neither a time nor one of the header's specifications")),
         };
         let queries =
             partitions_of(&list)?.into_iter().zip(list.iter()).map(query).collect::<Fallible<Vec<_>>>()?;
@@ -71,6 +70,15 @@ extern "C" fn rd_kafka_DeleteRecords(
     };
     Request(handle, options, queue).run(Kind::DeleteRecords, move |asking| {
         let mut list = list?;
+        // pollka takes only a real offset, so the ends are looked up.
+        let ending = list.iter().filter(|element| element.offset == OFFSET_END);
+        let ending = Vec::from_iter(
+            ending.map(|element| (element.topic_name(), element.partition, OffsetSpec::Latest)),
+        );
+        let ends = asking.each(|admin, ms| admin.submit_list_offsets(&ending, ms))?;
+        for (element, end) in list.iter_mut().filter(|element| element.offset == OFFSET_END).zip(ends) {
+            element.offset = end?.unwrap_or(0);
+        }
         let named = partitions_of(&list)?.into_iter().zip(list.iter());
         let limits: Vec<_> =
             named.map(|((topic, partition), element)| (topic, partition, element.offset)).collect();

@@ -47,6 +47,15 @@ impl Asking<'_> {
         }
     }
 
+    /// For the requests that librdkafka makes group by group, so that each of `count` has its own failure.
+    pub fn apart<T: 'static>(
+        &mut self,
+        count: usize,
+        submit: impl FnOnce(&mut Admin, u32) -> CallId<Results<T>>,
+    ) -> Vec<Fallible<T>> {
+        self.each(submit).unwrap_or_else(|error| (0..count).map(|_| Err(error.clone())).collect())
+    }
+
     /// For an item that goes in a call of its own, so that an invalid one fails no other. Only a timeout is the request's.
     pub fn alone<T: 'static>(
         &mut self,
@@ -74,8 +83,14 @@ impl Request<'_> {
         let opaque = options.opaque;
         let failure = move |code, why: &dyn Display| Notice { opaque, ..Notice::new(kind, code, why) };
         let run = move || {
-            let timeout = Timeout::new(options.timeout_ms());
-            let result = handle.ask(|admin| Ok(work(&mut Asking { admin, timeout, options: &options })));
+            let timeout = Timeout::new(options.timeout_ms(&handle.conf));
+            let result = handle.ask(|admin| {
+                let mut call = options.call;
+                // A program that alters offsets is given each partition's error code, to act on itself.
+                call.reports_refusals = kind == Kind::AlterConsumerGroupOffsets;
+                admin.set_options(call);
+                Ok(work(&mut Asking { admin, timeout, options: &options }))
+            });
             handle.answer(
                 id,
                 match result.unwrap_or_else(|error| Err(error.into())) {
@@ -93,7 +108,7 @@ impl Request<'_> {
                 );
             } else if !handle.has_io_thread {
                 run();
-            } else if let Err(error) = spawn(handle, "pollka-admin", run) {
+            } else if let Err(error) = spawn(handle, c"pollka-admin", run) {
                 handle.answer(id, failure(Code::CRIT_SYS_RESOURCE, &error));
             }
         });
@@ -189,11 +204,12 @@ pub(super) fn invalid(why: impl Display) -> Box<Error> {
 }
 
 /// The partitions of a list as the client takes them. librdkafka refuses an empty list, and a partition named twice.
+/// Bindings show its words for these to their users, who match them.
 pub(super) fn partitions_of(list: &List) -> Fallible<Vec<(&str, i32)>> {
     let partitions: Vec<_> = list.iter().map(|element| (element.topic_name(), element.partition)).collect();
     match std::collections::BTreeSet::from_iter(&partitions).len() {
-        0 => Err(invalid("the list has no partition")),
-        distinct if distinct < partitions.len() => Err(invalid("the list has a partition twice")),
+        0 => Err(invalid("Non-empty topic partition list must be present")),
+        distinct if distinct < partitions.len() => Err(invalid("Duplicate partitions not allowed")),
         _ => Ok(partitions),
     }
 }

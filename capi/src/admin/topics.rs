@@ -4,12 +4,11 @@ use std::ffi::{c_char, c_int};
 
 use pollka::NewTopic;
 
-use super::options::Options;
-use super::options::refuse;
-use super::requests::{Asking, Fallible, Items, Request, Verdict, items};
+use super::options::{Options, explain};
+use super::requests::{Asking, Fallible, Items, Request, Verdict, invalid, items};
 use crate::code::Code;
 use crate::event::{Kind, Taken};
-use crate::ffi::{Buffer, Many, Opaque, Out, Text, destroyers, getters};
+use crate::ffi::{Buffer, Many, Out, Text, destroyers, getters};
 use crate::handle::Handle;
 use crate::queue::QueueRef;
 
@@ -20,6 +19,7 @@ struct Change {
     partitions: u32,
     replicas: Option<u16>,
     configs: Vec<(String, String)>,
+    assignment: Vec<Vec<i32>>,
 }
 
 impl Change {
@@ -31,15 +31,33 @@ impl Change {
         Some(Box::new(Self { name: name.text().into(), partitions, ..Self::default() }))
     }
 
+    fn assign(&mut self, index: i32, brokers: &[i32]) -> Fallible<()> {
+        if self.replicas.is_some() {
+            return Err(invalid("with an assignment, the number of replicas must be -1"));
+        }
+        if index as usize != self.assignment.len() {
+            return Err(invalid(format_args!(
+                "partitions are assigned in order, and the next is {}",
+                self.assignment.len()
+            )));
+        }
+        self.assignment.push(brokers.into());
+        Ok(())
+    }
+
     fn apply(&self, kind: Kind, asking: &mut Asking<'_>) -> Fallible<Verdict> {
+        let assignment = Vec::from_iter(self.assignment.iter().map(Vec::as_slice));
         let result = asking.alone(|admin, ms| match kind {
             Kind::CreateTopics => {
                 let configs: Vec<_> = self.configs.iter().map(|(name, value)| (&**name, &**value)).collect();
                 let mut topic = NewTopic::new(&self.name, self.partitions);
                 (topic.replicas, topic.configs) = (self.replicas, &configs);
+                topic.assignment = &assignment;
                 admin.submit_create_topics(&[topic], ms)
             }
-            Kind::CreatePartitions => admin.submit_grow_topics(&[(&self.name, self.partitions)], ms),
+            Kind::CreatePartitions => {
+                admin.submit_grow_topic_onto(&self.name, self.partitions, &assignment, ms)
+            }
             _ => admin.submit_delete_topics(&[&self.name], ms),
         });
         Ok(Verdict::new(&self.name, &result?))
@@ -87,7 +105,9 @@ extern "C" fn rd_kafka_NewTopic_new(
     reason: Buffer,
     size: usize,
 ) -> Option<Box<Change>> {
-    let mut change = Change::new(name, partitions.try_into().ok(), reason, size)?;
+    let partitions =
+        if partitions == -1 { Some(NewTopic::DEFAULT_PARTITIONS) } else { partitions.try_into().ok() };
+    let mut change = Change::new(name, partitions, reason, size)?;
     change.replicas = (replicas >= 0).then(|| replicas.try_into().unwrap_or(u16::MAX));
     Some(change)
 }
@@ -98,29 +118,16 @@ extern "C" fn rd_kafka_NewTopic_set_config(change: &mut Change, name: Text, valu
     Code::NONE
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_NewTopic_set_replica_assignment(
-    _: Opaque,
-    _: i32,
-    _: Opaque,
-    _: usize,
-    reason: Buffer,
-    size: usize,
-) -> Code {
-    refuse(reason, size, "place replicas by hand")
+macro_rules! assigners {
+    ($($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name(change: &mut Change, index: i32, brokers: Many<i32>, count: usize, reason: Buffer, size: usize) -> Code {
+            explain(change.assign(index, brokers.slice(count)), reason, size)
+        }
+    )*};
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_NewPartitions_set_replica_assignment(
-    _: Opaque,
-    _: i32,
-    _: Opaque,
-    _: usize,
-    reason: Buffer,
-    size: usize,
-) -> Code {
-    refuse(reason, size, "place replicas by hand")
-}
+assigners! { rd_kafka_NewTopic_set_replica_assignment rd_kafka_NewPartitions_set_replica_assignment }
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_NewPartitions_new(

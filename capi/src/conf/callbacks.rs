@@ -17,6 +17,27 @@ pub type OnCommit = unsafe extern "C" fn(*const Handle, Code, *mut List, Opaque)
 /// The topic, the key and its length, the number of partitions, and the topic's and message's opaques.
 pub type Choose = unsafe extern "C" fn(*const Topic, *const u8, usize, i32, Opaque, Opaque) -> i32;
 
+pub type Resolve = unsafe extern "C" fn(
+    *const c_char,
+    *const c_char,
+    *const libc::addrinfo,
+    *mut *mut libc::addrinfo,
+    Opaque,
+) -> c_int;
+/// The broker and its id, OpenSSL's verdict, the depth, the certificate and its size, and a buffer for the reason.
+pub type Verify = unsafe extern "C" fn(
+    *const Handle,
+    *const c_char,
+    i32,
+    &mut c_int,
+    c_int,
+    *const u8,
+    usize,
+    *mut u8,
+    usize,
+    Opaque,
+) -> c_int;
+
 macro_rules! callbacks {
     ($($setter:ident $field:ident: $type:ty;)*) => {
         #[derive(Clone)]
@@ -51,22 +72,13 @@ callbacks! {
     rd_kafka_conf_set_background_event_cb background: unsafe extern "C" fn(*const Handle, Box<Taken>, Opaque);
     // It is for offset files, which pollka never opens.
     rd_kafka_conf_set_open_cb _open: unsafe extern "C" fn();
-    rd_kafka_conf_set_socket_cb socket: unsafe extern "C" fn();
-    rd_kafka_conf_set_connect_cb connect: unsafe extern "C" fn();
-    rd_kafka_conf_set_closesocket_cb close_socket: unsafe extern "C" fn();
-    rd_kafka_conf_set_resolve_cb resolve: unsafe extern "C" fn();
+    rd_kafka_conf_set_socket_cb socket: unsafe extern "C" fn(c_int, c_int, c_int, Opaque) -> c_int;
+    rd_kafka_conf_set_connect_cb connect: unsafe extern "C" fn(c_int, *const libc::sockaddr, c_int, *const c_char, Opaque) -> c_int;
+    rd_kafka_conf_set_closesocket_cb close_socket: unsafe extern "C" fn(c_int, Opaque) -> c_int;
+    rd_kafka_conf_set_resolve_cb resolve: Resolve;
 }
 
 impl Callbacks {
-    /// A callback that is set and would never be called.
-    pub fn unsupported(&self) -> Option<&'static str> {
-        let hooks = [self.socket, self.connect, self.close_socket, self.resolve];
-        hooks
-            .iter()
-            .zip(["socket_cb", "connect_cb", "closesocket_cb", "resolve_cb"])
-            .find_map(|(hook, name)| hook.map(|_| name))
-    }
-
     pub fn has(&self, kind: Kind) -> bool {
         match kind {
             Kind::Report => self.report.is_some() || self.bare_report.is_some(),

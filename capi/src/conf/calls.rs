@@ -5,12 +5,12 @@ use std::fmt::Write;
 
 use super::table::{Level, Property};
 use super::{Choose, Conf, TopicConf, Values};
-use crate::ffi::{Buffer, Opaque, Out, Text, array, c_string, guard, malloced};
+use crate::ffi::{Buffer, Many, Opaque, Out, Text, c_string, guard, malloced};
 use crate::handle::Handle;
 
 const UNKNOWN: c_int = -2;
-const INVALID: c_int = -1;
-const OK: c_int = 0;
+pub(super) const INVALID: c_int = -1;
+pub(super) const OK: c_int = 0;
 
 impl Values {
     fn dump(&self, level: Level, count: Out<usize>) -> *mut *mut c_char {
@@ -34,7 +34,10 @@ impl Conf {
             let property = find_for_topic(name)?;
             return Some(self.topic.get_or_insert_default().values.set(property, value));
         };
-        let result = self.values.set(property, value);
+        let mut result = self.values.set(property, value);
+        if property.name == super::plugins::PROPERTY {
+            result = result.and_then(|()| self.load_plugins());
+        }
         self.events = self.read("enabled_events");
         Some(result)
     }
@@ -89,24 +92,11 @@ fn give(value: Option<String>, buffer: Buffer, size: &mut usize) -> c_int {
 macro_rules! at_each_level {
     ($(
         $level:ident $conf:ident:
-        $new:ident $dup:ident $destroy:ident $set:ident $get:ident $dump:ident $set_opaque:ident
+        $new:ident $get:ident $dump:ident $set_opaque:ident
     )*) => {$(
         #[unsafe(no_mangle)]
         extern "C" fn $new() -> Box<$conf> {
             Box::default()
-        }
-
-        #[unsafe(no_mangle)]
-        extern "C" fn $dup(conf: &$conf) -> Box<$conf> {
-            Box::new(conf.clone())
-        }
-
-        #[unsafe(no_mangle)]
-        extern "C" fn $destroy(_: Option<Box<$conf>>) {}
-
-        #[unsafe(no_mangle)]
-        extern "C" fn $set(conf: &mut $conf, name: Text, value: Text, reason: Buffer, size: usize) -> c_int {
-            guard(|| answer(conf.set(&name.text(), value), name, reason, size))
         }
 
         #[unsafe(no_mangle)]
@@ -127,11 +117,57 @@ macro_rules! at_each_level {
 }
 
 at_each_level! {
-    Global Conf: rd_kafka_conf_new rd_kafka_conf_dup rd_kafka_conf_destroy
-        rd_kafka_conf_set rd_kafka_conf_get rd_kafka_conf_dump rd_kafka_conf_set_opaque
-    Topic TopicConf: rd_kafka_topic_conf_new rd_kafka_topic_conf_dup rd_kafka_topic_conf_destroy
-        rd_kafka_topic_conf_set rd_kafka_topic_conf_get rd_kafka_topic_conf_dump rd_kafka_topic_conf_set_opaque
+    Global Conf: rd_kafka_conf_new rd_kafka_conf_get rd_kafka_conf_dump rd_kafka_conf_set_opaque
+    Topic TopicConf: rd_kafka_topic_conf_new rd_kafka_topic_conf_get rd_kafka_topic_conf_dump rd_kafka_topic_conf_set_opaque
 }
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_conf_set(
+    conf: &mut Conf,
+    name: Text,
+    value: Text,
+    reason: Buffer,
+    size: usize,
+) -> c_int {
+    guard(|| {
+        let intercepted = conf.intercept_set(name.c_str().unwrap_or_default(), value.c_str(), reason, size);
+        intercepted.unwrap_or_else(|| answer(conf.set(&name.text(), value), name, reason, size))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_conf_dup(conf: &Conf) -> Box<Conf> {
+    conf.copy_without(&[])
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_conf_dup_filter(conf: &Conf, count: usize, filters: Many<Text>) -> Box<Conf> {
+    conf.copy_without(filters.slice(count))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_conf_destroy(conf: Option<Box<Conf>>) {
+    conf.iter().for_each(|conf| conf.intercept_destroy());
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_topic_conf_set(
+    conf: &mut TopicConf,
+    name: Text,
+    value: Text,
+    reason: Buffer,
+    size: usize,
+) -> c_int {
+    guard(|| answer(conf.set(&name.text(), value), name, reason, size))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_topic_conf_dup(conf: &TopicConf) -> Box<TopicConf> {
+    Box::new(conf.clone())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_topic_conf_destroy(_: Option<Box<TopicConf>>) {}
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_conf(handle: &Handle) -> &Conf {
@@ -203,33 +239,6 @@ extern "C" fn rd_kafka_conf_enable_sasl_queue(conf: &mut Conf, is_enabled: c_int
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn rd_kafka_conf_set_ssl_cert(
-    conf: &mut Conf,
-    kind: c_int,
-    encoding: c_int,
-    bytes: *const u8,
-    len: usize,
-    reason: Buffer,
-    size: usize,
-) -> c_int {
-    const PEM: c_int = 2;
-    let name = ["ssl.certificate.pem", "ssl.key.pem", "ssl.ca.pem"].get(kind as usize);
-    // SAFETY: the header asks for `len` bytes.
-    let text = unsafe { array(bytes, len) }.and_then(|bytes| str::from_utf8(bytes).ok());
-    let (Some(name), Some(text), PEM) = (name, text, encoding) else {
-        reason.write(size, "pollka takes a certificate, a key or a CA from memory only as PEM");
-        return INVALID;
-    };
-    conf.values.0.insert(name, text.trim_end_matches('\0').into());
-    OK
+extern "C" fn rd_kafka_topic_conf_set_msg_order_cmp(conf: &mut TopicConf, compare: Opaque) {
+    conf.has_own_order = !compare.0.is_null();
 }
-
-/// A program that relies on its own check must not connect without it.
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_conf_set_ssl_cert_verify_cb(_: Opaque, callback: Opaque) -> c_int {
-    if callback.0.is_null() { OK } else { INVALID }
-}
-
-/// The data is for an engine of OpenSSL's, and `ssl.engine.location` is refused.
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_conf_set_engine_callback_data(_: Opaque, _: Opaque) {}

@@ -2,6 +2,8 @@
 
 mod callbacks;
 mod calls;
+mod certificates;
+mod plugins;
 mod table;
 mod translate;
 
@@ -9,7 +11,7 @@ use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::str::FromStr;
 
-pub use self::callbacks::{Callbacks, Choose, OnCommit, OnLog, OnMessage};
+pub use self::callbacks::{Callbacks, Choose, OnCommit, OnLog, OnMessage, Resolve, Verify};
 use self::table::{Level, Property};
 use crate::event::{Event, Kind};
 use crate::ffi::{Opaque, Text};
@@ -43,6 +45,8 @@ pub struct Conf {
     values: Values,
     topic: Option<Box<TopicConf>>,
     pub callbacks: Callbacks,
+    pub verify: Option<Verify>,
+    pub interceptors: crate::interceptors::OfConf,
     pub opaque: Opaque,
     /// `enabled_events`, which every poll reads.
     events: c_int,
@@ -53,12 +57,23 @@ pub struct TopicConf {
     pub values: Values,
     pub opaque: Opaque,
     pub partitioner: Option<Choose>,
+    /// The program wants to order its messages itself.
+    pub has_own_order: bool,
 }
 
 impl Conf {
     /// A property's value or its default, without the space around it, as pollka reads it.
     pub fn read<T: FromStr + Default>(&self, name: &str) -> T {
         self.values.read(Level::Global, name)
+    }
+
+    pub fn is_set(&self, name: &str) -> bool {
+        self.values.0.contains_key(name)
+    }
+
+    pub fn retain_properties(&mut self, is_kept: impl Fn(&str) -> bool) {
+        self.values.0.retain(|name, _| is_kept(name));
+        self.events = self.read("enabled_events");
     }
 
     pub fn default_topic_conf(&self) -> TopicConf {
@@ -79,7 +94,9 @@ impl Conf {
         match event {
             Event::Notice(notice) if notice.on_commit.is_some() => true,
             _ => match event.kind() {
-                kind @ (Kind::Log | Kind::Rebalance) => !self.has_event(kind),
+                // A line is on a queue of the program's only because `log.queue` has asked for that.
+                Kind::Log => !self.has_event(Kind::Log) && !self.read::<bool>("log.queue"),
+                Kind::Rebalance => !self.has_event(Kind::Rebalance),
                 kind => self.callbacks.has(kind) && !self.has_event(kind),
             },
         }

@@ -39,12 +39,14 @@ const fn row(names: &'static [&'static str], usage: Use, default: &'static str) 
 
 const MAX: i64 = i32::MAX as i64;
 const DAY_MS: i64 = 86_400_000;
-const FEATURES: &str =
-    "gzip,snappy,ssl,sasl,regex,lz4,sasl_gssapi,sasl_plain,sasl_scram,zstd,sasl_oauthbearer,http,oidc";
+const FEATURES: &str = "gzip,snappy,ssl,sasl,regex,lz4,sasl_gssapi,sasl_plain,sasl_scram,plugins,zstd,sasl_oauthbearer,http,oidc";
 
 const GLOBAL: &[Property] = &[
     row(&["enable_sasl_queue"], Use::Flag, "false"),
     row(&["pollka.io.thread"], Use::Flag, "true"),
+    row(&["plugin.library.paths"], Use::Text, ""),
+    row(&["test.mock.num.brokers"], Use::Number(0, 10_000), "0"),
+    row(&["test.mock.broker.rtt"], Use::Number(0, 3_600_000), "0"),
     row(&["builtin.features"], Use::Text, FEATURES),
     row(&["client.id"], Use::Passed, "rdkafka"),
     row(&["message.max.bytes"], Use::Number(1000, 1_000_000_000), "1000000"),
@@ -79,12 +81,13 @@ const TOPIC: &[Property] = &[
     row(&["compression.level"], Use::Passed, ""),
     row(&["auto.commit.enable", "enable.auto.commit"], Use::Unused, "true"),
     row(&["auto.offset.reset"], Use::Choice(RESETS), "largest"),
-    row(&["offset.store.method"], Use::Refused("pollka keeps offsets in Kafka"), "broker"),
+    row(&["offset.store.method"], Use::Choice(&["file", "broker"]), "broker"),
+    row(&["offset.store.path"], Use::Text, "."),
     row(&["queuing.strategy"], Use::Refused("pollka keeps messages in order"), "fifo"),
 ];
 
 const UNUSED_TOPIC: &str = "
-    auto.commit.interval.ms consume.callback.max.messages offset.store.path offset.store.sync.interval.ms
+    auto.commit.interval.ms consume.callback.max.messages offset.store.sync.interval.ms
     produce.offset.report";
 
 /// What librdkafka gives for an unset property that has no effect here, or no fixed default.
@@ -99,7 +102,7 @@ const OTHER_DEFAULTS: &str = "
     ssl.engine.id=dynamic sasl.kerberos.principal=kafkaclient sasl.kerberos.kinit.cmd= sasl.kerberos.min.time.before.relogin=60000
     group.protocol.type=consumer coordinator.query.interval.ms=600000 fetch.wait.max.ms=500 max.partition.fetch.bytes=1048576
     fetch.max.bytes=52428800 fetch.error.backoff.ms=500 client.rack= enable.gapless.guarantee=false
-    queue.buffering.backpressure.threshold=1 produce.offset.report=false auto.commit.interval.ms=60000 offset.store.path=.
+    queue.buffering.backpressure.threshold=1 produce.offset.report=false auto.commit.interval.ms=60000
     offset.store.sync.interval.ms=-1 consume.callback.max.messages=0";
 
 /// pollka's own properties that this library sets itself, or has no use for.

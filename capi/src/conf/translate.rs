@@ -27,6 +27,14 @@ impl Conf {
         // librdkafka goes on in plain text, whatever else is set.
         let defaults = Config::default().security_protocol(SecurityProtocol::Plaintext);
         let mut reader = ConfigReader::new(defaults.client_id("rdkafka").lazy_memory(true));
+        // pollka leaves out a certificate that has no key, but text that is none at all is a mistake.
+        let certificate = self.values.0.get("ssl.certificate.pem");
+        let has_tls = self.read::<String>("security.protocol").to_ascii_lowercase().ends_with("ssl");
+        if has_tls && certificate.is_some_and(|text| !text.contains("-----BEGIN")) {
+            return Err(
+                Error::from(pollka::ErrorKind::InvalidSetting).with_detail("ssl.certificate.pem is not PEM")
+            );
+        }
         let verifies = self.read::<String>("enable.ssl.certificate.verification").to_ascii_lowercase();
         for (&name, value) in &self.values.0 {
             let is_passed = Level::Global.find(name).is_some_and(|property| property.usage == Use::Passed);
@@ -59,10 +67,6 @@ impl Conf {
             .partitioner(pollka::Partitioner::ConsistentRandom);
         topic.values.pass(&mut config)?;
         Ok(config)
-    }
-
-    pub fn asks_for_idempotence(&self) -> bool {
-        self.values.0.contains_key("enable.idempotence")
     }
 
     pub fn for_consumer(&self, common: &Config) -> Config {

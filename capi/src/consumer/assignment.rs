@@ -23,6 +23,14 @@ impl Consuming {
         if self.partitions.contains_key(&key) {
             return Err(Code::CONFLICT);
         }
+        let is_stored = offset == Offset::Committed;
+        let file = cx.offset_file(key).filter(|_| is_stored && origin != Origin::Assigned);
+        let offset = match &file {
+            Some(path) => cx.read_offset(path)?.or(cx.reset_offset(key)).ok_or(Code::NO_OFFSET)?,
+            // Asking the group could overtake a commit that is on its way.
+            None if is_stored => self.commits.latest(cx.topics.name(key.0), key.1).map_or(offset, Offset::At),
+            None => offset,
+        };
         let (name, number) = (cx.topics.name(key.0), key.1);
         if self.membership.joining_until.is_some() {
             self.membership.first_offsets.extend((offset != Offset::Committed).then_some((key, offset)));
@@ -40,7 +48,7 @@ impl Consuming {
         let is_auto_committed = match origin {
             Origin::Assigned => cx.handle.conf.read("enable.auto.commit"),
             // librdkafka never reads a topic's `auto.commit.enable`, which kcat turns off.
-            Origin::Started { .. } => offset == Offset::Committed,
+            Origin::Started { .. } => is_stored,
         };
         let (position, stored, is_dirty, is_backlogged) = Default::default();
         let backlog = Backlog::empty_at(self.client.position(name, number));
@@ -48,6 +56,7 @@ impl Consuming {
             queue,
             origin,
             is_auto_committed,
+            file,
             position,
             backlog,
             stored,
@@ -144,7 +153,12 @@ impl Consuming {
     }
 
     pub(super) fn resume(&mut self, cx: &mut Context, key: Key) {
-        self.paused.remove(&key);
+        // As in librdkafka, a partition that is resumed at its end says so again.
+        if self.paused.remove(&key)
+            && let Some(Backlog::Taken(offset)) = self.partitions.get(&key).map(|partition| partition.backlog)
+        {
+            _ = self.move_client(cx, key, Offset::At(offset));
+        }
         self.change(cx, key, |_| {});
     }
 

@@ -78,6 +78,15 @@ impl Commits {
         self.waiting.iter().flat_map(|(offsets, _)| offsets.iter()).filter(|element| element.offset >= 0)
     }
 
+    /// The last offset of a partition among the commits that are not through.
+    pub fn latest(&self, topic: &str, partition: i32) -> Option<i64> {
+        let elements = self.round.iter().chain(&self.waiting).flat_map(|(offsets, _)| offsets.iter());
+        let own = elements.filter(|element| element.partition == partition && element.topic_name() == topic);
+        own.filter(|element| element.offset >= 0 && element.code == Code::NONE)
+            .last()
+            .map(|element| element.offset)
+    }
+
     pub fn is_idle(&self) -> bool {
         self.waiting.is_empty() && self.round.is_empty()
     }
@@ -118,7 +127,10 @@ impl Consuming {
     }
 
     pub(super) fn auto_commit(&mut self, cx: &mut Context, is_chosen: impl Fn(&Key) -> bool) {
-        let offsets = self.take_stored(cx, |key, partition| partition.is_auto_committed && is_chosen(key));
+        self.write_offset_files(cx, &is_chosen);
+        let offsets = self.take_stored(cx, |key, partition| {
+            partition.is_auto_committed && partition.file.is_none() && is_chosen(key)
+        });
         if !offsets.is_empty() && !self.membership.is_lost() {
             self.commit(cx, offsets, Listener::usual(cx));
         }
@@ -235,6 +247,7 @@ impl Consuming {
             } else {
                 offsets.first_error()
             };
+            cx.handle.chains().commit.show(cx.handle, &offsets, code);
             let Listener { queue, callback: on_commit, opaque } = listener;
             if let Some(lost) = offsets.iter().find(|element| queue.is_none() && element.code != Code::NONE) {
                 let (topic, why) = (lost.topic(), lost.code.label().to_string_lossy());

@@ -3,14 +3,13 @@
 use std::fmt::Display;
 use std::ptr;
 
-use pollka::{Batch, Error, ErrorKind, GroupError, Offset};
+use pollka::{Batch, Error, ErrorCode, ErrorKind, GroupError, Offset};
 
 use super::markers::Backlog;
 use super::{Consuming, Key};
 use crate::code::Code;
 use crate::event::Event;
 use crate::handle::Context;
-use crate::headers::Headers;
 use crate::message::{Message, TimeKind};
 use crate::partitions::{ANY_PARTITION, OFFSET_INVALID};
 use crate::queue::{CONSUMER, QueueId};
@@ -27,6 +26,15 @@ impl Message {
 }
 
 impl Context {
+    /// Where `auto.offset.reset` sends a partition that has no position.
+    pub(super) fn reset_offset(&self, key: Key) -> Option<Offset> {
+        match &*self.topics[key.0].conf.read::<String>("auto.offset.reset") {
+            "smallest" | "earliest" | "beginning" => Some(Offset::Beginning),
+            "error" => None,
+            _ => Some(Offset::End),
+        }
+    }
+
     /// A consumer's errors come as messages, with the reason for their value.
     pub(super) fn post_error(
         &mut self,
@@ -99,12 +107,11 @@ impl Consuming {
         let is_full = cx.queues.get(id).is_none_or(|queue| {
             let had_messages = queue.messages > 0;
             for record in batch {
-                let mut message = cx.store.make(topic, record.key, record.value);
+                let mut message = cx.store.make_consumed(topic, &record);
                 (message.visible.partition, message.visible.offset) = (key.1, record.offset);
                 (message.timestamp_ms, message.time_kind, message.broker) =
                     (record.timestamp_ms, time_kind, broker);
                 message.leader_epoch = batch.leader_epoch();
-                message.headers = Headers::copy(record.headers);
                 queue.push(Event::Fetched(message));
                 last_offset = record.offset;
             }
@@ -125,12 +132,7 @@ impl Consuming {
         let mut code = Code::from(error);
         match (error.kind(), key) {
             (ErrorKind::Group(GroupError::NoOffset) | ErrorKind::OffsetOutOfRange, Some(key)) => {
-                let reset = match &*cx.topics[key.0].conf.read::<String>("auto.offset.reset") {
-                    "smallest" | "earliest" | "beginning" => Some(Offset::Beginning),
-                    "error" => None,
-                    _ => Some(Offset::End),
-                };
-                if let Some(offset) = reset {
+                if let Some(offset) = cx.reset_offset(key) {
                     if error.kind() == ErrorKind::OffsetOutOfRange {
                         cx.log(
                             libc::LOG_WARNING,
@@ -145,6 +147,19 @@ impl Consuming {
                 }
                 code = Code::AUTO_OFFSET_RESET;
             }
+            (ErrorKind::Broker(ErrorCode::TOPIC_AUTHORIZATION_FAILED), Some(key))
+                if self
+                    .partitions
+                    .get(&key)
+                    .is_some_and(|partition| partition.backlog == Backlog::Unplaced)
+                    && cx.reset_offset(key).is_none() =>
+            {
+                code = Code::AUTO_OFFSET_RESET;
+            }
+            (ErrorKind::Broker(ErrorCode::FENCED_INSTANCE_ID), _) => {
+                cx.raise_fatal(&crate::error::Error::new(code, error));
+                code = Code::FATAL;
+            }
             // The client has found where the log now goes on.
             (ErrorKind::Truncated { .. } | ErrorKind::TopicRecreated, Some(key)) => {
                 cx.log(libc::LOG_WARNING, c"OFFSET", error);
@@ -157,7 +172,16 @@ impl Consuming {
         let nearest = of_topic.or(self.partitions.first_key_value()).map(|(_, partition)| partition);
         let partition = key.and_then(|key| self.partitions.get(&key)).or(nearest);
         let queue = partition.map_or(CONSUMER, |partition| partition.queue);
-        cx.post_error(queue, key, error.offset().unwrap_or(OFFSET_INVALID), code, error);
+        // Where the code is not the cause's, programs look for the cause's label in the text.
+        let cause = Some(Code::from(error)).filter(|&cause| cause != code);
+        let label = cause.map(|cause| format!(" ({})", cause.label().to_string_lossy())).unwrap_or_default();
+        cx.post_error(
+            queue,
+            key,
+            error.offset().unwrap_or(OFFSET_INVALID),
+            code,
+            format_args!("{error}{label}"),
+        );
     }
 
     pub fn note_empty_poll(&mut self) {
@@ -171,6 +195,7 @@ impl Consuming {
         let Some(Event::Fetched(message)) = event else { return };
         let Some(key) = message.key().filter(|_| message.visible.code == Code::NONE) else { return };
         let Some(partition) = self.partitions.get_mut(&key) else { return };
+        cx.handle.chains().consume.show(cx.handle, message);
         let offset = message.visible.offset;
         partition.position = Some(offset + 1);
         if self.stores_offsets {

@@ -52,10 +52,15 @@ pub fn rebalance_by_default(handle: &Handle, code: Code, partitions: &List) {
 }
 
 impl Consuming {
-    /// False if it had begun to close before.
-    fn begin_close(&mut self, cx: &mut Context) -> Result<bool, Code> {
+    /// An eager group gives the whole assignment each time, and a program that adds it to the last has too much.
+    fn check_incremental(&self) -> Result<(), Code> {
+        let is_eager = !self.membership.is_cooperative && self.membership.is_rebalancing();
+        if is_eager && self.closes_by.is_none() { Err(Code::STATE) } else { Ok(()) }
+    }
+
+    fn begin_close(&mut self, cx: &mut Context) -> Result<(), Code> {
         if self.closes_by.is_some() {
-            return Ok(false);
+            return Err(Code::DESTROY);
         }
         self.closes_by = Some(Instant::now() + Duration::from_millis(MAX_WAIT_MS as u64));
         end_rebalance_event(self, cx);
@@ -64,7 +69,18 @@ impl Consuming {
         let is_own = |origin| !self.membership.is_member || origin != Origin::Assigned;
         let own = self.partitions.iter().filter(|(_, partition)| is_own(partition.origin));
         self.stop(cx, &own.map(|(&key, _)| key).collect());
-        Ok(true)
+        Ok(())
+    }
+
+    pub(super) fn is_closed(&self, now: Instant) -> bool {
+        self.closes_by.is_some_and(|by| self.close_result().is_some() || now >= by)
+    }
+
+    /// A thread that polls until the consumer has closed would otherwise wait out its timeout.
+    pub(super) fn announce_closing(&mut self, cx: &mut Context, now: Instant) {
+        if self.is_closed(now) && std::mem::take(&mut self.closes_on_queue) {
+            cx.queues.get(CONSUMER).into_iter().for_each(|queue| queue.is_yielded = true);
+        }
     }
 
     /// How closing has ended, if it has.
@@ -80,9 +96,7 @@ impl Handle {
     /// Stops every partition, waits for their last commits, and leaves the group.
     pub fn close_consumer(&self) -> Code {
         let close = || {
-            if !self.in_group(Consuming::begin_close)? {
-                return Ok(());
-            }
+            self.in_group(Consuming::begin_close)?;
             let mut timeout = Timeout::new(MAX_WAIT_MS);
             loop {
                 let mut state = self.lock_to_change();
@@ -97,7 +111,8 @@ impl Handle {
                 event.map(|event| self.dispatch(event));
             }
         };
-        Code::of(close())
+        let code = Code::of(close());
+        if self.has_group && self.lock().cx.fatal.is_some() { Code::FATAL } else { code }
     }
 }
 
@@ -158,13 +173,14 @@ extern "C" fn rd_kafka_assign(handle: &Handle, partitions: Option<&List>) -> Cod
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_incremental_assign(handle: &Handle, partitions: &List) -> Option<Box<Error>> {
-    Error::guard(|| after_leaving(handle, |consumer, cx| consumer.assign(cx, partitions)))
+    Error::guard(|| after_leaving(handle, |consumer, cx| consumer.check_incremental().and_then(|()| consumer.assign(cx, partitions))))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_incremental_unassign(handle: &Handle, partitions: &List) -> Option<Box<Error>> {
     Error::guard(|| {
         in_group(handle, |consumer, cx| {
+            consumer.check_incremental()?;
             let keys = partitions.iter().filter_map(|element| consumer.key_of(cx, element).ok()).collect();
             consumer.stop(cx, &keys);
             consumer.hand_over_commits(cx);
@@ -225,15 +241,14 @@ extern "C" fn rd_kafka_consumer_close_queue(handle: &Handle, queue: Option<&Queu
                 CONSUMER,
                 Some(queue.ok_or(Code::INVALID_ARG)?.id_for(handle)?).filter(|&id| id != CONSUMER),
             );
-            consumer.begin_close(cx).map(drop)
+            consumer.begin_close(cx).map(|()| consumer.closes_on_queue = true)
         })
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_consumer_closed(handle: &Handle) -> c_int {
-    let is_closed = |consumer: &Consuming| {
-        consumer.closes_by.is_some_and(|by| consumer.close_result().is_some() || Instant::now() >= by)
-    };
-    guard(|| handle.lock().consumer.as_deref().is_some_and(is_closed).into())
+    guard(|| {
+        handle.lock().consumer.as_deref().is_some_and(|consumer| consumer.is_closed(Instant::now())).into()
+    })
 }

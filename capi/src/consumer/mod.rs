@@ -10,6 +10,7 @@ mod feed;
 mod group_calls;
 mod group_metadata;
 mod markers;
+mod offset_files;
 mod partition_calls;
 mod rebalance;
 mod simple_calls;
@@ -55,12 +56,16 @@ pub struct Consuming {
     has_more: bool,
     /// Once it is closing, when it stops waiting for that.
     closes_by: Option<Instant>,
+    /// The program has yet to be told that closing has ended.
+    closes_on_queue: bool,
 }
 
 struct Partition {
     queue: QueueId,
     origin: Origin,
     is_auto_committed: bool,
+    /// Where its offset is kept, if not in Kafka.
+    file: Option<std::path::PathBuf>,
     /// The offset after the last message that the application took, and any markers behind it.
     position: Option<i64>,
     backlog: Backlog,
@@ -104,6 +109,7 @@ impl Consuming {
             replies_seen: 0,
             has_more: false,
             closes_by: None,
+            closes_on_queue: false,
         })
     }
 
@@ -115,6 +121,10 @@ impl Consuming {
         self.pass_all_markers(cx);
         self.membership.joining_until.take_if(|until| now >= *until);
         self.advance_commits(cx, now);
+        if self.closes_on_queue {
+            self.pass_on_rebalance(cx);
+            self.announce_closing(cx, now);
+        }
     }
 
     /// The next timer beside the client's own.
@@ -124,6 +134,7 @@ impl Consuming {
             .deadline()
             .into_iter()
             .chain(self.membership.joining_until)
+            .chain(self.closes_by.filter(|_| self.closes_on_queue))
             .min())
     }
 

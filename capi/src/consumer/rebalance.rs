@@ -11,7 +11,7 @@ use crate::code::Code;
 use crate::conf::Conf;
 use crate::event::{Kind, Notice};
 use crate::handle::Context;
-use crate::partitions::OFFSET_INVALID;
+use crate::partitions::{ANY_PARTITION, OFFSET_INVALID};
 use crate::queue::CONSUMER;
 
 pub(super) struct Membership {
@@ -52,6 +52,10 @@ impl Membership {
         }
     }
 
+    pub fn is_rebalancing(&self) -> bool {
+        self.pending.is_some()
+    }
+
     pub fn is_lost(&self) -> bool {
         matches!(self.pending, Some((RebalanceKind::Lost, _)))
     }
@@ -83,13 +87,29 @@ impl Consuming {
         if !self.membership.is_member {
             self.abandon_commits(cx);
         }
-        self.client.subscribe(&topics)?;
+        // As in librdkafka, an illegal name is an error of its own topic, and holds up no other.
+        let refusal = |name: &str| {
+            pollka::check_topic_name(name).err().filter(|_| !name.is_empty() && !name.starts_with('^'))
+        };
+        let legal = Vec::from_iter(topics.iter().filter(|name| refusal(name).is_none()).cloned());
+        if legal.is_empty() && !topics.is_empty() {
+            self.unsubscribe(cx)?;
+        } else {
+            self.client.subscribe(&legal)?;
+        }
+        for (name, error) in topics.iter().filter_map(|name| Some((name, refusal(name)?))) {
+            let key = (cx.topics.id_of(cx.handle, name), ANY_PARTITION);
+            cx.post_error(CONSUMER, Some(key), OFFSET_INVALID, Code::TOPIC_EXCEPTION, error);
+        }
+        if legal.is_empty() {
+            return Ok(());
+        }
         let membership = &mut self.membership;
         if !membership.is_member {
             membership.joining_until = Some(Instant::now() + self.commits.timeout);
             membership.first_offsets.clear();
         }
-        (membership.subscription, membership.is_member, membership.has_polled) = (topics, true, true);
+        (membership.subscription, membership.is_member, membership.has_polled) = (legal, true, true);
         self.follow_subscription(cx);
         Ok(())
     }

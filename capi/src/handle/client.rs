@@ -7,6 +7,9 @@ use pollka::{Admin, Config, Consumer, Error, Event, Producer};
 pub trait Client {
     /// Has it try to reach a broker until it has.
     fn connect(&mut self) {}
+    fn close_idle(&mut self) -> (usize, Option<u64>) {
+        (0, None)
+    }
     fn add_brokers(&mut self, list: &str) -> Result<usize, Error>;
     fn give_token(&mut self, token: &Token) -> Result<(), Error>;
     fn replace_credentials(&mut self, config: &Config) -> Result<(), Error>;
@@ -40,8 +43,14 @@ macro_rules! clients {
 }
 
 clients! {
-    Producer { fn connect(&mut self) { self.start_probe(u32::MAX) } }
-    Consumer { fn connect(&mut self) { self.start_probe(u32::MAX) } }
+    Producer {
+        fn connect(&mut self) { self.start_probe(u32::MAX) }
+        fn close_idle(&mut self) -> (usize, Option<u64>) { self.close_idle_connections() }
+    }
+    Consumer {
+        fn connect(&mut self) { self.start_probe(u32::MAX) }
+        fn close_idle(&mut self) -> (usize, Option<u64>) { self.close_idle_connections() }
+    }
     Admin {}
 }
 

@@ -1,6 +1,6 @@
 //! Making a handle and destroying it.
 
-use std::ffi::c_int;
+use std::ffi::{CStr, c_int};
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
@@ -14,36 +14,49 @@ use super::{Access, Context, Handle, State};
 use crate::code::Code;
 use crate::conf::Conf;
 use crate::consumer::Consuming;
-use crate::event::Kind;
 use crate::ffi::{Buffer, c_string, guard};
 use crate::message::Store;
 use crate::producer::Producing;
-use crate::queue::{BACKGROUND, LOG, Queues};
+use crate::queue::{BACKGROUND, Queues};
 use crate::time::Timeout;
 
+const IO_THREAD: &CStr = c"pollka-io";
 const DESTROY_WITHOUT_CLOSE: c_int = 0x8;
 
 static MADE: AtomicI32 = AtomicI32::new(0);
 static ALIVE: AtomicI32 = AtomicI32::new(0);
 static THREADS: AtomicI32 = AtomicI32::new(0);
 
+/// A thread that `start` makes inherits a mask that blocks every signal.
+pub fn without_signals<T>(start: impl FnOnce() -> T) -> T {
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: the first two calls fill the sets before they are read.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+        let started = start();
+        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
+        started
+    }
+}
+
 /// Starts a thread that the handle joins when it is destroyed. The program's signals never go to it.
-pub fn spawn(handle: &'static Handle, name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+pub fn spawn(
+    handle: &'static Handle,
+    name: &'static CStr,
+    work: impl FnOnce() + Send + 'static,
+) -> io::Result<()> {
+    // The header numbers the main thread 0, and the background thread 1.
+    let kind = c_int::from(name != IO_THREAD);
     let run = move || {
+        handle.chains().thread_start.show(handle, kind, name);
         guard(work);
+        handle.chains().thread_exit.show(handle, kind, name);
         // After a panic, those who wait must learn that the lock is poisoned.
         handle.changed.notify_all();
         THREADS.fetch_sub(1, Ordering::Relaxed);
     };
-    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: the first two calls fill the sets before they are read.
-    let spawned = unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-        let spawned = thread::Builder::new().name(name.into()).spawn(run);
-        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
-        spawned?
-    };
+    let spawned = without_signals(|| thread::Builder::new().name(name.to_string_lossy().into()).spawn(run))?;
     THREADS.fetch_add(1, Ordering::Relaxed);
     let mut threads = handle.threads.lock().unwrap_or_else(PoisonError::into_inner);
     threads.extract_if(.., |thread| thread.is_finished()).for_each(|thread| _ = thread.join());
@@ -61,6 +74,9 @@ impl Handle {
         }
         Ok(Self {
             is_debugging,
+            interceptors: Default::default(),
+            mock: Default::default(),
+            wire: Default::default(),
             name: c_string(format_args!("{}#{role}-{number}", conf.read::<String>("client.id"))),
             is_consumer,
             has_group: is_consumer && !conf.read::<String>("group.id").is_empty(),
@@ -79,10 +95,9 @@ impl Handle {
     }
 
     fn start(&'static self) -> Result<(), Box<dyn std::error::Error>> {
-        if let Some(hook) = self.conf.callbacks.unsupported() {
-            return Err(format!("{hook} is not supported: pollka opens its own sockets").into());
-        }
         let (config, warning) = self.conf.common()?;
+        self.intercept_new();
+        let config = self.with_hooks(self.with_mock_cluster(config)?);
         let mut cx = Context {
             handle: self,
             queues: Queues::new(),
@@ -92,8 +107,14 @@ impl Handle {
             logger: self.conf.callbacks.log,
             needs_turn: false,
             has_news: false,
+            fatal: None,
             links: Links::default(),
         };
+        cx.log(
+            libc::LOG_DEBUG,
+            c"INIT",
+            concat!("pollka ", env!("CARGO_PKG_VERSION"), " has made this handle"),
+        );
         warning.iter().for_each(|warning| cx.log(libc::LOG_WARNING, c"CONFWARN", warning));
         let mut state = State {
             consumer: self.is_consumer.then(|| Consuming::new(&cx).map(Box::new)).transpose()?,
@@ -109,7 +130,7 @@ impl Handle {
         state.ask_for_token(Instant::now());
         *self.state.lock().unwrap_or_else(PoisonError::into_inner) = Some(state);
         if self.has_io_thread {
-            spawn(self, "pollka-io", || self.run_io())?;
+            spawn(self, IO_THREAD, || self.run_io())?;
         }
         Ok(())
     }
@@ -128,11 +149,8 @@ impl Handle {
         // A background callback that is still running may start another.
         let next_thread = || self.threads.lock().unwrap_or_else(PoisonError::into_inner).pop();
         iter::from_fn(next_thread).for_each(|thread| _ = thread.join());
-        let next_line =
-            || lock().as_mut()?.cx.queues.get(LOG)?.pop(false).filter(|line| line.kind() == Kind::Log);
-        while !self.queues_logs
-            && let Some(line) = next_line()
-        {
+        let next_line = || lock().as_mut()?.next_log_line();
+        while let Some(line) = next_line() {
             self.dispatch(line);
         }
     }
@@ -146,7 +164,10 @@ unsafe fn free(handle: *const Handle) {
     // SAFETY: as the caller promises.
     let handle = unsafe { Arc::from_raw(handle) };
     guard(|| handle.stop());
+    guard(|| handle.intercept_destroy());
     guard(|| drop(handle.state.lock().unwrap_or_else(PoisonError::into_inner).take()));
+    guard(|| handle.mock.get().into_iter().for_each(|cluster| cluster.stop()));
+    guard(|| drop(handle));
 }
 
 #[unsafe(no_mangle)]
@@ -180,8 +201,11 @@ unsafe extern "C" fn rd_kafka_destroy_flags(handle: *mut Handle, flags: c_int) {
         // SAFETY: the handle is from `rd_kafka_new`, and has not been destroyed.
         guard(|| unsafe { &*handle }.close_consumer());
     }
+    // SAFETY: the handle is still alive. Its configuration is the caller's no longer, and ends after it.
+    let conf = unsafe { &*handle }.conf.clone();
     // SAFETY: the caller gives up the count that `rd_kafka_new` gave it.
     unsafe { free(handle) };
+    guard(|| conf.intercept_destroy());
     ALIVE.fetch_sub(1, Ordering::Relaxed);
 }
 

@@ -18,6 +18,8 @@ const REMINDER: Duration = Duration::from_secs(30);
 pub(super) struct Links {
     reminder_at: Option<Instant>,
     throttled_ms: u64,
+    /// When a connection will have been idle for too long.
+    pub idle_at: Option<Instant>,
 }
 
 impl Context {
@@ -40,7 +42,10 @@ impl Context {
                         self.log(libc::LOG_INFO, c"FAIL", error);
                         continue;
                     }
-                    self.log(libc::LOG_ERR, c"FAIL", &error);
+                    // People search their logs for librdkafka's words.
+                    let is_slow = error.kind() == ErrorKind::Link(LinkError::ConnectTimeout);
+                    let heading = if is_slow { "Connection setup timed out: " } else { "" };
+                    self.log(libc::LOG_ERR, c"FAIL", format_args!("{heading}{error}"));
                     if self.handle.conf.wants(Kind::Error) {
                         self.raise(Code::from(&error), error);
                     }
@@ -56,6 +61,19 @@ impl State {
     pub(super) fn stats(&mut self) -> impl Iterator<Item = Stats> {
         let consumer = self.consumer.as_ref().map(|consumer| consumer.client.stats());
         self.producer.clients().map(|producer| producer.stats()).chain(consumer)
+    }
+
+    /// Only a program that has set the limit has its idle connections closed on time, as that takes a wake-up.
+    pub(super) fn close_idle(&mut self, now: Instant) {
+        if !self.cx.handle.conf.is_set("connections.max.idle.ms") {
+            return;
+        }
+        let (clients, cx) = self.clients();
+        let (closed, waits_ms): (Vec<_>, Vec<_>) = clients.map(|client| client.close_idle()).unzip();
+        cx.links.idle_at = waits_ms.into_iter().flatten().min().map(|ms| now + Duration::from_millis(ms));
+        if closed.iter().any(|&count| count > 0) {
+            cx.log(libc::LOG_DEBUG, c"FAIL", "Connection max idle time exceeded");
+        }
     }
 
     pub(super) fn pass_on_events(&mut self, now: Instant) {

@@ -1,6 +1,7 @@
 //! `rd_kafka_t`: everything of one client, behind one lock.
 
 mod client;
+mod fatal;
 mod life;
 mod links;
 mod stats;
@@ -13,7 +14,7 @@ use std::sync::{Condvar, Mutex};
 use std::thread::JoinHandle;
 
 pub use self::client::{Access, Client};
-pub use self::life::spawn;
+pub use self::life::{spawn, without_signals};
 use self::links::Links;
 use self::stats::Statistics;
 pub use self::wait::Locked;
@@ -22,7 +23,7 @@ use crate::admin::Admins;
 use crate::code::Code;
 use crate::conf::{Conf, OnLog};
 use crate::consumer::Consuming;
-use crate::ffi::{Buffer, Opaque, Text, guard};
+use crate::ffi::{Opaque, Text, guard};
 use crate::message::Store;
 use crate::producer::{Producing, Reporting};
 use crate::queue::{MAIN, Queues};
@@ -32,6 +33,10 @@ use crate::topic::Topics;
 pub struct Handle {
     pub name: CString,
     pub conf: Conf,
+    pub interceptors: crate::interceptors::OfHandle,
+    /// The cluster that `test.mock.num.brokers` has asked for.
+    pub mock: std::sync::OnceLock<crate::mock::MockCluster>,
+    pub wire: crate::wire::Wire,
     pub is_consumer: bool,
     pub has_group: bool,
     pub has_io_thread: bool,
@@ -72,6 +77,8 @@ pub struct Context {
     pub needs_turn: bool,
     /// Something may have come that another thread is waiting for.
     pub has_news: bool,
+    /// What has ended the handle, or its transactions.
+    pub fatal: Option<Box<crate::error::Error>>,
     links: Links,
 }
 
@@ -146,19 +153,6 @@ extern "C" fn rd_kafka_type(handle: &Handle) -> c_int {
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_opaque(handle: &Handle) -> Opaque {
     handle.conf.opaque
-}
-
-/// Only a bug ends a handle, or the end of its transactions.
-#[unsafe(no_mangle)]
-extern "C" fn rd_kafka_fatal_error(handle: &Handle, reason: Buffer, size: usize) -> Code {
-    if handle.state.is_poisoned() {
-        reason.write(size, "pollka has panicked, and this handle can only be destroyed");
-        return Code::FATAL;
-    }
-    guard(|| {
-        let fatal = handle.lock().producer.fatal.clone();
-        fatal.inspect(|error| reason.write(size, error)).map_or(Code::NONE, Code::from)
-    })
 }
 
 #[unsafe(no_mangle)]

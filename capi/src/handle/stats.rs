@@ -5,17 +5,18 @@ use std::time::{Duration, Instant};
 use pollka::{BrokerStats, Metrics, PartitionStats, Stats};
 use serde_json::{Value, json};
 
-use super::State;
+use super::{Handle, State};
 use crate::code::Code;
 use crate::conf::Conf;
 use crate::event::{Kind, Notice};
+use crate::ffi::{Out, c_string, guard, malloced};
 use crate::partitions::OFFSET_INVALID;
 use crate::queue::MAIN;
 use crate::time::unix_time;
 
 const UNMEASURED: &str = "simple_cnt txmsg_bytes rxmsg_bytes";
 const UNMEASURED_OF_BROKER: &str = "stateage outbuf_cnt outbuf_msg_cnt waitresp_msg_cnt txerrs txretries txidle req_timeouts rx \
-    rxerrs rxcorriderrs rxpartial rxidle zbuf_grow buf_grow wakeups";
+    rxerrs rxcorriderrs rxpartial rxidle zbuf_grow buf_grow";
 const UNMEASURED_OF_PARTITION: &str = "msgq_bytes xmit_msgq_cnt xmit_msgq_bytes fetchq_cnt fetchq_size txbytes rxmsgs rxbytes \
     rx_ver_drops msgs_inflight next_ack_seq next_err_seq acked_msgid";
 const UNMEASURED_OF_WINDOW: &str = "min max stddev p50 p75 p90 p95 p99 p99_99 outofrange hdrsize";
@@ -118,9 +119,17 @@ impl State {
             return;
         }
         self.statistics.due_at = Some(now + self.statistics.interval);
+        let report = self.report(now);
+        self.cx.queues.post(MAIN, Notice::new(Kind::Stats, Code::NONE, report));
+    }
+
+    pub fn metrics(&mut self) -> Vec<Metrics> {
         let consumer = self.consumer.as_ref().map(|consumer| consumer.client.metrics());
-        let clients: Vec<Metrics> =
-            self.producer.clients().map(|producer| producer.metrics()).chain(consumer).collect();
+        self.producer.clients().map(|producer| producer.metrics()).chain(consumer).collect()
+    }
+
+    fn report(&mut self, now: Instant) -> Value {
+        let clients = self.metrics();
         let sum = |figure: fn(&Stats) -> u64| clients.iter().map(|client| figure(&client.stats)).sum::<u64>();
         // librdkafka has throttling in milliseconds, and the others in microseconds.
         let windows = [
@@ -137,6 +146,10 @@ impl State {
             .iter()
             .flat_map(|client| &client.brokers)
             .for_each(|broker| add_broker(&mut brokers, broker, &windows));
+        // One thread serves them all.
+        for figures in brokers.as_object_mut().into_iter().flat_map(|brokers| brokers.values_mut()) {
+            figures["wakeups"] = self.watcher.wakeups.into();
+        }
         let (handle, age_us) = (self.cx.handle, (now - self.statistics.started_at).as_micros() as u64);
         let by_role = |figure| if handle.is_consumer { [0, figure] } else { [figure, 0] };
         let [sent, received] = by_role(sum(|s| s.records));
@@ -162,6 +175,26 @@ impl State {
             "brokers": brokers,
             "topics": self.topic_statistics(&clients),
         });
-        self.cx.queues.post(MAIN, Notice::new(Kind::Stats, Code::NONE, with_zeros(report, UNMEASURED)));
+        with_zeros(report, UNMEASURED)
     }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rd_kafka_dump(file: *mut libc::FILE, handle: &Handle) {
+    guard(|| {
+        let text = c_string(format_args!("{:#}\n", handle.lock().report(Instant::now())));
+        // SAFETY: the header asks for an open file.
+        unsafe { libc::fputs(text.as_ptr(), file) };
+    });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rd_kafka_brokers_learned_ids(handle: &Handle, count: Out<usize>) -> *mut i32 {
+    guard(|| {
+        let clients = handle.lock().metrics();
+        let ids = clients.iter().flat_map(|client| &client.brokers).map(|broker| broker.id);
+        let ids = std::collections::BTreeSet::from_iter(ids.filter(|&id| id >= 0));
+        count.set(ids.len());
+        malloced(Vec::from_iter(ids.into_iter().flat_map(i32::to_ne_bytes))).cast()
+    })
 }

@@ -48,11 +48,12 @@ impl Poller {
         _ = rustix::io::write(&self.bell, &1_u64.to_ne_bytes());
     }
 
-    fn sleep(&self, limit: Option<Duration>) {
+    /// False if only the time has ended it.
+    fn sleep(&self, limit: Option<Duration>) -> bool {
         let mut event = MaybeUninit::uninit();
         // A signal only makes the turn come early. rustix's own call would draw a complaint from valgrind.
         // SAFETY: there is room for the one event.
-        unsafe { libc::epoll_wait(self.epoll.as_raw_fd(), event.as_mut_ptr(), 1, to_millis(limit)) };
+        unsafe { libc::epoll_wait(self.epoll.as_raw_fd(), event.as_mut_ptr(), 1, to_millis(limit)) > 0 }
     }
 }
 
@@ -62,12 +63,20 @@ pub struct Watcher {
     /// Threads that wait for the watcher's news.
     waiters: usize,
     turned_at: Instant,
+    pub wakeups: u64,
     pub is_stopping: bool,
 }
 
 impl Watcher {
     pub fn new() -> Self {
-        Self { is_watching: false, is_rung: false, waiters: 0, turned_at: Instant::now(), is_stopping: false }
+        Self {
+            is_watching: false,
+            is_rung: false,
+            waiters: 0,
+            turned_at: Instant::now(),
+            wakeups: 0,
+            is_stopping: false,
+        }
     }
 }
 
@@ -99,6 +108,13 @@ impl Handle {
     pub(super) fn run_io(&self) {
         let mut state = self.lock();
         while !state.watcher.is_stopping {
+            // As in librdkafka, a program gets its log lines whether or not it polls.
+            if let Some(line) = state.next_log_line() {
+                drop(state);
+                self.dispatch(line);
+                state = self.lock();
+                continue;
+            }
             state = state.watch(None);
         }
     }
@@ -138,9 +154,10 @@ impl Locked<'_> {
         (self.cx.needs_turn, self.watcher.is_watching) = (false, true);
         self.announce_to_waiters();
         drop(self);
-        handle.poller.sleep(limit);
+        let is_woken = handle.poller.sleep(limit);
         let mut state = handle.lock();
         state.watcher.is_watching = false;
+        state.watcher.wakeups += u64::from(is_woken);
         state.turn();
         state
     }
@@ -198,6 +215,8 @@ impl State {
         }
         lines.into_iter().for_each(|lines| lines.log(&mut self.cx));
         self.pass_on_events(now);
+        self.close_idle(now);
+        self.note_broker_ids();
         self.ask_for_token(now);
         self.post_statistics(now);
         self.refill();
@@ -212,6 +231,7 @@ impl State {
         let timers = [
             consumer.and_then(|consumer| consumer.deadline()),
             self.statistics.due_at,
+            self.cx.links.idle_at,
             self.token_deadline(),
         ];
         let timers = timers.into_iter().flatten().map(|at| at.saturating_duration_since(Instant::now()));

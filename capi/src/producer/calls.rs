@@ -11,7 +11,7 @@ use super::reports::Ticket;
 use crate::code::Code;
 use crate::error::Error;
 use crate::ffi::{Opaque, Text, array, guard};
-use crate::handle::Handle;
+use crate::handle::{Context, Handle};
 use crate::headers::Headers;
 use crate::message::Visible;
 use crate::partitions::ANY_PARTITION;
@@ -47,6 +47,16 @@ mod tag {
 enum Destination<'a> {
     Known(TopicId),
     Named(Cow<'a, str>),
+}
+
+impl Destination<'_> {
+    #[inline]
+    fn id(self, cx: &mut Context) -> TopicId {
+        match self {
+            Self::Known(id) => id,
+            Self::Named(name) => cx.topics.id_of(cx.handle, &name),
+        }
+    }
 }
 
 struct Outgoing<'a> {
@@ -85,13 +95,39 @@ impl Outgoing<'_> {
 impl Handle {
     #[inline]
     fn produce(&'static self, to: Destination<'_>, message: &Outgoing<'_>) -> Result<(), Code> {
+        let chains = self.chains();
+        match chains.send.is_empty() && chains.acknowledgement.is_empty() {
+            true => self.enqueue(to, message),
+            false => self.produce_intercepted(to, message),
+        }
+    }
+
+    /// The interceptors see a copy, and may change its headers.
+    #[cold]
+    fn produce_intercepted(&'static self, to: Destination<'_>, message: &Outgoing<'_>) -> Result<(), Code> {
+        let (id, mut shown) = {
+            let cx = &mut self.lock().cx;
+            let id = to.id(cx);
+            (id, cx.store.make(cx.topics.pointer(id), message.key, message.value))
+        };
+        (shown.visible.partition, shown.visible.opaque) = (message.partition, message.opaque);
+        message.headers.iter().for_each(|&header| shown.headers.get_or_insert_default().add(header));
+        self.chains().send.show(self, &shown);
+        let headers = Vec::from_iter(shown.headers.iter().flat_map(|headers| headers.iter()));
+        self.enqueue(Destination::Known(id), &Outgoing { headers: &headers, ..*message }).inspect_err(
+            |&code| {
+                shown.visible.code = code;
+                self.chains().acknowledgement.show(self, &shown);
+            },
+        )
+    }
+
+    #[inline]
+    fn enqueue(&'static self, to: Destination<'_>, message: &Outgoing<'_>) -> Result<(), Code> {
         let own_value = if message.flags & COPY == 0 { message.value_pointer } else { Opaque::default() };
         let ticket = Ticket::new(message.opaque, own_value, message.flags & (COPY | FREE) == FREE);
         let mut locked = self.lock();
-        let id = match to {
-            Destination::Known(id) => id,
-            Destination::Named(name) => locked.cx.topics.id_of(self, &name),
-        };
+        let id = to.id(&mut locked.cx);
         loop {
             let state = &mut *locked;
             let mut record = Record::to(state.producer.route(&mut state.cx, id)?.1).headers(message.headers);

@@ -30,8 +30,8 @@ pub struct Producing {
     value_bytes: u64,
     max_value_bytes: u64,
     is_transactional: bool,
-    /// What has ended its transactions.
-    pub fatal: Option<pollka::Error>,
+    /// `None` until the program asks for the id.
+    has_taken_id: Option<bool>,
 }
 
 struct Sender {
@@ -88,7 +88,7 @@ impl Producing {
             max_queued,
             value_bytes: 0,
             is_transactional: !conf.read::<String>("transactional.id").is_empty(),
-            fatal: None,
+            has_taken_id: None,
             max_value_bytes,
         };
         // Made now, so that settings which cannot work fail `rd_kafka_new`.
@@ -126,6 +126,24 @@ impl Producing {
         }
     }
 
+    /// Whether a client has yet to learn of a topic that `metadata` shows. It then asks.
+    pub fn lags_behind(&mut self, cx: &mut Context, metadata: &pollka::Metadata) -> bool {
+        let led = metadata
+            .topics
+            .iter()
+            .filter(|topic| topic.partitions.first().is_some_and(|first| first.leader.is_some()));
+        let routes = led.filter_map(|topic| *self.routes.get(cx.topics.find(&topic.name)?)?);
+        let mut lags = false;
+        for route in Vec::from_iter(routes) {
+            let sender = &mut self.senders[route.sender];
+            if sender.knows(route.topic) && sender.client.leader(route.topic, 0).is_none() {
+                lags |= sender.client.partition_count(route.topic, 0).is_err();
+                sender.note_deadline(cx);
+            }
+        }
+        lags
+    }
+
     /// Lets a topic take new settings. False if it still has messages under the old ones.
     pub fn release(&mut self, topic: TopicId) -> bool {
         self.routes.get_mut(topic).is_none_or(|route| {
@@ -151,6 +169,9 @@ impl Producing {
                     return Code::QUEUE_FULL;
                 }
                 cx.log(libc::LOG_ERR, c"TOPIC", format!("topic {}: {error}", cx.topics.name(topic)));
+                if kind == Some(pollka::ErrorKind::InvalidArgument) {
+                    return Code::TOPIC_EXCEPTION;
+                }
                 error.downcast_ref::<pollka::Error>().map_or(Code::CRIT_SYS_RESOURCE, Code::from)
             }),
         }
@@ -174,6 +195,10 @@ impl Producing {
     }
 
     fn sender_for(&mut self, cx: &Context, topic: &TopicConf) -> Result<usize, Box<dyn Error>> {
+        if topic.has_own_order {
+            let why = "pollka sends messages in the order in which they were produced";
+            return Err(pollka::Error::from(pollka::ErrorKind::InvalidSetting).with_detail(why).into());
+        }
         let settings =
             Settings { values: topic.values.clone(), has_partitioner: topic.partitioner.is_some() };
         if let Some(index) = self.senders.iter().position(|sender| sender.settings == settings) {
@@ -190,13 +215,16 @@ impl Producing {
             return Err(pollka::Error::from(pollka::ErrorKind::InvalidSetting).with_detail(why).into());
         }
         let mut config = cx.handle.conf.for_producer(&cx.access.config, topic)?;
+        if !cx.handle.chains().acknowledgement.is_empty() {
+            config = config.report_records(true);
+        }
         if settings.has_partitioner {
             config = config
                 .partitioner(self.choosers.partitioner(cx.handle.conf.read("sticky.partitioning.linger.ms")));
         }
         let mut client = Producer::new(config)?;
         // librdkafka has no idempotence by default, so its programs run where there can be none.
-        if !cx.handle.conf.asks_for_idempotence() && !self.is_transactional {
+        if !cx.handle.conf.is_set("enable.idempotence") && !self.is_transactional {
             client.make_idempotence_optional();
         }
         cx.access.grant(&mut client)?;
@@ -214,6 +242,9 @@ impl Producing {
         record: Record<'_>,
         ticket: &Ticket,
     ) -> Result<(), Code> {
+        if cx.fatal.is_some() {
+            return Err(Code::FATAL);
+        }
         // Reports that wait on the queue count, as they do in librdkafka.
         let has_too_many = self.queued() + self.waiting_reports(cx) >= self.max_queued;
         let value_bytes = self.value_bytes + record.value.map_or(0, <[u8]>::len) as u64;
@@ -223,7 +254,9 @@ impl Producing {
         }
         let route = self.routes[id].as_mut().ok_or(Code::STATE)?;
         let sender = &mut self.senders[route.sender];
-        let is_read_later = self.wanted != Wanted::None || sender.settings.has_partitioner;
+        let is_read_later = self.wanted != Wanted::None
+            || sender.settings.has_partitioner
+            || !cx.handle.chains().acknowledgement.is_empty();
         let token = ticket.issue(is_read_later, record.timestamp_ms.is_some());
         let produced = sender.client.produce(record.token(token));
         sender.note_deadline(cx);

@@ -120,14 +120,17 @@ impl Producing {
         let (mut room, mut queued) = (REPORTS_AT_ONCE, self.queued());
         let now_us = [EPOCH.elapsed(), unix_time()].map(|time| time.as_micros() as i64);
         for sender in &mut self.senders {
-            let mut last = None;
+            // Reports come in runs of one topic.
+            let mut last = 0;
             while room > 0
                 && let Some(report) = sender.client.next_report()
             {
                 let topic = report.topic;
-                let is_this = |known: &(pollka::Topic, TopicId)| known.0 == topic;
-                last = last.filter(is_this).or_else(|| sender.topics.iter().copied().find(is_this));
-                let id = last.expect("a client has only the topics that it was given").1;
+                if sender.topics[last].0 != topic {
+                    let found = sender.topics.iter().position(|known| known.0 == topic);
+                    last = found.expect("a client has only the topics that it was given");
+                }
+                let id = sender.topics[last].1;
                 self.routes[id].iter_mut().for_each(|route| route.queued -= 1);
                 // Where no report is wanted pollka hands back no record, and the average stands for it.
                 let record = report.record.as_ref().filter(|_| queued > 1);
@@ -135,9 +138,10 @@ impl Producing {
                 self.value_bytes -=
                     size.unwrap_or_else(|| self.value_bytes / queued.max(1)).min(self.value_bytes);
                 queued = queued.saturating_sub(1);
-                if self.wanted == Wanted::None
-                    || (self.wanted == Wanted::Failures && report.outcome.failure().is_none())
-                {
+                let acknowledgement = &cx.handle.chains().acknowledgement;
+                let is_wanted = self.wanted == Wanted::All
+                    || (self.wanted == Wanted::Failures && report.outcome.failure().is_some());
+                if !is_wanted && acknowledgement.is_empty() {
                     Ticket::discard(report.token);
                     continue;
                 }
@@ -145,8 +149,11 @@ impl Producing {
                 if message.visible.code == Code::NONE {
                     message.broker = sender.client.leader(topic, message.visible.partition).unwrap_or(-1);
                 }
-                cx.queues.post(MAIN, Event::Report(message));
-                room -= 1;
+                acknowledgement.show(cx.handle, &message);
+                if is_wanted {
+                    cx.queues.post(MAIN, Event::Report(message));
+                    room -= 1;
+                }
             }
             // A client may have been waiting for the room.
             cx.needs_turn |= sender.client.deadline() != sender.watched;

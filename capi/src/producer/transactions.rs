@@ -26,16 +26,17 @@ impl State {
         if !self.producer.is_transactional {
             return Err(Error::new(Code::NOT_CONFIGURED, "transactions need transactional.id"));
         }
-        let result =
-            self.producer.fatal.clone().map_or_else(|| call(&mut self.producer.senders[0].client), Err);
-        result.map_err(|cause| {
+        if let Some(fatal) = &self.cx.fatal {
+            return Err(fatal.clone());
+        }
+        call(&mut self.producer.senders[0].client).map_err(|cause| {
             let mut error = Error::new(Code::from(&cause), &cause);
             error.requires_abort = cause.is_abortable();
             error.is_fatal =
                 !error.requires_abort && cause.kind() != ErrorKind::Transaction(TransactionError::OutOfOrder);
             // The client could take its id back, and so fence the producer that has replaced it.
-            if error.is_fatal && self.producer.fatal.replace(cause.clone()).is_none() {
-                self.cx.raise(Code::FATAL, cause);
+            if error.is_fatal {
+                self.cx.raise_fatal(&error);
             }
             error
         })
@@ -77,16 +78,30 @@ impl Handle {
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_init_transactions(handle: &Handle, timeout_ms: c_int) -> Option<Box<Error>> {
-    let start = |client: &mut Producer| match client.is_in_transaction() {
-        true => Err(pollka::Error::from(TransactionError::OutOfOrder).with_detail("a transaction is open")),
-        false => client.start_init_transactions(),
-    };
-    handle.finish(start, timeout_ms)
+    Error::guard_result(|| {
+        if *handle.lock().producer.has_taken_id.get_or_insert(false) {
+            return Err(Error::new(Code::STATE, "transactions have already been initialized"));
+        }
+        handle.finish(Producer::start_init_transactions, timeout_ms).map_or(Ok(()), Err)?;
+        handle.lock().producer.has_taken_id = Some(true);
+        Ok(())
+    })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_begin_transaction(handle: &Handle) -> Option<Box<Error>> {
-    Error::guard_result(|| handle.lock_to_change().transact(Producer::begin_transaction))
+    Error::guard_result(|| {
+        let mut state = handle.lock_to_change();
+        match state.producer.has_taken_id {
+            _ if !state.producer.is_transactional || state.cx.fatal.is_some() => {}
+            None => return Err(Error::new(Code::STATE, "call rd_kafka_init_transactions first")),
+            Some(false) => {
+                return Err(Error::new(Code::CONFLICT, "rd_kafka_init_transactions has yet to succeed"));
+            }
+            Some(true) => {}
+        }
+        state.transact(Producer::begin_transaction)
+    })
 }
 
 /// The offsets go out with the commit, which fails if the group refuses them.

@@ -8,7 +8,7 @@ use std::process::Command;
 use crate::compiler::{compile, pkg_config, text_of};
 use crate::library::{Library, current_prefix, prefix};
 
-const INCLUDE: &str = "#include <librdkafka/rdkafka.h>\n";
+const INCLUDE: &str = "#include <librdkafka/rdkafka.h>\n#include <librdkafka/rdkafka_mock.h>\n";
 
 /// Each structure, and its fields.
 const LAYOUTS: &str = "
@@ -56,13 +56,27 @@ fn every_prototype_is_librdkafkas() {
     let (ours, theirs) = (prototypes(&pkg_config(&["--cflags"])), prototypes(&current_flags()));
     let added: Vec<_> = ours.difference(&theirs).map(|prototype| name_of(prototype)).collect();
     assert_eq!(added, ["pollka_fd", "pollka_timeout_ms"]);
+    assert_eq!(Vec::from_iter(theirs.difference(&ours)), [""; 0]);
+}
+
+fn exported(prefix: &std::path::Path) -> String {
+    text_of(
+        Command::new("nm").args(["-D", "--defined-only", "-j"]).arg(prefix.join("lib/librdkafka.so.1")),
+        "",
+    )
+}
+
+#[test]
+fn every_name_of_librdkafkas_is_exported() {
+    let (ours, theirs) = (exported(prefix()), exported(&current_prefix()));
+    let wanted = Vec::from_iter(theirs.lines().filter(|name| name.starts_with("rd_kafka")));
+    assert_eq!(wanted.len(), 505);
+    assert_eq!(wanted.into_iter().find(|&name| !ours.lines().any(|own| own == name)), None);
 }
 
 #[test]
 fn the_header_declares_exactly_what_is_exported() {
-    let mut nm = Command::new("nm");
-    let symbols =
-        text_of(nm.args(["-D", "--defined-only", "-j"]).arg(prefix().join("lib/librdkafka.so.1")), "");
+    let symbols = exported(prefix());
     let declared = prototypes(&pkg_config(&["--cflags"]));
     let declared: BTreeSet<_> = declared.iter().map(|prototype| name_of(prototype)).collect();
     let differing: Vec<_> = declared.symmetric_difference(&symbols.lines().collect()).copied().collect();

@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::compiler::{compile, pkg_config, source, text_of};
 use crate::library::Library;
 use crate::running::{Running, wait_until};
-use crate::support::secure::{Listener, PASSWORD};
+use crate::support::secure::{self, Listener, PASSWORD};
 use crate::support::{Cluster, Relay, Topic};
 
 fn program() -> &'static Path {
@@ -64,6 +64,7 @@ fn valgrind() -> Command {
     let mut command = Library::Pollka.command("valgrind");
     command
         .args(["--quiet", "--error-exitcode=9", "--leak-check=full", "--read-inline-info=no"])
+        .arg(concat!("--suppressions=", env!("CARGO_MANIFEST_DIR"), "/tests/valgrind.supp"))
         .arg(program());
     // valgrind writes to all of a lazy budget.
     command.env("SETTINGS", "memory.budget.bytes=8000000");
@@ -148,6 +149,7 @@ scenarios! { on_both, and under valgrind in the_shared_scenarios_are_clean_under
     each_thread_has_its_own_last_error
     a_partition_has_a_queue_that_calls_back_when_it_fills
     a_consumer_closes_through_a_queue
+    interceptors_see_a_message_from_sending_to_its_commit
     a_token_is_asked_for_in_the_background
     a_transaction_commits_messages_with_a_members_offsets
     a_stale_members_offsets_need_an_abort
@@ -160,10 +162,26 @@ scenarios! { on_both, and under valgrind in the_shared_scenarios_are_clean_under
     purging_what_is_in_flight_keeps_the_queue
     a_partitioner_is_not_called_with_no_key
     settings_that_librdkafka_lets_disagree_are_accepted
+    the_program_resolves_opens_connects_and_closes_its_sockets
+    interceptors_see_a_request_that_is_cut_off_and_sent_again
+    an_idle_connection_is_closed_and_logged_with_no_poll
+    a_handles_own_mock_cluster_refuses_delays_and_goes_down
+    a_mock_cluster_serves_other_handles_from_a_follower
+    an_assignment_starts_after_a_commit_that_is_still_on_its_way
+    a_batch_that_has_its_number_of_messages_does_not_linger
+    closing_ends_a_poll_that_waits_for_it_and_cannot_be_repeated
+    a_resumed_partition_says_again_that_it_is_at_its_end
+    a_queued_log_line_is_an_event
+    a_consumed_message_has_its_headers_again_after_detaching_them
+    a_test_makes_a_fatal_error_and_an_error_object
+    offsets_are_kept_in_a_file
+    an_eager_rebalance_refuses_an_incremental_assign
+    a_topic_is_validated_and_then_placed_by_hand
 }
 
 scenarios! { on_pollka, and under valgrind in pollkas_own_scenarios_are_clean_under_valgrind:
     a_log_queue_needs_its_property
+    a_mock_cluster_lists_its_requests
     what_pollka_lacks_says_so_at_once
     every_kind_of_admin_result_is_freed_with_its_event
     threads_share_a_handle_that_has_no_io_thread
@@ -184,11 +202,14 @@ scenarios! { on_pollka, and under valgrind in the_scenarios_that_debians_fails_a
     a_seek_or_an_unassign_withdraws_what_a_batch_call_has_gathered
     a_commit_or_an_assign_straight_after_subscribing_holds
     a_topic_that_is_made_again_is_read_from_its_start
+    an_illegal_topic_name_holds_up_no_other_topic
 }
 
 // These are too large or too closely timed for valgrind.
 scenarios! { on_both:
+    metadata_lets_the_producer_refuse_a_missing_partition_at_once
     a_burst_while_offline_is_delivered_later
+    a_missing_partition_has_no_offset_for_a_time
     a_large_message_goes_there_and_back
     a_large_batch_of_messages_can_be_held
     a_partition_that_is_ignored_holds_up_no_other
@@ -253,6 +274,31 @@ fn an_unused_handle_says_that_its_password_is_wrong() {
 }
 
 #[test]
+fn a_callback_judges_the_brokers_certificate() {
+    let folder = tempfile::tempdir().unwrap();
+    let [ca, store] = ["ca.der", "client.p12"].map(|name| folder.path().join(name));
+    let openssl = |arguments: String| text_of(Command::new("openssl").args(arguments.split(' ')), "");
+    let [ca_pem, certificate, key] = ["ca.pem", "client.pem", "client.key"].map(secure::file);
+    openssl(format!("x509 -in {ca_pem} -outform der -out {}", ca.display()));
+    openssl(format!("pkcs12 -export -in {certificate} -inkey {key} -passout pass: -out {}", store.display()));
+    for library in Library::BOTH {
+        let mut command = library.command(program());
+        command.env("CA", &ca).env("STORE", &store).arg(Listener::Mutual.address());
+        text_of(command.args(["a_callback_judges_the_brokers_certificate", "none"]), "");
+    }
+}
+
+#[test]
+fn a_plugin_takes_a_property_of_its_own() {
+    let flags = ["-shared", "-fPIC", "-Wno-unused-parameter", "-lrdkafka"].map(String::from);
+    let plugin = compile("cc", "plugin.so", &[source("tests/c/plugin.c")], &flags);
+    let path = plugin.with_extension("").display().to_string();
+    for library in Library::BOTH {
+        assert_eq!(play(library, "greet_through_a_plugin", &path).0, "greeting hello\n");
+    }
+}
+
+#[test]
 fn a_compressed_batch_of_60_megabytes_is_read() {
     const NAME: &str = "a_compressed_batch_of_60_megabytes_is_read";
     let (_, topic) = play(Library::Debian, NAME, "");
@@ -297,14 +343,14 @@ fn librdkafkas_defaults_are_accepted() {
     let is_plain = |line: &&str| !["_cb=", "test.mock", "sasl_queue"].iter().any(|word| line.contains(word));
     let settings: String = defaults.split_inclusive('\n').filter(is_plain).collect();
     assert!(settings.lines().count() > 80);
-    assert_eq!(refused(&settings), ["builtin.features"]);
+    assert_eq!(refused(&settings), [""; 0]);
     assert_eq!(play(Library::Pollka, "print_unknown_properties", &settings).0, "");
 }
 
 #[test]
 fn what_would_change_safety_or_meaning_is_refused_by_name() {
     let settings = "group.protocol=share\nssl.engine.location=e\nsasl.oauthbearer.assertion.file=a\n\
-        enable.gapless.guarantee=true\noffset.store.method=file\nplugin.library.paths=p\n";
+        enable.gapless.guarantee=true\nqueuing.strategy=lifo\nplugin.library.paths=p\n";
     let names: Vec<_> = settings.lines().map(|line| line.split_once('=').unwrap().0).collect();
     assert_eq!(refused(settings), names);
 }

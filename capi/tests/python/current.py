@@ -74,7 +74,9 @@ def group_offsets():
         print([(one.partition, one.offset, one.metadata or None, one.error)
                for one in sorted(outcome(futures).topic_partitions, key=lambda one: one.partition)])
 
-    outcome(admin.alter_consumer_group_offsets([ConsumerGroupTopicPartitions(TOPIC, [at(0, 5, "note"), at(1, 6)])]))
+    # A broker that has not heard of the new topic refuses its partitions.
+    change = [ConsumerGroupTopicPartitions(TOPIC, [at(0, 5, "note"), at(1, 6)])]
+    until(lambda: not any(one.error for one in outcome(admin.alter_consumer_group_offsets(change)).topic_partitions))
     show(admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(TOPIC)]))
     show(admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(TOPIC, [at(1), at(2)])]))
 

@@ -18,6 +18,8 @@ use crate::wire::fields::{self, Fields};
 use crate::wire::requests::{self, Member, Query};
 use crate::wire::schema::Part;
 
+const STABLE_SINCE: u8 = 7;
+
 /// The offset from which a group reads a partition next.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct GroupOffset {
@@ -67,7 +69,11 @@ impl Question for Fetch {
 
     fn body(draft: Draft<'_, Self>) -> Result<Body<'_>, Error> {
         let group = &draft.items[0].group;
-        Ok(Box::new(|w| requests::offset_fetch(w, group, None::<core::iter::Empty<_>>, false)))
+        let require_stable = draft.options.require_stable;
+        if require_stable && draft.version < STABLE_SINCE {
+            return Err(ErrorKind::UnsupportedApi("OffsetFetch with require_stable").into());
+        }
+        Ok(Box::new(move |w| requests::offset_fetch(w, group, None::<core::iter::Empty<_>>, require_stable)))
     }
 
     fn answer(&self, reply: &mut FetchReply, _: usize) -> Result<Self::Answer, Error> {
@@ -150,12 +156,16 @@ impl Question for Commit {
     }
 
     fn answer(&self, reply: &mut PartitionsReply, _: usize) -> Result<(), Error> {
-        match reply.find(&self.partition)?.0 {
-            Some(ErrorCode::UNKNOWN_MEMBER_ID | ErrorCode::REBALANCE_IN_PROGRESS) => {
-                Err(ErrorKind::Group(GroupError::HasMembers).into())
+        partition_verdict(reply.find(&self.partition)?.0, "")
+    }
+
+    fn review(&mut self, outcome: Result<(), Error>) -> Option<Result<(), Error>> {
+        Some(outcome.map_err(|error| match error.kind() {
+            ErrorKind::Broker(ErrorCode::UNKNOWN_MEMBER_ID | ErrorCode::REBALANCE_IN_PROGRESS) => {
+                ErrorKind::Group(GroupError::HasMembers).into()
             }
-            code => partition_verdict(code, ""),
-        }
+            _ => error,
+        }))
     }
 
     fn locate(&self, error: Error) -> Error {

@@ -9,12 +9,16 @@ use crate::admin::question::{Body, Draft, LEFT_OUT, Question, Reply, Target, ver
 use crate::admin::{Results, Step};
 use crate::cluster::check_topic_name;
 use crate::consumer::Watermarks;
-use crate::error::{Error, ErrorCode};
+use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::wire::Api;
 use crate::wire::fields::{self, Fields};
 use crate::wire::requests::{self, EARLIEST, LATEST, Query};
 use crate::wire::schema::Part;
 use crate::wire::writer::TopicName;
+
+const MAX_TIMESTAMP: i64 = -3;
+/// An older broker would take it for a time.
+const MAX_TIMESTAMP_SINCE: u8 = 7;
 
 /// Which of a partition's offsets is wanted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,6 +30,8 @@ pub enum OffsetSpec {
     Latest,
     /// That of the first record at or after this time, in milliseconds since 1970.
     Timestamp(i64),
+    /// That of the record with the latest timestamp, from Kafka 3.0 (KIP-734).
+    MaxTimestamp,
 }
 
 pub(crate) fn list_offsets(partitions: &[(&str, i32, OffsetSpec)]) -> Step<Results<Option<i64>>> {
@@ -77,6 +83,7 @@ impl ListOffset {
         let timestamp = match spec {
             OffsetSpec::Earliest => EARLIEST,
             OffsetSpec::Latest => LATEST,
+            OffsetSpec::MaxTimestamp => MAX_TIMESTAMP,
             OffsetSpec::Timestamp(time_ms) => time_ms.max(0),
         };
         Self { partition: Partition::new(topic, partition), timestamp }
@@ -106,12 +113,17 @@ impl Question for ListOffset {
     }
 
     fn body(draft: Draft<'_, Self>) -> Result<Body<'_>, Error> {
+        if draft.version < MAX_TIMESTAMP_SINCE
+            && draft.items.iter().any(|item| item.timestamp == MAX_TIMESTAMP)
+        {
+            return Err(ErrorKind::UnsupportedApi("ListOffsets for the latest timestamp").into());
+        }
         let queries = draft.items.iter().zip(draft.leader_epochs).map(|(item, &leader_epoch)| {
             let query = Query { partition: item.partition.number, leader_epoch, value: item.timestamp };
             (item.partition.wire_name(), query)
         });
         let timeout_ms = draft.timeout_ms.min(i32::MAX as u32);
-        Ok(Box::new(move |w| requests::list_offsets(w, false, timeout_ms, queries)))
+        Ok(Box::new(move |w| requests::list_offsets(w, draft.options.read_committed, timeout_ms, queries)))
     }
 
     fn answer(&self, reply: &mut PartitionsReply, _: usize) -> Result<Option<i64>, Error> {

@@ -30,12 +30,17 @@ pub struct NewTopic<'a> {
     pub replicas: Option<u16>,
     /// Its settings, such as `retention.ms`.
     pub configs: &'a [(&'a str, &'a str)],
+    /// Each partition's brokers, its preferred leader first. If it is empty, the cluster chooses them.
+    pub assignment: &'a [&'a [i32]],
 }
 
 impl<'a> NewTopic<'a> {
+    /// As `partitions`, the cluster's `num.partitions`. It needs Kafka 2.4.
+    pub const DEFAULT_PARTITIONS: u32 = u32::MAX;
+
     /// A topic with the cluster's defaults.
     pub fn new(name: &'a str, partitions: u32) -> Self {
-        Self { name, partitions, replicas: None, configs: &[] }
+        Self { name, partitions, replicas: None, configs: &[], assignment: &[] }
     }
 }
 
@@ -44,6 +49,7 @@ pub(crate) fn create(topics: &[NewTopic<'_>]) -> Step<Results<()>> {
         partitions: topic.partitions,
         replicas: topic.replicas,
         configs: topic.configs.iter().map(|&(name, value)| (name.into(), value.into())).collect(),
+        assignment: owned(topic.assignment),
         ..Change::new(Api::CreateTopics, topic.name)
     }))
 }
@@ -51,6 +57,18 @@ pub(crate) fn create(topics: &[NewTopic<'_>]) -> Step<Results<()>> {
 pub(crate) fn grow(topics: &[(&str, u32)]) -> Step<Results<()>> {
     let change = |&(name, partitions)| Change { partitions, ..Change::new(Api::CreatePartitions, name) };
     Step::each(topics.iter().map(change))
+}
+
+pub(crate) fn grow_onto(name: &str, partitions: u32, assignment: &[&[i32]]) -> Step<Results<()>> {
+    Step::each([Change {
+        partitions,
+        assignment: owned(assignment),
+        ..Change::new(Api::CreatePartitions, name)
+    }])
+}
+
+fn owned(assignment: &[&[i32]]) -> Vec<Vec<i32>> {
+    assignment.iter().map(|&brokers| brokers.into()).collect()
 }
 
 pub(crate) fn delete(names: &[&str]) -> Step<Results<()>> {
@@ -63,11 +81,24 @@ struct Change {
     partitions: u32,
     replicas: Option<u16>,
     configs: Vec<(String, String)>,
+    assignment: Vec<Vec<i32>>,
 }
 
 impl Change {
     fn new(api: Api, name: &str) -> Self {
-        Self { api, name: name.into(), partitions: 0, replicas: None, configs: Vec::new() }
+        Self {
+            api,
+            name: name.into(),
+            partitions: 0,
+            replicas: None,
+            configs: Vec::new(),
+            assignment: Vec::new(),
+        }
+    }
+
+    fn needs_defaults(&self) -> bool {
+        let is_open = self.replicas.is_none() || self.partitions == NewTopic::DEFAULT_PARTITIONS;
+        self.api == Api::CreateTopics && self.assignment.is_empty() && is_open
     }
 
     fn creation(&self) -> requests::Creation<'_> {
@@ -76,6 +107,7 @@ impl Change {
             partitions: self.partitions as i32,
             replicas: self.replicas.map_or(-1, |replicas| replicas.try_into().unwrap_or(i16::MAX)),
             configs: &self.configs,
+            assignment: &self.assignment,
         }
     }
 }
@@ -88,8 +120,14 @@ impl Question for Change {
     const IS_HELD: bool = true;
 
     fn check(&self) -> Result<(), Error> {
-        if self.api != Api::DeleteTopics && !(1..=i32::MAX as u32).contains(&self.partitions) {
+        let is_new = self.api == Api::CreateTopics;
+        let is_default = is_new && self.partitions == NewTopic::DEFAULT_PARTITIONS;
+        if self.api != Api::DeleteTopics && !is_default && !(1..=i32::MAX as u32).contains(&self.partitions) {
             return Err(invalid("a topic needs at least one partition"));
+        }
+        let is_whole = is_default || self.assignment.len() == self.partitions as usize;
+        if is_new && !self.assignment.is_empty() && (!is_whole || self.replicas.is_some()) {
+            return Err(invalid("an assignment needs a list for each partition, and no number of replicas"));
         }
         for text in self.configs.iter().flat_map(|(name, value)| [name, value]) {
             check_length("a topic's setting", text)?;
@@ -107,24 +145,32 @@ impl Question for Change {
 
     /// An old broker cannot be asked for default replicas, which must not fail the other topics.
     fn conflicts_with(&self, other: &Self) -> bool {
-        self.name == other.name || self.replicas.is_some() != other.replicas.is_some()
+        self.name == other.name || self.needs_defaults() != other.needs_defaults()
     }
 
     fn body(draft: Draft<'_, Self>) -> Result<Body<'_>, Error> {
-        let Draft { items, version, timeout_ms, .. } = draft;
+        let Draft { items, version, timeout_ms, options, .. } = draft;
         let api = items[0].api;
-        if api == Api::CreateTopics && items[0].replicas.is_none() && version < DEFAULT_REPLICAS_SINCE {
+        if items[0].needs_defaults() && version < DEFAULT_REPLICAS_SINCE {
             let error = Error::from(ErrorKind::UnsupportedApi("CreateTopics with default replicas"));
-            return Err(error.with_detail("before Kafka 2.4, a new topic needs its number of replicas"));
+            return Err(error.with_detail(
+                "before Kafka 2.4, a new topic needs its number of replicas and of partitions",
+            ));
         }
         let items = items.iter();
         Ok(Box::new(move |w| match api {
-            Api::CreateTopics => requests::create_topics(w, items.map(|item| item.creation()), timeout_ms),
+            Api::CreateTopics => requests::create_topics(
+                w,
+                items.map(|item| item.creation()),
+                timeout_ms,
+                options.validate_only,
+            ),
             Api::DeleteTopics => requests::delete_topics(w, items.map(|item| &*item.name), timeout_ms),
             _ => requests::create_partitions(
                 w,
-                items.map(|item| (&*item.name, item.partitions as i32)),
+                items.map(|item| (&*item.name, item.partitions as i32, &*item.assignment)),
                 timeout_ms,
+                options.validate_only,
             ),
         }))
     }

@@ -157,6 +157,8 @@ pub struct AclFilter {
     pub name: Option<String>,
     /// How the ACL's name is compared.
     pub pattern: Option<AclPattern>,
+    /// In place of `pattern`, picks the ACLs that apply to the thing called `name`, by any kind of pattern.
+    pub matches_name: bool,
     /// The principal.
     pub principal: Option<String>,
     /// The host.
@@ -174,6 +176,7 @@ impl From<Acl> for AclFilter {
             resource: Some(acl.resource),
             name: Some(acl.name),
             pattern: Some(acl.pattern),
+            matches_name: false,
             principal: Some(acl.principal),
             host: Some(acl.host),
             operation: Some(acl.operation),

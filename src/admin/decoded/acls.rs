@@ -18,6 +18,7 @@ use crate::wire::Api;
 
 /// What each of a filter's codes is when it is not set.
 const ANY: i8 = 1;
+const MATCH: i8 = 2;
 const UNKNOWN: i8 = 0;
 
 pub(crate) fn create(acls: &[Acl]) -> Step<Results<()>> {
@@ -37,7 +38,11 @@ fn encodable(filter: &AclFilter) -> DeleteAclsFilter {
     DeleteAclsFilter::default()
         .with_resource_type_filter(filter.resource.map_or(ANY, |resource| resource as i8))
         .with_resource_name_filter(filter.name.as_deref().map(text))
-        .with_pattern_type_filter(filter.pattern.map_or(ANY, |pattern| pattern as i8))
+        .with_pattern_type_filter(if filter.matches_name {
+            MATCH
+        } else {
+            filter.pattern.map_or(ANY, |pattern| pattern as i8)
+        })
         .with_principal_filter(filter.principal.as_deref().map(text))
         .with_host_filter(filter.host.as_deref().map(text))
         .with_operation(filter.operation.map_or(ANY, |operation| operation as i8))

@@ -261,7 +261,9 @@ impl Question for Alter {
                 .with_resource_name(text(&item.resource.name))
                 .with_configs(item.changes.clone())
         });
-        let request = IncrementalAlterConfigsRequest::default().with_resources(resources.collect());
+        let request = IncrementalAlterConfigsRequest::default()
+            .with_resources(resources.collect())
+            .with_validate_only(draft.options.validate_only);
         encode(Api::IncrementalAlterConfigs, &request, draft.version)
     }
 

@@ -11,7 +11,8 @@ use crate::error::{Error, ErrorKind};
 
 const INTERNAL_TOPICS: [&str; 3] = ["__consumer_offsets", "__transaction_state", "__share_group_state"];
 /// The plan leaves this much room for them in a heartbeat.
-const MAX_TEXT_BYTES: usize = 1_000;
+const MAX_BROKER_REGEX_BYTES: usize = 1_000;
+const MAX_TEXT_BYTES: usize = 512 << 10;
 
 pub(super) fn is_pattern(name: &str) -> bool {
     name.starts_with('^')
@@ -54,7 +55,7 @@ impl Pattern {
         // RE2 has no way to leave names out.
         let has_exclusions =
             excluded_suffix.is_some() || INTERNAL_TOPICS.iter().any(|name| pattern.finds(name));
-        if !has_exclusions && is_plain(&pattern.text) {
+        if !has_exclusions && is_plain(&pattern.text) && broker_regex.len() <= MAX_BROKER_REGEX_BYTES {
             pattern.broker_regex = Some(broker_regex);
         }
         Ok(Some(pattern))
@@ -159,6 +160,12 @@ mod tests {
         let refusal = |text: &str| Pattern::new(&[text], None).err().unwrap().to_string();
         assert!(refusal("^a)(b").contains("pattern ^a)(b is not valid"));
         assert!(refusal("^(a{999}){999}").contains("size limit"));
-        assert!(refusal(&"^a".repeat(500)).contains("1000 bytes"));
+        assert!(refusal(&"^a".repeat(300_000)).contains("524288 bytes"));
+    }
+
+    #[test]
+    fn patterns_that_are_too_long_for_a_heartbeat_are_matched_here() {
+        let many = pattern(&["^a$"; 500]);
+        assert!(many.matches("a") && many.broker_regex().is_none());
     }
 }

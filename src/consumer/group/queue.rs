@@ -11,11 +11,6 @@ impl Consumer {
         Some((self.reader.cluster.topics[key.topic].name.clone(), key.partition))
     }
 
-    /// The name of a topic that the consumer knows, without allocating.
-    pub(crate) fn shared_name(&self, topic: &str) -> Option<Arc<str>> {
-        Some(self.reader.cluster.topics[self.reader.cluster.topics.find(topic)?].name.clone())
-    }
-
     /// A number that changes when the partition is assigned anew, or its topic is created again.
     pub(crate) fn assignment_id(&self, topic: &str, partition: i32) -> Option<u32> {
         Some(self.reader.assignment.ownerships.get(self.reader.index_of(topic, partition)?)?.id)

@@ -146,7 +146,10 @@ impl Group {
             self.describe_at = if c.assignment.partitions.is_empty() { now } else { Instant::NEVER };
         }
         let is_news = self.announces_every_round || c.assignment.partitions.is_empty();
-        if !added.is_empty() || (is_round_over && !self.is_leaving && is_news) {
+        // A cooperative round that has only taken partitions away is followed by another, and is still a round.
+        let has_kept_some =
+            self.announces_every_round && !is_consumer_protocol && !c.assignment.partitions.is_empty();
+        if !added.is_empty() || ((is_round_over || has_kept_some) && !self.is_leaving && is_news) {
             self.announce(c, RebalanceKind::Assigned, |assigned| added.binary_search(&assigned.key).is_ok());
         }
     }

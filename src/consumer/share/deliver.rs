@@ -31,8 +31,10 @@ impl Share {
             match c.inbound.next_piece(next.offset, u32::MAX) {
                 Ok(Some(piece)) => {
                     if let Some(lease) = self.cut(c, piece, next) {
-                        self.round_records += lease.count;
-                        c.cluster.status().stats.records += u64::from(lease.count);
+                        self.lent_key = Some(key);
+                        if !self.hands_out_singly {
+                            self.count_delivered(c, lease.count);
+                        }
                         return Ok(c.inbound.lend(lease));
                     }
                 }
@@ -44,6 +46,22 @@ impl Share {
             }
         }
         Ok(None)
+    }
+
+    /// Delivers a record of the last batch. False if it has been released or lost since that was lent.
+    #[cfg(feature = "std")]
+    #[inline]
+    pub(super) fn hand_out(&mut self, c: &mut Reader, offset: i64) -> bool {
+        let lock = self.lent_key.and_then(|key| self.locks.find(key, offset));
+        let Some(lock) = lock.filter(|lock| lock.state == State::Lent) else { return false };
+        lock.state = State::Delivered;
+        self.count_delivered(c, 1);
+        true
+    }
+
+    fn count_delivered(&mut self, c: &mut Reader, records: u32) {
+        self.round_records += records;
+        c.cluster.status().stats.records += u64::from(records);
     }
 
     /// Where the search for a batch's next record can start.
@@ -71,7 +89,7 @@ impl Share {
             .take(self.max_batch_records as usize);
         let mut count = 0;
         for (lock, _) in run.take_while(|(lock, offset)| lock.offset == *offset && is_alike(lock)) {
-            lock.state = State::Delivered;
+            lock.state = if self.hands_out_singly { State::Lent } else { State::Delivered };
             count += 1;
         }
         if count == 0 {

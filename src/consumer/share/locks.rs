@@ -30,6 +30,8 @@ pub(super) enum State {
     Missing,
     /// It is in the received batch with this id, unless it is a gap there.
     Queued(u32),
+    /// It is in the batch that a work queue has, which has yet to hand it out.
+    Lent,
     Delivered,
     /// `None` is for an offset that has no record, such as a transaction's marker.
     Settled(Option<Acknowledgement>),
@@ -52,7 +54,7 @@ pub(super) struct Lock {
 
 impl Lock {
     pub fn is_undelivered(&self) -> bool {
-        matches!(self.state, State::Missing | State::Queued(_))
+        matches!(self.state, State::Missing | State::Queued(_) | State::Lent)
     }
 
     /// Whether losing it can repeat the application's work.

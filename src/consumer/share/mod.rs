@@ -71,6 +71,11 @@ pub(super) struct Share {
     last_batch_id: u32,
     /// The id of the batch that is being delivered, and its first offset that has not been looked at.
     cursor: (u32, i64),
+    /// A batch's records count as delivered one by one, so that those behind a slow one can be released.
+    hands_out_singly: bool,
+    /// The partition of the last batch that was lent.
+    #[cfg_attr(not(feature = "std"), expect(dead_code))]
+    lent_key: Option<Key>,
     /// The application has found nothing to take. Records are acquired only then, as their locks run from that moment.
     is_asked: bool,
     /// How many records to acquire at a time. It follows the application's pace.
@@ -138,6 +143,8 @@ impl Share {
             member: member_id(c.cluster.random()),
             last_batch_id: 0,
             cursor: (0, 0),
+            hands_out_singly: false,
+            lent_key: None,
             is_asked: false,
             max_records: 1,
             round_records: 0,
@@ -277,6 +284,21 @@ impl Consumer {
         lock.settle(Some(acknowledgement));
         share.acknowledge_soon(c);
         Ok(())
+    }
+
+    /// Has a share group's records count as delivered only at [`hand_out`](Self::hand_out).
+    #[cfg(feature = "std")]
+    pub(crate) fn hand_out_singly(&mut self) {
+        if let Some(share) = &mut self.share {
+            share.hands_out_singly = true;
+        }
+    }
+
+    /// Whether the record at `offset` of the last batch may go to the application.
+    #[cfg(feature = "std")]
+    #[inline]
+    pub(crate) fn hand_out(&mut self, offset: i64) -> bool {
+        self.share.as_mut().is_none_or(|share| share.hand_out(&mut self.reader, offset))
     }
 
     /// Whether a share group's records have been acquired and not yet delivered.

@@ -9,7 +9,7 @@ mod security;
 mod topics;
 
 use super::{Driver, Timeout, Waker, Watch, clock, seed, with_login};
-use crate::admin::{self, CallId, Results, Step};
+use crate::admin::{self, CallId, CallOptions, Results, Step};
 use crate::config::Config;
 use crate::error::{Error, ErrorKind};
 use crate::network::Io;
@@ -113,6 +113,11 @@ impl Admin {
     /// slow link needs, and still gives up on silence or on refusals.
     pub fn set_patient(&mut self, is_patient: bool) {
         self.core.set_patient(is_patient);
+    }
+
+    /// Sets the options of the calls that are made from now on.
+    pub fn set_options(&mut self, options: CallOptions) {
+        self.core.set_options(options);
     }
 
     /// Counters since it was made.

@@ -47,6 +47,17 @@ impl Admin {
         self.submit(topics::grow(topics), timeout_ms)
     }
 
+    /// Gives a topic so many partitions in all, and puts each new one on its brokers in `assignment`.
+    pub fn submit_grow_topic_onto(
+        &mut self,
+        name: &str,
+        partitions: u32,
+        assignment: &[&[i32]],
+        timeout_ms: u32,
+    ) -> CallId<Results<()>> {
+        self.submit(topics::grow_onto(name, partitions, assignment), timeout_ms)
+    }
+
     /// Deletes each topic and all of its records.
     pub fn submit_delete_topics(&mut self, names: &[&str], timeout_ms: u32) -> CallId<Results<()>> {
         self.submit(topics::delete(names), timeout_ms)

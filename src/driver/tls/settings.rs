@@ -45,6 +45,8 @@ pub(in crate::driver) struct Tls {
     /// The settings that it was built from, unless it is the application's own.
     source: Option<Box<(Settings, Editions)>>,
     resumable: Brokers,
+    #[cfg(feature = "openssl")]
+    judge: Option<Arc<crate::config::Judge>>,
 }
 
 impl Tls {
@@ -60,7 +62,17 @@ impl Tls {
             }
             (Some(own), None) => (Backend::Rustls(own), None),
         };
-        Ok(Self { backend, source, resumable: Brokers::default() })
+        #[cfg(feature = "openssl")]
+        if config.judge.is_some() && matches!(backend, Backend::Rustls(_)) {
+            return Err(invalid("only ssl.backend=openssl lets the application judge certificates"));
+        }
+        Ok(Self {
+            backend,
+            source,
+            resumable: Brokers::default(),
+            #[cfg(feature = "openssl")]
+            judge: config.judge.clone(),
+        })
     }
 
     /// Starts a session, with renewed files if there are any. This uses up a ticket, so the stream should be
@@ -79,7 +91,9 @@ impl Tls {
                 rustls_backend::start(config, host)
             }
             #[cfg(feature = "openssl")]
-            Backend::OpenSsl(context) => context.start(host, sessions),
+            Backend::OpenSsl(context) => {
+                context.start(host, sessions, self.judge.clone().map(|judge| (judge, address.clone())))
+            }
         }
     }
 

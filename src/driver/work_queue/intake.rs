@@ -71,12 +71,18 @@ impl Intake {
     }
 
     pub fn assignment_id(&self, content: &Content) -> Option<u32> {
+        if self.consumer.is_sharing() {
+            return None;
+        }
         self.consumer.assignment_id(content.topic(), content.partition())
     }
 
     /// Lets a revoke begin, which then waits up to `group.revoke.wait.ms` for its jobs, and returns any error
     /// that waits for the application.
     pub fn finish_rebalance(&mut self) -> Result<(), Error> {
+        if self.consumer.is_sharing() {
+            return Ok(());
+        }
         self.is_revoke_waiting = false;
         self.consumer.finish_rebalance()?;
         self.error.take().map_or(Ok(()), Err)
@@ -84,12 +90,19 @@ impl Intake {
 
     /// Moves the next record to the store.
     pub fn next(&mut self, store: &mut Store) -> Result<Option<Arc<Content>>, Error> {
-        self.take_batch()?;
-        let Some((batch, at)) = self.current.take() else { return Ok(None) };
-        let (record, next) = batch.record_at(at);
-        let content = store.add(self.consumer.shared_name(batch.topic()), record, &batch, at);
-        self.current = next.map(|next| (batch, next));
-        Ok(Some(content))
+        loop {
+            self.take_batch()?;
+            let Some((batch, at)) = &mut self.current else { return Ok(None) };
+            let (record, next) = batch.record_at(*at);
+            let content = self.consumer.core.hand_out(record.offset).then(|| store.add(record, batch, *at));
+            match next {
+                Some(next) => *at = next,
+                None => self.current = None,
+            }
+            if content.is_some() {
+                return Ok(content);
+            }
+        }
     }
 
     /// Forgets a job, and commits if it was the oldest of its partition. A share group is told how it ended.

@@ -45,6 +45,7 @@ impl Job {
     }
 
     /// The record.
+    #[inline]
     pub fn record(&self) -> ConsumedRecord<'_> {
         self.content.record()
     }

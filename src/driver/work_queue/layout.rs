@@ -39,10 +39,6 @@ pub(super) fn divide(config: &Config) -> Result<Parts, Error> {
     };
 
     let mut reading = config.clone().auto_commit(false).partition_eof(false);
-    if config.settings.is_share_group() {
-        // The consumer then knows which records are in hand, and releases the others if a job is slow.
-        reading = reading.max_poll_records(1);
-    }
     let mut writing = for_copies(config.clone());
     if let Some(budget_bytes) = budget_bytes {
         let left_bytes = (budget_bytes - space_bytes).saturating_sub(max_jobs.saturating_mul(JOB_BYTES));

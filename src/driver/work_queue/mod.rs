@@ -52,6 +52,7 @@ pub struct WorkQueue {
     store: Store,
     window: Window,
     retries: Retries,
+    clock: clock::RecordClock,
     #[cfg(feature = "transactions")]
     transactions: Option<transactions::Transactions>,
 }
@@ -71,6 +72,7 @@ impl WorkQueue {
         let Parts { mut consumer, producer, store } = layout::divide(&config)?;
         // Every `receive` does I/O, however many jobs of a batch are left.
         consumer.deliver_whole_batches();
+        consumer.core.hand_out_singly();
         consumer.core.subscribe_excluding(topics, Some(FAILED_SUFFIX))?;
         #[cfg(feature = "transactions")]
         let mut producer = producer;
@@ -79,6 +81,7 @@ impl WorkQueue {
             transactions: transactions::Transactions::start(&mut producer, settings)?,
             intake: Intake::new(consumer, settings),
             store,
+            clock: clock::RecordClock::default(),
             window: Window::new(settings.queue_window() as usize),
             retries: Retries::new(producer, settings),
         })
@@ -90,13 +93,14 @@ impl WorkQueue {
     /// arrived. At a limit it fails instead, with [`GroupError::WindowFull`] or [`GroupError::JobsFillBudget`]:
     /// at once, or after `timeout_ms` if a copy on its way may make room.
     pub fn receive(&mut self, timeout_ms: u32) -> Result<Option<Job>, Error> {
-        let mut timeout = Timeout::after(timeout_ms);
-        if self.intake.can_skip_turn(timeout.now) {
+        let now = self.clock.now().instant;
+        if self.intake.can_skip_turn(now) {
             self.store.reclaim();
-            if let Some(job) = self.take_job(timeout.now)? {
+            if let Some(job) = self.take_job(now)? {
                 return Ok(Some(job));
             }
         }
+        let mut timeout = Timeout::after(timeout_ms);
         #[cfg(feature = "transactions")]
         if let Some(until) = self.transactions.as_ref().map(|own| own.precedes_jobs_until(timeout.now)) {
             self.finish_transaction(Timeout { until: until.min(timeout.until), ..timeout })?;

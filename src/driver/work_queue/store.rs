@@ -11,7 +11,7 @@ use bytes::BytesMut;
 use crate::consumer::{Arena, Batch, Bookmark};
 use crate::error::{Error, ErrorKind};
 use crate::plan::Residency;
-use crate::record::{ConsumedRecord, Prefix, RawRecord, Record, Topic};
+use crate::record::{ConsumedRecord, RawRecord, Record, Topic};
 
 /// A job's record, shared by the store, the window and the handler.
 #[derive(Debug, Default)]
@@ -19,9 +19,11 @@ pub(super) struct Content {
     topic: Option<Arc<str>>,
     partition: i32,
     offset: i64,
+    timestamp_ms: i64,
     pub has_append_time: bool,
     /// How often a share group has delivered it, or 1.
     pub delivery_count: u32,
+    /// The key, value and headers.
     copy: BytesMut,
     batch: Option<(Batch, Bookmark)>,
 }
@@ -43,14 +45,15 @@ impl Content {
         self.partition == partition && self.topic() == topic
     }
 
+    #[inline]
     pub fn record(&self) -> ConsumedRecord<'_> {
         if let Some((batch, at)) = &self.batch {
             return batch.record_at(*at).0;
         }
-        let raw = RawRecord::first_in(&self.copy).expect("the store has encoded it");
+        let raw = RawRecord::from_body(&self.copy).expect("the store has encoded it");
         ConsumedRecord {
             offset: self.offset,
-            timestamp_ms: raw.prefix.timestamp_delta,
+            timestamp_ms: self.timestamp_ms,
             key: raw.key,
             value: raw.value,
             headers: raw.headers(),
@@ -100,27 +103,21 @@ impl Store {
     }
 
     /// Keeps `record`, which lies in `batch` at `at`. The caller has checked that the store is not full.
-    pub fn add(
-        &mut self,
-        topic: Option<Arc<str>>,
-        record: ConsumedRecord<'_>,
-        batch: &Batch,
-        at: Bookmark,
-    ) -> Arc<Content> {
-        let mut content = Content {
-            topic,
-            partition: batch.partition(),
-            offset: record.offset,
-            has_append_time: batch.has_append_time(),
-            delivery_count: batch.delivery_count(),
-            ..Content::default()
-        };
+    pub fn add(&mut self, record: ConsumedRecord<'_>, batch: &Batch, at: Bookmark) -> Arc<Content> {
+        let mut place = self.vacant.pop().unwrap_or_default();
+        let content = Arc::get_mut(&mut place).expect("a vacant place has no other reference");
+        if content.topic.as_ref().map(Arc::as_ptr) != batch.shared_topic().map(Arc::as_ptr) {
+            content.topic = batch.shared_topic().cloned();
+        }
+        content.partition = batch.partition();
+        content.offset = record.offset;
+        content.timestamp_ms = record.timestamp_ms;
+        content.has_append_time = batch.has_append_time();
+        content.delivery_count = batch.delivery_count();
         match self.copy(record) {
             Some(copy) => content.copy = copy,
             None => content.batch = Some((batch.share(), at)),
         }
-        let mut place = self.vacant.pop().unwrap_or_default();
-        *Arc::get_mut(&mut place).expect("a vacant place has no other reference") = content;
         self.lent.push(place.clone());
         place
     }
@@ -131,22 +128,20 @@ impl Store {
             if Arc::strong_count(&self.lent[index]) == 1
                 && let Some(content) = Arc::get_mut(&mut self.lent[index])
             {
-                self.space.give(std::mem::take(content).copy);
+                self.space.give(std::mem::take(&mut content.copy));
+                content.batch = None;
                 self.vacant.push(self.lent.swap_remove(index));
             }
         }
     }
 
-    /// Encodes the record as a batch does whose base timestamp is 0.
+    /// Encodes the key, value and headers as a batch does.
     fn copy(&mut self, record: ConsumedRecord<'_>) -> Option<BytesMut> {
-        let ConsumedRecord { key, value, headers, timestamp_ms, .. } = record;
+        let ConsumedRecord { key, value, headers, .. } = record;
         let body = Record { key, value, headers, ..Record::to(Topic { index: 0, generation: 0 }) };
-        let prefix = Prefix { timestamp_delta: timestamp_ms, offset_delta: 0 };
-        let len = prefix.record_len(body.body_len());
+        let len = body.body_len();
         let mut copy = self.space.take(len..=len)?;
-        let mut unfilled = &mut copy[..];
-        prefix.encode(body.body_len(), &mut unfilled);
-        body.encode_body(&mut unfilled);
+        body.encode_body(&mut &mut copy[..]);
         Some(copy)
     }
 }

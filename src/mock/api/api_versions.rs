@@ -42,10 +42,11 @@ fn offer(cluster: &Cluster, apis: &[Api]) -> ApiVersionsResponse {
     let describe = |&api: &Api| {
         let versions = Some(cluster.versions(api)).filter(|versions| !versions.is_empty())?;
         // Kafka 4 claims Produce from 0, because librdkafka compresses nothing otherwise.
-        let min_version = if api == Api::Produce { 0 } else { *versions.start() };
+        let min_version =
+            if api == Api::Produce && cluster.min_versions.is_empty() { 0 } else { *versions.start() };
         Some(
             ApiVersion::default()
-                .with_api_key(api.spec().0)
+                .with_api_key(api.key())
                 .with_min_version(min_version)
                 .with_max_version(*versions.end()),
         )

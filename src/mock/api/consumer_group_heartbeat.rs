@@ -8,7 +8,7 @@ use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeart
 use super::{Answer, Call, Cluster, Refusal};
 use crate::error::ErrorCode;
 use crate::mock::group::GroupType;
-use crate::mock::group::consumer::{HEARTBEAT_MS, Partitions, by_topic};
+use crate::mock::group::consumer::{HEARTBEAT_MS, Partitions, SESSION_MS, by_topic};
 use crate::mock::group::pattern::Pattern;
 
 pub(super) fn handle(
@@ -49,6 +49,8 @@ fn answer(
     let pattern = pattern.map_err(|problem| Refusal::new(ErrorCode::INVALID_REGULAR_EXPRESSION, &problem))?;
     let client_id = cluster.client_id(call);
     let topics = cluster.assignable_topics();
+    let heartbeat_ms = cluster.options.consumer_heartbeat_ms.map_or(HEARTBEAT_MS, |ms| ms as i32);
+    let session_ms = cluster.options.consumer_session_ms.map_or(SESSION_MS, u64::from);
     let group = cluster.coordinated_by(call.broker, &request.group_id)?;
     let reply = ConsumerGroupHeartbeatResponse::default().with_member_id(Some(request.member_id.clone()));
     if group.group_type == Some(GroupType::Share) {
@@ -64,6 +66,7 @@ fn answer(
     let member = group.consumer.hear(id, epoch, owned.as_ref(), now_ms)?;
     group.group_type = Some(GroupType::Consumer);
     member.client_id = client_id;
+    member.session_ms = session_ms;
     if let Some(rack) = &request.rack_id {
         member.rack = Some(rack.to_string());
     }
@@ -83,6 +86,6 @@ fn answer(
         (has_changed || is_full).then(|| Assignment::default().with_topic_partitions(topics.collect()));
     Ok(reply
         .with_member_epoch(member.epoch)
-        .with_heartbeat_interval_ms(HEARTBEAT_MS)
+        .with_heartbeat_interval_ms(heartbeat_ms)
         .with_assignment(assignment))
 }

@@ -213,7 +213,9 @@ fn locate<'a>(cluster: &'a Cluster, call: Call, entry: &Entry) -> Result<&'a Par
     let find = if call.version >= FOLLOWERS_VERSION { Cluster::held_by } else { Cluster::led_by };
     let partition =
         find(cluster, call.broker, &name, entry.asked.partition, entry.asked.current_leader_epoch)?;
-    let held = partition.start_offset()..=partition.extent(call.broker).end_offset;
+    let later_start = partition.preference_for(call.broker).and_then(|chosen| chosen.start_offset);
+    let held =
+        later_start.unwrap_or(0).max(partition.start_offset())..=partition.extent(call.broker).end_offset;
     if !held.contains(&entry.asked.fetch_offset) {
         return Err(ErrorCode::OFFSET_OUT_OF_RANGE);
     }

@@ -25,6 +25,7 @@ pub(super) fn handle(
     let client_id = cluster.client_id(call);
     let joined = call.attempt(|| {
         let (now_ms, is_promised) = (cluster.now_ms, cluster.promised_members.remove(&id));
+        let gathers_until_ms = now_ms + u64::from(cluster.options.initial_rebalance_delay_ms);
         let group = cluster.coordinated_by(call.broker, &request.group_id)?;
         match is_new {
             _ if !group.consumer.members.is_empty() => return Err(ErrorCode::INCONSISTENT_GROUP_PROTOCOL),
@@ -51,6 +52,9 @@ pub(super) fn handle(
             rebalance_ms: request.rebalance_timeout_ms.max(request.session_timeout_ms).max(0) as u64,
             ..Member::default()
         };
+        if group.classic.members.is_empty() {
+            group.classic.gathers_until_ms = Some(gathers_until_ms);
+        }
         group.classic.join(&id, member, now_ms)?;
         group.classic.protocol_type = request.protocol_type.to_string();
         group.group_type = Some(GroupType::Classic);

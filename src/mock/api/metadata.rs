@@ -131,7 +131,9 @@ impl Cluster {
                 .with_topic_id(topic.id)
                 .with_partitions((0..).zip(&topic.partitions).map(describe_partition).collect())
                 .with_unknown_tagged_fields(self.unknown_tags());
-            (name.clone(), described)
+            let refused =
+                |code: ErrorCode| described.clone().with_error_code(code.0).with_partitions(Vec::new());
+            (name.clone(), topic.metadata_error.map(refused).unwrap_or(described))
         };
         let topics =
             self.topics.iter().filter(|(name, topic)| is_wanted(name, topic)).map(describe).collect();

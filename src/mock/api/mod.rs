@@ -61,7 +61,7 @@ pub(super) use self::fetch::Session;
 pub(super) use self::metadata::View;
 use self::refusal::{Refusal, message_of, repeated};
 use super::connection::Answer;
-use super::{Cluster, ConnectionId, Fault, Partition, Topic};
+use super::{Cluster, ConnectionId, Fault, Injection, Partition, Topic};
 use crate::error::ErrorCode;
 
 macro_rules! apis {
@@ -135,6 +135,18 @@ apis! {
     ShareGroupHeartbeat: ShareGroupHeartbeatRequest => share_group_heartbeat,
     ShareFetch: ShareFetchRequest => share_fetch,
     ShareAcknowledge: ShareAcknowledgeRequest => share_acknowledge,
+}
+
+impl Api {
+    /// Its number in Kafka's protocol.
+    pub fn key(self) -> i16 {
+        self.spec().0
+    }
+
+    /// The one that has this number, if it is served.
+    pub fn from_key(key: i16) -> Option<Self> {
+        Self::ALL.iter().copied().find(|api| api.key() == key)
+    }
 }
 
 /// The circumstances of one request.
@@ -222,12 +234,12 @@ impl Cluster {
         body: Bytes,
     ) -> Result<Answer<Vec<u8>>, String> {
         let (key, version) = (header.request_api_key, header.request_api_version);
-        let &api =
-            Api::ALL.iter().find(|api| api.spec().0 == key).ok_or(format!("API {key} was not offered"))?;
-        *self.requests.entry(api).or_default() += 1;
-        let fault = self.faults.get_mut(&api).and_then(|faults| faults.pop_front());
+        let api = Api::from_key(key).ok_or(format!("API {key} was not offered"))?;
+        let Injection { fault, delay_ms, .. } = self.meet(broker, api);
+        let due_ms = self.now_ms + u64::from(delay_ms.unwrap_or(self.broker(broker).latency_ms));
         if let Some(connection) = self.connections.get_mut(&connection) {
             header.client_id.as_deref().unwrap_or_default().clone_into(&mut connection.client_id);
+            connection.held_until_ms = due_ms;
         }
         let call = Call { connection, broker, version, correlation: header.correlation_id, fault };
         if !self.versions(api).contains(&version) {
@@ -235,6 +247,9 @@ impl Cluster {
                 Api::ApiVersions => Ok(Answer::Now(api_versions::refuse(self, call))),
                 _ => Err(format!("version {version} of {api:?} was not offered")),
             };
+        }
+        if fault == Some(Fault::Disconnect) {
+            return Ok(Answer::Close);
         }
         if let Some(Fault::Late(delay_ms)) = fault {
             let due_ms = self.now_ms + u64::from(delay_ms);
@@ -245,6 +260,7 @@ impl Cluster {
         Ok(match fault {
             Some(Fault::DropReply) => Answer::Close,
             Some(Fault::Hang) => Answer::Later { until_ms: u64::MAX, retry: Box::new(|_| None) },
+            _ if due_ms > self.now_ms => answer.delayed(due_ms),
             _ => answer,
         })
     }
@@ -270,6 +286,7 @@ impl Cluster {
             Api::AddPartitionsToTxn => add_partitions_to_txn::MAX_VERSION,
             _ => max,
         };
+        let min = self.min_versions.get(&api).map_or(min, |&limit| limit.max(min));
         min..=self.max_versions.get(&api).map_or(max, |&limit| limit.min(max))
     }
 
@@ -309,7 +326,9 @@ impl Cluster {
     ) -> Result<&Partition, ErrorCode> {
         let partition = self.find_partition(topic, index)?;
         match leader_epoch {
-            _ if !partition.replicas().contains(&broker) => Err(ErrorCode::NOT_LEADER_OR_FOLLOWER),
+            _ if !partition.replicas().contains(&broker) && partition.preference_for(broker).is_none() => {
+                Err(ErrorCode::NOT_LEADER_OR_FOLLOWER)
+            }
             0.. if leader_epoch < partition.epoch() => Err(ErrorCode::FENCED_LEADER_EPOCH),
             0.. if leader_epoch > partition.epoch() => Err(ErrorCode::UNKNOWN_LEADER_EPOCH),
             _ => Ok(partition),

@@ -52,6 +52,8 @@ pub(in crate::mock) struct Classic {
     /// `consumer` for consumers, and empty if the group has only had commits.
     pub protocol_type: String,
     pub protocol: String,
+    /// Until then, the first round waits for more members.
+    pub gathers_until_ms: Option<u64>,
 }
 
 impl Classic {
@@ -137,6 +139,10 @@ impl Classic {
         if self.members.len() < before {
             self.begin_round(now_ms);
         }
+        self.gathers_until_ms.take_if(|until_ms| now_ms >= *until_ms);
+        if self.gathers_until_ms.is_some() {
+            return;
+        }
         if !matches!(self.state, State::Joining { .. }) || !self.members.values().all(|member| member.is_held)
         {
             return;
@@ -162,7 +168,7 @@ impl Classic {
     pub fn deadline_ms(&self) -> Option<u64> {
         let sessions =
             self.members.values().filter(|member| !member.is_held).map(|m| m.heard_ms + m.session_ms);
-        sessions.chain(self.round_deadline_ms()).min()
+        sessions.chain(self.gathers_until_ms.or(self.round_deadline_ms())).min()
     }
 }
 

@@ -26,6 +26,7 @@ pub(in crate::mock) struct Member {
     pub topics: Vec<String>,
     pub pattern: Option<Pattern>,
     pub rebalance_ms: u64,
+    pub session_ms: u64,
     pub assigned: Partitions,
     /// It must say that it has given these up before anyone else gets them, and by when.
     revoking: Partitions,
@@ -38,6 +39,8 @@ pub(in crate::mock) struct ConsumerGroup {
     pub epoch: i32,
     pub members: BTreeMap<String, Member>,
     targets: BTreeMap<String, Partitions>,
+    /// The targets that a test has chosen, by member, in place of those that would be dealt.
+    pub chosen: Option<BTreeMap<String, Vec<(String, i32)>>>,
 }
 
 impl ConsumerGroup {
@@ -95,6 +98,13 @@ impl ConsumerGroup {
     fn deal(&self, topics: &Topics) -> BTreeMap<String, Partitions> {
         let mut targets: BTreeMap<String, Partitions> =
             self.members.keys().map(|id| (id.clone(), Partitions::new())).collect();
+        if let Some(chosen) = &self.chosen {
+            for (id, target) in &mut targets {
+                let named = chosen.get(id).into_iter().flatten();
+                target.extend(named.filter_map(|(name, index)| Some((topics.get(name)?.0, *index))));
+            }
+            return targets;
+        }
         for (name, &(topic, count)) in topics {
             let mut readers: Vec<_> =
                 targets.iter_mut().filter(|(id, _)| self.members[*id].reads(name)).collect();
@@ -145,6 +155,10 @@ impl Member {
     }
 
     fn deadline_ms(&self) -> u64 {
-        (self.heard_ms + SESSION_MS).min(if self.revoking.is_empty() { u64::MAX } else { self.revoke_by_ms })
+        (self.heard_ms + self.session_ms).min(if self.revoking.is_empty() {
+            u64::MAX
+        } else {
+            self.revoke_by_ms
+        })
     }
 }

@@ -62,6 +62,11 @@ impl Group {
         self.moves += 1;
     }
 
+    /// Under the consumer protocol, gives each member these topics and partitions from now on.
+    pub fn set_targets(&mut self, targets: BTreeMap<String, std::vec::Vec<(String, i32)>>) {
+        self.consumer.chosen = Some(targets);
+    }
+
     /// Kafka's name for its state.
     pub(super) fn state(&self) -> &'static str {
         match self.group_type {

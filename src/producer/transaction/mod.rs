@@ -27,6 +27,7 @@ use crate::cluster::Cluster;
 use crate::config::{Settings, invalid};
 use crate::error::{Error, ErrorCode, ErrorKind, TransactionError};
 use crate::plan::Plan;
+use crate::producer::partition_queue::Mode;
 use crate::record::ProducerSequence;
 use crate::time::{Backoff, Instant};
 use crate::wire::Api;
@@ -218,6 +219,6 @@ impl Transaction {
         self.announce(Ok(()), cluster);
         self.phase = Phase::Idle;
         self.progress = Progress::default();
-        queue.partition_queues.iter_mut().for_each(|partition| partition.is_in_transaction = false);
+        queue.partition_queues.iter_mut().for_each(|partition| partition.mode = Mode::Usual);
     }
 }

@@ -8,7 +8,7 @@ use crate::cluster::Topics;
 use crate::error::{Error, ErrorCode, ErrorKind, ProduceError, TransactionError};
 use crate::producer::Producer;
 use crate::producer::batch::{BatchId, Probe};
-use crate::producer::partition_queue::{PartitionQueue, PartitionQueueId, Restart};
+use crate::producer::partition_queue::{Mode, PartitionQueue, PartitionQueueId, Restart};
 use crate::producer::queue::Queue;
 use crate::record::{ProducerSequence, crc_append};
 use crate::time::Instant;
@@ -56,7 +56,7 @@ impl Transaction {
         if !self.is_sending() || self.needs_epoch() {
             return false;
         }
-        if !self.is_version_2 && !partition.is_in_transaction {
+        if !self.is_version_2 && partition.mode != Mode::InTransaction {
             self.progress.wants_partitions = true;
             return false;
         }

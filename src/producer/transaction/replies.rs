@@ -5,6 +5,7 @@ use super::{Epoch, InFlight, MARKER_BACKOFF, Phase, Transaction};
 use crate::cluster::{Cluster, ConnectionId, Update};
 use crate::error::{Error, ErrorCode, ErrorKind, TransactionError};
 use crate::producer::Producer;
+use crate::producer::partition_queue::Mode;
 use crate::producer::queue::Queue;
 use crate::time::Instant;
 use crate::wire::schema::Part;
@@ -87,7 +88,7 @@ impl Transaction {
         match cluster.fields(id).error() {
             None => {
                 let added = queue.id_of_slot(cluster.topics[topic].slot(partition)?);
-                queue.partition_queues[added].is_in_transaction = true;
+                queue.partition_queues[added].mode = Mode::InTransaction;
             }
             // Another partition of the request says why.
             Some(ErrorCode::OPERATION_NOT_ATTEMPTED) => {}

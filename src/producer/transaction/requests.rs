@@ -7,6 +7,7 @@ use crate::connection::{Call, Owner, ProducerCall};
 use crate::error::{Error, ErrorKind};
 use crate::network::Io;
 use crate::producer::Producer;
+use crate::producer::partition_queue::Mode;
 use crate::producer::queue::Queue;
 use crate::time::Backoff;
 use crate::wire::Api;
@@ -165,7 +166,7 @@ fn new_partitions<'a>(
         let is_new = move |&partition: &i32| {
             let found =
                 topics[topic].slot(partition).map(|slot| &queue.partition_queues[queue.id_of_slot(slot)]);
-            found.is_some_and(|found| !found.is_in_transaction && found.batches.first().is_some())
+            found.is_some_and(|found| found.mode != Mode::InTransaction && found.batches.first().is_some())
         };
         (0..topics[topic].count as i32)
             .filter(is_new)

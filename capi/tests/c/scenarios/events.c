@@ -349,16 +349,17 @@ SCENARIO(a_log_queue_needs_its_property) {
     rd_kafka_destroy(rk);
 }
 
-static int make_socket(int domain, int type, int protocol, void *opaque) { return -1; }
+static int order(const rd_kafka_message_t *one, const rd_kafka_message_t *other) { return 0; }
 
 SCENARIO(what_pollka_lacks_says_so_at_once) {
     rd_kafka_conf_t *conf = configure("");
-    rd_kafka_conf_set_socket_cb(conf, make_socket);
-    CHECK(!rd_kafka_new(RD_KAFKA_PRODUCER, conf, why, sizeof why) && strstr(why, "socket_cb"));
-    EQUAL(rd_kafka_conf_set_ssl_cert(conf, RD_KAFKA_CERT_CA, RD_KAFKA_CERT_ENC_DER, "0", 1, NULL, 0), RD_KAFKA_CONF_INVALID);
+    rd_kafka_topic_conf_t *topic_conf = rd_kafka_topic_conf_new();
+    rd_kafka_topic_conf_set_msg_order_cmp(topic_conf, order);
+    rd_kafka_conf_set_default_topic_conf(conf, topic_conf);
+    CHECK(!rd_kafka_new(RD_KAFKA_PRODUCER, conf, why, sizeof why) && strstr(why, "order"));
     rd_kafka_conf_destroy(conf);
+    CHECK(rd_kafka_unittest());
     rd_kafka_AdminOptions_t *options = rd_kafka_AdminOptions_new(NULL, RD_KAFKA_ADMIN_OP_ANY);
-    FAILS(rd_kafka_AdminOptions_set_validate_only(options, 1, why, sizeof why), _NOT_IMPLEMENTED);
     rd_kafka_error_t *error = rd_kafka_AdminOptions_set_include_authorized_operations(options, 1);
     FAILS(rd_kafka_error_code(error), _NOT_IMPLEMENTED);
     rd_kafka_error_destroy(error);

@@ -57,3 +57,21 @@ SCENARIO(a_commit_or_an_assign_straight_after_subscribing_holds) {
         rd_kafka_destroy(rk);
     }
 }
+
+static void try_both(rd_kafka_t *rk, rd_kafka_resp_err_t err, list_t *list, void *opaque) {
+    if (err == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS) {
+        rd_kafka_error_t *error = rd_kafka_incremental_assign(rk, list);
+        FAILS(rd_kafka_error_code(error), _STATE);
+        rd_kafka_error_destroy(error);
+    }
+    OK(rd_kafka_assign(rk, err == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS ? list : NULL));
+}
+
+SCENARIO(an_eager_rebalance_refuses_an_incremental_assign) {
+    rd_kafka_conf_t *conf = grouped("");
+    rd_kafka_conf_set_rebalance_cb(conf, try_both);
+    rd_kafka_t *rk = open_online(RD_KAFKA_CONSUMER, conf);
+    subscribe(rk);
+    UNTIL(assigned_count(rk), rd_kafka_consumer_poll(rk, 10));
+    rd_kafka_destroy(rk);
+}

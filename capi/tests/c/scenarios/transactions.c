@@ -36,6 +36,7 @@ SCENARIO(a_transaction_commits_messages_with_a_members_offsets) {
     subscribe(member);
     EQUAL(next_offset(member), 0);
     FAILS(send_text(rk, 1, "outside"), _STATE);
+    FAILS(code_of(rd_kafka_init_transactions(rk, PATIENCE_MS)), _STATE);
     FAILS(code_of(rd_kafka_commit_transaction(rk, PATIENCE_MS)), _STATE);
     rd_kafka_consumer_group_metadata_t *own = rd_kafka_consumer_group_metadata(member), *group;
     void *bytes;
@@ -97,5 +98,6 @@ SCENARIO(transactions_need_an_id_and_time_out_with_no_broker) {
         FAILS(code_of(rd_kafka_init_transactions(alone, 100)), _TIMED_OUT);
         CHECK(is_retriable && !is_fatal);
     }
+    CHECK(code_of(rd_kafka_begin_transaction(alone)));
     rd_kafka_destroy(plain), rd_kafka_destroy(alone);
 }

@@ -112,6 +112,14 @@ SCENARIO(a_topic_that_is_made_again_is_read_from_its_start) {
     rd_kafka_destroy(rk);
 }
 
+SCENARIO(a_missing_partition_has_no_offset_for_a_time) {
+    rd_kafka_t *rk = open_online(RD_KAFKA_CONSUMER, configure(""));
+    list_t *list = list_of(99, 1000);
+    FAILS(rd_kafka_offsets_for_times(rk, list, 5000), _UNKNOWN_PARTITION);
+    rd_kafka_topic_partition_list_destroy(list);
+    rd_kafka_destroy(rk);
+}
+
 SCENARIO(print_unknown_properties) {
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     for (char line[512]; fgets(line, sizeof line, stdin);) {

@@ -27,7 +27,7 @@ pub(in crate::consumer) struct Ownership {
 
 /// An offset and its leader epoch. It is packed because the plan has one for every partition.
 #[derive(Debug, Clone, Copy)]
-#[repr(Rust, packed(4))]
+#[repr(Rust, packed(1))]
 pub(super) struct EpochOffset {
     pub offset: i64,
     pub epoch: i32,

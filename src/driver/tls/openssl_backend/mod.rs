@@ -17,9 +17,9 @@ use openssl::ssl::{
     Ssl, SslContext, SslContextBuilder, SslFiletype, SslMethod, SslOptions, SslSession, SslSessionCacheMode,
     SslVerifyMode, SslVersion,
 };
-use openssl::x509::X509;
 use openssl::x509::store::X509Lookup;
 use openssl::x509::verify::{X509CheckFlags, X509VerifyFlags};
+use openssl::x509::{X509, X509StoreContextRef, X509VerifyResult};
 
 use self::failure::reasons;
 use self::session::Connection;
@@ -27,7 +27,8 @@ use super::resumption::Broker;
 use super::settings::Versions;
 use super::stores::{self, Identity, Key, Source};
 use super::{Session, pem};
-use crate::config::{HostCheck, Settings, invalid};
+use crate::address::Address;
+use crate::config::{CertificateCheck, HostCheck, Judge, Settings, invalid};
 use crate::error::{Error, TlsError};
 
 /// It refuses SHA-1, and RSA of under 2048 bits. Debian's default is this, and some systems' is lower.
@@ -85,14 +86,24 @@ impl Context {
         Ok(Self { context: builder.build(), checks_host: settings.host_check() == HostCheck::Https })
     }
 
-    pub fn start(&self, host: &str, broker: Arc<Broker>) -> Result<Session, Error> {
-        let connection = self.connection(host, &broker).and_then(|ssl| Connection::new(ssl, broker));
+    pub fn start(
+        &self,
+        host: &str,
+        broker: Arc<Broker>,
+        judge: Option<(Arc<Judge>, Address)>,
+    ) -> Result<Session, Error> {
+        let connection = self.connection(host, &broker, judge).and_then(|ssl| Connection::new(ssl, broker));
         let connection =
             connection.map_err(|stack| Error::from(TlsError::Other).with_detail(reasons(&stack)))?;
         Ok(Session(Box::new(connection)))
     }
 
-    fn connection(&self, host: &str, broker: &Arc<Broker>) -> Result<Ssl, ErrorStack> {
+    fn connection(
+        &self,
+        host: &str,
+        broker: &Arc<Broker>,
+        judge: Option<(Arc<Judge>, Address)>,
+    ) -> Result<Ssl, ErrorStack> {
         let mut ssl = Ssl::new(&self.context)?;
         ssl.set_connect_state();
         ssl.set_ex_data(SESSIONS.clone()?, broker.clone());
@@ -106,7 +117,10 @@ impl Context {
             Some(ip) => ssl.param_mut().set_ip(ip)?,
             None => ssl.param_mut().set_host(host)?,
         }
-        if let Some(session) = broker.take_for_openssl() {
+        if let Some((judge, address)) = judge {
+            let mode = ssl.verify_mode();
+            ssl.set_verify_callback(mode, move |_, chain| ask(&*judge, &address, chain));
+        } else if let Some(session) = broker.take_for_openssl() {
             // SAFETY: a session must come from the same context. The store of them is emptied whenever the
             // context is replaced, and this one is a fresh copy that nothing else holds.
             #[allow(unsafe_code, reason = "OpenSSL's binding has no safe way to resume")]
@@ -114,6 +128,23 @@ impl Context {
         }
         Ok(ssl)
     }
+}
+
+/// Has the application judge the certificate that OpenSSL has reached.
+fn ask(accepts: &Judge, broker: &Address, chain: &mut X509StoreContextRef) -> bool {
+    let Some(Ok(der)) = chain.current_cert().map(|certificate| certificate.to_der()) else { return false };
+    let is_accepted = accepts(&CertificateCheck {
+        broker,
+        der: &der,
+        depth: chain.error_depth(),
+        error: chain.error().as_raw(),
+    });
+    if is_accepted {
+        chain.set_error(X509VerifyResult::OK);
+    } else if chain.error() == X509VerifyResult::OK {
+        chain.set_error(X509VerifyResult::APPLICATION_VERIFICATION);
+    }
+    is_accepted
 }
 
 /// Chooses the versions and algorithms.

@@ -228,8 +228,9 @@ fn check_admin_request(check: Check, api: Api, v: u8) {
             );
             let expected = message!(v, CreateTopicsRequest { topics: vec![topic; 2], timeout_ms: 9 });
             let configs = &[("k".into(), "v".into())];
-            let creation = |_| requests::Creation { name: "a", partitions: 3, replicas: 2, configs };
-            check.writes(expected, |w, _| requests::create_topics(w, (0..2).map(creation), 9));
+            let creation =
+                |_| requests::Creation { name: "a", partitions: 3, replicas: 2, configs, assignment: &[] };
+            check.writes(expected, |w, _| requests::create_topics(w, (0..2).map(creation), 9, false));
         }
         Api::CreatePartitions => {
             let topic = message!(
@@ -237,7 +238,9 @@ fn check_admin_request(check: Check, api: Api, v: u8) {
                 create_partitions_request::CreatePartitionsTopic { name: name, count: 4, assignments: None }
             );
             let expected = message!(v, CreatePartitionsRequest { topics: vec![topic; 2], timeout_ms: 9 });
-            check.writes(expected, |w, _| requests::create_partitions(w, [("a", 4); 2].into_iter(), 9));
+            check.writes(expected, |w, _| {
+                requests::create_partitions(w, [("a", 4, &[][..]); 2].into_iter(), 9, false)
+            });
         }
         Api::DeleteTopics => {
             check.writes(
