@@ -140,6 +140,10 @@ impl Producer {
         self.queue.count_in(batch, entry, blocks);
         self.queue.records += 1;
         if self.queue.batches[batch].count == self.queue.max_batch_records {
+            // The batch has been sealed, so keyless records move on, as they do from one that is full of bytes.
+            if self.queue_of(topic, self.topics[topic].sticky) == Some(partition_queue) {
+                self.topics[topic].sticky_until = Instant::PAST;
+            }
             self.cluster.wake();
         }
         Ok(())

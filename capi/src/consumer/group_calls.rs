@@ -173,7 +173,11 @@ extern "C" fn rd_kafka_assign(handle: &Handle, partitions: Option<&List>) -> Cod
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_incremental_assign(handle: &Handle, partitions: &List) -> Option<Box<Error>> {
-    Error::guard(|| after_leaving(handle, |consumer, cx| consumer.check_incremental().and_then(|()| consumer.assign(cx, partitions))))
+    Error::guard(|| {
+        after_leaving(handle, |consumer, cx| {
+            consumer.check_incremental().and_then(|()| consumer.assign(cx, partitions))
+        })
+    })
 }
 
 #[unsafe(no_mangle)]

@@ -1,6 +1,7 @@
 //! Delivery reports. pollka hands each record back, so a message needs a ticket only for what a record
 //! does not hold.
 
+use std::hint::black_box;
 use std::ptr;
 use std::sync::LazyLock;
 use std::time::Instant;
@@ -134,7 +135,8 @@ impl Producing {
                 self.routes[id].iter_mut().for_each(|route| route.queued -= 1);
                 // Where no report is wanted pollka hands back no record, and the average stands for it.
                 let record = report.record.as_ref().filter(|_| queued > 1);
-                let size = record.map(|record| record.value.map_or(0, <[u8]>::len) as u64);
+                // Or the compiler looks into an absent record too, and valgrind reports that to the program's author.
+                let size = record.map(|record| black_box(record).value.map_or(0, <[u8]>::len) as u64);
                 self.value_bytes -=
                     size.unwrap_or_else(|| self.value_bytes / queued.max(1)).min(self.value_bytes);
                 queued = queued.saturating_sub(1);
