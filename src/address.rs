@@ -1,7 +1,8 @@
 //! A broker's host and port.
 
-use alloc::sync::Arc;
 use core::fmt;
+
+use crate::sync::Arc;
 
 /// The longest host name that DNS allows.
 pub(crate) const MAX_HOST_BYTES: usize = 253;

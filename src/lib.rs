@@ -33,7 +33,8 @@
 //! - [`Admin`] inspects the cluster, and changes its topics, groups, configs, ACLs and users.
 //! - [`Watch`], [`wait`] and [`Waker`] put clients inside another loop. [`Event`] and [`Stats`] say how
 //!   the links and queues fare.
-//! - [`core`] has the same clients with no sockets and no clock, for `no_std` hosts.
+//! - [`core`] has the same clients with no sockets and no clock, for `no_std` hosts. `board` has a
+//!   microcontroller's TCP and TLS for them.
 //! - `mock` is a simulated cluster, which tests an application with nothing but cargo.
 //!
 //! # Features
@@ -51,17 +52,30 @@
 //! | `tls` | TLS by rustls, and the cryptography for SCRAM; needs `std` |
 //! | `keystores` | PKCS#12 and JKS files; needs `tls` |
 //! | `sasl` | Logging in with PLAIN, SCRAM, OAUTHBEARER or a [`SaslMechanism`] of your own |
-//! | `spool` | The producer's disk spool; needs `std` |
+//! | `spool` | The producer's spool, which is on a disk with `std` |
 //! | `openssl` | TLS by the system's OpenSSL, which verifies older kinds of certificate, and has CRLs and TPM keys |
 //! | `oidc` | Tokens from an OIDC endpoint |
 //! | `aws-msk-iam` | Tokens for Amazon MSK's IAM access control |
 //! | `kerberos` | Logging in with GSSAPI, by MIT's library, which is loaded when it is needed |
+//! | `hooks` | Opening the sockets yourself |
+//! | `smoltcp` | `board::Tcp`: the core's network on that TCP/IP stack |
+//! | `embedded-tls` | `board::Tls` and `board::Crypto`: TLS 1.3 with P-256 certificates, and SCRAM, without `std` |
+//! | `embedded-tls-rsa` | RSA and P-384 certificates there too |
+//! | `flash` | The spool on raw NOR flash |
+//! | `critical-section` | Chips with no compare-and-swap, such as the RP2040 and the ESP32-C3 |
 //! | `mock` | A simulated cluster for tests, in memory or on loopback ports |
 
 #![no_std]
 // Only the calls into OpenSSL and GSSAPI need any.
 #![cfg_attr(not(any(feature = "kerberos", feature = "openssl")), forbid(unsafe_code))]
 #![warn(missing_docs)]
+
+#[cfg(all(feature = "std", not(unix)))]
+compile_error!(
+    "pollka's sockets need Unix: on Windows use WSL, or turn off the default features for the core alone"
+);
+#[cfg(not(any(target_has_atomic = "ptr", feature = "critical-section")))]
+compile_error!("this chip has no compare-and-swap: turn on pollka's Cargo feature `critical-section`");
 
 extern crate alloc;
 #[cfg(any(feature = "std", test))]
@@ -70,6 +84,8 @@ extern crate std;
 mod address;
 #[cfg(feature = "std")]
 mod admin;
+#[cfg(any(feature = "embedded-tls", feature = "smoltcp"))]
+pub mod board;
 mod cluster;
 mod codec;
 mod compression;
@@ -90,9 +106,12 @@ mod producer;
 mod record;
 #[cfg(feature = "sasl")]
 mod sasl;
+mod space;
 #[cfg(feature = "spool")]
+#[cfg_attr(not(feature = "std"), allow(dead_code, reason = "some of it serves only a folder or the driver"))]
 mod spool;
 mod status;
+mod sync;
 mod table;
 mod time;
 mod varint;
@@ -172,6 +191,8 @@ pub mod core {
     pub use crate::consumer::Consumer;
     pub use crate::network::Network;
     pub use crate::producer::Producer;
+    #[cfg(feature = "spool")]
+    pub use crate::spool::SpooledProducer;
     pub use crate::time::{Instant, Now};
 }
 

@@ -1,9 +1,11 @@
 //! From a key to a partition.
 
-use alloc::sync::Arc;
+use alloc::boxed::Box;
 use core::fmt;
 
 use byteorder::{ByteOrder, LittleEndian};
+
+use crate::sync::Arc;
 
 /// How a record's key chooses its partition. The names are librdkafka's.
 ///
@@ -48,7 +50,7 @@ impl Partitioner {
     pub fn custom(
         choose: impl Fn(&str, Option<&[u8]>, u32, u64) -> Option<i32> + Send + Sync + 'static,
     ) -> Self {
-        Self::Custom(CustomPartitioner(Arc::new(choose)))
+        Self::Custom(CustomPartitioner(Arc::from(Box::new(choose) as Box<Choose>)))
     }
 
     /// The partition for `key` among `count`, or `None` if the record is to be spread. Only a custom

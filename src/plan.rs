@@ -8,8 +8,8 @@ use crate::address::Address;
 use crate::config::{Config, Settings, invalid};
 use crate::error::{Error, ErrorKind};
 
-/// What the client's own structure, its settings and the driver take, whatever the tables hold.
-const FIXED_BYTES: usize = 6 * 1024;
+/// What the client's own structure, its settings and any driver take, whatever the tables hold.
+const FIXED_BYTES: usize = if cfg!(feature = "std") { 6 * 1024 } else { 384 * size_of::<usize>() + 1536 };
 /// What a bootstrap address takes beside its text, while the list is being built.
 const SEED_BYTES: usize = 4 * size_of::<Address>() + 3 * size_of::<usize>();
 /// The fixed share has room for ids of this length.
@@ -28,6 +28,8 @@ const DEFAULT_PARTITIONS: usize = 10_240;
 pub struct Plan {
     budget_bytes: usize,
     shares: Vec<Share>,
+    /// The budget holds only the buffers, and the other shares are on the heap beside it.
+    is_lent: bool,
     pub(crate) brokers: usize,
     pub(crate) topics: usize,
     pub(crate) partitions: usize,
@@ -48,6 +50,8 @@ struct Share {
     /// For a table, its number of entries.
     count: Option<usize>,
     bytes: usize,
+    /// It can lie in a buffer of the application's.
+    is_buffer: bool,
 }
 
 impl Plan {
@@ -70,7 +74,7 @@ impl Plan {
                 Some(_) if settings.memory.is_some_and(|named| named < budget_bytes) => {
                     return Err(ErrorKind::BudgetTooSmall { needed_bytes: budget_bytes }.into());
                 }
-                Some(divided) if can_allocate(trial_bytes) => return Ok(divided),
+                Some(divided) if config.is_budget_lent || can_allocate(trial_bytes) => return Ok(divided),
                 Some(_) => {
                     return Err(invalid(format_args!("the system refuses a budget of {budget_bytes} bytes")));
                 }
@@ -93,6 +97,7 @@ impl Plan {
         let mut plan = Self {
             budget_bytes,
             shares: Vec::new(),
+            is_lent: config.is_budget_lent,
             brokers: limit(settings.max_brokers, brokers),
             topics: limit(settings.max_topics, (budget_bytes / 16_384).clamp(4, 256).max(budget_bytes >> 16)),
             partitions: 0,
@@ -135,6 +140,12 @@ impl Plan {
         self.budget_bytes
     }
 
+    /// The most that the client takes from the heap: the budget, or its tables if the budget is a buffer of yours.
+    pub fn heap_bytes(&self) -> usize {
+        let tables = self.shares.iter().filter(|share| !share.is_buffer);
+        if self.is_lent { tables.map(|share| share.bytes).sum() } else { self.budget_bytes }
+    }
+
     /// The largest batch that the client can send or receive.
     pub fn max_batch_bytes(&self) -> usize {
         self.max_batch_bytes
@@ -147,15 +158,22 @@ impl Plan {
 
     /// What has not been given out yet.
     pub(crate) fn left_bytes(&self) -> usize {
-        self.shares.iter().fold(self.budget_bytes, |left, share| left.saturating_sub(share.bytes))
+        let inside = self.shares.iter().filter(|share| share.is_buffer || !self.is_lent);
+        inside.fold(self.budget_bytes, |left, share| left.saturating_sub(share.bytes))
     }
 
     pub(crate) fn add(&mut self, name: &'static str, bytes: usize) {
-        self.shares.push(Share { name, count: None, bytes });
+        self.shares.push(Share { name, count: None, bytes, is_buffer: false });
     }
 
     pub(crate) fn add_table(&mut self, name: &'static str, count: usize, bytes_each: usize) {
-        self.shares.push(Share { name, count: Some(count), bytes: count.saturating_mul(bytes_each) });
+        let bytes = count.saturating_mul(bytes_each);
+        self.shares.push(Share { name, count: Some(count), bytes, is_buffer: false });
+    }
+
+    /// Adds a share that is taken from a `Lender`.
+    pub(crate) fn add_buffer(&mut self, name: &'static str, count: Option<usize>, bytes: usize) {
+        self.shares.push(Share { name, count, bytes, is_buffer: true });
     }
 }
 
@@ -174,7 +192,7 @@ impl fmt::Display for Plan {
         for share in self.shares.iter().filter(|share| share.bytes > 0) {
             write!(f, "{:>10}  {}", share.bytes, share.name)?;
             share.count.iter().try_for_each(|count| write!(f, " ({count})"))?;
-            writeln!(f)?;
+            writeln!(f, "{}", if self.is_lent && !share.is_buffer { ", on the heap" } else { "" })?;
         }
         write!(f, "{:>10}  bytes in all, for batches of up to {}", self.budget_bytes, self.max_batch_bytes)
     }

@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 use core::ops::Range;
 
 use crate::plan::Residency;
+use crate::space::{Lender, Space};
 
 const WARMED_BYTES: usize = 512;
 
@@ -48,7 +49,7 @@ impl Chain {
 /// checksums long, and a lazy budget becomes resident only as far as its fullest moment.
 #[derive(Debug, Default)]
 pub(crate) struct Pool {
-    bytes: Vec<u8>,
+    bytes: Space,
     next: Vec<u32>,
     /// One bit for each block, set while it is free.
     vacant: Vec<u64>,
@@ -64,10 +65,10 @@ impl Pool {
         block_bytes + size_of::<u32>() + 1
     }
 
-    pub fn new(blocks: usize, block_bytes: usize, residency: Residency) -> Self {
+    pub fn new(blocks: usize, block_bytes: usize, residency: Residency, lender: &mut Lender) -> Self {
         let word = |index: usize| u64::MAX >> (64 - (blocks - index * 64).min(64));
         Self {
-            bytes: residency.zeroed(blocks * block_bytes),
+            bytes: lender.take(blocks * block_bytes, residency),
             next: residency.zeroed(blocks),
             vacant: (0..blocks.div_ceil(64)).map(word).collect(),
             first_vacant_word: 0,
@@ -315,7 +316,7 @@ mod tests {
 
     #[test]
     fn chains_behave_as_byte_queues_and_give_every_block_back() {
-        let mut pool = Pool::new(70, 16, Residency::Lazy);
+        let mut pool = Pool::new(70, 16, Residency::Lazy, &mut Lender::default());
         let mut chains = vec![(Chain::default(), VecDeque::new()); 4];
         let mut random = Random(1);
         for _ in 0..50_000 {

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 const LOWEST_FIRST: &str = "
-    address compression partitioner table time varint error network status metrics config plan pool
-    record codec wire sasl connection cluster producer consumer admin spool driver mock";
+    sync address compression partitioner table time varint error network status metrics config plan space pool
+    record codec wire sasl connection cluster producer consumer admin spool board driver mock";
 
 fn files(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {

@@ -70,7 +70,7 @@ impl Admin {
             Ok((plan.left_bytes() >= 4096).then_some((plan, sizes)))
         })?;
         let admin = Self {
-            cluster: Cluster::new(config, &plan, sizes, false, seed)?,
+            cluster: Cluster::new(config, &plan, sizes, false, seed, &mut Default::default())?,
             routes: Routes::new(&plan),
             limits: Limits::new(config, &plan, seed),
             calls: BTreeMap::new(),

@@ -29,6 +29,7 @@ use crate::error::{Error, ErrorKind};
 use crate::network::Io;
 use crate::plan::{Plan, Residency};
 use crate::pool::Pool;
+use crate::space::Lender;
 use crate::status::Stats;
 use crate::table::{Id, Table};
 use crate::time::Instant;
@@ -113,8 +114,12 @@ impl Sizes {
         let header_blocks = 1 + plan.client_id_bytes / CONTROL_BLOCK_BYTES;
         let control_blocks =
             control_bytes.div_ceil(CONTROL_BLOCK_BYTES) + (plan.sockets.min(32) + 4) * header_blocks;
-        plan.add("control reserve", control_blocks.saturating_mul(Pool::cost_per_block(CONTROL_BLOCK_BYTES)));
-        plan.add("staging", staging_bytes);
+        plan.add_buffer(
+            "control reserve",
+            None,
+            control_blocks.saturating_mul(Pool::cost_per_block(CONTROL_BLOCK_BYTES)),
+        );
+        plan.add_buffer("staging", None, staging_bytes);
         Self { inbox_bytes, control_blocks, staging_bytes }
     }
 }
@@ -162,13 +167,20 @@ impl Cluster {
         sizes: Sizes,
         is_producer: bool,
         seed: u64,
+        lender: &mut Lender,
     ) -> Result<Self, Error> {
         let (settings, mut brokers) = (&config.settings, Brokers::new(plan));
         brokers.add_seeds(&settings.brokers(), settings.security_protocol())?;
         let roles = plan.sockets / (plan.brokers + 1);
-        let control = Pool::new(sizes.control_blocks, CONTROL_BLOCK_BYTES, plan.residency);
+        let control = Pool::new(sizes.control_blocks, CONTROL_BLOCK_BYTES, plan.residency, lender);
         let mut cluster = Self {
-            shared: Shared::new(config, plan, control, plan.residency.zeroed(sizes.staging_bytes), seed)?,
+            shared: Shared::new(
+                config,
+                plan,
+                control,
+                lender.take(sizes.staging_bytes, plan.residency),
+                seed,
+            )?,
             topics: Topics::new(plan),
             connections: plan.residency.table(plan.sockets).into(),
             inbox_bytes: sizes.inbox_bytes,

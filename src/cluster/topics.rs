@@ -1,11 +1,11 @@
 //! The table of topics, and each partition's leader.
 
-use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use super::BrokerId;
 use crate::error::{Error, ErrorKind};
 use crate::plan::Plan;
+use crate::sync::Arc;
 use crate::table::Table;
 use crate::time::Instant;
 use crate::wire::Uuid;

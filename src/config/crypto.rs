@@ -1,9 +1,10 @@
 //! The cryptography that an application can bring for SCRAM.
 
-use alloc::sync::Arc;
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 
 use super::Config;
+use crate::sync::Arc;
 
 /// The hash function of a SCRAM mechanism.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -14,7 +15,7 @@ pub enum ScramHash {
     Sha512,
 }
 
-/// The cryptography that SCRAM needs. The `tls` feature brings its own.
+/// The cryptography that SCRAM needs. The `tls` feature brings its own, and `embedded-tls` has `board::Crypto`.
 pub trait Crypto: Send + Sync {
     /// Fills `bytes` from a secure source. False if it cannot.
     fn random(&self, bytes: &mut [u8]) -> bool;
@@ -33,7 +34,7 @@ impl Config {
     /// Supplies the cryptography for SCRAM, which a build without the `tls` feature lacks.
     #[must_use]
     pub fn crypto(mut self, crypto: impl Crypto + 'static) -> Self {
-        self.crypto = Some(Arc::new(crypto));
+        self.crypto = Some(Arc::from(Box::new(crypto) as Box<dyn Crypto>));
         self
     }
 }

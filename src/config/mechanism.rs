@@ -1,7 +1,6 @@
 //! The ways to log in that an application can bring.
 
 use alloc::boxed::Box;
-use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::task::{Poll, Waker};
 
@@ -9,6 +8,7 @@ use super::Config;
 use super::security::BEARER_MESSAGE_BYTES;
 use crate::address::Address;
 use crate::error::{Error, LoginError};
+use crate::sync::Arc;
 
 /// A SASL mechanism. pollka's own OIDC, MSK IAM and Kerberos logins implement it.
 ///
@@ -57,7 +57,7 @@ impl Config {
     /// Logs in with the application's own mechanism, in place of `sasl.mechanism`.
     #[must_use]
     pub fn custom_sasl_mechanism(mut self, mechanism: impl SaslMechanism + 'static) -> Self {
-        self.mechanism = Some(Arc::new(mechanism));
+        self.mechanism = Some(Arc::from(Box::new(mechanism) as Box<dyn SaslMechanism>));
         self
     }
 

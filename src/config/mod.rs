@@ -64,6 +64,8 @@ pub struct Config {
     pub(crate) settings: Settings,
     /// `message.max.bytes` was raised for a rare large record, and not because the cluster takes such requests.
     pub(crate) keeps_default_request_size: bool,
+    /// The budget is a buffer of the application's, and the tables are on the heap beside it.
+    pub(crate) is_budget_lent: bool,
     #[cfg(feature = "std")]
     pub(crate) resolver: Option<Resolver>,
     #[cfg(feature = "hooks")]
@@ -73,9 +75,9 @@ pub struct Config {
     #[cfg(feature = "tls")]
     pub(crate) tls: Option<alloc::sync::Arc<rustls::ClientConfig>>,
     #[cfg(feature = "sasl")]
-    pub(crate) crypto: Option<alloc::sync::Arc<dyn Crypto>>,
+    pub(crate) crypto: Option<crate::sync::Arc<dyn Crypto>>,
     #[cfg(feature = "sasl")]
-    pub(crate) mechanism: Option<alloc::sync::Arc<dyn SaslMechanism>>,
+    pub(crate) mechanism: Option<crate::sync::Arc<dyn SaslMechanism>>,
     #[cfg(all(feature = "sasl", feature = "std"))]
     pub(crate) fetch_token: Option<alloc::sync::Arc<FetchToken>>,
 }
@@ -93,6 +95,17 @@ impl Config {
     pub fn get(&self, name: &str) -> Result<Option<String>, Error> {
         let property = Property::find(name).ok_or_else(|| reader::unknown_property(name))?;
         Ok((property.get)(&self.settings).or_else(|| property.default()))
+    }
+
+    /// A seed that no other client has, if there is one. Without `std` the one that was given may be a
+    /// constant, so only [`Config::crypto`] can supply it.
+    pub(crate) fn unique_seed(&self, given: u64) -> Option<u64> {
+        #[cfg(all(feature = "sasl", not(feature = "std")))]
+        if let Some(crypto) = &self.crypto {
+            let mut bytes = [0; 8];
+            return crypto.random(&mut bytes).then(|| u64::from_le_bytes(bytes));
+        }
+        cfg!(feature = "std").then_some(given)
     }
 
     /// Every property, in the order of the reference.

@@ -16,7 +16,6 @@ mod receive;
 mod request;
 
 use alloc::string::String;
-use alloc::vec::Vec;
 
 use self::inbox::Inbox;
 pub(crate) use self::latency::Latency;
@@ -32,6 +31,7 @@ use crate::metrics::Traffic;
 use crate::network::Io;
 use crate::plan::{Plan, Residency};
 use crate::pool::Pool;
+use crate::space::Space;
 use crate::status::Status;
 use crate::time::{Backoff, Instant, Random};
 use crate::wire::fields::Fields;
@@ -49,7 +49,7 @@ pub(crate) struct Shared {
     /// Encoded requests. Records never take from it, so they cannot starve metadata.
     pub control: Pool,
     /// Where a write is gathered, and where unwanted bytes are read to.
-    staging: Vec<u8>,
+    staging: Space,
     pub status: Status,
     pub meter: Meter,
     pub random: Random,
@@ -78,7 +78,7 @@ impl Shared {
         config: &Config,
         plan: &Plan,
         control: Pool,
-        staging: Vec<u8>,
+        staging: Space,
         seed: u64,
     ) -> Result<Self, Error> {
         let settings = &config.settings;

@@ -1,6 +1,5 @@
 //! Batches that the application holds.
 
-use alloc::sync::Arc;
 use core::fmt;
 use core::ops::Range;
 
@@ -9,6 +8,7 @@ use bytes::BytesMut;
 use super::leases::ReleaseNotice;
 use super::progress::Progress;
 use crate::record::{BatchHeader, ConsumedRecord, RawRecord};
+use crate::sync::Arc;
 
 /// Consecutive records of one partition.
 ///

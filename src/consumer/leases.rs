@@ -1,13 +1,13 @@
 //! The leases that are out, and how their memory comes back.
 
-use alloc::sync::Arc;
 use alloc::vec::Vec;
-use core::sync::atomic::{AtomicBool, Ordering, fence};
+use core::sync::atomic::Ordering;
 use core::task::Waker;
 
 use super::lease::{Batch, Lease};
 use super::progress::Progress;
 use crate::plan::Residency;
+use crate::sync::{Arc, AtomicBool, fence};
 
 /// As many as the default budget has. A larger lazy one makes the rest when the application holds that many.
 const READY_WHEN_LAZY: usize = 256;

@@ -79,8 +79,15 @@ impl Consumer {
                 "this build has no groups: turn on pollka's Cargo feature `groups`",
             ));
         }
+        let unique_seed = config.unique_seed(seed);
+        #[cfg(feature = "groups")]
+        if unique_seed.is_none() && config.settings.is_share_group() {
+            return Err(crate::config::invalid(
+                "a member of a share group draws its own id, so without std it needs Config::crypto",
+            ));
+        }
         #[cfg_attr(not(feature = "groups"), expect(unused_mut))]
-        let mut reader = Reader::new(config, seed)?;
+        let mut reader = Reader::new(config, unique_seed.unwrap_or(seed))?;
         #[cfg(feature = "groups")]
         let share = share::Share::new(&config.settings, &mut reader)?;
         Ok(Self {

@@ -56,7 +56,7 @@ impl Reader {
         let max_bytes =
             settings.fetch_max_bytes.unwrap_or((2 * layout.spaces.receive_bytes).min(50 << 20) as u32);
         Ok(Self {
-            cluster: Cluster::new(config, plan, layout.cluster, false, seed)?,
+            cluster: Cluster::new(config, plan, layout.cluster, false, seed, &mut Default::default())?,
             assignment: Assignment::new(plan),
             topic_use: TopicUse::default(),
             fetchers: (0..=plan.brokers).map(|_| Fetcher::default()).collect(),

@@ -22,7 +22,8 @@ pub(super) fn open(config: &Config) -> Result<(producer::Producer, Option<Box<Sp
     // A mistaken setting must not leave a folder behind.
     config.settings.check()?;
     let folder = Box::new(Folder::lock(directory.as_ref())?);
-    let (spool, core) = Spool::open(folder, config, seed(), boot(), RecordClock::default().now())?;
+    let (spool, core) =
+        Spool::open(folder, config, seed(), boot(), RecordClock::default().now(), &mut Default::default())?;
     Ok((core, Some(Box::new(spool))))
 }
 

@@ -9,7 +9,6 @@ mod spool;
 mod transaction;
 
 use alloc::string::ToString;
-use alloc::sync::Arc;
 use core::fmt;
 
 pub use self::code::ErrorCode;
@@ -20,6 +19,7 @@ pub use self::spool::SpoolError;
 pub use self::transaction::TransactionError;
 use crate::address::Address;
 use crate::compression::CodecError;
+use crate::sync::Arc;
 
 /// An [`ErrorKind`] with the broker, topic, partition and offset that it concerns.
 ///

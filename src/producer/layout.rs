@@ -78,10 +78,10 @@ impl Layout {
                 }
             }
             let layout = Self::divide(settings, plan.clone(), batch_bytes, wanted_bytes, PARTITION_PARTS)?;
-            if layout.is_some() || settings.spool_directory.is_none() {
+            if layout.is_some() {
                 return Ok(layout);
             }
-            // A spool must open with the settings that filled it, though its own tables have grown since.
+            // Partitions give way last. So a spool opens with the settings that filled it, though its own tables have grown.
             Self::divide(settings, plan, batch_bytes, wanted_bytes, 4 * PARTITION_PARTS)
         })
     }
@@ -99,8 +99,8 @@ impl Layout {
         let control_bytes = request_bytes;
         #[cfg(feature = "transactions")]
         let control_bytes = control_bytes + super::Transaction::plan(&mut plan, settings);
-        let cluster = Sizes::plan(&mut plan, false, control_bytes, (budget / 32).clamp(2048, 128 << 10));
-        let batches = (budget / 1600).clamp(32, 1 << 17);
+        let cluster = Sizes::plan(&mut plan, false, control_bytes, (budget / 32).clamp(1024, 128 << 10));
+        let batches = (budget / 1600).clamp(16, 1 << 17);
         let topic_bytes = Topics::TOPIC_COST_BYTES
             + size_of::<TopicQueue>()
             + Usage::TOPIC_COST_BYTES
@@ -139,11 +139,11 @@ impl Layout {
             DEFAULT_MAX_RECORD_BYTES.min(plan.left_bytes().saturating_sub(taken_bytes) / tenths * 10);
         plan.max_batch_bytes = record_bytes.unwrap_or(fitting);
         let scratch_bytes = plan.max_batch_bytes + compressed_bytes;
-        plan.add("re-batching", scratch_bytes);
-        plan.add("spool buffers", spool_buffers.saturating_mul(plan.max_batch_bytes));
+        plan.add_buffer("re-batching", None, scratch_bytes);
+        plan.add_buffer("spool buffers", None, spool_buffers.saturating_mul(plan.max_batch_bytes));
 
         let blocks = plan.left_bytes() / Pool::cost_per_block(block_bytes);
-        plan.add_table("send pool blocks", blocks, Pool::cost_per_block(block_bytes));
+        plan.add_buffer("send pool blocks", Some(blocks), blocks * Pool::cost_per_block(block_bytes));
         let needed_blocks = plan.max_batch_bytes.div_ceil(block_bytes) + reserved_blocks;
         let is_useful = record_bytes.is_some() || plan.max_batch_bytes >= MIN_RECORD_BYTES;
         let batch_bytes = batch_bytes.min(plan.max_batch_bytes);

@@ -69,6 +69,7 @@ use crate::error::{Error, ErrorKind};
 use crate::network::{Io, Network};
 use crate::plan::Plan;
 use crate::record::Topic;
+use crate::space::Lender;
 use crate::status::Event;
 use crate::table::Table;
 use crate::time::{Backoff, Instant};
@@ -124,8 +125,20 @@ struct Leader {
 impl Producer {
     /// Divides the budget and allocates it. `seed` should differ between devices and between clients.
     pub fn new(config: &Config, seed: u64) -> Result<Self, Error> {
+        Self::without_spool(config, seed, Lender(None))
+    }
+
+    /// The same, with `budget` in place of `memory.budget.bytes`. Only the tables are then on the heap, and
+    /// [`Plan::heap_bytes`] says what they take.
+    pub fn in_buffer(config: &Config, seed: u64, budget: &'static mut [u8]) -> Result<Self, Error> {
+        let mut config = config.clone().memory(budget.len());
+        config.is_budget_lent = true;
+        Self::without_spool(&config, seed, Lender(Some(budget)))
+    }
+
+    fn without_spool(config: &Config, seed: u64, mut lender: Lender) -> Result<Self, Error> {
         let Some(name) = config.settings.first_set(Scope::Spool) else {
-            return Self::build(config, seed, &|_| 0);
+            return Self::build(config, seed, &|_| 0, &mut lender);
         };
         Err(match config.settings.spool_directory {
             None => invalid(format_args!("{name} needs spool.directory")),
@@ -134,18 +147,23 @@ impl Producer {
     }
 
     /// The caller sees to the spool, if there is one.
-    pub(crate) fn build(config: &Config, seed: u64, spool_bytes: SpoolBytes<'_>) -> Result<Self, Error> {
+    pub(crate) fn build(
+        config: &Config,
+        seed: u64,
+        spool_bytes: SpoolBytes<'_>,
+        lender: &mut Lender,
+    ) -> Result<Self, Error> {
         let settings = &config.settings;
         if !cfg!(feature = "transactions") && settings.transactional_id().is_some() {
             return Err(invalid("transactional.id needs pollka's Cargo feature `transactions`"));
         }
         let layout = Layout::new(config, spool_bytes)?;
-        let mut cluster = Cluster::new(config, &layout.plan, layout.cluster, true, seed)?;
+        let mut cluster = Cluster::new(config, &layout.plan, layout.cluster, true, seed, lender)?;
         let first_generation = cluster.random().below(u32::MAX);
         let uplink = Uplink::new(&layout);
         Ok(Self {
             cluster,
-            queue: Queue::new(settings, &layout)?,
+            queue: Queue::new(settings, &layout, lender)?,
             run: None,
             last_queue: 0,
             topics: layout.plan.residency.table(layout.plan.topics).into(),
@@ -331,7 +349,7 @@ impl Producer {
         self.settings.acks == crate::config::Acks::None
     }
 
-    #[cfg(feature = "std")]
+    #[cfg(any(feature = "spool", feature = "std"))]
     pub(crate) fn cluster(&mut self) -> &mut Cluster {
         &mut self.cluster
     }

@@ -16,6 +16,7 @@ use crate::config::Settings;
 use crate::error::{Error, ErrorKind};
 use crate::pool::{Chain, Pool};
 use crate::record::{HEADER_BYTES, Prefix};
+use crate::space::{Lender, Space};
 use crate::time::{Instant, Now};
 use crate::varint::Sink;
 
@@ -68,7 +69,7 @@ pub(super) struct Queue {
     /// Records accepted and not yet reported.
     pub records: u64,
     /// Room for one batch in one piece. Nothing in it outlives the call that put it there.
-    pub scratch: Vec<u8>,
+    pub scratch: Space,
     /// Whether a broker is held to a share, so that a dead one cannot take the whole pool.
     pub is_shared: bool,
     pub clock: Clock,
@@ -85,12 +86,12 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    pub fn new(settings: &Settings, layout: &Layout) -> Result<Self, Error> {
+    pub fn new(settings: &Settings, layout: &Layout, lender: &mut Lender) -> Result<Self, Error> {
         let (plan, codec) = (&layout.plan, settings.compression());
         let mut partition_queues = plan.residency.table(plan.topics + plan.partitions);
         partition_queues.extend((0..plan.topics).map(|topic| PartitionQueue::new(TopicId(topic as u16), -1)));
         Ok(Self {
-            pool: Pool::new(layout.blocks, layout.block_bytes, plan.residency),
+            pool: Pool::new(layout.blocks, layout.block_bytes, plan.residency, lender),
             batches: plan.residency.table(layout.batches).into(),
             partition_queues: partition_queues.into(),
             usage: Usage::new(plan.topics),
@@ -105,7 +106,7 @@ impl Queue {
                 .map(|_| InOrder::default()),
             woken: PartitionQueueList::default(),
             records: 0,
-            scratch: plan.residency.zeroed(layout.scratch_bytes),
+            scratch: lender.take(layout.scratch_bytes, plan.residency),
             is_shared: false,
             clock: Clock::default(),
             codec,

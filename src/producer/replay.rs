@@ -1,7 +1,5 @@
 //! What a disk spool needs of the producer behind it.
 
-use alloc::sync::Arc;
-
 use super::Producer;
 use super::accept::SPREAD_ATTEMPTS;
 use super::batch::{BatchId, Fate, InOrder, State};
@@ -14,6 +12,7 @@ use crate::codec::{Compression, Encoder};
 use crate::config::Config;
 use crate::error::{Error, ErrorKind, ProduceError};
 use crate::record::{Record, Topic};
+use crate::sync::Arc;
 use crate::time::{Instant, Now};
 
 /// A partition queue that has failed this often in a row is stuck.

@@ -5,7 +5,6 @@ mod scram;
 
 use alloc::boxed::Box;
 use alloc::string::String;
-use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::fmt;
 use core::task::{Poll, Waker};
@@ -19,6 +18,7 @@ use crate::config::{
     Config, Mechanism, SaslExchange, SaslMechanism, ScramHash, Secret, TokenMethod, invalid,
 };
 use crate::error::{Error, LoginError};
+use crate::sync::Arc;
 use crate::time::Instant;
 
 /// The most of a broker's message that is read. Kafka's take about 100 bytes, and SCRAM copies them

@@ -2,7 +2,6 @@
 
 use alloc::format;
 use alloc::string::String;
-use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::ops::RangeInclusive;
 
@@ -12,6 +11,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use super::{Exchange, printable};
 use crate::config::{Config, Crypto, ScramHash, Secret, invalid};
 use crate::error::{Error, ErrorKind, LoginError};
+use crate::sync::Arc;
 
 /// Fewer would make the proof easy to crack, and more would stall the loop. Kafka allows up to 16,384.
 const ROUNDS: RangeInclusive<u32> = 4096..=65_536;

@@ -1,13 +1,12 @@
 //! What the spool holds for one topic.
 
-use alloc::sync::Arc;
-
 use super::buffer::{Chain, FrameId};
 use super::chunk::{Chunk, text};
 use super::log::Log;
 use super::moment::{Era, Moment};
 use super::spread::Spread;
 use crate::error::ErrorKind;
+use crate::sync::Arc;
 
 /// The id of the journal's log, which no backlog has.
 pub(super) const JOURNAL_ID: u64 = 0;

@@ -1,11 +1,11 @@
 //! The newest records of every topic, in memory. Each topic's are chained in order.
 
-use alloc::vec::Vec;
 use core::ops::Range;
 
 use byteorder::{ByteOrder, NativeEndian};
 
 use super::entry::{Base, Entry, PREFIX_BYTES};
+use crate::space::Space;
 
 /// The next frame of the chain, the frame's length, the low half of its number, and its backlog.
 const HEAD_BYTES: usize = 14;
@@ -34,12 +34,12 @@ impl Chain {
 }
 
 pub(super) struct Buffer {
-    bytes: Vec<u8>,
+    bytes: Space,
     len: usize,
 }
 
 impl Buffer {
-    pub fn new(bytes: Vec<u8>) -> Self {
+    pub fn new(bytes: Space) -> Self {
         Self { bytes, len: 0 }
     }
 

@@ -24,6 +24,9 @@ use crate::producer::Codec;
 use crate::record::crc_append;
 use crate::varint::{Sink, take_signed};
 
+/// Format 1 was only ever in a folder, so a board need not carry the code that reads it.
+pub(super) const MAY_EXIST: bool = cfg!(feature = "std");
+
 const FILE_BYTES: u64 = 1 << 20;
 const MARKER: [u8; 2] = [0xf5, 1];
 const HEAD_BYTES: usize = 14;

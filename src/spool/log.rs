@@ -132,6 +132,7 @@ impl Log {
 
     /// Adds a chunk of any size, whole or not at all. `fill` gives its body from an offset, piece by piece.
     /// Returns the body's checksum.
+    #[inline(never)]
     pub fn append_from(
         &mut self,
         storage: &mut dyn Storage,

@@ -12,6 +12,9 @@ mod buffer;
 mod chunk;
 mod entry;
 mod feed;
+#[cfg(feature = "flash")]
+mod flash;
+#[cfg(feature = "std")]
 mod folder;
 mod format1;
 mod log;
@@ -21,6 +24,7 @@ mod pages;
 mod persist;
 #[cfg(feature = "transactions")]
 mod position;
+mod producer;
 mod progress;
 mod read;
 mod recover;
@@ -28,6 +32,8 @@ mod refused;
 mod route;
 mod settle;
 mod sizing;
+#[cfg(feature = "std")]
+mod snapshot;
 mod spread;
 mod state;
 mod status;
@@ -44,15 +50,18 @@ use alloc::vec::Vec;
 use self::admit::Limits;
 #[cfg(feature = "mock")]
 pub(crate) use self::folder::SEGMENT_BYTES;
+#[cfg(feature = "std")]
 pub(crate) use self::folder::{Folder, boot_id};
 use self::moment::Era;
 use self::persist::{Health, Wanted};
+pub use self::producer::SpooledProducer;
 use self::recover::{Source, Survey};
 pub use self::refused::RefusedRecord;
 pub(crate) use self::refused::Verdict;
 use self::route::Route;
 use self::sizing::{Demand, has_own_tokens, window};
-pub(crate) use self::status::Snapshot;
+#[cfg(feature = "std")]
+pub(crate) use self::snapshot::Snapshot;
 pub use self::status::{SpoolStatus, SpoolTopic};
 #[cfg(feature = "mock")]
 pub(crate) use self::storage::Name;
@@ -62,6 +71,7 @@ use self::tickets::Tickets;
 use crate::config::{Config, SpoolOverflow, invalid};
 use crate::error::{Error, ErrorKind, SpoolError};
 use crate::producer::Producer;
+use crate::space::Lender;
 use crate::status::Event;
 use crate::time::{Instant, Now, Random};
 
@@ -120,30 +130,35 @@ impl Spool {
         seed: u64,
         boot: u64,
         now: Now,
+        lender: &mut Lender,
     ) -> Result<(Self, Producer), Error> {
         let (settings, survey) = (&config.settings, Survey::new(&mut *storage)?);
-        let old_topics =
-            survey.summary.format1.as_ref().map_or(Ok(0), |old| old.count_topics(&mut *storage))?;
+        let old = survey.summary.format1.as_ref().filter(|_| format1::MAY_EXIST);
+        let old_topics = old.map_or(Ok(0), |old| old.count_topics(&mut *storage))?;
         let (demand, fitted) = Demand::fit(config, &survey.summary, old_topics);
-        let mut producer = Producer::build(&fitted, seed, &|plan| demand.table_bytes(plan, settings))?;
+        let mut producer =
+            Producer::build(&fitted, seed, &|plan| demand.table_bytes(plan, settings), lender)?;
         drop(fitted);
         producer.note_time(now);
         let plan = producer.plan().clone();
-        let (max_bytes, buffer_bytes) = (settings.spool_max_bytes.unwrap_or(0), plan.max_batch_bytes as u64);
-        let needed_bytes = 2 * ((1 << 20) + buffer_bytes);
+        let (sizes, buffer_bytes) = (demand.sizes(&plan, settings), plan.max_batch_bytes as u64);
+        // The journal is a log too.
+        let room_bytes = storage.room_bytes(sizes.backlogs + 1);
+        let max_bytes = settings.spool_max_bytes.into_iter().chain(room_bytes).min().unwrap_or(0);
+        let needed_bytes = 2 * (4 * storage.segment_bytes() + buffer_bytes);
         if max_bytes < needed_bytes {
+            let limit = if room_bytes == Some(max_bytes) { "the flash's room" } else { "spool.max.bytes" };
             return Err(invalid(format_args!(
-                "spool.max.bytes must be at least {needed_bytes} for records of this size"
+                "{limit} must be at least {needed_bytes} for records of this size"
             )));
         }
         if has_own_tokens(settings) {
             producer.own_tokens = plan.residency.zeroed(window(&plan));
         }
-        let sizes = demand.sizes(&plan, settings);
         let era = Era { boot, offset_ms: producer.clock_offset_ms() };
         let mut random = Random(!seed);
         let id = u64::from(random.below(u32::MAX)) << 32 | u64::from(random.below(u32::MAX));
-        let mut store = Store::new(storage, sizes, era, id);
+        let mut store = Store::new(storage, sizes, era, id, lender);
         let is_new = survey.source == Source::Nothing;
         if survey.source == Source::Files {
             producer.cluster().raise(Event::Error(SpoolError::StateLost.into()));

@@ -1,6 +1,6 @@
 //! When the spool writes and syncs, and how it makes room.
 
-use super::Spool;
+use super::{Spool, format1};
 use crate::error::{Error, ErrorKind, SpoolError};
 use crate::producer::Producer;
 use crate::status::Event;
@@ -170,7 +170,7 @@ impl Spool {
 
     /// Takes over as much of a spool of format 1 as the disk has room for.
     pub(super) fn continue_import(&mut self, producer: &mut Producer) {
-        while self.store.format1.is_some() && self.health != Health::Broken {
+        while format1::MAY_EXIST && self.store.format1.is_some() && self.health != Health::Broken {
             let may_write = self.health.is_good();
             // On a full disk, old records are read only as those before them are delivered.
             if !may_write && self.store.has_buffered() {

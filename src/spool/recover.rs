@@ -7,7 +7,7 @@ use core::ops::RangeInclusive;
 
 use super::backlog::{Backlog, JOURNAL_ID, REFUSED, REFUSED_ID};
 use super::chunk::Chunk;
-use super::format1::{Format1, Window};
+use super::format1::{self, Format1, Window};
 use super::log::{Found, Log};
 use super::moment::Era;
 use super::pages::{self, PAGE_BYTES};
@@ -70,6 +70,9 @@ impl Survey {
         if let Some(summary) = state::read(storage, slot, Era::default(), &mut |_| {})? {
             return Ok(Some(Self { source: Source::Slot(slot), summary }));
         }
+        if !format1::MAY_EXIST {
+            return Ok(None);
+        }
         let mut page = [0; PAGE_BYTES];
         let old = pages::read_page(storage, slot, 0, &mut page)?.filter(|&version| version == 1);
         Ok(old.and_then(|_| Format1::from_state(&page)).map(|(old, [dropped_records, lost_records])| {
@@ -106,7 +109,7 @@ fn old_files(storage: &mut dyn Storage) -> Result<Option<RangeInclusive<u64>>, E
         }
         true
     })?;
-    Ok(files)
+    Ok(files.filter(|_| format1::MAY_EXIST))
 }
 
 fn widen(files: &RangeInclusive<u64>, index: u64) -> RangeInclusive<u64> {
@@ -114,7 +117,8 @@ fn widen(files: &RangeInclusive<u64>, index: u64) -> RangeInclusive<u64> {
 }
 
 impl Store {
-    /// Takes in what the files hold.
+    /// Takes in what the files hold. Inlined, its pages would stay on a board's stack all through the opening.
+    #[inline(never)]
     pub fn recover(
         &mut self,
         Survey { source, summary }: Survey,
@@ -139,6 +143,7 @@ impl Store {
                     Log::between(JOURNAL_ID, journal.start, journal.end, self.storage.segment_bytes());
                 self.load_rows(slot)?;
             }
+            Source::Format1(_) if !format1::MAY_EXIST => {}
             Source::Format1(_) => {
                 let mut window = Window { storage: &mut *self.storage, bytes: &mut self.chunk, held: 0..0 };
                 self.format1.iter_mut().try_for_each(|old| old.find_tail(&mut window))?;

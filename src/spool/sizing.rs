@@ -17,8 +17,8 @@ use crate::partitioner::Partitioner;
 use crate::plan::Plan;
 use crate::producer::Producer;
 
-/// For the folder's path.
-const PATH_BYTES: usize = 4096;
+/// For a folder's path, and for reading one in format 1.
+const FOLDER_BYTES: usize = if cfg!(feature = "std") { 4096 + size_of::<Format1>() } else { 0 };
 
 /// More than a batch adds to its only record.
 const RECORD_FRAMING_BYTES: usize = 128;
@@ -106,6 +106,6 @@ impl Demand {
             + window(plan) * ticket_bytes
             + plan.topics * size_of::<u16>()
             + sizes.decoder_bytes
-            + (size_of::<Spool>() + size_of::<Format1>() + CHUNK_SLACK_BYTES + PATH_BYTES)
+            + (size_of::<Spool>() + CHUNK_SLACK_BYTES + FOLDER_BYTES)
     }
 }

@@ -1,7 +1,5 @@
 //! What the spool needs of the place where it lives. Nothing else in it depends on an operating system.
 
-use core::fmt::Write;
-
 use crate::error::Error;
 
 /// One of the spool's files.
@@ -15,8 +13,11 @@ pub(crate) enum Name {
     Format1(u64),
 }
 
+#[cfg(feature = "std")]
 impl Name {
     pub fn text(self) -> heapless::String<48> {
+        use core::fmt::Write;
+
         let mut text = heapless::String::new();
         _ = match self {
             Self::State => text.write_str("state"),
@@ -44,6 +45,10 @@ impl Name {
 pub(crate) trait Storage: Send {
     /// The size of a segment, which is the unit in which space is given back.
     fn segment_bytes(&self) -> u64;
+    /// The most that this many logs may take together, if the storage has a size of its own.
+    fn room_bytes(&self, _logs: usize) -> Option<u64> {
+        None
+    }
     /// Fills as much of `buffer` as the file has. A missing file is empty, and a bad sector is zeros.
     fn read(&mut self, name: Name, offset: u64, buffer: &mut [u8]) -> Result<usize, Error>;
     /// Creates the file if it is missing.

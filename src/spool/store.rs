@@ -1,7 +1,6 @@
 //! The records that a spool holds, in memory and in its files, whatever becomes of them.
 
 use alloc::boxed::Box;
-use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use super::backlog::{Backlog, JOURNAL_ID, REFUSED, REFUSED_ID};
@@ -19,6 +18,8 @@ use crate::cluster::MAX_TOPIC_BYTES;
 use crate::codec::Decoder;
 use crate::error::Error;
 use crate::plan::Residency;
+use crate::space::{Lender, Space};
+use crate::sync::Arc;
 
 /// What the space for one chunk needs beside the largest record.
 pub(super) const CHUNK_SLACK_BYTES: usize = MAX_HEAD_BYTES + PREFIX_BYTES + CRC_BYTES;
@@ -43,7 +44,7 @@ pub(super) struct Store {
     /// What is left to take over of a spool in format 1.
     pub format1: Option<Box<Format1>>,
     /// Room for one chunk, while it is read or written.
-    pub chunk: Vec<u8>,
+    pub chunk: Space,
     pub cached: Cached,
     pub decoder: Decoder,
     pub era: Era,
@@ -79,7 +80,7 @@ pub(super) struct Store {
 }
 
 impl Store {
-    pub fn new(storage: Box<dyn Storage>, sizes: Sizes, era: Era, id: u64) -> Self {
+    pub fn new(storage: Box<dyn Storage>, sizes: Sizes, era: Era, id: u64, lender: &mut Lender) -> Self {
         let Sizes { residency, record_bytes, .. } = sizes;
         let mut backlogs = residency.table(sizes.backlogs);
         backlogs.push(Backlog::new("".into(), REFUSED_ID));
@@ -87,10 +88,10 @@ impl Store {
             storage,
             backlogs,
             progress: Progress::new(residency.table(sizes.words), sizes.backlogs),
-            buffer: Buffer::new(residency.zeroed(record_bytes)),
+            buffer: Buffer::new(lender.take(record_bytes, residency)),
             journal: Log { id: JOURNAL_ID, ..Log::default() },
             format1: None,
-            chunk: residency.zeroed(record_bytes + CHUNK_SLACK_BYTES),
+            chunk: lender.take(record_bytes + CHUNK_SLACK_BYTES, residency),
             cached: Cached::Nothing,
             decoder: Decoder::new(sizes.decoder_bytes),
             era,

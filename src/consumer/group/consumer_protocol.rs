@@ -29,6 +29,8 @@ pub(super) struct ConsumerProtocol {
     assignor: Option<String>,
     /// In a share group, the member's id. It never changes, because the brokers' sessions go by it.
     share_member: Option<String>,
+    /// Another member may have the same seed, and would draw the same id.
+    lacks_unique_seed: bool,
     /// The next heartbeat must say everything, which also gets the whole assignment back.
     pub needs_full_heartbeat: bool,
     /// The coordinator may have acted on a report of what this member has, and its answer has not come.
@@ -46,8 +48,8 @@ pub(super) struct ConsumerProtocol {
 }
 
 impl ConsumerProtocol {
-    pub fn new(assignor: Option<String>, share_member: Option<&str>) -> Self {
-        Self { assignor, share_member: share_member.map(Into::into), ..Self::default() }
+    pub fn new(assignor: Option<String>, share_member: Option<&str>, lacks_unique_seed: bool) -> Self {
+        Self { assignor, lacks_unique_seed, share_member: share_member.map(Into::into), ..Self::default() }
     }
 
     pub fn is_share(&self) -> bool {
@@ -77,10 +79,14 @@ impl ConsumerProtocol {
             true => group.can_join(),
             false => leaves || reports || self.needs_full_heartbeat || io.now >= group.heartbeat_at,
         };
-        let Some(call) = is_due.then(|| group.prepare(c, io, GroupCall::Membership, api, 0)).flatten() else {
+        let Some(mut call) = is_due.then(|| group.prepare(c, io, GroupCall::Membership, api, 0)).flatten()
+        else {
             return;
         };
-        if group.identity.member.is_empty() {
+        if group.identity.member.is_empty() && self.lacks_unique_seed {
+            // In version 0 the coordinator draws the id. That costs a session's wait if its answer is lost.
+            call.version = 0;
+        } else if group.identity.member.is_empty() {
             let random = c.cluster.random();
             let draw = || (0..4).map(|_| format!("{:08x}", random.below(u32::MAX))).collect();
             group.identity.member = self.share_member.clone().unwrap_or_else(draw);

@@ -158,14 +158,18 @@ impl Group {
         let plan = &c.settings.plan;
         c.assignment.ownerships = plan.residency.table(plan.partitions);
         let protocol = match (settings.group_protocol(), &settings.assignors, &settings.remote_assignor) {
-            (GroupProtocol::Share, ..) => Protocol::Consumer(ConsumerProtocol::new(None, share_member)),
+            (GroupProtocol::Share, ..) => {
+                Protocol::Consumer(ConsumerProtocol::new(None, share_member, false))
+            }
             (GroupProtocol::Classic, _, None) => Protocol::Classic(Box::new(Classic::new(
                 settings.assignors(),
                 Leader::share_bytes(plan.budget_bytes()),
             ))),
-            (GroupProtocol::Consumer, None, assignor) => {
-                Protocol::Consumer(ConsumerProtocol::new(assignor.clone(), None))
-            }
+            (GroupProtocol::Consumer, None, assignor) => Protocol::Consumer(ConsumerProtocol::new(
+                assignor.clone(),
+                None,
+                config.unique_seed(0).is_none(),
+            )),
             (GroupProtocol::Classic, ..) => {
                 return Err(invalid("group.remote.assignor needs group.protocol=consumer"));
             }

@@ -1,8 +1,7 @@
 //! What a work queue needs of its consumer. Its jobs are copies, so no batch stands for them.
 
-use alloc::sync::Arc;
-
 use crate::consumer::Consumer;
+use crate::sync::Arc;
 
 impl Consumer {
     /// The topic and partition at a place in the assignment.

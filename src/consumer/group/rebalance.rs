@@ -1,6 +1,5 @@
 //! Moving the assignment towards its target, once the application has polled.
 
-use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use super::{Group, Protocol};
@@ -8,6 +7,7 @@ use crate::consumer::assignment::{Assigned, Key};
 use crate::consumer::{Consumer, Offset, Reader};
 use crate::error::{Error, ErrorKind, GroupError};
 use crate::status::Event;
+use crate::sync::Arc;
 use crate::time::Instant;
 
 /// How long after the batches are back a revoke waits for its last commit.

@@ -52,7 +52,7 @@ fn every_request_decodes_to_what_was_meant_at_every_version() {
 
 #[test]
 fn a_request_too_large_for_the_pool_leaves_it_as_it_was() {
-    let mut pool = Pool::new(2, 64, Residency::Lazy);
+    let mut pool = Pool::new(2, 64, Residency::Lazy, &mut Default::default());
     let mut writer = Writer::new(&mut pool, Api::Metadata, 12, 1, "client");
     requests::metadata(&mut writer, Some(TOPICS.iter().map(|topic| topic.name)), true);
     assert!(writer.finish().is_none());
@@ -223,7 +223,8 @@ impl Check {
 
     /// The bytes that would go to the socket.
     fn frame(self, write: impl FnOnce(&mut Writer<'_>, Chain)) -> Vec<u8> {
-        let [mut control, mut send] = [(); 2].map(|()| Pool::new(64, 64, Residency::Lazy));
+        let [mut control, mut send] =
+            [(); 2].map(|()| Pool::new(64, 64, Residency::Lazy, &mut Default::default()));
         let mut records = Chain::default();
         send.append(&mut records, &RECORDS);
         let mut writer = Writer::new(&mut control, self.api, self.version, 77, "client");
