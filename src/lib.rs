@@ -191,7 +191,7 @@ pub mod core {
     pub use crate::consumer::Consumer;
     pub use crate::network::Network;
     pub use crate::producer::Producer;
-    #[cfg(feature = "spool")]
+    #[cfg(feature = "flash")]
     pub use crate::spool::SpooledProducer;
     pub use crate::time::{Instant, Now};
 }
@@ -214,6 +214,9 @@ mod manual {
     mod configuration {}
     #[doc = include_str!("../docs/embedding.md")]
     mod embedding {}
+    #[cfg(all(feature = "embedded-tls", feature = "flash", feature = "smoltcp"))]
+    #[doc = include_str!("../docs/firmware.md")]
+    mod firmware {}
     #[doc = include_str!("../docs/gateways.md")]
     mod gateways {}
     #[doc = include_str!("../docs/groups.md")]

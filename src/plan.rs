@@ -143,7 +143,9 @@ impl Plan {
     /// The most that the client takes from the heap: the budget, or its tables if the budget is a buffer of yours.
     pub fn heap_bytes(&self) -> usize {
         let tables = self.shares.iter().filter(|share| !share.is_buffer);
-        if self.is_lent { tables.map(|share| share.bytes).sum() } else { self.budget_bytes }
+        // A pool's links are on the heap too, and take less than a fiftieth of it.
+        let table_bytes = tables.map(|share| share.bytes).sum::<usize>() + self.budget_bytes / 50;
+        if self.is_lent { table_bytes } else { self.budget_bytes }
     }
 
     /// The largest batch that the client can send or receive.

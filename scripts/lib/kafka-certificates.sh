@@ -37,6 +37,19 @@ make_certificates() (
   issue under-p521 p521-ca "$local_names"
   issue under-p521-expired p521-ca "$local_names" "${past[@]}"
 
+  # A chain as a public CA gives it, and one whose middle is no CA.
+  for name in rsa-ca rsa-middle rsa-chain; do
+    openssl genpkey -algorithm RSA -pkeyopt rsa_keygen_bits:2048 -out "$name.key"
+  done
+  authority rsa-ca
+  subject=middle extensions=authority issue rsa-middle rsa-ca '' -md sha384
+  issue rsa-chain rsa-middle "$local_names"
+  cat rsa-middle.pem >>rsa-chain.pem
+  openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-384 -out p384.key
+  issue p384 ca "$local_names"
+  subject=forged issue forged client "$local_names"
+  cat client.pem >>forged.pem
+
   # Kinds that are too weak.
   openssl genpkey -algorithm RSA -pkeyopt rsa_keygen_bits:1024 -out rsa1024.key
   issue rsa1024 ca "$local_names"
@@ -106,7 +119,7 @@ basicConstraints = CA:TRUE
 ${names:+subjectAltName = $names}
 END
   [[ ${extensions-} == none ]] || set -- -extensions "${extensions:-leaf}" "$@"
-  openssl req -new -config /dev/null -subj /CN=localhost -key "$name.key" -out request
+  openssl req -new -config /dev/null -subj "/CN=${subject:-localhost}" -key "$name.key" -out request
   openssl ca -batch -notext -config issue.conf -name issuer -cert "$ca.pem" -keyfile "$ca.key" \
     -in request -out "$name.pem" "$@"
 }

@@ -24,6 +24,7 @@ mod pages;
 mod persist;
 #[cfg(feature = "transactions")]
 mod position;
+#[cfg(any(feature = "flash", feature = "mock"))]
 mod producer;
 mod progress;
 mod read;
@@ -54,6 +55,7 @@ pub(crate) use self::folder::SEGMENT_BYTES;
 pub(crate) use self::folder::{Folder, boot_id};
 use self::moment::Era;
 use self::persist::{Health, Wanted};
+#[cfg(any(feature = "flash", feature = "mock"))]
 pub use self::producer::SpooledProducer;
 use self::recover::{Source, Survey};
 pub use self::refused::RefusedRecord;
@@ -66,7 +68,7 @@ pub use self::status::{SpoolStatus, SpoolTopic};
 #[cfg(feature = "mock")]
 pub(crate) use self::storage::Name;
 pub(crate) use self::storage::Storage;
-use self::store::Store;
+use self::store::{Sizes, Store};
 use self::tickets::Tickets;
 use crate::config::{Config, SpoolOverflow, invalid};
 use crate::error::{Error, ErrorKind, SpoolError};
@@ -143,11 +145,21 @@ impl Spool {
         let plan = producer.plan().clone();
         let (sizes, buffer_bytes) = (demand.sizes(&plan, settings), plan.max_batch_bytes as u64);
         // The journal is a log too.
-        let room_bytes = storage.room_bytes(sizes.backlogs + 1);
-        let max_bytes = settings.spool_max_bytes.into_iter().chain(room_bytes).min().unwrap_or(0);
+        let limit_with = |sizes: Sizes| {
+            settings
+                .spool_max_bytes
+                .into_iter()
+                .chain(storage.room_bytes(sizes.backlogs + 1))
+                .min()
+                .unwrap_or(0)
+        };
+        // A spool must open with the settings that filled it, so it is judged as if it were empty.
+        let (max_bytes, first_max_bytes) =
+            (limit_with(sizes), limit_with(Demand::default().sizes(&plan, settings)));
         let needed_bytes = 2 * (4 * storage.segment_bytes() + buffer_bytes);
-        if max_bytes < needed_bytes {
-            let limit = if room_bytes == Some(max_bytes) { "the flash's room" } else { "spool.max.bytes" };
+        if first_max_bytes < needed_bytes {
+            let is_set = settings.spool_max_bytes == Some(first_max_bytes);
+            let limit = if is_set { "spool.max.bytes" } else { "the flash's room" };
             return Err(invalid(format_args!(
                 "{limit} must be at least {needed_bytes} for records of this size"
             )));

@@ -9,6 +9,7 @@ mod data;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod board;
 mod certificates;
 mod front;
 mod kerberos;

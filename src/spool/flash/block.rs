@@ -15,6 +15,8 @@ pub(super) const HEAD_BYTES: u32 = 32;
 /// lost its power is never trusted.
 const RETIRED_AT: u32 = HEAD_BYTES;
 pub(super) const ENTRIES_AT: u32 = 2 * HEAD_BYTES;
+/// The state's files have a log that is no other's.
+pub(super) const STATE_LOG: u64 = u64::MAX;
 const ENTRY_BYTES: usize = 16;
 pub(super) const PIECE_BYTES: u32 = 128;
 
@@ -113,7 +115,9 @@ impl<F: NorFlash> Chip<F> {
         // One bit that has flipped must not free a block. A mark that was cut short leaves an old file, which
         // the spool removes again.
         let is_retired = mark.iter().map(|byte| byte.count_zeros()).sum::<u32>() >= HEAD_BYTES;
-        Ok((sequence < 1 << 62).then_some(Head { sequence, key: Key { log, index }, is_retired }))
+        // Larger numbers are no spool's, and would overflow.
+        let is_possible = sequence < 1 << 62 && index < 1 << 38 && (log < 1 << 39 || log == STATE_LOG);
+        Ok(is_possible.then_some(Head { sequence, key: Key { log, index }, is_retired }))
     }
 
     pub fn write_head(&mut self, block: u32, sequence: u64, key: Key) -> Result<(), Error> {

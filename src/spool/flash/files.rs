@@ -10,6 +10,8 @@ use crate::error::{Error, SpoolError};
 
 /// A file is moved once this many times as many blocks have been begun as there are.
 const RESTING_LAPS: u64 = 4;
+/// How many blocks in a row may fail before a write does.
+const ATTEMPTS: u32 = 4;
 
 #[derive(Debug, Clone, Copy)]
 struct File {
@@ -64,7 +66,7 @@ impl<F: NorFlash> Files<F> {
             let this = (head.sequence, block);
             // The power was cut while a file moved.
             if let Some(other) = newest {
-                self.chip.erase(other.min(this).1)?;
+                self.free(other.min(this).1);
             }
             newest = newest.max(Some(this));
         }
@@ -128,8 +130,8 @@ impl<F: NorFlash> Files<F> {
                 self.append(&mut file, entry, bytes).map(|()| _ = self.remember(file))
             }
             old => {
-                let block = self.free_block(if old.is_some() { 0 } else { spare_blocks })?;
-                self.rewrite(key, old, block, entry, bytes).and_then(|()| self.level_wear())
+                let spare_blocks = if old.is_some() { 0 } else { spare_blocks };
+                self.relocate(key, old, entry, bytes, spare_blocks).and_then(|()| self.level_wear())
             }
         };
         changed.inspect_err(|_| {
@@ -143,6 +145,31 @@ impl<F: NorFlash> Files<F> {
         self.chip.write_entry(file.block, file.end, entry)?;
         Self::pass(file, entry);
         Ok(())
+    }
+
+    /// Makes a change in a new block. One that has worn out is passed over.
+    fn relocate(
+        &mut self,
+        key: Key,
+        old: Option<File>,
+        entry: Entry,
+        bytes: &[u8],
+        spare_blocks: u32,
+    ) -> Result<(), Error> {
+        let mut attempts_left = ATTEMPTS;
+        loop {
+            let block = self.free_block(spare_blocks)?;
+            attempts_left -= 1;
+            match self.rewrite(key, old, block, entry, bytes) {
+                Err(_) if attempts_left > 0 => {}
+                rewritten => return rewritten,
+            }
+        }
+    }
+
+    /// A block that stays in use does no harm: a newer copy counts before it, and the spool's state does not name it.
+    fn free(&mut self, block: u32) {
+        _ = self.chip.retire(block).or_else(|_| self.chip.erase(block));
     }
 
     /// Begins `block` with what `entry` keeps of the old file, and then `entry`.
@@ -169,7 +196,8 @@ impl<F: NorFlash> Files<F> {
         self.append(&mut file, entry, bytes)?;
         self.chip.write_head(block, file.sequence, key)?;
         self.remember(file);
-        old.map_or(Ok(()), |old| self.chip.retire(old.block))
+        old.into_iter().for_each(|old| self.free(old.block));
+        Ok(())
     }
 
     /// The next block that is free, if `spare_blocks` others are too.
@@ -195,15 +223,17 @@ impl<F: NorFlash> Files<F> {
         else {
             return Ok(());
         };
-        let Some(file) = self.find(head.key)? else { return Ok(()) };
-        let block = self.free_block(0)?;
-        self.rewrite(file.key, Some(file), block, Entry { kept: file.len, start: file.len, len: 0 }, &[])
+        let Some(file) = self.find(head.key)?.filter(|file| file.sequence == head.sequence) else {
+            return Ok(());
+        };
+        self.relocate(file.key, Some(file), Entry { kept: file.len, start: file.len, len: 0 }, &[], 0)
     }
 
     pub fn remove(&mut self, key: Key) -> Result<(), Error> {
         let Some(file) = self.find(key)? else { return Ok(()) };
         self.open.retain(|open| open.key != key);
-        self.chip.retire(file.block)
+        self.free(file.block);
+        Ok(())
     }
 
     pub fn retain(&mut self, mut keep: impl FnMut(Key) -> bool) -> Result<(), Error> {

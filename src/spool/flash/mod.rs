@@ -7,22 +7,21 @@ use alloc::boxed::Box;
 
 use embedded_storage::nor_flash::NorFlash;
 
-use self::block::{Chip, Entry, HEAD_BYTES, Key};
+use self::block::{Chip, Entry, HEAD_BYTES, Key, STATE_LOG};
 use self::files::Files;
 use super::SpooledProducer;
 use super::pages::PAGE_BYTES;
 use super::storage::{Name, Storage};
 use super::store::CHUNK_SLACK_BYTES;
 use crate::config::{Config, invalid};
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::space::Lender;
 use crate::time::Now;
 
 /// What a block keeps for its head and for those of a few entries.
 const FRAMING_BYTES: u32 = 256;
-/// A whole page of the state would not fit a block, so each half is a file, under a log that is no other's.
+/// A whole page of the state would not fit a block, so each half is a file.
 const HALF_BYTES: usize = PAGE_BYTES / 2;
-const STATE_LOG: u64 = u64::MAX;
 /// What a page in each of the state's slots takes.
 const STATE_BLOCKS: u32 = 4;
 /// Records leave room for the state to grow, and for a file to move, because only then can any be freed.
@@ -52,13 +51,21 @@ impl SpooledProducer {
             ));
         }
         let mut config = config.clone().spool_directory("flash");
+        // The plan counts the slack of the spool's chunk among its tables, but it lies in the buffer.
         if let Some(budget) = &budget {
             config = config.memory(budget.len().saturating_sub(CHUNK_SLACK_BYTES));
             config.is_budget_lent = true;
         }
         let files = Files::mount(Chip(flash))?;
         let boot = files.sequence();
-        Self::on(Box::new(files), &config, unique_seed.unwrap_or(seed), boot, now, Lender(budget))
+        let opened =
+            Self::on(Box::new(files), &config, unique_seed.unwrap_or(seed), boot, now, Lender(budget));
+        opened.map_err(|error| match error.kind() {
+            ErrorKind::BudgetTooSmall { needed_bytes } if config.is_budget_lent => {
+                ErrorKind::BudgetTooSmall { needed_bytes: needed_bytes + CHUNK_SLACK_BYTES }.into()
+            }
+            _ => error,
+        })
     }
 }
 

@@ -75,7 +75,7 @@ fn tls() -> Result<Tls, Error> {
 #[inline(never)]
 fn producer() -> Result<Box<SpooledProducer>, Error> {
     let flash = Flash::open().expect("flash.bin is there");
-    SpooledProducer::on_flash(flash, &config(), seed(), now(), Some(static_bytes!(18 * 1024))).map(Box::new)
+    SpooledProducer::on_flash(flash, &config(), seed(), now(), Some(static_bytes!(19 * 1024))).map(Box::new)
 }
 
 #[inline(never)]
@@ -145,7 +145,7 @@ fn run(mut producer: Box<SpooledProducer>, mut consumer: Box<Consumer>, mut tls:
 
 #[cortex_m_rt::entry]
 fn main() -> ! {
-    give_heap(static_bytes!(73 * 1024));
+    give_heap(static_bytes!(72 * 1024 + 512));
     if let Err(error) = producer().and_then(|producer| run(producer, consumer()?, tls()?)) {
         println!("error: {error}");
     }
