@@ -83,7 +83,7 @@ impl Commits {
         let elements = self.round.iter().chain(&self.waiting).flat_map(|(offsets, _)| offsets.iter());
         let own = elements.filter(|element| element.partition == partition && element.topic_name() == topic);
         own.filter(|element| element.offset >= 0 && element.code == Code::NONE)
-            .last()
+            .next_back()
             .map(|element| element.offset)
     }
 
