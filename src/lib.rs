@@ -92,7 +92,8 @@ mod compression;
 mod config;
 mod connection;
 mod consumer;
-#[cfg(feature = "std")]
+// Without `unix`, its errors would bury the one above.
+#[cfg(all(feature = "std", unix))]
 mod driver;
 mod error;
 mod metrics;
@@ -161,9 +162,9 @@ pub use crate::config::{SaslExchange, SaslMechanism};
 #[cfg(feature = "groups")]
 pub use crate::consumer::{Acknowledgement, Rebalance, RebalanceKind};
 pub use crate::consumer::{Batch, Offset, Records, Watermarks};
-#[cfg(feature = "std")]
+#[cfg(all(feature = "std", unix))]
 pub use crate::driver::{Admin, Consumer, Producer, Waker, Watch, wait};
-#[cfg(all(feature = "groups", feature = "std"))]
+#[cfg(all(feature = "groups", feature = "std", unix))]
 pub use crate::driver::{Job, Rejection, WorkQueue};
 #[cfg(feature = "transactions")]
 pub use crate::error::TransactionError;

@@ -32,7 +32,6 @@ pub(super) struct Draft<'a, Q> {
     pub items: &'a [&'a Q],
     /// For each item, its partition's leader epoch, or -1.
     pub leader_epochs: &'a [i32],
-    #[cfg_attr(not(feature = "groups"), expect(dead_code))]
     pub version: u8,
     pub timeout_ms: u32,
     pub options: super::CallOptions,

@@ -14,7 +14,7 @@ mod entry;
 mod feed;
 #[cfg(feature = "flash")]
 mod flash;
-#[cfg(feature = "std")]
+#[cfg(all(feature = "std", unix))]
 mod folder;
 mod format1;
 mod log;
@@ -33,7 +33,7 @@ mod refused;
 mod route;
 mod settle;
 mod sizing;
-#[cfg(feature = "std")]
+#[cfg(all(feature = "std", unix))]
 mod snapshot;
 mod spread;
 mod state;
@@ -51,7 +51,7 @@ use alloc::vec::Vec;
 use self::admit::Limits;
 #[cfg(feature = "mock")]
 pub(crate) use self::folder::SEGMENT_BYTES;
-#[cfg(feature = "std")]
+#[cfg(all(feature = "std", unix))]
 pub(crate) use self::folder::{Folder, boot_id};
 use self::moment::Era;
 use self::persist::{Health, Wanted};
@@ -62,7 +62,7 @@ pub use self::refused::RefusedRecord;
 pub(crate) use self::refused::Verdict;
 use self::route::Route;
 use self::sizing::{Demand, has_own_tokens, window};
-#[cfg(feature = "std")]
+#[cfg(all(feature = "std", unix))]
 pub(crate) use self::snapshot::Snapshot;
 pub use self::status::{SpoolStatus, SpoolTopic};
 #[cfg(feature = "mock")]

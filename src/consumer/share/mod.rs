@@ -74,7 +74,6 @@ pub(super) struct Share {
     /// A batch's records count as delivered one by one, so that those behind a slow one can be released.
     hands_out_singly: bool,
     /// The partition of the last batch that was lent.
-    #[cfg_attr(not(any(feature = "std", feature = "transactions")), expect(dead_code))]
     lent_key: Option<Key>,
     /// The application has found nothing to take. Records are acquired only then, as their locks run from that moment.
     is_asked: bool,
