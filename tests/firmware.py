@@ -58,7 +58,8 @@ def kcat(*arguments, text=""):
 
 
 def trust(name):
-    subprocess.run(["openssl", "x509", "-in", f"{name}.pem", "-outform", "der", "-out", "ca.der"], cwd=FOLDER, check=True)
+    subprocess.run(["openssl", "x509", "-in", f"{name}.pem", "-outform", "der", "-out", "ca.der"],
+                   cwd=FOLDER, check=True)
 
 
 def reset_at_random(count):
@@ -70,7 +71,8 @@ def reset_at_random(count):
 
 def print_sizes(name, lines):
     text, data, bss = map(int, subprocess.check_output(["size", f"{IMAGES}/{name}"], text=True).split()[6:9])
-    peaks = [tuple(map(int, found)) for found in re.findall(r"peaks: heap (\d+) stack (\d+) of (\d+)\n", "".join(lines))]
+    found = re.findall(r"peaks: heap (\d+) stack (\d+) of (\d+)\n", "".join(lines))
+    peaks = [tuple(map(int, numbers)) for numbers in found]
     heap, stack, room = map(max, zip(*peaks))
     assert stack < room, "the stack has overflowed"
     print(f"{name}: flash {text + data}, static RAM {data + bss} (heap used {heap}), stack {stack}")
