@@ -81,10 +81,9 @@ impl Commits {
     /// The last offset of a partition among the commits that are not through.
     pub fn latest(&self, topic: &str, partition: i32) -> Option<i64> {
         let elements = self.round.iter().chain(&self.waiting).flat_map(|(offsets, _)| offsets.iter());
-        let own = elements.filter(|element| element.partition == partition && element.topic_name() == topic);
-        own.filter(|element| element.offset >= 0 && element.code == Code::NONE)
-            .next_back()
-            .map(|element| element.offset)
+        let mut own =
+            elements.filter(|element| element.partition == partition && element.topic_name() == topic);
+        own.rfind(|element| element.offset >= 0 && element.code == Code::NONE).map(|element| element.offset)
     }
 
     pub fn is_idle(&self) -> bool {
