@@ -85,7 +85,7 @@ fn a_handler_wakes_a_poll_that_its_signal_does_not_interrupt() {
 #[test]
 fn bare_stores_and_reads_with_no_feature_and_no_mio() {
     let manifest = "--manifest-path=examples/bare/Cargo.toml";
-    let tree = cargo(&["tree", manifest, "--prefix=none", "--format={lib} [{f}]"]);
+    let tree = cargo(&["tree", manifest, "--edges=normal", "--prefix=none", "--format={lib} [{f}]"]);
     assert!(tree.contains("pollka []") && !tree.contains("mio"), "{tree}");
 
     let topic = Cluster::main().topic("bare", 1);
