@@ -9,8 +9,8 @@ use super::progress::Progress;
 use crate::plan::Residency;
 use crate::sync::{Arc, AtomicBool, fence};
 
-/// As many as the default budget has. A larger lazy one makes the rest when the application holds that many.
-const READY_WHEN_LAZY: usize = 256;
+/// Each is resident from the start, so a lazy budget makes the rest only when the application holds that many.
+const READY_WHEN_LAZY: usize = 128;
 
 #[derive(Debug)]
 struct Release {
