@@ -167,6 +167,8 @@ impl Reader {
         if let Some(broker) = assigned.session.broker().filter(|&broker| Some(broker) != fetches_from) {
             self.fetchers[broker.index()].is_stale = true;
             assigned.session = Membership::None;
+            // As above, a reply may now skip this partition's records.
+            self.cluster.wake();
         }
         let Some(leader) = route.leader else {
             return self.cluster.want_leader(assigned.key.topic, assigned.key.partition);

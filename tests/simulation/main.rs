@@ -147,6 +147,9 @@ fn rare_faults_stay_fixed() {
     run(4_357);
     // A share group's new assignment went to a late heartbeat, and a partition was left with no reader.
     run(17_190);
+    // A fetch reply went on waiting for room after its partition had lost its leader.
+    run(8_609);
+    run(38_370);
 }
 
 #[test]
