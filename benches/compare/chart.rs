@@ -7,7 +7,7 @@ use crate::measure::Cost;
 use crate::rows::HEADLINE;
 use crate::run::Outcome;
 
-const PANEL: (usize, usize) = (400, 170);
+const PANEL: (usize, usize) = (400, 191);
 const LABEL_WIDTH: usize = 85;
 const BAR: (f64, usize) = (250.0, 21);
 

@@ -3,16 +3,19 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::{measure, support};
+use crate::support;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Client {
     Pollka,
     /// pollka in a budget of 2 MiB.
     Small,
+    /// pollka with a spool.
+    Spooled,
     Floor,
     Barnabas,
     FranzGo,
+    Krafka,
     Librdkafka,
     Java,
     /// librdkafka's program, on pollka's stand-in for it.
@@ -28,9 +31,11 @@ impl Client {
         match self {
             Self::Pollka => "pollka",
             Self::Small => "in 2 MiB",
+            Self::Spooled => "spool",
             Self::Floor => "floor",
             Self::Barnabas => "barnabas",
             Self::FranzGo => "franz-go",
+            Self::Krafka => "krafka",
             Self::Librdkafka => "librdkafka",
             Self::Java => "Java",
             Self::StandIn => "stand-in",
@@ -39,20 +44,20 @@ impl Client {
 
     /// Whether it is another project's client.
     pub fn is_peer(self) -> bool {
-        !matches!(self, Self::Pollka | Self::Small | Self::Floor | Self::StandIn)
+        !matches!(self, Self::Pollka | Self::Small | Self::Spooled | Self::Floor | Self::StandIn)
     }
 
-    pub fn program(self) -> PathBuf {
+    fn program(self) -> PathBuf {
         match self {
             Self::Java => "java".into(),
-            Self::Small => Self::Pollka.program(),
+            Self::Small | Self::Spooled => Self::Pollka.program(),
             Self::StandIn => Self::Librdkafka.program(),
             _ => folder().join(self.name()),
         }
     }
 
     pub fn command(self) -> Command {
-        let (mut command, folder) = (measure::timed(self.program()), folder());
+        let (mut command, folder) = (Command::new(self.program()), folder());
         match self {
             Self::Java => command.arg(format!("@{}", folder.join("java-arguments").display())),
             Self::Small => command.env("BUDGET", (2 << 20).to_string()),

@@ -4,41 +4,45 @@
 use std::process::Command;
 
 use crate::clients::Client;
+use crate::job::{self, Job};
 use crate::measure::Result;
-use crate::rows::{Mode, Row};
-use crate::run;
-use crate::support::Cluster;
+use crate::row::{Mode, Row};
 
 pub const NAME: &str = "Instructions";
 
 pub fn print(rows: &[Row]) -> Result<()> {
     println!("\n| {NAME} a record | Produce | Consume |\n|---|--:|--:|");
     for row in rows {
-        let topic = Cluster::auto().topic("instructions", row.partitions);
-        let count = |mode, records| {
-            let file = run::scratch("callgrind.out");
-            let mut command = Command::new("valgrind");
-            command.args(["--tool=callgrind", &format!("--callgrind-out-file={}", file.display())]);
-            command.arg(Client::Pollka.program());
-            run::configure(&mut command, &Row { records, ..row.clone() }, mode, &topic)?;
-            let text = command
-                .output()?
-                .status
-                .success()
-                .then(|| std::fs::read_to_string(file))
-                .ok_or("pollka failed")??;
-            let total = text
-                .lines()
-                .find_map(|line| line.strip_prefix("totals: "))
-                .ok_or("callgrind gave no total")?;
-            Result::Ok(total.parse::<u64>()?)
+        let cell = |wanted| match row.modes.iter().find(|(mode, _)| *mode == wanted) {
+            Some(&(mode, records)) => {
+                // The difference of two runs leaves out starting and connecting.
+                let shorter = count(row, mode, records)?;
+                Result::Ok((count(row, mode, 2 * records)?.saturating_sub(shorter) / records).to_string())
+            }
+            None => Ok(String::new()),
         };
-        // The difference of two runs leaves out starting and connecting.
-        let [produce, consume] = [Mode::Produce, Mode::Consume].map(|mode| {
-            let shorter = count(mode, row.records)?;
-            Result::Ok(count(mode, 2 * row.records)?.saturating_sub(shorter) / row.records)
-        });
-        println!("| {} | {} | {} |", row.name, produce?, consume?);
+        println!("| {} | {} | {} |", row.name, cell(Mode::Produce)?, cell(Mode::Consume)?);
     }
     Ok(())
+}
+
+fn count(row: &Row, mode: Mode, records: u64) -> Result<u64> {
+    // pollka writes the log, as its batches vary less from run to run than librdkafka's.
+    let row = &Row { writer: Client::Pollka, ..row.clone() };
+    let job = Job { row, client: Client::Pollka, mode, records, topic: &job::new_topic(row) };
+    if mode == Mode::Consume {
+        job.fill_topic()?;
+    }
+    let (command, file) = (job.commands()?.remove(0), job::scratch("callgrind.out"));
+    let mut valgrind = Command::new("valgrind");
+    valgrind.args(["--tool=callgrind", &format!("--callgrind-out-file={}", file.display())]);
+    valgrind.arg(command.get_program());
+    let output = job::wrapped(valgrind, &command).output()?;
+    if !output.status.success() {
+        return Err(format!("pollka failed: {}", String::from_utf8_lossy(&output.stderr)).into());
+    }
+    let text = std::fs::read_to_string(file)?;
+    let total =
+        text.lines().find_map(|line| line.strip_prefix("totals: ")).ok_or("callgrind gave no total")?;
+    Ok(total.parse()?)
 }

@@ -1,68 +1,158 @@
 //! What is measured.
 
 use crate::clients::Client::{self, *};
+use crate::row::Mode::{self, *};
+use crate::row::{Link, Row, Spool};
 use crate::values::Values;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Mode {
-    Produce,
-    Consume,
-    /// One record at a time, from producer to consumer.
-    Latency,
-    /// `poll(0)` with nothing to do.
-    Idle,
+pub const HEADLINE: &str = "Gateway";
+
+/// The rows whose instructions are counted.
+pub fn counted() -> [Row; 2] {
+    [Row::gateway(HEADLINE, &both(300, 300)), Row::plain("100 B", &both(500, 500))]
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Link {
-    Plain,
-    Tls,
-    Delayed,
+pub fn all() -> Vec<Row> {
+    [shapes(), paces(), codecs(), features(), spools(), budgets(), stand_in()].concat()
 }
 
-#[derive(Clone)]
-pub struct Row {
-    pub name: String,
-    pub clients: Vec<Client>,
-    pub modes: &'static [Mode],
-    pub records: u64,
-    /// More than usual where figures are close, and a noisy minute could decide between them.
-    pub rounds: usize,
-    /// Neighbours with the same label are compared with each other, so they take turns.
-    pub pair: Option<&'static str>,
-    pub values: Values,
-    pub partitions: i32,
-    pub link: Link,
-    pub has_group: bool,
-    pub has_share_group: bool,
-    pub has_transactions: bool,
-    pub has_spool: bool,
-    /// The variables of benches/peers/README.md that differ from the usual.
-    pub settings: Vec<(&'static str, String)>,
+fn shapes() -> Vec<Row> {
+    vec![
+        Row { rounds: 5, is_weighed: true, ..Row::gateway(HEADLINE, &both(1_500, 6_000)) }
+            .and(Floor)
+            .and(Java),
+        Row { has_headers: true, ..Row::gateway("Headers", &both(1_200, 3_500)) },
+        Row { values: Values::Tiny, ..Row::gateway("6 B", &both(2_500, 8_000)) },
+        Row::plain("100 B", &both(3_000, 8_000)).and(Floor),
+        Row { values: Values::Letters(1000), ..Row::plain("1,000 B", &both(600, 1_500)) }.and(Floor),
+        Row { partitions: 2000, ..Row::gateway("2,000 partitions", &both(300, 1_500)) },
+    ]
 }
 
-pub const HEADLINE: &str = "100 B";
+fn paces() -> Vec<Row> {
+    // Three seconds, after a first record that is not timed.
+    let paced = |name, rate: u64| Row::gateway(name, &[(Paced, 3 * rate + 1)]).with("RATE", rate);
+    vec![
+        Row::gateway("poll(0)", &[(Produce, 1_000_000)]).with("ONE_BY_ONE", 1),
+        paced("10 a second", 10),
+        paced("1,000 a second", 1000),
+    ]
+}
 
-/// pollka's defaults.
-pub const USUAL: [(&str, &str); 4] =
-    [("BATCH_BYTES", "262144"), ("LINGER_MS", "5"), ("CODEC", "none"), ("FETCH_BYTES", "6000000")];
+fn codecs() -> Vec<Row> {
+    let codec =
+        |name, modes: [_; 2]| Row { is_weighed: true, ..Row::gateway(name, &modes) }.with("CODEC", name);
+    vec![
+        codec("gzip", both(150, 1_000)),
+        codec("snappy", both(500, 2_000)),
+        codec("lz4", both(500, 2_000)),
+        codec("zstd", both(300, 1_500)),
+    ]
+}
+
+fn features() -> Vec<Row> {
+    vec![
+        Row { link: Link::Tls, ..Row::gateway("TLS", &both(800, 1_500)) }.and(Java),
+        Row { has_group: true, ..Row::gateway("Group", &[(Consume, 4_000_000)]) }.and(Java),
+        Row { has_transactions: true, ..Row::gateway("Transactions", &[(Produce, 1_000_000)]) }
+            .with("COMMIT_RECORDS", 10_000)
+            .and(Java),
+        // barnabas and librdkafka have no share consumer. A broker locks at most 2,000 records of a partition.
+        Row {
+            has_share_group: true,
+            clients: vec![Pollka, FranzGo, Krafka, Java],
+            ..Row::gateway("Share group", &[(Consume, 500_000)])
+        }
+        .with("SHARE_RECORDS", 2_000),
+        Row { link: Link::Delayed, ..Row::plain("50 ms away", &both(150, 500)) },
+        Row { rounds: 7, ..Row::gateway("One at a time", &[(Latency, 2_000)]) }
+            .with("LINGER_MS", 0)
+            .and(Java),
+    ]
+}
+
+/// In each, the twin sends the same records to the broker through its queue in memory.
+fn spools() -> Vec<Row> {
+    let row = |name, spool| Row {
+        spool,
+        clients: vec![Spooled, Pollka],
+        ..Row::gateway(name, &[(Produce, 1_000_000)])
+    };
+    vec![
+        row("Spool, filling", Spool::Filling),
+        row("Spool, draining", Spool::Draining),
+        row("Spool, passing through", Spool::PassingThrough),
+    ]
+}
+
+fn budgets() -> Vec<Row> {
+    let budget = |kib: u64| {
+        let thousands = 3_000.min(kib * 4);
+        Row::plain(format!("Budget {kib} KiB"), &both(thousands, thousands)).with("BUDGET", kib << 10).alone()
+    };
+    // The budget and the linger let every batch fill.
+    let equal = |partitions| {
+        let name = format!("Batches of 8 KiB over {partitions}");
+        Row { partitions, has_keys: true, ..Row::plain(name, &both(1_000, 2_000)) }
+            .with("BATCH_BYTES", 8192)
+            .with("LINGER_MS", 1000)
+            .with("BUDGET", 48 << 20)
+            .paired("batches")
+    };
+    let idle = |partitions| {
+        Row { partitions, ..Row::plain(format!("Empty poll over {partitions}"), &[(Idle, 300_000)]) }
+            .paired("polls")
+    };
+    let small = Row::plain("Small budget", &both(3_000, 6_000));
+    vec![
+        budget(64),
+        budget(256),
+        budget(1024),
+        equal(1),
+        equal(2000),
+        idle(1),
+        idle(2000),
+        Row { clients: vec![Small, Pollka], writer: Pollka, rounds: 9, ..small },
+    ]
+}
+
+fn stand_in() -> Vec<Row> {
+    let row = |name, has_headers| {
+        Row { has_headers, clients: vec![StandIn, Librdkafka], ..Row::gateway(name, &both(800, 2_000)) }
+            .with("ORDINARY", 1)
+    };
+    vec![row("C program", false), row("C program, headers", true)]
+}
+
+fn both(produced_thousands: u64, consumed_thousands: u64) -> [(Mode, u64); 2] {
+    [(Produce, 1000 * produced_thousands), (Consume, 1000 * consumed_thousands)]
+}
 
 impl Row {
-    fn new(name: impl Into<String>, records: u64) -> Self {
+    /// The ordinary traffic: keyed records of mixed sizes, over 24 partitions.
+    fn gateway(name: impl Into<String>, modes: &[(Mode, u64)]) -> Self {
+        Self { values: Values::Mixed, partitions: 24, has_keys: true, ..Self::plain(name, modes) }
+    }
+
+    /// The simplest traffic: 100 bytes with no key, to one partition.
+    fn plain(name: impl Into<String>, modes: &[(Mode, u64)]) -> Self {
         Self {
             name: name.into(),
-            clients: vec![Pollka, Barnabas, FranzGo, Librdkafka, Java],
-            modes: &[Mode::Produce, Mode::Consume],
-            records,
+            clients: vec![Pollka, Barnabas, FranzGo, Krafka, Librdkafka],
+            writer: Librdkafka,
+            modes: modes.to_vec(),
             rounds: 3,
             pair: None,
             values: Values::Letters(100),
             partitions: 1,
             link: Link::Plain,
+            spool: Spool::PassingThrough,
+            has_keys: false,
+            has_headers: false,
             has_group: false,
             has_share_group: false,
             has_transactions: false,
-            has_spool: false,
+            is_weighed: false,
             settings: Vec::new(),
         }
     }
@@ -72,78 +162,18 @@ impl Row {
         self
     }
 
-    fn with_floor(mut self) -> Self {
-        self.clients.insert(1, Floor);
+    fn and(mut self, client: Client) -> Self {
+        self.clients.push(client);
+        self.clients.sort();
         self
     }
 
+    /// pollka also writes the log, so that its batches suit the budget.
     fn alone(self) -> Self {
-        Self { clients: vec![Pollka], ..self }
+        Self { clients: vec![Pollka], writer: Pollka, ..self }
     }
 
     fn paired(self, label: &'static str) -> Self {
-        Self { pair: Some(label), rounds: 9, ..self }
+        Self { pair: Some(label), rounds: 7, ..self.alone() }
     }
-
-    fn keyed(name: &str, partitions: i32) -> Self {
-        Self { partitions, ..Self::new(format!("{name} {partitions}"), 2_000_000) }.with("KEYED", 1)
-    }
-}
-
-/// The rows whose instructions are counted.
-pub fn counted() -> [Row; 2] {
-    [Row::new(HEADLINE, 500_000), Row { records: 500_000, ..Row::keyed("Keyed over", 100) }]
-}
-
-pub fn all() -> Vec<Row> {
-    let json = |codec| {
-        Row { values: Values::Json, ..Row::new(format!("JSON, {codec}"), 1_000_000) }.with("CODEC", codec)
-    };
-    let budget = |kib: u64| {
-        Row::new(format!("Budget {kib} KiB"), 5_000_000.min(kib * 4_000)).with("BUDGET", kib << 10)
-    };
-    // The budget and the linger let every batch fill.
-    let equal = |partitions| {
-        Row::keyed("Batches of 8 KiB over", partitions)
-            .with("BATCH_BYTES", 8192)
-            .with("LINGER_MS", 1000)
-            .with("BUDGET", 48 << 20)
-    };
-    let idle = |partitions| Row {
-        partitions,
-        modes: &[Mode::Idle],
-        ..Row::new(format!("Empty poll over {partitions}"), 1_000_000)
-    };
-    let mut rows = vec![
-        Row { rounds: 9, ..Row::new(HEADLINE, 5_000_000) }.with_floor(),
-        Row { values: Values::Letters(1000), ..Row::new("1,000 B", 600_000) }.with_floor(),
-    ];
-    rows.extend([1, 100, 2000].map(|partitions| Row::keyed("Keyed over", partitions)));
-    rows.extend(["lz4", "zstd"].map(json));
-    rows.extend([
-        Row { link: Link::Tls, ..Row::new("TLS", 2_000_000) },
-        Row { has_group: true, modes: &[Mode::Consume], partitions: 4, ..Row::new("Group", 5_000_000) }
-            .with("KEYED", 1),
-        Row { has_transactions: true, modes: &[Mode::Produce], ..Row::new("Transactions", 2_000_000) }
-            .with("COMMIT_RECORDS", 10_000),
-        // barnabas and librdkafka have no share consumer. A broker locks at most 2,000 records of a partition.
-        Row {
-            has_share_group: true,
-            clients: vec![Pollka, FranzGo, Java],
-            modes: &[Mode::Consume],
-            ..Row::new("Share group", 1_000_000)
-        }
-        .with("SHARE_RECORDS", 2_000),
-        Row { link: Link::Delayed, ..Row::new("50 ms away", 500_000) },
-        Row { modes: &[Mode::Latency], rounds: 21, ..Row::new("One at a time", 4_000) }.with("LINGER_MS", 0),
-        Row { has_spool: true, modes: &[Mode::Produce], ..Row::new("Spool", 2_000_000) }.alone(),
-    ]);
-    rows.extend([64, 256, 1024].map(|kib| budget(kib).alone()));
-    rows.extend([1, 2000].map(|partitions| equal(partitions).alone().paired("batches")));
-    rows.extend([1, 2000].map(|partitions| idle(partitions).alone().paired("polls")));
-    rows.push(Row { clients: vec![Small, Pollka], rounds: 21, ..Row::new("Small budget", 5_000_000) });
-    rows.push(
-        Row { clients: vec![StandIn, Librdkafka], ..Row::new("C program", 5_000_000) }.with("ORDINARY", 1),
-    );
-    rows
 }

@@ -44,10 +44,26 @@ public final class JavaPeer {
         return Integer.parseInt(System.getenv(name));
     }
 
-    private static List<byte[]> values() throws Exception {
-        return Files.readAllLines(Path.of(System.getenv("VALUES"))).stream()
-                .map(line -> line.getBytes(StandardCharsets.UTF_8))
-                .toList();
+    /** The lines of a file, in turn and without end. With no file, each is null. */
+    private static final class Lines {
+        private final byte[][] lines;
+        private int next;
+
+        Lines(String variable) throws Exception {
+            String file = System.getenv(variable);
+            lines = file == null
+                    ? new byte[1][]
+                    : Files.readAllLines(Path.of(file)).stream()
+                            .map(line -> line.getBytes(StandardCharsets.UTF_8))
+                            .toArray(byte[][]::new);
+        }
+
+        byte[] next() {
+            if (next == lines.length) {
+                next = 0;
+            }
+            return lines[next++];
+        }
     }
 
     private static Map<String, Object> common() {
@@ -96,8 +112,8 @@ public final class JavaPeer {
 
     private static void produce(long records) throws Exception {
         KafkaProducer<byte[], byte[]> producer = producer();
-        List<byte[]> values = values();
-        boolean isKeyed = System.getenv("KEYED") != null;
+        Lines keys = new Lines("KEYS");
+        Lines values = new Lines("VALUES");
         AtomicLong stored = new AtomicLong();
         Callback count = (metadata, failure) -> stored.addAndGet(failure == null ? 1 : 0);
         long step = TRANSACTIONAL_ID == null ? records : number("COMMIT_RECORDS");
@@ -109,8 +125,7 @@ public final class JavaPeer {
                 producer.beginTransaction();
             }
             for (long index = first; index < Math.min(first + step, records); index++) {
-                byte[] key = isKeyed ? ByteBuffer.allocate(8).putLong(index).array() : null;
-                producer.send(new ProducerRecord<>(TOPIC, key, values.get((int) (index % values.size()))), count);
+                producer.send(new ProducerRecord<>(TOPIC, keys.next(), values.next()), count);
             }
             if (TRANSACTIONAL_ID != null) {
                 producer.commitTransaction();
@@ -163,11 +178,12 @@ public final class JavaPeer {
     private static void latency(long records) throws Exception {
         KafkaProducer<byte[], byte[]> producer = producer();
         KafkaConsumer<ByteBuffer, ByteBuffer> consumer = consumer();
-        byte[] value = values().get(0);
+        Lines keys = new Lines("KEYS");
+        Lines values = new Lines("VALUES");
         StringBuilder times = new StringBuilder();
         for (long index = 0; index < records; index++) {
             long start = System.nanoTime();
-            Future<RecordMetadata> report = producer.send(new ProducerRecord<>(TOPIC, value));
+            Future<RecordMetadata> report = producer.send(new ProducerRecord<>(TOPIC, keys.next(), values.next()));
             if (consumer.poll(PATIENCE).isEmpty()) {
                 throw new IllegalStateException("a record did not arrive");
             }

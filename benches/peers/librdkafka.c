@@ -3,24 +3,36 @@
  *
  * It uses the calls that librdkafka's header documents as fastest. With ORDINARY set it uses those that
  * most programs do instead: rd_kafka_producev with a copy, and rd_kafka_consumer_poll.
+ * rd_kafka_produce_batch takes no headers, so records that have them go through rd_kafka_producev.
  */
-#include <endian.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 
 #include <librdkafka/rdkafka.h>
 
-enum { RECORDS_PER_CALL = 1000, MAX_VALUES = 100000, PATIENCE_MS = 60000 };
+enum { RECORDS_PER_CALL = 1000, MAX_LINES = 100000, HEADER_COUNT = 2, PATIENCE_MS = 60000 };
 
 static size_t counted, counted_bytes;
+static int has_headers;
+
+/* The lines of a file, which are used in turn. With no file there is one, which is null. */
+struct lines {
+    size_t count;
+    struct line {
+        char *bytes;
+        size_t len;
+    } all[MAX_LINES];
+};
+static struct lines keys, values;
+
 static struct {
-    char *bytes;
-    size_t len;
-} values[MAX_VALUES];
-static size_t value_count;
+    char *name;
+    struct line value;
+} headers[HEADER_COUNT];
 
 __attribute__((format(printf, 1, 2))) static _Noreturn void fail(const char *format, ...) {
     va_list arguments;
@@ -51,15 +63,40 @@ static void check_error(rd_kafka_error_t *error) {
         fail("after %zu records: %s", counted, rd_kafka_error_string(error));
 }
 
-static void read_values(void) {
-    FILE *file = fopen(text("VALUES"), "r");
+static void read_lines(struct lines *lines, const char *variable) {
+    FILE *file = fopen(text(variable), "r");
     char line[4096];
-    while (file && value_count < MAX_VALUES && fgets(line, sizeof line, file)) {
-        values[value_count].bytes = strdup(line);
-        values[value_count++].len = strlen(line) - 1;
+    while (file && lines->count < MAX_LINES && fgets(line, sizeof line, file))
+        lines->all[lines->count++] = (struct line){strdup(line), strlen(line) - 1};
+    if (lines->count == 0)
+        fail("%s has no lines", variable);
+}
+
+static void read_traffic(void) {
+    read_lines(&values, "VALUES");
+    if (getenv("KEYS"))
+        read_lines(&keys, "KEYS");
+    else
+        keys.count = 1;
+    char *rest = has_headers ? strdup(text("HEADERS")) : NULL;
+    for (size_t i = 0; has_headers && i < HEADER_COUNT; i++) {
+        headers[i].name = strsep(&rest, "=");
+        char *value = strsep(&rest, ",");
+        if (!value)
+            fail("HEADERS must have %d headers", HEADER_COUNT);
+        headers[i].value = (struct line){value, strlen(value)};
     }
-    if (value_count == 0)
-        fail("VALUES has no lines");
+}
+
+static size_t header_bytes(const rd_kafka_message_t *message) {
+    rd_kafka_headers_t *list;
+    check(rd_kafka_message_headers(message, &list));
+    const char *name;
+    const void *value;
+    size_t len, total = 0;
+    for (size_t i = 0; !rd_kafka_header_get_all(list, i, &name, &value, &len); i++)
+        total += len;
+    return total;
 }
 
 static void on_record(rd_kafka_message_t *message, void *opaque) {
@@ -67,11 +104,15 @@ static void on_record(rd_kafka_message_t *message, void *opaque) {
     check(message->err);
     counted++;
     counted_bytes += message->len;
+    if (has_headers)
+        counted_bytes += header_bytes(message);
 }
 
 static void on_report(rd_kafka_t *client, const rd_kafka_message_t *message, void *opaque) {
     (void)client;
-    on_record((rd_kafka_message_t *)message, opaque);
+    (void)opaque;
+    check(message->err);
+    counted++;
 }
 
 static void set(rd_kafka_conf_t *conf, const char *name, const char *value) {
@@ -115,34 +156,53 @@ static rd_kafka_t *client_of(rd_kafka_type_t type) {
     return client;
 }
 
+static rd_kafka_resp_err_t offer_one(rd_kafka_t *client, rd_kafka_topic_t *topic, const rd_kafka_message_t *record,
+                                     int flags) {
+    if (!has_headers)
+        return rd_kafka_producev(client, RD_KAFKA_V_RKT(topic), RD_KAFKA_V_MSGFLAGS(flags),
+                                 RD_KAFKA_V_VALUE(record->payload, record->len),
+                                 RD_KAFKA_V_KEY(record->key, record->key_len), RD_KAFKA_V_END);
+    return rd_kafka_producev(client, RD_KAFKA_V_RKT(topic), RD_KAFKA_V_MSGFLAGS(flags),
+                             RD_KAFKA_V_VALUE(record->payload, record->len),
+                             RD_KAFKA_V_KEY(record->key, record->key_len),
+                             RD_KAFKA_V_HEADER(headers[0].name, headers[0].value.bytes, headers[0].value.len),
+                             RD_KAFKA_V_HEADER(headers[1].name, headers[1].value.bytes, headers[1].value.len),
+                             RD_KAFKA_V_END);
+}
+
+static rd_kafka_message_t record_of(size_t key, size_t value) {
+    return (rd_kafka_message_t){.key = keys.all[key].bytes, .key_len = keys.all[key].len,
+                                .payload = values.all[value].bytes, .len = values.all[value].len};
+}
+
+static void send_one(rd_kafka_t *client, rd_kafka_topic_t *topic, size_t index) {
+    rd_kafka_message_t record = record_of(index % keys.count, index % values.count);
+    check(offer_one(client, topic, &record, 0));
+}
+
 /* Returns how many records, from `first` on, were accepted before the queue was full. */
 static size_t offer(rd_kafka_t *client, rd_kafka_topic_t *topic, size_t first, size_t count) {
     static rd_kafka_message_t messages[RECORDS_PER_CALL];
-    static uint64_t keys[RECORDS_PER_CALL];
-    int is_keyed = getenv("KEYED") != NULL, is_ordinary = getenv("ORDINARY") != NULL;
-    for (size_t i = 0; i < count; i++) {
-        keys[i] = htobe64(first + i);
-        size_t line = (first + i) % value_count;
-        messages[i] = (rd_kafka_message_t){.payload = values[line].bytes, .len = values[line].len};
-        if (is_keyed) {
-            messages[i].key = &keys[i];
-            messages[i].key_len = sizeof keys[i];
-        }
+    int is_ordinary = getenv("ORDINARY") != NULL, polls_each = is_ordinary || getenv("ONE_BY_ONE");
+    for (size_t i = 0, key = first % keys.count, value = first % values.count; i < count; i++) {
+        messages[i] = record_of(key, value);
+        key = key + 1 < keys.count ? key + 1 : 0;
+        value = value + 1 < values.count ? value + 1 : 0;
     }
+    /* The values outlive the run, so they need no copy. */
+    int flags = is_ordinary ? RD_KAFKA_MSG_F_COPY : 0;
     size_t accepted = 0;
-    if (is_ordinary) {
+    if (polls_each || has_headers) {
         for (rd_kafka_message_t *next = messages; accepted < count; accepted++, next++) {
-            next->err = rd_kafka_producev(client, RD_KAFKA_V_RKT(topic), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
-                                          RD_KAFKA_V_VALUE(next->payload, next->len),
-                                          RD_KAFKA_V_KEY(next->key, next->key_len), RD_KAFKA_V_END);
+            next->err = offer_one(client, topic, next, flags);
             if (next->err)
                 break;
-            rd_kafka_poll(client, 0);
+            if (polls_each)
+                rd_kafka_poll(client, 0);
         }
     } else {
-        /* With no copy, since the values outlive the run. */
-        int partition = is_keyed ? RD_KAFKA_PARTITION_UA : 0;
-        accepted = (size_t)rd_kafka_produce_batch(topic, partition, 0, messages, (int)count);
+        int partition = getenv("KEYS") ? RD_KAFKA_PARTITION_UA : 0;
+        accepted = (size_t)rd_kafka_produce_batch(topic, partition, flags, messages, (int)count);
     }
     if (accepted < count && messages[accepted].err != RD_KAFKA_RESP_ERR__QUEUE_FULL)
         check(messages[accepted].err);
@@ -168,17 +228,21 @@ static void send_transactions(rd_kafka_t *client, rd_kafka_topic_t *topic, size_
     }
 }
 
+static void await_reports(rd_kafka_t *client, size_t records) {
+    check(rd_kafka_flush(client, PATIENCE_MS));
+    if (counted != records)
+        fail("%zu of %zu records were stored", counted, records);
+}
+
 static void produce(size_t records) {
-    read_values();
+    read_traffic();
     rd_kafka_t *client = client_of(RD_KAFKA_PRODUCER);
     rd_kafka_topic_t *topic = rd_kafka_topic_new(client, text("TOPIC"), NULL);
     if (getenv("TRANSACTIONAL_ID"))
         send_transactions(client, topic, records);
     else
         send_range(client, topic, 0, records);
-    check(rd_kafka_flush(client, PATIENCE_MS));
-    if (counted != records)
-        fail("%zu of %zu records were stored", counted, records);
+    await_reports(client, records);
 }
 
 static rd_kafka_queue_t *start(rd_kafka_t *client) {
@@ -227,15 +291,39 @@ static long long now_ns(void) {
     return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
+/* User and system time of all threads. */
+static long long cpu_ns(void) {
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000000000LL +
+           (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000LL;
+}
+
+static void paced(size_t records) {
+    read_traffic();
+    rd_kafka_t *client = client_of(RD_KAFKA_PRODUCER);
+    rd_kafka_topic_t *topic = rd_kafka_topic_new(client, text("TOPIC"), NULL);
+    send_one(client, topic, 0);
+    await_reports(client, 1);
+    long long interval_ns = 1000000000LL / (long long)number("RATE"), due_ns = now_ns(), start_cpu_ns = cpu_ns();
+    for (size_t sent = 1; sent < records; sent++) {
+        due_ns += interval_ns;
+        for (long long wait_ns; (wait_ns = due_ns - now_ns()) > 0;)
+            rd_kafka_poll(client, (int)((wait_ns + 999999) / 1000000));
+        send_one(client, topic, sent);
+    }
+    await_reports(client, records);
+    printf("%lld\n", cpu_ns() - start_cpu_ns);
+}
+
 static void latency(size_t records) {
-    read_values();
+    read_traffic();
     rd_kafka_t *producer = client_of(RD_KAFKA_PRODUCER);
     rd_kafka_topic_t *topic = rd_kafka_topic_new(producer, text("TOPIC"), NULL);
     rd_kafka_queue_t *queue = start(client_of(RD_KAFKA_CONSUMER));
     for (size_t sent = 0; sent < records; sent++) {
         long long start_ns = now_ns();
-        if (rd_kafka_produce(topic, 0, 0, values[0].bytes, values[0].len, NULL, 0, NULL) != 0)
-            check(rd_kafka_last_error());
+        send_one(producer, topic, sent);
         take_one(rd_kafka_consume_queue(queue, PATIENCE_MS));
         printf("%lld\n", now_ns() - start_ns);
         while (counted < 2 * (sent + 1))
@@ -245,8 +333,17 @@ static void latency(size_t records) {
 
 int main(int argc, char **argv) {
     if (argc != 2)
-        fail("usage: librdkafka produce|consume|latency");
-    (!strcmp(argv[1], "produce") ? produce : !strcmp(argv[1], "consume") ? consume : latency)(number("RECORDS"));
+        fail("usage: librdkafka produce|paced|consume|latency");
+    has_headers = getenv("HEADERS") != NULL;
+    size_t records = number("RECORDS");
+    if (!strcmp(argv[1], "produce"))
+        produce(records);
+    else if (!strcmp(argv[1], "paced"))
+        paced(records);
+    else if (!strcmp(argv[1], "consume"))
+        consume(records);
+    else
+        latency(records);
     /* Skips the teardown, so that the library is not charged for joining threads and freeing queues. */
     fflush(stdout);
     _Exit(EXIT_SUCCESS);

@@ -7,12 +7,13 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/binary"
 	"fmt"
 	"log"
 	"os"
 	"strconv"
+	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -35,11 +36,39 @@ func number(name string) int {
 	return must(strconv.Atoi(os.Getenv(name)))
 }
 
-func values() [][]byte {
-	return bytes.Split(bytes.TrimSpace(must(os.ReadFile(os.Getenv("VALUES")))), []byte("\n"))
+// The lines of a file, in turn and without end.
+type lines struct {
+	all   [][]byte
+	index int
 }
 
-// Idempotence, acks=all and checksums are its defaults.
+// With no file, each line is nil.
+func linesOf(variable string) *lines {
+	file := os.Getenv(variable)
+	if file == "" {
+		return &lines{all: [][]byte{nil}}
+	}
+	return &lines{all: bytes.Split(bytes.TrimSpace(must(os.ReadFile(file))), []byte("\n"))}
+}
+
+func (l *lines) next() []byte {
+	if l.index == len(l.all) {
+		l.index = 0
+	}
+	l.index++
+	return l.all[l.index-1]
+}
+
+func headers() (all []kgo.RecordHeader) {
+	for header := range strings.SplitSeq(os.Getenv("HEADERS"), ",") {
+		if name, value, found := strings.Cut(header, "="); found {
+			all = append(all, kgo.RecordHeader{Key: name, Value: []byte(value)})
+		}
+	}
+	return all
+}
+
+// Idempotence, acks=all, murmur2 and checksums are its defaults.
 func connect(options ...kgo.Opt) *kgo.Client {
 	options = append(options, kgo.SeedBrokers(os.Getenv("BROKERS")))
 	if ca := os.Getenv("CA"); ca != "" {
@@ -52,7 +81,8 @@ func connect(options ...kgo.Opt) *kgo.Client {
 
 func producer() *kgo.Client {
 	codecs := map[string]kgo.CompressionCodec{
-		"none": kgo.NoCompression(), "lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
+		"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
+		"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
 	}
 	options := []kgo.Opt{
 		kgo.DefaultProduceTopic(os.Getenv("TOPIC")),
@@ -94,17 +124,44 @@ func consumer() *kgo.Client {
 	return connect(options...)
 }
 
-func produce(records int) {
-	client, all, isKeyed := producer(), values(), os.Getenv("KEYED") != ""
+// A producer, with what it sends and a count of its reports.
+type sender struct {
+	*kgo.Client
+	keys, values *lines
+	headers      []kgo.RecordHeader
 	// Records are reused, to spare the garbage collector.
-	pool := sync.Pool{New: func() any { return new(kgo.Record) }}
-	stored := 0
-	count := func(record *kgo.Record, err error) {
+	pool     sync.Pool
+	onReport func(*kgo.Record, error)
+	stored   int
+}
+
+func newSender() *sender {
+	s := &sender{Client: producer(), keys: linesOf("KEYS"), values: linesOf("VALUES"), headers: headers()}
+	s.pool.New = func() any { return &kgo.Record{Headers: s.headers} }
+	s.onReport = func(record *kgo.Record, err error) {
 		check(err)
-		stored++
-		pool.Put(record)
+		s.stored++
+		s.pool.Put(record)
 	}
-	step, isTransactional := records, os.Getenv("TRANSACTIONAL_ID") != ""
+	return s
+}
+
+func (s *sender) send() {
+	record := s.pool.Get().(*kgo.Record)
+	record.Key, record.Value, record.Timestamp = s.keys.next(), s.values.next(), time.Time{}
+	s.Produce(background, record, s.onReport)
+}
+
+// Waits for every report, and fails unless there have been so many.
+func (s *sender) await(records int) {
+	check(s.Flush(background))
+	if s.stored != records {
+		log.Fatalf("%d of %d records were stored", s.stored, records)
+	}
+}
+
+func produce(records int) {
+	client, step, isTransactional := newSender(), records, os.Getenv("TRANSACTIONAL_ID") != ""
 	if isTransactional {
 		step = number("COMMIT_RECORDS")
 	}
@@ -112,22 +169,35 @@ func produce(records int) {
 		if isTransactional {
 			check(client.BeginTransaction())
 		}
-		for index := first; index < min(first+step, records); index++ {
-			record := pool.Get().(*kgo.Record)
-			record.Value, record.Timestamp = all[index%len(all)], time.Time{}
-			if isKeyed {
-				record.Key = binary.BigEndian.AppendUint64(record.Key[:0], uint64(index))
-			}
-			client.Produce(background, record, count)
+		end := min(first+step, records)
+		for range end - first {
+			client.send()
 		}
-		check(client.Flush(background))
+		client.await(end)
 		if isTransactional {
 			check(client.EndTransaction(background, kgo.TryCommit))
 		}
 	}
-	if stored != records {
-		log.Fatalf("%d of %d records were stored", stored, records)
+}
+
+// User and system time of all threads.
+func cpuNs() int64 {
+	var usage syscall.Rusage
+	check(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return usage.Utime.Nano() + usage.Stime.Nano()
+}
+
+func paced(records int) {
+	client, interval := newSender(), time.Second/time.Duration(number("RATE"))
+	client.send()
+	client.await(1)
+	start, startCPUNs := time.Now(), cpuNs()
+	for index := 1; index < records; index++ {
+		time.Sleep(time.Until(start.Add(time.Duration(index) * interval)))
+		client.send()
 	}
+	client.await(records)
+	fmt.Println(cpuNs() - startCPUNs)
 }
 
 func consume(records int) {
@@ -138,6 +208,9 @@ func consume(records int) {
 		fetches.EachRecord(func(record *kgo.Record) {
 			count++
 			total += len(record.Value)
+			for _, header := range record.Headers {
+				total += len(header.Value)
+			}
 		})
 	}
 	if os.Getenv("GROUP") != "" {
@@ -151,11 +224,12 @@ func consume(records int) {
 }
 
 func latency(records int) {
-	sender, reader, value := producer(), consumer(), values()[0]
+	writer, reader, keys, values := producer(), consumer(), linesOf("KEYS"), linesOf("VALUES")
 	output, reports := bufio.NewWriter(os.Stdout), make(chan error, 1)
 	for range records {
 		start := time.Now()
-		sender.Produce(background, kgo.SliceRecord(value), func(_ *kgo.Record, err error) { reports <- err })
+		record := kgo.KeySliceRecord(keys.next(), values.next())
+		writer.Produce(background, record, func(_ *kgo.Record, err error) { reports <- err })
 		check(reader.PollFetches(background).Err())
 		fmt.Fprintln(output, time.Since(start).Nanoseconds())
 		check(<-reports)
@@ -164,6 +238,6 @@ func latency(records int) {
 }
 
 func main() {
-	modes := map[string]func(int){"produce": produce, "consume": consume, "latency": latency}
+	modes := map[string]func(int){"produce": produce, "paced": paced, "consume": consume, "latency": latency}
 	modes[os.Args[1]](number("RECORDS"))
 }

@@ -1,1 +1,2 @@
+pub mod pace;
 pub mod settings;
