@@ -1,5 +1,6 @@
 //! Each way to settle a share group's job, and the admin calls, beside Java's share consumer.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use pollka::{Admin, Config, ErrorKind, GroupError, GroupProtocol, Job, Rejection, WorkQueue};
@@ -49,6 +50,27 @@ fn java_gets_the_jobs_that_were_left_unsettled_and_none_that_was_accepted_or_rej
     assert_eq!([next_of(&java), next_of(&java)], [(0, 2), (2, 3)]);
     eventually("every job is settled", || lag(&group) == Some(0));
     assert_eq!(java.stop(), []);
+}
+
+/// A reply lists the new records of some partitions ahead of its answer to the acknowledgements of others.
+#[test]
+fn one_worker_gets_every_job_of_many_partitions_on_its_first_delivery() {
+    const JOBS: i32 = 4_800;
+    let topic = Cluster::auto().topic("share", 24);
+    let jobs = (0..JOBS).map(|number| Message::new("job").with_partition(number % 24));
+    kcat::write(&topic, &Vec::from_iter(jobs), &[]);
+    for budget_bytes in [512 << 10, 16 << 20] {
+        let group = Group::sharing(&topic);
+        let config = Config::new(topic.cluster().bootstrap()).group_id(&group.id).memory(budget_bytes);
+        let config = config.group_protocol(GroupProtocol::Share).max_partitions(24);
+        let (mut queue, mut seen) = (WorkQueue::new(config, &[topic.name()]).unwrap(), HashSet::new());
+        for _ in 0..JOBS {
+            let mut job = queue.receive(PATIENCE_MS).unwrap().expect("a job should come");
+            assert!(job.attempt() == 1 && seen.insert((job.partition(), job.record().offset)), "{job:?}");
+            queue.acknowledge(&mut job).unwrap();
+        }
+        queue.close(PATIENCE_MS).unwrap();
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The records that this member has acquired, until the broker has taken their acknowledgements.
 
 use alloc::vec::Vec;
-use core::ops::{Deref, DerefMut};
+use core::ops::{Deref, DerefMut, Range};
 
 use crate::cluster::BrokerId;
 use crate::consumer::assignment::Key;
@@ -92,64 +92,89 @@ impl Lock {
 
 /// In order of partition and offset.
 #[derive(Debug)]
-pub(super) struct Locks(Vec<Lock>);
+pub(super) struct Locks {
+    table: Vec<Lock>,
+    /// The place that was found last, near which the next usually is.
+    hint: usize,
+}
 
 impl Locks {
     pub fn new(table: Vec<Lock>) -> Self {
-        Self(table)
+        Self { table, hint: 0 }
     }
 
     pub fn capacity(&self) -> usize {
-        self.0.capacity()
+        self.table.capacity()
     }
 
     pub fn retain(&mut self, is_kept: impl FnMut(&Lock) -> bool) {
-        self.0.retain(is_kept);
+        self.table.retain(is_kept);
+    }
+
+    /// Removes those of one partition that `is_gone` picks.
+    pub fn remove_of(&mut self, key: Key, is_gone: impl Fn(&Lock) -> bool) {
+        self.table.extract_if(self.range_of(key), |lock| is_gone(lock)).for_each(drop);
     }
 
     #[inline]
-    fn place(&self, key: Key, offset: i64) -> Result<usize, usize> {
-        // Most tables are one run of offsets.
-        let guess = self.0.first().map_or(0, |first| offset.wrapping_sub(first.offset) as usize);
-        match (self.0.get(guess), self.0.last()) {
-            (Some(lock), _) if (lock.key, lock.offset) == (key, offset) => Ok(guess),
-            (_, Some(last)) if (last.key, last.offset) < (key, offset) => Err(self.0.len()),
-            _ => self.0.binary_search_by_key(&(key, offset), |lock| (lock.key, lock.offset)),
-        }
+    fn place(&mut self, key: Key, offset: i64) -> Result<usize, usize> {
+        // A partition's locks are mostly one run of offsets.
+        let distance = self.table.get(self.hint).map_or(0, |lock| offset.wrapping_sub(lock.offset));
+        let guess = self.hint.wrapping_add(distance as usize);
+        self.hint = match self.table.get(guess) {
+            Some(lock) if (lock.key, lock.offset) == (key, offset) => guess,
+            _ => self.table.binary_search_by_key(&(key, offset), |lock| (lock.key, lock.offset))?,
+        };
+        Ok(self.hint)
+    }
+
+    fn range_of(&self, key: Key) -> Range<usize> {
+        self.partition_point(|lock| lock.key < key)..self.partition_point(|lock| lock.key <= key)
     }
 
     #[inline]
     pub fn find(&mut self, key: Key, offset: i64) -> Option<&mut Lock> {
-        self.place(key, offset).ok().map(|index| &mut self.0[index])
+        self.place(key, offset).ok().map(|index| &mut self.table[index])
     }
 
     /// The locks from an offset of a partition on, with those of the later partitions.
     #[inline]
     pub fn onward(&mut self, key: Key, offset: i64) -> &mut [Lock] {
         let (Ok(index) | Err(index)) = self.place(key, offset);
-        &mut self.0[index..]
+        &mut self.table[index..]
     }
 
     pub fn of(&self, key: Key) -> &[Lock] {
-        &self.0[self.0.partition_point(|lock| lock.key < key)..self.0.partition_point(|lock| lock.key <= key)]
+        &self.table[self.range_of(key)]
     }
 
     pub fn of_mut(&mut self, key: Key) -> &mut [Lock] {
-        let range =
-            self.0.partition_point(|lock| lock.key < key)..self.0.partition_point(|lock| lock.key <= key);
-        &mut self.0[range]
+        let range = self.range_of(key);
+        &mut self.table[range]
     }
 
-    /// Takes a record that the broker has given this member. False if there is no room.
-    pub fn acquire(&mut self, new: Lock) -> bool {
-        match self.place(new.key, new.offset) {
-            // Its lock had lapsed. Work that is done, or under way, need not be done again.
-            Ok(index) if self.0[index].matters_to_application() => {
-                self.0[index] = Lock { state: self.0[index].state, ..new }
-            }
-            Ok(index) => self.0[index] = new,
-            Err(_) if self.0.len() == self.0.capacity() => return false,
-            Err(index) => self.0.insert(index, new),
+    /// Takes the records from `next` to `last_offset`, which the broker has given this member. False if they do not
+    /// all fit.
+    pub fn acquire(&mut self, mut next: Lock, last_offset: i64) -> bool {
+        while next.offset <= last_offset {
+            next.offset += match self.place(next.key, next.offset) {
+                Ok(index) => {
+                    // Its lock had lapsed. Work that is done, or under way, need not be done again.
+                    let old = self.table[index];
+                    self.table[index] =
+                        if old.matters_to_application() { Lock { state: old.state, ..next } } else { next };
+                    1
+                }
+                Err(_) if self.table.len() == self.table.capacity() => return false,
+                Err(index) => {
+                    let held = self.table.get(index).filter(|lock| lock.key == next.key);
+                    let end = held.map_or(i64::MAX, |lock| lock.offset).min(last_offset + 1);
+                    let count = (end - next.offset).min((self.table.capacity() - self.table.len()) as i64);
+                    self.table.extend((0..count).map(|step| Lock { offset: next.offset + step, ..next }));
+                    self.table[index..].rotate_right(count as usize);
+                    count
+                }
+            };
         }
         true
     }
@@ -170,12 +195,12 @@ impl Deref for Locks {
     type Target = [Lock];
 
     fn deref(&self) -> &[Lock] {
-        &self.0
+        &self.table
     }
 }
 
 impl DerefMut for Locks {
     fn deref_mut(&mut self) -> &mut [Lock] {
-        &mut self.0
+        &mut self.table
     }
 }

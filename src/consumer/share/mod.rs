@@ -37,6 +37,7 @@ const LOCK_MS: u32 = 30_000;
 const LINGER_MS: u32 = 50;
 /// An acknowledgement waits behind a fetch, and a fetch may acquire records after the application has turned away.
 const WAIT_MS: u32 = 500;
+const ROOMY_BUDGET_BYTES: usize = 4 << 20;
 
 /// A member's dealings with one leader. It has one request in flight, since each takes the next epoch.
 #[derive(Debug, Default)]
@@ -47,6 +48,8 @@ struct Session {
     connection: u64,
     /// How many partitions it has been given. It goes on fetching them all until it is opened again.
     partitions: usize,
+    /// Whether this broker has ever given records. If not, the table of locks need not be searched for it.
+    has_given: bool,
     in_flight: Option<Api>,
     sent_at: Instant,
     /// The most records that the request in flight may acquire.
@@ -66,6 +69,8 @@ pub(super) struct Share {
     /// The broker that is asked first, since a small window may not be enough for all.
     first_broker: usize,
     locks: Locks,
+    /// The most records that it holds at once.
+    window: usize,
     /// Whole batches, until their reply has said which of their records are acquired.
     staged: Vec<(BrokerId, BatchHeader, BytesMut)>,
     last_batch_id: u32,
@@ -102,7 +107,7 @@ impl Share {
             "share sessions",
             size_of::<Self>() + id_bytes + staged_bytes + (plan.brokers + 1) * size_of::<Session>(),
         );
-        plan.add_table("acquired records", settings.queue_window() as usize, size_of::<Lock>());
+        plan.add_table("acquired records", lock_count(plan, settings), size_of::<Lock>());
     }
 
     pub fn new(settings: &Settings, c: &mut Reader) -> Result<Option<Self>, Error> {
@@ -137,7 +142,8 @@ impl Share {
             group,
             sessions: (0..=plan.brokers).map(|_| Session::default()).collect(),
             first_broker: 0,
-            locks: Locks::new(plan.residency.table(settings.queue_window() as usize)),
+            locks: Locks::new(plan.residency.table(lock_count(plan, settings))),
+            window: settings.queue_window() as usize,
             staged: plan.residency.table(c.settings.queued_batches),
             member: member_id(c.cluster.random()),
             last_batch_id: 0,
@@ -241,6 +247,11 @@ impl Share {
             }
         }
     }
+}
+
+/// With places for a second window, a fetch can acquire one while it acknowledges the other.
+fn lock_count(plan: &Plan, settings: &Settings) -> usize {
+    settings.queue_window() as usize * if plan.budget_bytes() >= ROOMY_BUDGET_BYTES { 2 } else { 1 }
 }
 
 fn lock_lost(c: &Reader, key: Key, offset: i64) -> Error {

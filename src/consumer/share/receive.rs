@@ -121,7 +121,7 @@ impl Share {
         let (Some(key), sent_at) = (key, session.sent_at) else { return };
         let is_answered = |lock: &Lock| lock.is_sent && lock.broker == broker && lock.key == key;
         if refusal == ErrorCode::NONE {
-            self.locks.retain(|lock| !(is_answered(lock) && matches!(lock.state, State::Settled(_))));
+            self.locks.remove_of(key, |lock| is_answered(lock) && matches!(lock.state, State::Settled(_)));
             for renewed in self.locks.of_mut(key).iter_mut().filter(|lock| is_answered(lock)) {
                 *renewed = Lock { since: sent_at, is_sent: false, is_doubtful: false, ..*renewed };
             }
@@ -165,27 +165,23 @@ impl Share {
         let last_offset = fields.get(fields::share_fetch::LAST_OFFSET).min(i64::MAX - 1);
         let delivery_count = fields.get(fields::share_fetch::DELIVERY_COUNT).max(1) as u16;
         session.reply.has_records = true;
+        session.has_given = true;
         self.is_asked = false;
         self.arrived_at = self.now;
         let (since, state) = (session.sent_at, State::Missing);
-        for offset in first_offset..=last_offset {
-            let lock = Lock {
-                key,
-                offset,
-                since,
-                broker,
-                delivery_count,
-                state,
-                is_sent: false,
-                is_doubtful: false,
-            };
-            if !self.locks.acquire(lock) {
-                // They come again once their locks have lapsed.
-                return log::warn!(
-                    "group {}: a broker has acquired more records than it was asked for",
-                    self.group
-                );
-            }
+        let first = Lock {
+            key,
+            offset: first_offset,
+            since,
+            broker,
+            delivery_count,
+            state,
+            is_sent: false,
+            is_doubtful: false,
+        };
+        if !self.locks.acquire(first, last_offset) {
+            // They come again once their locks have lapsed.
+            log::warn!("group {}: a broker has acquired more records than it was asked for", self.group);
         }
     }
 

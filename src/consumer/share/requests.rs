@@ -119,7 +119,7 @@ impl Share {
         let settled = |lock: &Lock| lock.broker == broker && matches!(lock.state, State::Settled(_));
         let (now, lock_ms) = (self.now, self.lock_ms);
         let Some(lapse) =
-            self.locks.iter().filter(|lock| settled(lock)).map(|lock| lock.since + lock_ms).min()
+            self.locks_of(broker).filter(|lock| settled(lock)).map(|lock| lock.since + lock_ms).min()
         else {
             return;
         };
@@ -147,8 +147,13 @@ impl Share {
         if is_renewable { lock.since + self.lock_ms / 3 } else { Instant::NEVER }
     }
 
+    fn locks_of(&self, broker: BrokerId) -> impl Iterator<Item = &Lock> {
+        let locks = if self.sessions[broker.index()].has_given { &self.locks[..] } else { &[] };
+        locks.iter().filter(move |lock| lock.broker == broker)
+    }
+
     fn serve(&mut self, c: &mut Reader, broker: BrokerId, may_acquire: bool, io: &mut Io<'_>) {
-        let own = || self.locks.iter().filter(|lock| lock.broker == broker);
+        let own = || self.locks_of(broker);
         let has_settled = own().any(|lock| matches!(lock.state, State::Settled(_)));
         let has_renewal = own().any(|lock| io.now >= self.renew_at(lock));
         let survey = if may_acquire { survey(c, broker, io.now) } else { Survey::default() };
@@ -159,7 +164,11 @@ impl Share {
         let wants_records = survey.wanted > 0 && !is_held && !has_renewal;
         let must_acknowledge =
             has_renewal || (has_settled && (io.now >= self.acknowledge_at || may_acquire || self.is_closing));
-        let missing = own().find(|lock| lock.state == State::Missing).filter(|_| self.is_asked).copied();
+        let missing = own()
+            .take_while(|_| self.is_asked && !may_acquire)
+            .find(|lock| lock.state == State::Missing)
+            .copied();
+        let is_single = survey.wanted == 1 && survey.known == 1 && session.partitions == 1;
         let must_close = self.is_closing && session.epoch > 0;
         if !(wants_records || must_acknowledge || must_close || missing.is_some()) {
             return;
@@ -172,14 +181,14 @@ impl Share {
         }
         if self.sessions[broker.index()].epoch == 0 {
             // The first request of a session can carry no acknowledgement.
-            let max_records = if wants_records && !has_settled { self.room(0) } else { 0 };
+            let max_records = if wants_records && !has_settled { self.room(0, false) } else { 0 };
             if max_records > 0 || must_acknowledge {
                 self.send_fetch(c, id, max_records, io);
             }
             return;
         }
         let (chosen, is_all) = self.choose(broker);
-        let max_records = if wants_records && is_all { self.room(chosen) } else { 0 };
+        let max_records = if wants_records && is_all { self.room(chosen, is_single) } else { 0 };
         if max_records > 0 {
             self.send_fetch(c, id, max_records, io);
         } else if chosen > 0 || must_close {
@@ -190,13 +199,18 @@ impl Share {
     }
 
     /// How many records a fetch may acquire, if it takes `freed` acknowledgements along.
-    fn room(&self, freed: usize) -> u32 {
+    ///
+    /// A reply may list one partition's new records ahead of its answer to another's acknowledgements. Their places
+    /// in the table are so only sure to be free in time if the session has a single partition.
+    fn room(&self, freed: usize, is_single: bool) -> u32 {
         let promised = self.sessions.iter().filter(|session| session.in_flight.is_some());
         let promised: u32 = promised.map(|session| session.asked_records).sum();
-        let free = ((self.locks.capacity() - self.locks.len() + freed) as u32).saturating_sub(promised);
+        let places = self.locks.capacity() + if is_single { freed } else { 0 };
+        let free = (places.min(self.window + freed).saturating_sub(self.locks.len()) as u32)
+            .saturating_sub(promised);
         // A broker with nothing to send holds its part for the whole wait.
         let sessions = self.sessions.iter().filter(|session| session.partitions > 0).count().max(1);
-        free.min(self.max_records).min(self.locks.capacity().div_ceil(sessions) as u32)
+        free.min(self.max_records).min(self.window.div_ceil(sessions) as u32)
     }
 
     /// Marks the locks for the next request. Returns how many, and whether those are all that are due.

@@ -13,6 +13,9 @@ use crate::error::{Error, ErrorKind};
 use crate::plan::Residency;
 use crate::record::{ConsumedRecord, RawRecord, Record, Topic};
 
+/// How much of the last job's memory a smaller one may leave unused.
+const MAX_EXCESS_BYTES: usize = 256;
+
 /// A job's record, shared by the store, the window and the handler.
 #[derive(Debug, Default)]
 pub(super) struct Content {
@@ -23,8 +26,9 @@ pub(super) struct Content {
     pub has_append_time: bool,
     /// How often a share group has delivered it, or 1.
     pub delivery_count: u32,
-    /// The key, value and headers.
+    /// Starts with the key, value and headers, which take `copy_len`.
     copy: BytesMut,
+    copy_len: u32,
     batch: Option<(Batch, Bookmark)>,
 }
 
@@ -50,7 +54,8 @@ impl Content {
         if let Some((batch, at)) = &self.batch {
             return batch.record_at(*at).0;
         }
-        let raw = RawRecord::from_body(&self.copy).expect("the store has encoded it");
+        let raw =
+            RawRecord::from_body(&self.copy[..self.copy_len as usize]).expect("the store has encoded it");
         ConsumedRecord {
             offset: self.offset,
             timestamp_ms: self.timestamp_ms,
@@ -72,6 +77,8 @@ impl Content {
 pub(super) struct Store {
     space: Arena,
     vacant: Vec<Arc<Content>>,
+    /// A vacant place that has kept its memory. A worker that drops each job before the next so needs no other.
+    spare: Option<Arc<Content>>,
     lent: Vec<Arc<Content>>,
     max_jobs: usize,
 }
@@ -85,7 +92,7 @@ impl Store {
         let mut vacant = Vec::with_capacity(max_jobs);
         vacant.resize_with(usual_jobs, Arc::default);
         let space = Arena::new(space_bytes, max_jobs, residency);
-        Self { space, vacant, lent: Vec::with_capacity(max_jobs), max_jobs }
+        Self { space, vacant, spare: None, lent: Vec::with_capacity(max_jobs), max_jobs }
     }
 
     pub fn is_full(&self) -> bool {
@@ -104,7 +111,7 @@ impl Store {
 
     /// Keeps `record`, which lies in `batch` at `at`. The caller has checked that the store is not full.
     pub fn add(&mut self, record: ConsumedRecord<'_>, batch: &Batch, at: Bookmark) -> Arc<Content> {
-        let mut place = self.vacant.pop().unwrap_or_default();
+        let mut place = self.spare.take().or_else(|| self.vacant.pop()).unwrap_or_default();
         let content = Arc::get_mut(&mut place).expect("a vacant place has no other reference");
         if content.topic.as_ref().map(Arc::as_ptr) != batch.shared_topic().map(Arc::as_ptr) {
             content.topic = batch.shared_topic().cloned();
@@ -114,9 +121,8 @@ impl Store {
         content.timestamp_ms = record.timestamp_ms;
         content.has_append_time = batch.has_append_time();
         content.delivery_count = batch.delivery_count();
-        match self.copy(record) {
-            Some(copy) => content.copy = copy,
-            None => content.batch = Some((batch.share(), at)),
+        if !self.copy(record, content) {
+            content.batch = Some((batch.share(), at));
         }
         self.lent.push(place.clone());
         place
@@ -125,9 +131,12 @@ impl Store {
     /// Takes back the memory of the jobs that are settled and dropped.
     pub fn reclaim(&mut self) {
         for index in (0..self.lent.len()).rev() {
-            if Arc::strong_count(&self.lent[index]) == 1
-                && let Some(content) = Arc::get_mut(&mut self.lent[index])
-            {
+            if Arc::strong_count(&self.lent[index]) > 1 {
+                continue;
+            }
+            if self.spare.is_none() && self.lent[index].batch.is_none() {
+                self.spare = Some(self.lent.swap_remove(index));
+            } else if let Some(content) = Arc::get_mut(&mut self.lent[index]) {
                 self.space.give(std::mem::take(&mut content.copy));
                 content.batch = None;
                 self.vacant.push(self.lent.swap_remove(index));
@@ -135,13 +144,16 @@ impl Store {
         }
     }
 
-    /// Encodes the key, value and headers as a batch does.
-    fn copy(&mut self, record: ConsumedRecord<'_>) -> Option<BytesMut> {
+    /// Encodes the key, value and headers as a batch does. False if there is no room.
+    fn copy(&mut self, record: ConsumedRecord<'_>, content: &mut Content) -> bool {
         let ConsumedRecord { key, value, headers, .. } = record;
         let body = Record { key, value, headers, ..Record::to(Topic { index: 0, generation: 0 }) };
         let len = body.body_len();
-        let mut copy = self.space.take(len..=len)?;
-        body.encode_body(&mut &mut copy[..]);
-        Some(copy)
+        if !(len..=len + MAX_EXCESS_BYTES).contains(&content.copy.len()) {
+            self.space.give(std::mem::take(&mut content.copy));
+            content.copy = self.space.take(len..=len).unwrap_or_default();
+        }
+        content.copy_len = len as u32;
+        content.copy.get_mut(..len).map(|space| body.encode_body(space)).is_some()
     }
 }
