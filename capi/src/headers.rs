@@ -12,10 +12,17 @@ use crate::ffi::{Out, Text};
 const NULL: u32 = u32::MAX;
 const SIZES_BYTES: usize = 2 * size_of::<u32>();
 
-/// Each is the sizes of its name and value, and then the two with a NUL after each, since C reads them as strings.
-/// It has an allocation of its own, so that what C was given stays where it is when another is added.
+/// In a name's size, the bit of a header that has been removed.
+const REMOVED: u32 = 1 << 31;
+
+/// A header is the sizes of its name and value, and then the two with a NUL after each, since C reads them as
+/// strings. None ever moves, so that what C was given stays good when another is added or removed.
 #[derive(Clone, Default)]
-pub struct Headers(Vec<Box<[u8]>>);
+pub struct Headers {
+    /// Those that came with a message, one after another.
+    received: Box<[u8]>,
+    added: Vec<Box<[u8]>>,
+}
 
 #[inline]
 fn entry_bytes(header: Header<'_>) -> usize {
@@ -32,34 +39,26 @@ fn write_entry(header: Header<'_>, mut put: impl FnMut(&[u8])) {
     }
 }
 
-/// The header that starts `bytes`.
+/// Takes the header that starts `bytes`, and whether it has been removed.
 #[inline]
-fn read_entry(bytes: &[u8]) -> Option<Header<'_>> {
+fn take_entry<'a>(bytes: &mut &'a [u8]) -> Option<(Header<'a>, bool)> {
     let (name_len, rest) = bytes.split_first_chunk()?;
     let (value_len, rest) = rest.split_first_chunk()?;
-    let (name, rest) = rest.split_at(u32::from_ne_bytes(*name_len) as usize);
-    let value_len = Some(u32::from_ne_bytes(*value_len)).filter(|&len| len != NULL);
-    Some(Header { name, value: value_len.map(|len| &rest[1..][..len as usize]) })
+    let (name_len, value_len) = (u32::from_ne_bytes(*name_len), u32::from_ne_bytes(*value_len));
+    let (name, rest) = rest.split_at((name_len & !REMOVED) as usize);
+    let header = Header { name, value: (value_len != NULL).then(|| &rest[1..][..value_len as usize]) };
+    *bytes = &bytes[entry_bytes(header)..];
+    Some((header, name_len & REMOVED != 0))
 }
 
 impl Headers {
-    /// `None` if there are none.
-    #[inline]
-    pub fn copy(headers: pollka::Headers<'_>) -> Option<Box<Self>> {
-        if headers.is_empty() {
-            return None;
-        }
-        let mut copy = Box::<Self>::default();
-        headers.iter().for_each(|header| copy.add(header));
-        Some(copy)
-    }
-
     #[inline]
     pub fn packed_bytes(headers: pollka::Headers<'_>) -> usize {
         headers.iter().map(entry_bytes).sum()
     }
 
     /// Writes them one after another, which allocates nothing for a program that never looks at them.
+    #[inline]
     pub fn pack(headers: pollka::Headers<'_>, mut space: &mut [MaybeUninit<u8>]) {
         let mut put = |bytes: &[u8]| {
             _ = space.split_off_mut(..bytes.len()).map(|place| place.write_copy_of_slice(bytes))
@@ -67,23 +66,43 @@ impl Headers {
         headers.iter().for_each(|header| write_entry(header, &mut put));
     }
 
-    pub fn unpack(mut packed: &[u8]) -> Box<Self> {
-        let next = || Some(packed.split_off(..entry_bytes(read_entry(packed)?))?.into());
-        Box::new(Self(std::iter::from_fn(next).collect()))
+    pub fn unpack(packed: &[u8]) -> Box<Self> {
+        Box::new(Self { received: packed.into(), added: Vec::new() })
     }
 
     pub fn add(&mut self, header: Header<'_>) {
         let mut entry = Vec::with_capacity(entry_bytes(header));
         write_entry(header, |bytes| entry.extend_from_slice(bytes));
-        self.0.push(entry.into());
+        self.added.push(entry.into());
     }
 
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = Header<'_>> {
-        self.0.iter().filter_map(|entry| read_entry(entry))
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = Header<'_>> {
+        let (mut bytes, mut added) = (&*self.received, self.added.iter());
+        let entries = std::iter::from_fn(move || {
+            if bytes.is_empty() {
+                bytes = added.next()?;
+            }
+            take_entry(&mut bytes)
+        });
+        entries.filter_map(|(header, is_removed)| (!is_removed).then_some(header))
     }
 
-    fn named<'a>(&'a self, name: Text<'a>) -> impl DoubleEndedIterator<Item = Header<'a>> {
-        self.iter().filter(move |header| Some(header.name) == name.bytes())
+    fn named<'a>(&'a self, name: Text<'a>) -> impl Iterator<Item = Header<'a>> {
+        let name = name.bytes();
+        self.iter().filter(move |header| Some(header.name) == name)
+    }
+
+    fn remove(&mut self, name: Option<&[u8]>) {
+        self.added.retain(|entry| take_entry(&mut &**entry).map(|(header, _)| header.name) != name);
+        let mut at = 0;
+        while let Some((header, _)) = take_entry(&mut &self.received[at..]) {
+            let (len, marked_len) = (entry_bytes(header), header.name.len() as u32 | REMOVED);
+            if Some(header.name) == name {
+                self.received[at..][..size_of::<u32>()].copy_from_slice(&marked_len.to_ne_bytes());
+            }
+            at += len;
+        }
     }
 }
 
@@ -109,7 +128,7 @@ extern "C" fn rd_kafka_headers_copy(headers: &Headers) -> Box<Headers> {
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_header_cnt(headers: &Headers) -> usize {
-    headers.0.len()
+    headers.iter().count()
 }
 
 #[unsafe(no_mangle)]
@@ -126,9 +145,11 @@ extern "C" fn rd_kafka_header_add(
 
 #[unsafe(no_mangle)]
 extern "C" fn rd_kafka_header_remove(headers: &mut Headers, name: Text) -> Code {
-    let before = headers.0.len();
-    headers.0.retain(|entry| read_entry(entry).map(|header| header.name) != name.bytes());
-    if headers.0.len() < before { Code::NONE } else { Code::NOENT }
+    if headers.named(name).next().is_none() {
+        return Code::NOENT;
+    }
+    headers.remove(name.bytes());
+    Code::NONE
 }
 
 #[unsafe(no_mangle)]
@@ -138,7 +159,7 @@ extern "C" fn rd_kafka_header_get_last(
     value: Out<*const u8>,
     size: Out<usize>,
 ) -> Code {
-    give(headers.named(name).next_back(), value, size)
+    give(headers.named(name).last(), value, size)
 }
 
 #[unsafe(no_mangle)]

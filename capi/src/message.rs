@@ -49,7 +49,7 @@ pub enum Status {
 pub struct Body {
     pub visible: Visible,
     pub headers: Option<Box<Headers>>,
-    /// The size of a consumed record's headers, which lie packed behind this until the program asks for them.
+    /// The size of its record's headers, which lie packed behind this until the program asks for them.
     packed_bytes: u32,
     pub timestamp_ms: i64,
     pub latency_us: i64,
@@ -59,6 +59,7 @@ pub struct Body {
     pub status: Status,
     /// The value is the application's, and goes to `free` with the message.
     pub frees_value: bool,
+    pub is_report: bool,
     /// Where this lies, with its key and value.
     chunk: Arc<Chunk>,
 }
@@ -73,17 +74,20 @@ impl Body {
     /// # Safety
     /// `body` is a message's, and nothing else borrows it for `'a`.
     unsafe fn unpacked<'a>(mut body: NonNull<Self>) -> &'a mut Option<Box<Headers>> {
-        // SAFETY: as the caller promises, and `make_consumed` has written that many bytes.
-        let (packed, headers) = unsafe {
+        // SAFETY: as the caller promises, and `make_with_headers` has written that many bytes.
+        let (packed, body) = unsafe {
             (
                 std::slice::from_raw_parts(Self::packed(body), body.as_ref().packed_bytes as usize),
-                &mut body.as_mut().headers,
+                body.as_mut(),
             )
         };
-        if headers.is_none() && !packed.is_empty() {
-            *headers = Some(Headers::unpack(packed));
+        if body.headers.is_none() && !packed.is_empty() {
+            body.headers = Some(Headers::unpack(packed));
         }
-        headers
+        if body.is_report {
+            body.packed_bytes = 0;
+        }
+        &mut body.headers
     }
 }
 
@@ -174,12 +178,18 @@ impl Store {
     }
 
     #[inline]
-    pub fn make_consumed(&mut self, topic: *const Topic, record: &pollka::ConsumedRecord<'_>) -> Message {
-        let packed_bytes = Headers::packed_bytes(record.headers);
-        let message = self.make_with_room(topic, record.key, record.value, packed_bytes);
+    pub fn make_with_headers(
+        &mut self,
+        topic: *const Topic,
+        key: Option<&[u8]>,
+        value: Option<&[u8]>,
+        headers: pollka::Headers<'_>,
+    ) -> Message {
+        let packed_bytes = Headers::packed_bytes(headers);
+        let message = self.make_with_room(topic, key, value, packed_bytes);
         if packed_bytes > 0 {
             // SAFETY: that many bytes were left there, and are this message's alone.
-            Headers::pack(record.headers, unsafe {
+            Headers::pack(headers, unsafe {
                 std::slice::from_raw_parts_mut(Body::packed(message.0).cast(), packed_bytes)
             });
         }
@@ -238,6 +248,7 @@ impl Store {
                 time_kind: TimeKind::None,
                 status: Status::NotStored,
                 frees_value: false,
+                is_report: false,
                 chunk,
             });
             Message(body)

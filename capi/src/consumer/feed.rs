@@ -107,7 +107,7 @@ impl Consuming {
         let is_full = cx.queues.get(id).is_none_or(|queue| {
             let had_messages = queue.messages > 0;
             for record in batch {
-                let mut message = cx.store.make_consumed(topic, &record);
+                let mut message = cx.store.make_with_headers(topic, record.key, record.value, record.headers);
                 (message.visible.partition, message.visible.offset) = (key.1, record.offset);
                 (message.timestamp_ms, message.time_kind, message.broker) =
                     (record.timestamp_ms, time_kind, broker);

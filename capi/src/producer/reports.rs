@@ -14,7 +14,6 @@ use crate::conf::Conf;
 use crate::event::{Event, Kind};
 use crate::ffi::Opaque;
 use crate::handle::Context;
-use crate::headers::Headers;
 use crate::message::{Message, Status, TimeKind};
 use crate::partitions::{ANY_PARTITION, OFFSET_INVALID};
 use crate::queue::MAIN;
@@ -170,8 +169,9 @@ fn describe(cx: &mut Context, topic: TopicId, report: &Report<'_>, now_us: [i64;
     let (ticket, record) =
         (Ticket::redeem(report.token), report.record.unwrap_or(pollka::Record::to(report.topic)));
     let own_value = ticket.filter(|ticket| !ticket.value.0.is_null());
-    let mut message =
-        cx.store.make(cx.topics.pointer(topic), record.key, record.value.filter(|_| own_value.is_none()));
+    let value = record.value.filter(|_| own_value.is_none());
+    let mut message = cx.store.make_with_headers(cx.topics.pointer(topic), record.key, value, record.headers);
+    message.is_report = true;
     if let Some(ticket) = own_value {
         (message.visible.value, message.frees_value) = (ticket.value.0.cast(), ticket.frees_value());
         message.visible.value_len = record.value.map_or(0, <[u8]>::len);
@@ -181,7 +181,6 @@ fn describe(cx: &mut Context, topic: TopicId, report: &Report<'_>, now_us: [i64;
     let produced_us = ticket.map(|ticket| (ticket.packed >> 1) as i64);
     message.latency_us =
         produced_us.map_or_else(|| now_us[1] - message.timestamp_ms * 1000, |at| now_us[0] - at).max(0);
-    message.headers = Headers::copy(record.headers);
     message.visible.opaque = ticket.unwrap_or_default().opaque;
     message.visible.partition = record.partition.unwrap_or(ANY_PARTITION);
     (message.status, message.visible.offset) = match report.outcome {
