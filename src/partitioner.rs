@@ -3,8 +3,6 @@
 use alloc::boxed::Box;
 use core::fmt;
 
-use byteorder::{ByteOrder, LittleEndian};
-
 use crate::sync::Arc;
 
 /// How a record's key chooses its partition. The names are librdkafka's.
@@ -55,7 +53,7 @@ impl Partitioner {
 
     /// The partition for `key` among `count`, or `None` if the record is to be spread. Only a custom
     /// partitioner looks at `topic` and `token`.
-    #[inline]
+    #[inline(always)]
     pub fn partition(&self, topic: &str, key: Option<&[u8]>, count: u32, token: u64) -> Option<i32> {
         let hash = match self {
             Self::Murmur2Random => murmur2(key?),
@@ -72,26 +70,30 @@ impl Partitioner {
 }
 
 /// MurmurHash2 with Kafka's seed, and with the sign bit masked as Java does.
+#[inline]
 fn murmur2(key: &[u8]) -> u32 {
     const MULTIPLIER: u32 = 0x5bd1_e995;
-    let (words, tail) = key.as_chunks();
+    let (words, tail) = key.as_chunks::<4>();
     let mut hash = words.iter().fold(0x9747_b28c ^ key.len() as u32, |hash, &word| {
         let word = u32::from_le_bytes(word).wrapping_mul(MULTIPLIER);
         hash.wrapping_mul(MULTIPLIER) ^ (word ^ word >> 24).wrapping_mul(MULTIPLIER)
     });
     if !tail.is_empty() {
-        hash = (hash ^ LittleEndian::read_uint(tail, tail.len()) as u32).wrapping_mul(MULTIPLIER);
+        let word = tail.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte));
+        hash = (hash ^ word).wrapping_mul(MULTIPLIER);
     }
     hash = (hash ^ hash >> 13).wrapping_mul(MULTIPLIER);
     (hash ^ hash >> 15) & 0x7fff_ffff
 }
 
+#[inline(never)]
 fn crc32(key: &[u8]) -> u32 {
     static ZLIB: crc::Crc<u32> = crc::Crc::<u32>::new(&crc::CRC_32_ISO_HDLC);
     ZLIB.checksum(key)
 }
 
 /// FNV-1a, made positive as Sarama does.
+#[inline(never)]
 fn fnv1a(key: &[u8]) -> u32 {
     let hash =
         key.iter().fold(0x811c_9dc5_u32, |hash, &byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));

@@ -130,9 +130,13 @@ impl Plan {
         // A default budget grows by what more partitions take, so that they cost the records no room.
         // It is lazy, so only the partitions in use become resident.
         if settings.memory.is_none() {
-            let added_bytes = self.partitions.saturating_sub(included).saturating_mul(bytes_each);
-            self.budget_bytes = self.budget_bytes.saturating_add(added_bytes);
+            self.grow(self.partitions.saturating_sub(included).saturating_mul(bytes_each));
         }
+    }
+
+    /// Enlarges a default budget, so that a share of this size costs the others nothing.
+    pub(crate) fn grow(&mut self, bytes: usize) {
+        self.budget_bytes = self.budget_bytes.saturating_add(bytes);
     }
 
     /// The whole budget.

@@ -2,12 +2,11 @@
 
 use alloc::vec::Vec;
 
-use core::ops::Range;
-
 use crate::plan::Residency;
 use crate::space::{Lender, Space};
 
-const WARMED_BYTES: usize = 512;
+/// The lengths of the free runs, in blocks, that a growing chain looks for. Each starts at a multiple of its length.
+const RUNS: [u32; 4] = [64, 16, 4, 1];
 
 /// A queue of bytes in a [`Pool`]. An empty one holds no block.
 ///
@@ -45,16 +44,17 @@ impl Chain {
     }
 }
 
-/// Blocks go out lowest address first. Chains then tend to be contiguous, which makes copies and
-/// checksums long, and a lazy budget becomes resident only as far as its fullest moment.
+/// Blocks go out lowest address first, so a lazy budget becomes resident only as far as its fullest moment.
+/// A chain that outgrows its place moves on to a long free run. Chains that grow side by side so stay in few
+/// pieces, which makes copies and checksums long.
 #[derive(Debug, Default)]
 pub(crate) struct Pool {
     bytes: Space,
     next: Vec<u32>,
     /// One bit for each block, set while it is free.
     vacant: Vec<u64>,
-    /// No word of `vacant` before this one has a bit set.
-    first_vacant_word: usize,
+    /// For each of [`RUNS`], a word of `vacant` before which there is no such run.
+    first_words: [usize; RUNS.len()],
     free_blocks: usize,
     shift: u32,
 }
@@ -66,15 +66,36 @@ impl Pool {
     }
 
     pub fn new(blocks: usize, block_bytes: usize, residency: Residency, lender: &mut Lender) -> Self {
-        let word = |index: usize| u64::MAX >> (64 - (blocks - index * 64).min(64));
-        Self {
+        let mut pool = Self {
             bytes: lender.take(blocks * block_bytes, residency),
             next: residency.zeroed(blocks),
-            vacant: (0..blocks.div_ceil(64)).map(word).collect(),
-            first_vacant_word: 0,
-            free_blocks: blocks,
             shift: block_bytes.trailing_zeros(),
+            ..Self::default()
+        };
+        pool.add_vacant(0);
+        pool
+    }
+
+    /// Moves to a lazy allocation of more `blocks`. Every chain stays as it is.
+    pub fn enlarge(&mut self, blocks: usize) {
+        let (mut bytes, before) = (Residency::Lazy.zeroed(blocks << self.shift), self.blocks());
+        for block in (0..before).filter(|&block| !self.is_vacant(block)) {
+            let place = block << self.shift..(block + 1) << self.shift;
+            bytes[place.clone()].copy_from_slice(&self.bytes[place]);
         }
+        self.bytes = Space::Own(bytes);
+        self.next.resize(blocks, 0);
+        self.add_vacant(before);
+    }
+
+    /// Marks the blocks from `first` on as free.
+    fn add_vacant(&mut self, first: usize) {
+        let (blocks, words) = (self.blocks(), self.blocks().div_ceil(64));
+        self.vacant.reserve_exact(words - self.vacant.len());
+        self.vacant.resize(words, 0);
+        (first..blocks).for_each(|block| self.vacant[block / 64] |= 1 << (block % 64));
+        self.free_blocks += blocks - first;
+        self.first_words.fill(0);
     }
 
     pub fn blocks(&self) -> usize {
@@ -101,26 +122,12 @@ impl Pool {
     }
 
     /// Grows `chain` by `len` bytes and returns them, if they can be had in one piece.
-    #[inline]
+    #[inline(always)]
     pub fn extend(&mut self, chain: &mut Chain, len: usize) -> Option<&mut [u8]> {
         if len > self.room(*chain) && !self.claim_adjacent(*chain, len) {
             return None;
         }
         Some(self.grow(chain, len))
-    }
-
-    /// Addresses that [`extend`](Self::extend) would give `chain`, which is not empty: the rest of its last
-    /// block, and some of the free blocks after that if `admits` their number.
-    pub fn space_after(&self, chain: Chain, admits: impl FnOnce(usize) -> bool) -> Range<usize> {
-        let next = self.block_of(chain.tail - 1) + 1;
-        let free =
-            self.vacant.get(next / 64).map_or(0, |word| (word >> (next % 64)).trailing_ones() as usize);
-        chain.tail as usize..(next + if admits(free) { free } else { 0 }) << self.shift
-    }
-
-    #[inline(always)]
-    pub fn at(&mut self, addresses: Range<usize>) -> &mut [u8] {
-        &mut self.bytes[addresses]
     }
 
     /// Adds `bytes` to the end of `chain`. The caller has checked that there are enough blocks.
@@ -186,13 +193,24 @@ impl Pool {
             true => *chain = Chain::default(),
             false => self.skip(chain, len),
         }
+        let mut lowest = usize::MAX;
         for _ in self.blocks_in(*chain)..held {
             debug_assert!(!self.is_vacant(block), "block {block} freed twice");
             self.vacant[block / 64] |= 1 << (block % 64);
-            self.first_vacant_word = self.first_vacant_word.min(block / 64);
+            lowest = lowest.min(block);
             self.free_blocks += 1;
             block = self.next[block] as usize;
         }
+        self.first_words = self.first_words.map(|word| word.min(lowest / 64));
+    }
+
+    /// Adds an item to a chain that holds only items of `N` bytes, a power of two.
+    #[inline(always)]
+    pub fn push_aligned<const N: usize>(&mut self, chain: &mut Chain, item: [u8; N]) {
+        if self.room(*chain) == 0 {
+            self.add_block(chain);
+        }
+        self.grow(chain, N).copy_from_slice(&item);
     }
 
     /// Removes the first item of a chain that holds only items of `N` bytes, a power of two.
@@ -225,12 +243,13 @@ impl Pool {
 
     /// Bytes left in the last block.
     #[inline]
-    fn room(&self, chain: Chain) -> usize {
+    pub fn room(&self, chain: Chain) -> usize {
         self.offset_in_block(chain.tail.wrapping_neg())
     }
 
-    #[inline]
-    fn grow(&mut self, chain: &mut Chain, len: usize) -> &mut [u8] {
+    /// Grows `chain` by `len` bytes, which its own blocks have room for in one piece, and returns them.
+    #[inline(always)]
+    pub fn grow(&mut self, chain: &mut Chain, len: usize) -> &mut [u8] {
         let start = chain.tail as usize;
         chain.tail += len as u32;
         chain.len += len as u32;
@@ -269,7 +288,7 @@ impl Pool {
 
     /// Links the blocks right after the last one to `chain`, if all that `len` bytes need are free.
     #[inline]
-    fn claim_adjacent(&mut self, chain: Chain, len: usize) -> bool {
+    pub fn claim_adjacent(&mut self, chain: Chain, len: usize) -> bool {
         if chain.is_empty() {
             return false;
         }
@@ -285,16 +304,31 @@ impl Pool {
         true
     }
 
-    fn add_block(&mut self, chain: &mut Chain) {
-        while self.vacant[self.first_vacant_word] == 0 {
-            self.first_vacant_word += 1;
+    /// The first block of the first free run of one of [`RUNS`].
+    fn find_run(&mut self, kind: usize) -> Option<usize> {
+        let starts = u64::MAX / (u64::MAX >> (64 - RUNS[kind]));
+        loop {
+            let mut word = *self.vacant.get(self.first_words[kind])?;
+            for step in 0..RUNS[kind].ilog2() {
+                word &= word >> (1 << step);
+            }
+            if word & starts != 0 {
+                return Some(self.first_words[kind] * 64 + (word & starts).trailing_zeros() as usize);
+            }
+            self.first_words[kind] += 1;
         }
+    }
+
+    fn add_block(&mut self, chain: &mut Chain) {
+        if self.claim_adjacent(*chain, 1) {
+            return;
+        }
+        // Most chains stay short, so each starts in the first gap.
+        let mut kinds = if chain.is_empty() { RUNS.len() - 1 } else { 0 }..RUNS.len();
         let block =
-            self.first_vacant_word * 64 + self.vacant[self.first_vacant_word].trailing_zeros() as usize;
+            kinds.find_map(|kind| self.find_run(kind)).expect("the caller has counted the free blocks");
         self.claim(block);
         let address = (block as u32) << self.shift;
-        // One wait for the block's cache lines, instead of one for each record that is written to it.
-        self.bytes[address as usize..][..WARMED_BYTES.min(1 << self.shift)].fill(0);
         if chain.is_empty() {
             chain.head = address;
         } else {
@@ -315,11 +349,24 @@ mod tests {
     use crate::time::Random;
 
     #[test]
+    fn chains_that_grow_in_turns_stay_in_few_pieces() {
+        let mut pool = Pool::new(640, 16, Residency::Lazy, &mut Lender::default());
+        let mut chains = [Chain::default(); 4];
+        for _ in 0..200 {
+            chains.iter_mut().for_each(|chain| pool.append(chain, &[7; 10]));
+        }
+        assert!(chains.iter().all(|&chain| pool.pieces(chain).count() <= 3));
+    }
+
+    #[test]
     fn chains_behave_as_byte_queues_and_give_every_block_back() {
         let mut pool = Pool::new(70, 16, Residency::Lazy, &mut Lender::default());
         let mut chains = vec![(Chain::default(), VecDeque::new()); 4];
         let mut random = Random(1);
-        for _ in 0..50_000 {
+        for step in 0..50_000 {
+            if step == 25_000 {
+                pool.enlarge(150);
+            }
             let (chain, model) = &mut chains[random.below(4) as usize];
             let bytes: Vec<u8> = (0..random.below(60)).map(|_| random.below(256) as u8).collect();
             let (len, free) = (bytes.len().min(chain.len()), pool.free_blocks());
@@ -344,7 +391,7 @@ mod tests {
             }
             assert!(pool.pieces(*chain).flatten().eq(model.iter()));
             let held: usize = chains.iter().map(|(chain, _)| pool.blocks_in(*chain)).sum();
-            assert_eq!(held + pool.free_blocks(), 70);
+            assert_eq!(held + pool.free_blocks(), if step < 25_000 { 70 } else { 150 });
         }
     }
 }

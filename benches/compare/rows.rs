@@ -22,16 +22,16 @@ fn shapes() -> Vec<Row> {
             .and(Floor)
             .and(Java),
         Row { has_headers: true, ..Row::gateway("Headers", &both(1_200, 3_500)) },
-        Row { values: Values::Tiny, ..Row::gateway("6 B", &both(2_500, 8_000)) },
+        Row { values: Values::Tiny, ..Row::gateway("6 B", &both(2_500, 8_000)) }.and(Floor),
         Row::plain("100 B", &both(3_000, 8_000)).and(Floor),
         Row { values: Values::Letters(1000), ..Row::plain("1,000 B", &both(600, 1_500)) }.and(Floor),
-        Row { partitions: 2000, ..Row::gateway("2,000 partitions", &both(300, 1_500)) },
+        Row { partitions: 2000, ..Row::gateway("2,000 partitions", &both(1_000, 1_500)) },
     ]
 }
 
 fn paces() -> Vec<Row> {
     // Three seconds, after a first record that is not timed.
-    let paced = |name, rate: u64| Row::gateway(name, &[(Paced, 3 * rate + 1)]).with("RATE", rate);
+    let paced = |name, rate: u64| Row::gateway(name, &[(Paced, 3 * rate + 1)]).with("RATE", rate).and(Floor);
     vec![
         Row::gateway("poll(0)", &[(Produce, 1_000_000)]).with("ONE_BY_ONE", 1),
         paced("10 a second", 10),
@@ -64,7 +64,9 @@ fn features() -> Vec<Row> {
             ..Row::gateway("Share group", &[(Consume, 500_000)])
         }
         .with("SHARE_RECORDS", 2_000),
-        Row { link: Link::Delayed, ..Row::plain("50 ms away", &both(150, 500)) },
+        // On this link pollka's fetches grow to 50 MiB, so the others may ask for as much.
+        Row { link: Link::Delayed, ..Row::plain("50 ms away", &both(500, 1_500)) }
+            .with("FETCH_BYTES", 50 << 20),
         Row { rounds: 7, ..Row::gateway("One at a time", &[(Latency, 2_000)]) }
             .with("LINGER_MS", 0)
             .and(Java),

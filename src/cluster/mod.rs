@@ -259,6 +259,7 @@ impl Cluster {
         self.brokers[self.broker_of(id)].address.as_ref()
     }
 
+    #[inline]
     pub fn deadline(&self) -> Option<Instant> {
         let deadline = if self.shared.unread > 0 { Instant::PAST } else { self.shared.deadline };
         Some(deadline).filter(|&deadline| deadline != Instant::NEVER)

@@ -111,15 +111,16 @@ impl Encoder {
 }
 
 fn resolve_level(codec: Compression, level: Option<i32>) -> Result<i32, CodecError> {
+    // The defaults are below the libraries' own, 6 and 3: docs/performance.md compares them.
     let (min, default, max) = match codec {
         Compression::None | Compression::Snappy => return Ok(0),
-        Compression::Gzip => (0, 6, 9),
+        Compression::Gzip => (0, 5, 9),
         Compression::Lz4 => (0, 0, 17),
-        Compression::Zstd => (-(1 << 17), 3, 22),
+        Compression::Zstd => (-(1 << 17), 1, 22),
     };
     match level.unwrap_or(default) {
         // libzstd's own name for its default.
-        0 if codec == Compression::Zstd => Ok(default),
+        0 if codec == Compression::Zstd => Ok(3),
         level if (min..=max).contains(&level) => Ok(level),
         level => Err(CodecError::Level { codec, level, min, max }),
     }

@@ -21,8 +21,9 @@ const HOUR_MS: i64 = 3_600_000;
 
 properties! {
     Memory {
-        /// The most heap that the client uses. The default is about 4.6 MiB for a producer and 10 MiB for a
-        /// consumer, or 11 MiB with a group. It grows if other settings, such as `message.max.bytes`, need more.
+        /// The most heap that the client uses. The default is about 10 MiB, or 11 MiB for a consumer with a
+        /// group. A producer takes only 4.6 MiB of it until it writes to hundreds of partitions. It grows if other
+        /// settings, such as `message.max.bytes`, need more.
         ["memory.budget.bytes"]
         memory(usize): usize;
 
@@ -33,7 +34,8 @@ properties! {
         ["memory.lazy"]
         lazy_memory(bool): bool;
 
-        /// The most brokers that the cluster may have. The default follows from the budget.
+        /// The most brokers that the client is connected to at once. It rotates through the others. The default
+        /// follows from the budget.
         ["memory.max.brokers"]
         max_brokers(u32): u32, in 1..=10_000;
 
@@ -82,7 +84,7 @@ properties! {
 
         /// How long a broker may be silent before the connection is replaced, beyond the wait that the
         /// request allows it and the time that its records need on the link. Each timeout in a row doubles
-        /// it, up to eight times.
+        /// it, up to eight times its value.
         ["socket.timeout.ms"]
         socket_timeout_ms(u32): u32 = 15_000, in 10..=HOUR_MS;
 
@@ -368,7 +370,7 @@ properties! {
         ["compression.type", "compression.codec"]
         compression(Compression): Compression = Compression::None;
 
-        /// The level for gzip (0 to 9) or zstd (up to 22). -1 is the codec's own default.
+        /// The level for gzip (0 to 9) or zstd (up to 22). -1 is the default, which is 5 for gzip and 1 for zstd.
         ["compression.level"]
         compression_level(i32): i32 = -1, in -131_072..=22;
 
@@ -477,7 +479,8 @@ properties! {
         fetch_wait_ms(u32): u32, in 0..=300_000;
 
         /// The bytes asked of a broker in one fetch. Replies are streamed, so it may exceed the budget.
-        /// The default is twice the plan's receive space.
+        /// The default is twice the plan's receive space, or on a fast link with a long round trip what arrives in
+        /// 16 of those, up to 50 MiB.
         ["fetch.max.bytes"]
         fetch_max_bytes(u32): u32, in 1..=MAX;
 

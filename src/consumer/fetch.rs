@@ -238,7 +238,10 @@ impl Reader {
         .min(self.fetch.max_wait_ms);
         let session_epoch =
             if fetcher.is_stale || fetcher.session_id == 0 { 0 } else { fetcher.session_epoch };
-        let max_bytes = fetcher.size.ask(aim_ms, self.fetch.max_bytes, io.now);
+        let busy_bytes = fetcher.size.busy_bytes(self.cluster.connection(connection).latency().round_trip_ms);
+        let limit_bytes =
+            self.fetch.max_bytes.max(if self.settings.has_fetch_limit { 0 } else { busy_bytes });
+        let max_bytes = fetcher.size.ask(aim_ms, limit_bytes, io.now);
         let fetch = Fetch {
             max_wait_ms: wait_ms,
             // A broker waits for no more than it may send, so the size must leave room for the minimum.

@@ -14,6 +14,11 @@ const MAX_GROWTH: u32 = 8;
 /// A reply that takes less cannot show that the link has become slower.
 const SAMPLE_MS: u64 = 1_000;
 
+/// Java's and librdkafka's default for `fetch.max.bytes`.
+pub(super) const MAX_BYTES: u32 = 50 << 20;
+/// The link is idle for a round trip between two fetches, so a reply should last several.
+const ROUND_TRIPS_PER_REPLY: u32 = 16;
+
 #[derive(Debug)]
 pub(super) struct FetchSize {
     bytes_per_second: u32,
@@ -64,6 +69,13 @@ impl FetchSize {
         self.asked_bytes
     }
 
+    /// The size that keeps a fast link with this round trip busy. It takes a second at most.
+    pub fn busy_bytes(&self, round_trip_ms: u32) -> u32 {
+        // The clock makes even the shortest round trip 1 or 2 ms.
+        let reply_ms = round_trip_ms.saturating_sub(2).saturating_mul(ROUND_TRIPS_PER_REPLY).min(1_000);
+        (self.bytes_per_second / 1_000 * reply_ms).min(MAX_BYTES)
+    }
+
     pub fn asked_bytes(&self) -> u32 {
         self.asked_bytes
     }
@@ -97,7 +109,8 @@ impl FetchSize {
         if self.received_bytes >= self.ceiling_bytes / 2 {
             self.ceiling_bytes = match self.has_been_throttled {
                 true => self.ceiling_bytes.saturating_add(self.ceiling_bytes / 8),
-                false => self.ceiling_bytes.saturating_mul(MAX_GROWTH),
+                // A broker sends the first batch whole, so more may have come than was asked for.
+                false => self.ceiling_bytes.max(self.received_bytes).saturating_mul(MAX_GROWTH),
             };
         }
         let received = u64::from(self.received_bytes);
@@ -107,5 +120,21 @@ impl FetchSize {
             // A reply that waited in the socket seems to take no time, so this counts from the request.
             _ => rate(now.millis_since(self.sent_at)).max(self.bytes_per_second),
         };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_link_that_is_both_fast_and_far_needs_large_fetches() {
+        let busy_bytes = |bytes_per_second, round_trip_ms| {
+            FetchSize { bytes_per_second, ..FetchSize::default() }.busy_bytes(round_trip_ms)
+        };
+        assert_eq!(busy_bytes(u32::MAX, 1), 0);
+        assert_eq!(busy_bytes(10_000_000, 52), 8_000_000);
+        assert_eq!(busy_bytes(4_000, 600), 4_000);
+        assert_eq!(busy_bytes(u32::MAX, u32::MAX), MAX_BYTES);
     }
 }

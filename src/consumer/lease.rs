@@ -243,13 +243,7 @@ impl<'a> Iterator for Records<'a> {
             return None;
         };
         self.left = left;
-        let raw = match RawRecord::split_usual(self.bytes) {
-            Some((raw, rest)) => {
-                self.bytes = rest;
-                raw
-            }
-            None => RawRecord::take(&mut self.bytes)?,
-        };
+        let raw = RawRecord::take(&mut self.bytes)?;
         Some(ConsumedRecord {
             offset: self.base_offset + raw.prefix.offset_delta,
             timestamp_ms: self.base_timestamp_ms.wrapping_add(raw.prefix.timestamp_delta & self.delta_mask),

@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 use super::aborted::Aborted;
 use super::assignment::{Assignment, Offset, Phase, Watermarks};
 use super::fetch::{Fetcher, Membership};
+use super::fetch_size::MAX_BYTES;
 use super::inbound::Inbound;
 use super::layout::Layout;
 use super::pace::Pace;
@@ -41,6 +42,8 @@ pub(super) struct ReaderSettings {
     pub offset_reset: Option<OffsetReset>,
     #[cfg(feature = "groups")]
     pub queued_batches: usize,
+    /// Whether the application has set `fetch.max.bytes`.
+    pub has_fetch_limit: bool,
     pub checks_crcs: bool,
     pub announces_ends: bool,
     pub lookup_timeout_ms: u32,
@@ -53,8 +56,9 @@ impl Reader {
         let layout = Layout::new(config)?;
         let plan = &layout.plan;
         let min_bytes = settings.fetch_min_bytes();
-        let max_bytes =
-            settings.fetch_max_bytes.unwrap_or((2 * layout.spaces.receive_bytes).min(50 << 20) as u32);
+        let max_bytes = settings
+            .fetch_max_bytes
+            .unwrap_or((2 * layout.spaces.receive_bytes).min(MAX_BYTES as usize) as u32);
         Ok(Self {
             cluster: Cluster::new(config, plan, layout.cluster, false, seed, &mut Default::default())?,
             assignment: Assignment::new(plan),
@@ -64,7 +68,10 @@ impl Reader {
                 max_wait_ms: settings.fetch_wait_ms.unwrap_or(if min_bytes > 1 { 500 } else { 25_000 }),
                 min_bytes,
                 max_bytes,
-                partition_max_bytes: settings.partition_fetch_bytes.unwrap_or(max_bytes),
+                partition_max_bytes: settings
+                    .partition_fetch_bytes
+                    .or(settings.fetch_max_bytes)
+                    .unwrap_or(MAX_BYTES),
                 read_committed: settings.isolation_level() == IsolationLevel::ReadCommitted,
                 session_id: 0,
                 session_epoch: 0,
@@ -78,6 +85,7 @@ impl Reader {
                 offset_reset: settings.offset_reset,
                 #[cfg(feature = "groups")]
                 queued_batches: layout.queued_batches,
+                has_fetch_limit: settings.fetch_max_bytes.is_some(),
                 checks_crcs: settings.check_crcs(),
                 announces_ends: settings.partition_eof(),
                 lookup_timeout_ms: settings.socket_timeout_ms(),

@@ -97,8 +97,7 @@ impl Driver {
     /// Sleeps until a socket is ready, the client's `deadline` or the call's `timeout`.
     fn sleep(&mut self, deadline: Option<Instant>, timeout: &mut Timeout) -> Result<(), Error> {
         let until = deadline.map_or(timeout.until, |deadline| deadline.min(timeout.until));
-        let wait_ms =
-            if self.wake.is_raised.load(Ordering::Relaxed) { 0 } else { until.millis_since(timeout.now) };
+        let wait_ms = if self.is_woken() { 0 } else { until.millis_since(timeout.now) };
         match self.poll.poll(&mut self.events, Some(Duration::from_millis(wait_ms))) {
             Ok(()) => self.events.iter().for_each(|event| self.sockets.note(event)),
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {
@@ -116,8 +115,13 @@ impl Driver {
     }
 
     /// Whether a waker has asked for the current call to end.
+    #[inline]
+    fn is_woken(&self) -> bool {
+        self.wake.is_raised.load(Ordering::Relaxed)
+    }
+
     fn take_wake(&self) -> bool {
-        self.wake.is_raised.load(Ordering::Relaxed) && self.wake.is_raised.swap(false, Ordering::Acquire)
+        self.is_woken() && self.wake.is_raised.swap(false, Ordering::Acquire)
     }
 
     /// Whether a `poll` with nothing to deliver should return.

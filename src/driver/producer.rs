@@ -37,6 +37,12 @@ pub struct Producer {
     pub(super) clock: RecordClock,
     #[cfg(feature = "spool")]
     pub(super) spool: Option<std::boxed::Box<Spool>>,
+    /// A record has been accepted since the last `poll`.
+    has_produced: bool,
+    /// The record clock's reading when the sockets were last looked at.
+    turned_at: Instant,
+    /// The last `poll` left the descriptor unread, which an edge-triggered loop will not hear of again.
+    is_turn_owed: bool,
 }
 
 impl Producer {
@@ -54,6 +60,9 @@ impl Producer {
             #[cfg(feature = "spool")]
             spool,
             core,
+            has_produced: false,
+            turned_at: Instant::PAST,
+            is_turn_owed: false,
         })
     }
 
@@ -66,9 +75,13 @@ impl Producer {
         let now = self.clock.now();
         #[cfg(feature = "spool")]
         if let Some(spool) = &mut self.spool {
-            return spool.append(&mut self.core, &record, now);
+            spool.append(&mut self.core, &record, now)?;
+            self.has_produced = true;
+            return Ok(());
         }
-        self.core.produce_borrowed(&record, now)
+        self.core.produce_borrowed(&record, now)?;
+        self.has_produced = true;
+        Ok(())
     }
 
     /// Takes the next report, and frees its record's place in the queue.
@@ -84,12 +97,12 @@ impl Producer {
     /// Gives every report to `on_report`, and returns how many there were. It does no I/O, except that a
     /// spool writes down a record that was refused.
     #[inline]
-    pub fn take_reports(&mut self, mut on_report: impl FnMut(Report<'_>)) -> usize {
+    pub fn take_reports(&mut self, on_report: impl FnMut(Report<'_>)) -> usize {
         #[cfg(feature = "spool")]
         if let Some(spool) = &mut self.spool {
-            return std::iter::from_fn(|| spool.next_report(&mut self.core).map(&mut on_report)).count();
+            return spool.take_reports(&mut self.core, on_report);
         }
-        self.core.take_reports(&mut on_report)
+        self.core.take_reports(on_report)
     }
 
     /// How many accepted records have not yet been reported, counting all that a spool holds.
@@ -115,13 +128,34 @@ impl Producer {
     ///
     /// It returns 0 when `timeout_ms` has passed, a [`Waker`] was woken or a signal arrived, or when the
     /// application has something else to do: a token is needed, or a spool has synced or made room.
+    ///
+    /// `poll(0)` after each record is cheap: unless something is due, it looks at the sockets once in a tick of
+    /// the kernel's clock (1 to 10 ms).
     #[inline]
     pub fn poll(&mut self, timeout_ms: u32, on_report: impl FnMut(Report<'_>)) -> Result<usize, Error> {
-        self.poll_io(timeout_ms)?;
+        if !(std::mem::take(&mut self.has_produced) && timeout_ms == 0 && self.skip_turn()?) {
+            self.poll_io(timeout_ms)?;
+        }
         Ok(self.take_reports(on_report))
     }
 
-    /// Like [`poll`](Self::poll), but leaves the reports for `next_report`, whose caller can produce.
+    /// Does without the sockets if they have been looked at in this tick, and nothing is due there.
+    #[inline]
+    fn skip_turn(&mut self) -> Result<bool, Error> {
+        let now = self.clock.now();
+        if now.instant != self.turned_at || self.driver.is_woken() {
+            return Ok(false);
+        }
+        self.is_turn_owed = true;
+        #[cfg(feature = "spool")]
+        if let Some(spool) = &mut self.spool {
+            spool.drive(&mut self.core, now)?;
+        }
+        Ok(self.core.deadline().is_none_or(|deadline| now.instant < deadline))
+    }
+
+    /// Like [`poll`](Self::poll), but leaves the reports for `next_report`, whose caller can produce. It always
+    /// looks at the sockets.
     pub fn poll_io(&mut self, timeout_ms: u32) -> Result<(), Error> {
         let mut timeout = Timeout::after(if self.core.has_reports() { 0 } else { timeout_ms });
         loop {
@@ -308,6 +342,8 @@ impl Producer {
     pub(super) fn turn(&mut self, timeout: &mut Timeout) -> Result<(), Error> {
         self.driver.sleep(self.next_deadline(), timeout)?;
         let now = self.clock.now();
+        self.turned_at = now.instant;
+        self.is_turn_owed = false;
         self.core.note_time(now);
         self.core.drive(&mut self.driver.sockets, timeout.now);
         #[cfg(feature = "spool")]
@@ -318,6 +354,9 @@ impl Producer {
     }
 
     fn next_deadline(&self) -> Option<Instant> {
+        if self.is_turn_owed {
+            return Some(Instant::PAST);
+        }
         #[cfg(feature = "spool")]
         if let Some(spool) = &self.spool {
             return spool.deadline(&self.core);

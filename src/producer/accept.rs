@@ -1,19 +1,39 @@
 //! `produce`: choosing a record's partition queue and copying it into the partition queue's open batch.
 
 use super::Producer;
-use super::batch::BatchId;
+use super::batch::{BatchId, State};
 use super::clock::Origin;
 use super::partition_queue::PartitionQueueId;
 use super::queue::{Entry, Refusal};
 use crate::cluster::{BrokerId, TopicId};
 use crate::error::ProduceError;
-use crate::record::{HEADER_BYTES, Prefix, Record};
+use crate::partitioner::Partitioner;
+use crate::record::{HEADER_BYTES, Prefix, Record, Topic};
 use crate::time::{Instant, Now};
 
 /// The longest prefix that a batch's first record has, even while it carries a partition number.
 const FIRST_PREFIX_BYTES: usize = 12;
 /// How many partitions are tried in search of one whose leader is up.
 pub(super) const SPREAD_ATTEMPTS: u32 = 32;
+
+/// The batch that a record went to whose partition did not depend on its key. It spares those like it the
+/// search, until a turn or a new batch may have changed the answer.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Choice {
+    topic: Topic,
+    partition: Option<i32>,
+    takes_keys: bool,
+    batch: BatchId,
+}
+
+impl Choice {
+    #[inline(always)]
+    fn holds_for(self, record: &Record<'_>) -> bool {
+        self.topic == record.topic
+            && self.partition == record.partition
+            && (self.takes_keys || record.key.is_none())
+    }
+}
 
 impl Producer {
     /// Copies `record` into the queue, whole or not at all. It never blocks and does no I/O.
@@ -25,14 +45,11 @@ impl Producer {
         self.produce_borrowed(&record, now)
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn produce_borrowed(&mut self, record: &Record<'_>, now: Now) -> Result<(), ProduceError> {
-        let origin = Origin::of(record);
-        if self.continue_run(record, origin, now).is_some() {
-            return Ok(());
-        }
         self.check_timestamp(record)?;
-        self.accept(record, origin, now)
+        let (topic, entry) = self.entry_for(record, Origin::of(record), now)?;
+        self.accept(topic, record, entry, now.instant)
     }
 
     /// Lets records carry timestamps from before 1970, as a copy of a topic that has some must. Kafka
@@ -42,9 +59,8 @@ impl Producer {
     }
 
     #[inline(always)]
-    pub(super) fn check_timestamp(&mut self, record: &Record<'_>) -> Result<(), ProduceError> {
+    pub(super) fn check_timestamp(&self, record: &Record<'_>) -> Result<(), ProduceError> {
         if record.timestamp_ms.is_some_and(|timestamp_ms| timestamp_ms < self.settings.min_timestamp_ms) {
-            self.end_run();
             return Err(ProduceError::InvalidTimestamp);
         }
         Ok(())
@@ -62,32 +78,53 @@ impl Producer {
         if !self.queue.clock.is_stepped(now) {
             return now.unix_ms;
         }
-        self.end_run();
         if self.queue.step_clock(now) && !self.queue.woken.is_empty() {
             self.cluster.wake();
         }
         self.queue.clock.at(now.instant)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn accept(
         &mut self,
+        topic: TopicId,
         record: &Record<'_>,
-        origin: Origin,
-        now: Now,
+        mut entry: Entry,
+        now: Instant,
     ) -> Result<(), ProduceError> {
-        self.end_run();
-        let (topic, mut entry) = self.entry_for(record, origin, now)?;
         #[cfg(feature = "transactions")]
         if let Some(transaction) = &self.transaction {
             transaction.admit()?;
         }
-        let partition_queue = self.accepting_queue(topic, record, &mut entry, now.instant)?;
-        self.enqueue(partition_queue, topic, record, &entry, now.instant)?;
-        if core::mem::replace(&mut self.last_queue, partition_queue) == partition_queue {
-            self.begin_run(topic, partition_queue, record, &entry, now.instant);
+        let (chosen, open) = match self.last_choice {
+            Some(last) if last.holds_for(record) => (None, Some(last.batch)),
+            _ => {
+                let partition_queue = self.accepting_queue(topic, record, &mut entry, now)?;
+                let open = self.queue.open_batch(partition_queue);
+                self.remember_choice(topic, record, &entry, open);
+                (Some(partition_queue), open)
+            }
+        };
+        if let Some(batch) = open
+            && self.join(batch, topic, record, &entry, now).is_some()
+        {
+            return Ok(());
         }
-        Ok(())
+        self.enqueue(chosen, topic, record, entry, now)
+    }
+
+    #[inline(always)]
+    fn remember_choice(&mut self, topic: TopicId, record: &Record<'_>, entry: &Entry, open: Option<BatchId>) {
+        let is_single = self.cluster.topics[topic].count == 1;
+        let takes_keys = record.partition.is_some() || is_single;
+        let is_sticky = record.key.is_none() && self.settings.sticky_linger_ms > 0;
+        let is_custom = matches!(self.settings.partitioner, Partitioner::Custom(_));
+        if (record.partition.is_some() || ((is_single || is_sticky) && !is_custom))
+            && entry.wanted_partition.is_none()
+        {
+            let Record { topic, partition, .. } = *record;
+            self.last_choice = open.map(|batch| Choice { topic, partition, takes_keys, batch });
+        }
     }
 
     /// Refuses a record that no state of the queue would accept.
@@ -111,15 +148,58 @@ impl Producer {
         Ok((topic, Entry { timestamp_ms, origin, body_len, token: record.token, wanted_partition: None }))
     }
 
+    /// The way of nearly every record: it lies in one piece behind the last of an open batch, and does not fill it.
     #[inline(always)]
-    pub(super) fn enqueue(
+    fn join(
         &mut self,
-        partition_queue: PartitionQueueId,
+        id: BatchId,
         topic: TopicId,
         record: &Record<'_>,
         entry: &Entry,
         now: Instant,
+    ) -> Option<()> {
+        let queue = &mut self.queue;
+        let batch = &queue.batches[id];
+        let prefix = batch.prefix_for(entry).pack(entry.body_len)?;
+        let len = prefix.len + entry.body_len;
+        let is_usual = matches!(batch.state, State::Open)
+            && HEADER_BYTES + batch.records.len() + len <= self.topics[topic].batch_bytes
+            && batch.count + 1 < queue.max_batch_records
+            && queue.records < self.settings.max_queued_records
+            && now.millis_since(batch.created) <= self.settings.open_ms
+            && batch.origins.are_all(entry.origin)
+            && (batch.tokens.cost(entry.token) == 0 || queue.pool.room(batch.tokens.irregular) > 0);
+        if !is_usual {
+            return None;
+        }
+        if len > queue.pool.room(batch.records) {
+            queue.lengthen(id, len, self.reserve)?;
+        }
+        let batch = &mut queue.batches[id];
+        batch.count += 1;
+        batch.max_timestamp_ms = batch.max_timestamp_ms.max(entry.timestamp_ms);
+        batch.tokens.push(&mut queue.pool, entry.token);
+        queue.records += 1;
+        record.encode_body(prefix.put(queue.pool.grow(&mut batch.records, len)));
+        Some(())
+    }
+
+    /// The way of any record. Its partition queue is found here, unless it has been `chosen`.
+    #[inline(never)]
+    pub(super) fn enqueue(
+        &mut self,
+        chosen: Option<PartitionQueueId>,
+        topic: TopicId,
+        record: &Record<'_>,
+        mut entry: Entry,
+        now: Instant,
     ) -> Result<(), ProduceError> {
+        self.last_choice = None;
+        let partition_queue = match chosen {
+            Some(partition_queue) => partition_queue,
+            None => self.accepting_queue(topic, record, &mut entry, now)?,
+        };
+        let entry = &entry;
         let placed = match self.queue.records < self.settings.max_queued_records {
             true => self.place(partition_queue, topic, entry, now),
             false => Err(Refusal::Full),
@@ -133,7 +213,7 @@ impl Producer {
             None => (&mut self.queue.scratch[..len], false),
         };
         prefix.encode(entry.body_len, &mut space);
-        record.encode_body(&mut space);
+        record.encode_body(space);
         if !is_in_place {
             self.queue.pool.append(records, &self.queue.scratch[..len]);
         }

@@ -3,9 +3,11 @@
 use core::num::NonZeroU32;
 
 use super::clock::Origins;
+use super::queue::Entry;
 use super::report::Failure;
 use super::tokens::Tokens;
 use crate::pool::Chain;
+use crate::record::Prefix;
 use crate::time::Instant;
 
 pub(super) type BatchId = u32;
@@ -142,6 +144,15 @@ impl Batch {
             outlasted: 0,
             is_overtaken: false,
             links: [[NONE; 2]; 3],
+        }
+    }
+
+    /// What `entry` would start with as its next record.
+    #[inline(always)]
+    pub fn prefix_for(&self, entry: &Entry) -> Prefix {
+        Prefix {
+            timestamp_delta: entry.timestamp_ms.wrapping_sub(self.base_timestamp_ms),
+            offset_delta: entry.wanted_partition.map_or(self.count.into(), i64::from),
         }
     }
 

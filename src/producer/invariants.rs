@@ -2,7 +2,11 @@
 
 use super::Producer;
 use super::batch::State;
+use super::clock::Origin;
 use super::partition_queue::PartitionQueueId;
+use crate::error::ProduceError;
+use crate::record::Record;
+use crate::time::Now;
 
 impl Producer {
     /// Panics if the producer's state is one that no correct producer has.
@@ -27,6 +31,14 @@ impl Producer {
     #[doc(hidden)]
     pub fn force_turn(&mut self) {
         self.cluster.force_turn();
+    }
+
+    /// `produce` by the general path alone, for comparing its shortcuts with that.
+    #[doc(hidden)]
+    pub fn produce_without_shortcuts(&mut self, record: Record<'_>, now: Now) -> Result<(), ProduceError> {
+        self.check_timestamp(&record)?;
+        let (topic, entry) = self.entry_for(&record, Origin::of(&record), now)?;
+        self.enqueue(None, topic, &record, entry, now.instant)
     }
 
     /// Returns its batches in flight.

@@ -9,12 +9,16 @@ use crate::cluster::{Sizes, Topics};
 use crate::codec::{Compression, Encoder};
 use crate::config::{Config, Settings};
 use crate::error::{Error, ErrorKind};
-use crate::plan::Plan;
+use crate::plan::{Plan, Residency};
 use crate::pool::Pool;
 use crate::record::HEADER_BYTES;
 
 const DEFAULT_BUDGET_BYTES: usize = 4 << 20;
 pub(super) const DEFAULT_MAX_RECORD_BYTES: usize = 1_000_000;
+/// A broker's work goes by batches, which over thousands of partitions would hold a few records each. So once a
+/// default budget's pool has less than this for each partition, a larger one takes its place.
+pub(super) const PARTITION_POOL_BYTES: usize = 4096;
+const LARGER_POOL_BYTES: usize = 5 << 20;
 /// Partitions may have one part in this many of what the other tables leave.
 const PARTITION_PARTS: usize = 4;
 /// A producer that cannot take a record of this size is not worth having.
@@ -34,6 +38,8 @@ pub(super) struct Layout {
     pub request_bytes: usize,
     pub batches: usize,
     pub blocks: usize,
+    /// Those of the pool for many partitions, or 0.
+    pub larger_blocks: usize,
     pub block_bytes: usize,
     pub batch_bytes: usize,
     pub scratch_bytes: usize,
@@ -144,6 +150,16 @@ impl Layout {
 
         let blocks = plan.left_bytes() / Pool::cost_per_block(block_bytes);
         plan.add_buffer("send pool blocks", Some(blocks), blocks * Pool::cost_per_block(block_bytes));
+        // A spool's own window would leave the larger pool unused.
+        let may_grow = cfg!(feature = "std")
+            && settings.memory.is_none()
+            && plan.residency == Residency::Lazy
+            && spool_buffers == 0;
+        let larger_blocks =
+            Some(LARGER_POOL_BYTES / block_bytes).filter(|&larger| may_grow && larger > blocks).unwrap_or(0);
+        let larger_bytes = larger_blocks * Pool::cost_per_block(block_bytes);
+        plan.grow(larger_bytes);
+        plan.add_buffer("blocks for many partitions", Some(larger_blocks), larger_bytes);
         let needed_blocks = plan.max_batch_bytes.div_ceil(block_bytes) + reserved_blocks;
         let is_useful = record_bytes.is_some() || plan.max_batch_bytes >= MIN_RECORD_BYTES;
         let batch_bytes = batch_bytes.min(plan.max_batch_bytes);
@@ -153,6 +169,7 @@ impl Layout {
             request_bytes,
             batches,
             blocks,
+            larger_blocks,
             block_bytes,
             batch_bytes,
             scratch_bytes,

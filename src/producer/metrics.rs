@@ -12,10 +12,9 @@ impl Producer {
     /// Counters, and the state of the queue.
     pub fn stats(&self, now: Instant) -> Stats {
         let (pool, oldest) = (&self.queue.pool, self.queue.by_age.first());
-        let in_run = self.run.as_ref().map_or(0, |run| run.blocks(&self.queue));
         Stats {
             queued_records: self.queue.records,
-            queued_bytes: (pool.blocks() - pool.free_blocks() + in_run) * pool.block_bytes(),
+            queued_bytes: (pool.blocks() - pool.free_blocks()) * pool.block_bytes(),
             queue_capacity_bytes: (pool.blocks() - self.reserve.blocks) * pool.block_bytes(),
             oldest_age_ms: oldest.map(|id| now.millis_since(self.queue.batches[id].created)),
             ..self.cluster.stats()
@@ -58,7 +57,6 @@ impl Producer {
         let batches = &self.queue.batches;
         let unsettled = self.queue.partition_queues[id].batches.iter(batches);
         let unsettled = unsettled.filter(|&batch| !matches!(batches[batch].state, State::Done(_)));
-        let in_run = |batch| self.run.as_ref().map_or(0, |run| run.unbooked_records(&self.queue, batch));
-        unsettled.map(|batch| u64::from(batches[batch].count + in_run(batch))).sum()
+        unsettled.map(|batch| u64::from(batches[batch].count)).sum()
     }
 }

@@ -2,9 +2,9 @@
 //!
 //! A record goes through these files in order: `accept` copies it into a batch of the `queue`,
 //! `send` puts the batch in a request (with `sequence` numbering it), as large as
-//! `pace` allows, `acknowledge` (or `refusal`) reads the answer, and `report` hands back its fate. `run`
-//! is the shortcut of `accept` for a record that is like the last. `rebatch` is the detour for one that was
-//! accepted before its partition was known, whose batch must be split, or whose `clock` was wrong.
+//! `pace` allows, `acknowledge` (or `refusal`) reads the answer, and `report` hands back its fate.
+//! `rebatch` is the detour for one that was accepted before its partition was known, whose batch must be split,
+//! or whose `clock` was wrong.
 //! `uplink` lets the application hold `send` back, and a `transaction` does so until its coordinator is ready.
 
 mod accept;
@@ -23,7 +23,6 @@ mod refusal;
 #[cfg(feature = "spool")]
 mod replay;
 mod report;
-mod run;
 mod send;
 mod sequence;
 mod settings;
@@ -40,6 +39,7 @@ mod waitlist;
 use alloc::vec::Vec;
 use core::fmt;
 
+use self::accept::Choice;
 use self::batch::{BatchId, InFlight};
 #[cfg(feature = "spool")]
 pub(crate) use self::clock::{Origin, STEP_MS, is_possible};
@@ -50,7 +50,6 @@ use self::queue::{Queue, Reserve};
 #[cfg(feature = "spool")]
 pub(crate) use self::replay::{Codec, Readiness};
 pub use self::report::{Failure, Outcome, Report};
-use self::run::Run;
 use self::sequence::ProducerIdState;
 use self::settings::ProducerSettings;
 use self::topics::TopicQueue;
@@ -88,8 +87,7 @@ pub struct Producer {
     cluster: Cluster,
     settings: ProducerSettings,
     queue: Queue,
-    run: Option<Run>,
-    last_queue: PartitionQueueId,
+    last_choice: Option<Choice>,
     topics: Table<TopicId, TopicQueue>,
     /// Whether the application has gone past `memory.max.topics`, and so expects its handles to lapse.
     has_released_handles: bool,
@@ -164,8 +162,7 @@ impl Producer {
         Ok(Self {
             cluster,
             queue: Queue::new(settings, &layout, lender)?,
-            run: None,
-            last_queue: 0,
+            last_choice: None,
             topics: layout.plan.residency.table(layout.plan.topics).into(),
             has_released_handles: false,
             leaders: (0..=layout.plan.brokers).map(|_| Leader::default()).collect::<Vec<_>>().into(),
@@ -219,6 +216,7 @@ impl Producer {
     }
 
     /// When [`drive`](Self::drive) is next needed if no socket becomes ready; `None` is never.
+    #[inline]
     pub fn deadline(&self) -> Option<Instant> {
         self.cluster.deadline()
     }
@@ -250,7 +248,6 @@ impl Producer {
     pub fn purge_in_flight(&mut self, network: &mut dyn Network, now: Instant) {
         if !self.settings.has_spool && self.batches_in_flight > 0 {
             self.close_connections(&mut Io { network, now });
-            self.end_run();
             self.queue.fail_all(ErrorKind::Purged, |_, batch| batch.is_in_doubt());
         }
     }
@@ -270,7 +267,6 @@ impl Producer {
     }
 
     pub(crate) fn fail_waiting(&mut self) {
-        self.end_run();
         self.queue.fail_all(ErrorKind::Purged, |_, _| true);
     }
 
@@ -355,7 +351,7 @@ impl Producer {
     }
 
     fn receive(&mut self, io: &mut Io<'_>) {
-        self.end_run();
+        self.last_choice = None;
         for id in self.cluster.connection_ids() {
             if self.cluster.begin_turn(id, io, &self.queue.pool) {
                 while let Some(update) = self.cluster.receive(id, io) {

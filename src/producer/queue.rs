@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use super::batch::{Batch, BatchId, Batches, ByAge, Doubt, Fate, InOrder, Probe, State};
 use super::clock::{Clock, Origin, Origins};
-use super::layout::Layout;
+use super::layout::{Layout, PARTITION_POOL_BYTES};
 use super::partition_queue::{
     PartitionQueue, PartitionQueueId, PartitionQueueList, PartitionQueues, Restart,
 };
@@ -54,6 +54,7 @@ pub(super) enum Refusal {
 
 pub(super) struct Queue {
     pub pool: Pool,
+    larger_blocks: usize,
     pub batches: Batches,
     pub partition_queues: PartitionQueues,
     pub usage: Usage,
@@ -92,6 +93,7 @@ impl Queue {
         partition_queues.extend((0..plan.topics).map(|topic| PartitionQueue::new(TopicId(topic as u16), -1)));
         Ok(Self {
             pool: Pool::new(layout.blocks, layout.block_bytes, plan.residency, lender),
+            larger_blocks: layout.larger_blocks,
             batches: plan.residency.table(layout.batches).into(),
             partition_queues: partition_queues.into(),
             usage: Usage::new(plan.topics),
@@ -127,6 +129,16 @@ impl Queue {
         (self.usage.max_topics() + slot) as PartitionQueueId
     }
 
+    /// Takes the larger pool, if the plan has one and the partitions have come to need it.
+    pub fn fit_pool_to_partitions(&mut self) {
+        let wanted_bytes = (self.partition_queues.len() - self.usage.max_topics()) * PARTITION_POOL_BYTES;
+        if self.larger_blocks > self.pool.blocks()
+            && wanted_bytes > self.pool.blocks() * self.pool.block_bytes()
+        {
+            self.pool.enlarge(self.larger_blocks);
+        }
+    }
+
     pub fn wake(&mut self, partition_queue: PartitionQueueId) {
         self.woken.push(&mut self.partition_queues, partition_queue);
     }
@@ -143,10 +155,7 @@ impl Queue {
     #[inline]
     pub fn fit(&self, batch: BatchId, entry: &Entry, max_bytes: usize) -> Option<(Prefix, usize)> {
         let batch = &self.batches[batch];
-        let prefix = Prefix {
-            timestamp_delta: entry.timestamp_ms.wrapping_sub(batch.base_timestamp_ms),
-            offset_delta: entry.wanted_partition.map_or(batch.count.into(), i64::from),
-        };
+        let prefix = batch.prefix_for(entry);
         let len = prefix.record_len(entry.body_len);
         let fits =
             HEADER_BYTES + batch.records.len() + len <= max_bytes && batch.count < self.max_batch_records;
@@ -186,7 +195,7 @@ impl Queue {
 
     /// Whether a broker may take more. One may hold three times what is still free: three quarters
     /// of the pool on its own, and always something left however many are stuck.
-    #[inline]
+    #[inline(always)]
     pub fn admit(&self, share: u16, blocks: usize, batches: usize, reserve: Reserve) -> Result<(), Refusal> {
         if !self.has_room(blocks, batches, Reserve { batches: reserve.batches * batches, ..reserve }) {
             return Err(Refusal::Full);
@@ -235,6 +244,15 @@ impl Queue {
         if blocks > 0 {
             self.charge(id, blocks);
         }
+    }
+
+    /// Gives `id` the blocks right behind its records that `len` more bytes need, if it may have them.
+    #[inline(never)]
+    pub fn lengthen(&mut self, id: BatchId, len: usize, reserve: Reserve) -> Option<()> {
+        let Batch { records, share, .. } = self.batches[id];
+        let blocks = self.pool.blocks_to_append(records, len);
+        self.admit(share, blocks, 0, reserve).ok()?;
+        self.pool.claim_adjacent(records, len).then(|| self.charge(id, blocks))
     }
 
     /// Counts blocks that `batch` has taken against its broker's share.

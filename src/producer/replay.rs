@@ -101,22 +101,14 @@ impl Producer {
         now: Now,
     ) -> Result<(), ProduceError> {
         record.partition = record.partition.or_else(|| self.partition_for(&record, spread));
-        let record = &record;
-        if origin != Origin::EarlierBoot && self.continue_run(record, origin, now).is_some() {
-            return Ok(());
-        }
-        let (topic, mut entry) = self.entry_for(record, origin, now)?;
+        let (topic, mut entry) = self.entry_for(&record, origin, now)?;
         if origin == Origin::EarlierBoot {
             self.drop_wrong_stamp(topic, &mut entry);
         }
-        let record = record.timestamp_ms(entry.timestamp_ms);
-        if self.continue_run(&record, entry.origin, now).is_some() {
-            return Ok(());
-        }
-        match self.accept(&record, entry.origin, now) {
+        match self.accept(topic, &record, entry, now.instant) {
             Err(ProduceError::UnknownPartition { partition, .. }) => {
                 entry.wanted_partition = Some(if partition < 0 { i32::MAX } else { partition });
-                self.enqueue(topic.0.into(), topic, &record, &entry, now.instant)
+                self.enqueue(Some(topic.0.into()), topic, &record, entry, now.instant)
             }
             produced => produced,
         }
@@ -182,7 +174,6 @@ impl Producer {
     /// Takes out of the queue, with no reports, all of a topic's records that can be queued again later
     /// without a repeat or a change of order. `on_record` gets their tokens.
     pub(crate) fn withdraw(&mut self, topic: Topic, on_record: &mut dyn FnMut(u64)) {
-        self.end_run();
         for index in 0..=self.cluster.topics[TopicId(topic.index)].all_slots().len() {
             // The last is the partition queue of the records that wait for a partition.
             let slot = self.cluster.topics[TopicId(topic.index)].all_slots().get(index);

@@ -95,29 +95,32 @@ impl Producer {
     #[inline]
     pub fn take_reports(&mut self, mut on_report: impl FnMut(Report<'_>)) -> usize {
         let before = self.queue.records;
-        while let Some(id) = self.queue.reports.first() {
-            let batch = &mut self.queue.batches[id];
-            let partition_queue = &self.queue.partition_queues[batch.partition_queue];
-            let topic = self.topics[partition_queue.topic].handle(partition_queue.topic);
-            let partition = partition_queue.partition;
-            // All but a stored batch's last report need nothing but counting.
-            if let (State::Done(Fate::Stored(next)), true) = (&mut batch.state, batch.records.is_empty()) {
-                while batch.count > 1 {
-                    let (token, offset) = (batch.tokens.pop(&mut self.queue.pool), take_offset(next));
-                    batch.count -= 1;
-                    self.queue.records -= 1;
-                    self.cluster.status().stats.records += 1;
-                    on_report(Report {
-                        token,
-                        topic,
-                        outcome: Outcome::Stored { partition, offset },
-                        record: None,
-                    });
-                }
-            }
+        while self.has_reports() {
+            self.take_plain_reports(&mut on_report);
             self.next_report().into_iter().for_each(&mut on_report);
         }
         (before - self.queue.records) as usize
+    }
+
+    /// The same for the reports that need nothing but counting: all but the last of a stored batch, if that is next.
+    #[inline]
+    pub(crate) fn take_plain_reports(&mut self, mut on_report: impl FnMut(Report<'_>)) -> usize {
+        let Some(id) = self.queue.reports.first() else { return 0 };
+        let batch = &mut self.queue.batches[id];
+        let (State::Done(Fate::Stored(next)), true) = (&mut batch.state, batch.records.is_empty()) else {
+            return 0;
+        };
+        let partition_queue = &self.queue.partition_queues[batch.partition_queue];
+        let topic = self.topics[partition_queue.topic].handle(partition_queue.topic);
+        let (partition, before) = (partition_queue.partition, batch.count);
+        while batch.count > 1 {
+            let (token, offset) = (batch.tokens.pop(&mut self.queue.pool), take_offset(next));
+            batch.count -= 1;
+            self.queue.records -= 1;
+            self.cluster.status().stats.records += 1;
+            on_report(Report { token, topic, outcome: Outcome::Stored { partition, offset }, record: None });
+        }
+        (before - batch.count) as usize
     }
 
     /// Takes the next report, and frees its record's place in the queue.

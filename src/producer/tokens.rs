@@ -14,7 +14,7 @@ pub(super) struct Tokens {
 
 impl Tokens {
     /// The bytes of the pool that pushing `token` takes.
-    #[inline]
+    #[inline(always)]
     pub fn cost(&self, token: u64) -> usize {
         if self.irregular.is_empty() && (token == self.expected() || self.regular < 2) {
             0
@@ -28,24 +28,10 @@ impl Tokens {
         self.first.wrapping_add(self.step.wrapping_mul(self.regular.into()))
     }
 
-    /// The next token that would take no space, and the step to each after it.
-    pub fn next_regular(&self) -> Option<(u64, u64)> {
-        (self.irregular.is_empty() && self.regular >= 2).then(|| (self.expected(), self.step))
-    }
-
-    /// Pushes `count` of those.
-    pub fn push_regular(&mut self, count: u32) {
-        self.regular += count;
-    }
-
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, pool: &mut Pool, token: u64) {
         if self.cost(token) > 0 {
-            let bytes = token.to_ne_bytes();
-            return match pool.extend(&mut self.irregular, bytes.len()) {
-                Some(space) => space.copy_from_slice(&bytes),
-                None => pool.append(&mut self.irregular, &bytes),
-            };
+            return pool.push_aligned(&mut self.irregular, token.to_ne_bytes());
         }
         match self.regular {
             0 => self.first = token,

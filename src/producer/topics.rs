@@ -167,7 +167,6 @@ impl Producer {
     }
 
     fn clear_partition_queues(&mut self, topic: TopicId) {
-        self.end_run();
         for &slot in self.cluster.topics[topic].all_slots() {
             let partition_queue = &mut self.queue.partition_queues[self.settings.plan.topics as u32 + slot];
             #[cfg(feature = "transactions")]
@@ -207,6 +206,9 @@ impl Producer {
                 Some(_) => {}
                 None => self.queue.partition_queues.push(PartitionQueue::new(topic, partition)),
             }
+        }
+        if cfg!(feature = "std") {
+            self.queue.fit_pool_to_partitions();
         }
         if is_recreated {
             self.topics[topic] = self.topic_queue(topic);

@@ -25,7 +25,6 @@ impl Usage {
         Self { topics: alloc::vec![Use::default(); topics].into(), now: 0 }
     }
 
-    #[cfg(feature = "transactions")]
     pub fn max_topics(&self) -> usize {
         self.topics.len()
     }

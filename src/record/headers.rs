@@ -20,6 +20,7 @@ impl<'a> Header<'a> {
         Self { name: name.as_bytes(), value: Some(value.as_ref()) }
     }
 
+    #[inline(always)]
     fn take(input: &mut &'a [u8]) -> Option<Self> {
         Some(Self { name: take_nullable(input)??, value: take_nullable(input)? })
     }
@@ -38,13 +39,23 @@ enum Source<'a> {
 
 impl<'a> Headers<'a> {
     /// The headers in order.
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Header<'a>> + use<'a> {
-        let (listed, mut encoded) = match self.0 {
+        let (mut listed, mut encoded) = match self.0 {
             Source::Listed(listed) => (listed, &[][..]),
             Source::Encoded(encoded) => (&[][..], encoded),
         };
         varint::take_signed(&mut encoded);
-        listed.iter().copied().chain(core::iter::from_fn(move || Header::take(&mut encoded)))
+        core::iter::from_fn(
+            #[inline(always)]
+            move || {
+                if encoded.is_empty() {
+                    listed.split_off_first().copied()
+                } else {
+                    Header::take(&mut encoded)
+                }
+            },
+        )
     }
 
     /// The last header with this name.
@@ -53,14 +64,9 @@ impl<'a> Headers<'a> {
     }
 
     /// Whether there are none.
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.iter().next().is_none()
-    }
-
-    /// Whether none were set, which is quicker to tell than whether there are none.
-    #[inline(always)]
-    pub(super) fn is_bare(&self) -> bool {
-        matches!(self.0, Source::Listed([]))
     }
 
     #[inline(always)]
@@ -71,36 +77,51 @@ impl<'a> Headers<'a> {
     /// Whether `bytes` are exactly a count and that many headers.
     #[inline(always)]
     pub(super) fn is_well_formed(mut bytes: &[u8]) -> bool {
-        matches!(bytes, [0])
-            || varint::take_signed(&mut bytes).is_some_and(|count| {
-                count >= 0 && (0..count).all(|_| Header::take(&mut bytes).is_some()) && bytes.is_empty()
-            })
+        if matches!(bytes, [0]) {
+            return true;
+        }
+        let Some(count @ 0..) = varint::take_signed(&mut bytes) else { return false };
+        for _ in 0..count {
+            if Header::take(&mut bytes).is_none() {
+                return false;
+            }
+        }
+        bytes.is_empty()
     }
 
+    #[inline(always)]
     pub(super) fn encoded_len(&self) -> usize {
         match self.0 {
-            Source::Listed(listed) => {
-                listed.iter().fold(varint::signed_len(listed.len() as i64), |len, header| {
-                    len.saturating_add(nullable_len(Some(header.name)))
-                        .saturating_add(nullable_len(header.value))
-                })
-            }
+            Source::Listed([]) => 1,
+            Source::Listed(listed) => listed_len(listed),
             Source::Encoded(encoded) => encoded.len(),
         }
     }
 
-    #[inline(never)]
-    pub(super) fn encode(&self, sink: &mut impl Sink) {
-        match self.0 {
-            Source::Listed(listed) => {
-                sink.put_signed(listed.len() as i64);
-                for header in listed {
-                    put_nullable(sink, Some(header.name));
-                    put_nullable(sink, header.value);
-                }
-            }
-            Source::Encoded(encoded) => sink.put(encoded),
+    /// `space` has exactly their [length](Self::encoded_len).
+    #[inline(always)]
+    pub(super) fn encode(&self, space: &mut [u8]) {
+        match (self.0, space) {
+            (_, [count]) => *count = 0,
+            (Source::Listed(listed), space) => encode_listed(listed, space),
+            (Source::Encoded(encoded), space) => space.copy_from_slice(encoded),
         }
+    }
+}
+
+#[inline(never)]
+fn listed_len(listed: &[Header<'_>]) -> usize {
+    listed.iter().fold(varint::signed_len(listed.len() as i64), |len, header| {
+        len.saturating_add(nullable_len(Some(header.name))).saturating_add(nullable_len(header.value))
+    })
+}
+
+#[inline(never)]
+fn encode_listed(listed: &[Header<'_>], mut space: &mut [u8]) {
+    space.put_signed(listed.len() as i64);
+    for header in listed {
+        put_nullable(&mut space, Some(header.name));
+        put_nullable(&mut space, header.value);
     }
 }
 

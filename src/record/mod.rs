@@ -3,17 +3,14 @@
 mod batch_header;
 mod encoding;
 mod headers;
-mod short;
 #[cfg(test)]
 mod tests;
-mod usual;
 
 pub(crate) use self::batch_header::{
     BatchHeader, HEADER_BYTES, LENGTH_PREFIX_BYTES, ProducerSequence, crc_append,
 };
 pub(crate) use self::encoding::{Prefix, RawRecord, record_len};
 pub use self::headers::{Header, Headers};
-pub(crate) use self::short::Short;
 
 /// A producer's handle to a topic, from `Producer::topic`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

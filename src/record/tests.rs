@@ -16,6 +16,28 @@ use super::{BatchHeader, HEADER_BYTES, Header, Prefix, ProducerSequence, RawReco
 const OFFSET: i64 = 1 << 40;
 const STAMP: ProducerSequence = ProducerSequence { id: OFFSET + 1, epoch: 300, sequence: 70_000 };
 
+#[test]
+fn a_packed_prefix_has_the_bytes_of_any_other() {
+    let numbers = [-1, 0, 63, 64, 8191, 8192, (1 << 20) - 1, 1 << 20];
+    for (timestamp_delta, offset_delta) in
+        numbers.into_iter().flat_map(|time| numbers.map(|offset| (time, offset)))
+    {
+        for body_len in (3..70).chain(8170..8200) {
+            let prefix = Prefix { timestamp_delta, offset_delta };
+            let is_usual = (0..8192).contains(&timestamp_delta)
+                && (0..1 << 20).contains(&offset_delta)
+                && (4..8186).contains(&body_len);
+            assert_eq!(prefix.pack(body_len).is_some(), is_usual, "{prefix:?} {body_len}");
+            let Some(packed) = prefix.pack(body_len) else { continue };
+            let len = packed.len;
+            let [mut ours, mut expected] = [(); 2].map(|()| vec![0xff; prefix.record_len(body_len)]);
+            prefix.encode(body_len, &mut &mut expected[..]);
+            assert_eq!(packed.put(&mut ours).len(), body_len);
+            assert_eq!(ours[..len], expected[..len], "{prefix:?} {body_len}");
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { failure_persistence: None, ..Default::default() })]
 
@@ -108,7 +130,7 @@ fn encode(record: &theirs::Record, batch: &BatchHeader) -> Vec<u8> {
     let mut bytes = vec![0; prefix.record_len(ours.body_len())];
     let mut sink = &mut bytes[..];
     prefix.encode(ours.body_len(), &mut sink);
-    ours.encode_body(&mut sink);
-    assert!(sink.is_empty());
+    assert_eq!(sink.len(), ours.body_len());
+    ours.encode_body(sink);
     bytes
 }

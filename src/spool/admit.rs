@@ -59,7 +59,7 @@ impl Spool {
         let Record { token, timestamp_ms, partition, .. } = *record;
         let spread = self.store.backlogs[index].spread.next(body_len, now.instant, producer);
         let entry = Entry { token, accepted, timestamp_ms, partition, spread, checksum: None, body_len };
-        self.store.push(index, &entry, |mut space| record.encode_body(&mut space));
+        self.store.push(index, &entry, |space| record.encode_body(space));
         self.last_token = Some(token);
         self.accepted_bytes += body_len as u64;
         self.dirty_since.get_or_insert(now.instant);

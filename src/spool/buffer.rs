@@ -36,11 +36,13 @@ impl Chain {
 pub(super) struct Buffer {
     bytes: Space,
     len: usize,
+    /// What every frame's entry is counted from, which keeps its numbers short.
+    base: Base,
 }
 
 impl Buffer {
     pub fn new(bytes: Space) -> Self {
-        Self { bytes, len: 0 }
+        Self { bytes, len: 0, base: Base::default() }
     }
 
     pub fn len(&self) -> usize {
@@ -77,9 +79,12 @@ impl Buffer {
         entry: &Entry,
         write_body: impl FnOnce(&mut [u8]),
     ) {
+        if self.len == 0 {
+            self.base = entry.after(Base::default());
+        }
         let frame = &mut self.bytes[self.len..][..FRAME_BYTES + entry.body_len];
         let mut sink = &mut frame[HEAD_BYTES..];
-        entry.encode(&mut Base::default(), &mut sink);
+        entry.encode(&mut { self.base }, &mut sink);
         let (body, unused) = sink.split_at_mut(entry.body_len);
         write_body(body);
         let len = FRAME_BYTES + entry.body_len - unused.len();
@@ -110,10 +115,10 @@ impl Buffer {
     }
 
     /// A frame's entry, and where its body lies.
-    #[inline]
+    #[inline(always)]
     pub fn entry(&self, frame: FrameId) -> (Entry, Range<usize>) {
         let end = (frame + self.field(frame, 4)) as usize;
-        let entry = Entry::take(&mut &self.bytes[frame as usize + HEAD_BYTES..end], &mut Base::default());
+        let entry = Entry::take(&mut &self.bytes[frame as usize + HEAD_BYTES..end], &mut { self.base });
         let entry = entry.unwrap_or_default();
         (entry, end - entry.body_len..end)
     }

@@ -1,4 +1,4 @@
-//! The head of a chunk: some consecutive records of one topic. docs/spool.md gives the format.
+//! The head of a chunk: some consecutive records of one topic. docs/spool-format.md gives the format.
 
 use core::fmt::{Display, Write};
 

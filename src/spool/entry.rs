@@ -1,4 +1,4 @@
-//! One record as the spool holds it. docs/spool.md gives the format.
+//! One record as the spool holds it. docs/spool-format.md gives the format.
 
 use super::moment::{Era, Moment};
 use crate::producer::Origin;
@@ -107,7 +107,7 @@ impl Entry {
     }
 
     #[inline]
-    fn after(&self, base: Base) -> Base {
+    pub fn after(&self, base: Base) -> Base {
         let timestamp_ms = self.timestamp_ms.unwrap_or(base.timestamp_ms);
         Base { token: self.token, accepted_ms: self.accepted.ms, timestamp_ms, spread: self.spread }
     }

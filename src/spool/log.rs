@@ -122,12 +122,21 @@ impl Log {
         chunk: &Chunk,
         buffer: &mut [u8],
     ) -> Result<(), Error> {
-        let (mut head, end) = ([0; MAX_HEAD_BYTES], MAX_HEAD_BYTES + chunk.stored_len);
-        let len = chunk.encode(self.id, self.tail, &mut head);
-        buffer[MAX_HEAD_BYTES - len..MAX_HEAD_BYTES].copy_from_slice(&head[..len]);
-        let crc = crc_append(0, &buffer[MAX_HEAD_BYTES..end]);
+        let len = self.frame(chunk, 0, buffer);
+        self.write(storage, &buffer[..len])
+    }
+
+    /// Makes such a body a whole chunk at the start of `buffer`, to be written `ahead_bytes` past the tail.
+    /// Returns its length.
+    pub fn frame(&self, chunk: &Chunk, ahead_bytes: usize, buffer: &mut [u8]) -> usize {
+        let mut head = [0; MAX_HEAD_BYTES];
+        let start = chunk.encode(self.id, self.tail + ahead_bytes as u64, &mut head);
+        let end = start + chunk.stored_len;
+        buffer[..start].copy_from_slice(&head[..start]);
+        buffer.copy_within(MAX_HEAD_BYTES..MAX_HEAD_BYTES + chunk.stored_len, start);
+        let crc = crc_append(0, &buffer[start..end]);
         buffer[end..][..CRC_BYTES].copy_from_slice(&crc.to_le_bytes());
-        self.write(storage, &buffer[MAX_HEAD_BYTES - len..end + CRC_BYTES])
+        end + CRC_BYTES
     }
 
     /// Adds a chunk of any size, whole or not at all. `fill` gives its body from an offset, piece by piece.
@@ -174,7 +183,8 @@ impl Log {
         Ok(self.tail > before)
     }
 
-    fn write(&mut self, storage: &mut dyn Storage, mut bytes: &[u8]) -> Result<(), Error> {
+    /// After a failure, the caller must [`cut`](Self::cut) the log.
+    pub fn write(&mut self, storage: &mut dyn Storage, mut bytes: &[u8]) -> Result<(), Error> {
         let segment_bytes = storage.segment_bytes();
         while !bytes.is_empty() {
             let (index, offset) = (self.tail / segment_bytes, self.tail % segment_bytes);

@@ -20,7 +20,7 @@ pub(super) struct Progress {
     words: Vec<Word>,
     /// The rest of the table is kept so that each backlog can always send its oldest record.
     shared: usize,
-    /// The word that was used last, which is usually the next.
+    /// The word that was used last, near which the next usually is.
     hint: usize,
 }
 
@@ -45,9 +45,13 @@ impl Progress {
 
     #[inline]
     fn find(&mut self, key: u64) -> Result<usize, usize> {
-        if self.words.get(self.hint).is_none_or(|word| word.key != key) {
-            self.hint = self.words.binary_search_by_key(&key, |word| word.key)?;
-        }
+        // A backlog's words mostly have no gaps, so the distance between keys is that between places.
+        let distance = self.words.get(self.hint).map_or(0, |word| key.wrapping_sub(word.key));
+        let guess = self.hint.wrapping_add(distance as usize);
+        self.hint = match self.words.get(guess) {
+            Some(word) if word.key == key => guess,
+            _ => self.words.binary_search_by_key(&key, |word| word.key)?,
+        };
         Ok(self.hint)
     }
 

@@ -55,7 +55,7 @@ pub(super) enum Next {
 }
 
 impl Entries {
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, chunk: &[u8], era: Era) -> Option<Item> {
         loop {
             let number = self.numbers.next()?;

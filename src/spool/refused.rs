@@ -83,8 +83,8 @@ impl Store {
         let space = &mut self.chunk[MAX_HEAD_BYTES..];
         let (space_len, mut sink) = (space.len(), space);
         entry.encode(&mut Base::default(), &mut sink);
-        record.encode_body(&mut sink);
-        let len = space_len - sink.len();
+        record.encode_body(&mut sink[..entry.body_len]);
+        let len = space_len - sink.len() + entry.body_len;
         let (topic, refused) = (text(&self.backlogs[index].name), &mut self.backlogs[REFUSED]);
         let chunk = Chunk {
             count: 1,

@@ -33,7 +33,19 @@ impl Spool {
         Some(self.settle(producer.next_report()?))
     }
 
+    /// Gives every report to `on_report`, and returns how many there were.
     #[inline]
+    pub fn take_reports(&mut self, producer: &mut Producer, mut on_report: impl FnMut(Report<'_>)) -> usize {
+        let mut count = 0;
+        loop {
+            count += producer.take_plain_reports(|report| on_report(self.settle(report)));
+            let Some(report) = self.next_report(producer) else { return count };
+            on_report(report);
+            count += 1;
+        }
+    }
+
+    #[inline(always)]
     fn settle<'a>(&mut self, mut report: Report<'a>) -> Report<'a> {
         let (place, failure) = (report.token, report.outcome.failure());
         let Some(ticket) = self.tickets.get(place) else { return report };

@@ -9,7 +9,7 @@ use super::entry::{Base, PREFIX_BYTES};
 use super::log::Log;
 use super::read::Cached;
 use super::storage::{Name, Storage};
-use super::store::Store;
+use super::store::{CHUNK_SLACK_BYTES, Store};
 use crate::codec::Compression;
 use crate::error::Error;
 use crate::producer::Codec;
@@ -18,6 +18,7 @@ use crate::varint::Sink;
 /// The entries of one chunk, unless a single record is larger. More would compress a little better, but
 /// damage may cost a whole chunk, and a later run needs the budget to read one.
 const CHUNK_BYTES: usize = 16 << 10;
+const WRITE_BYTES: usize = 256 << 10;
 
 impl Store {
     /// Moves every record in the buffer to its topic's log, or none of them. Nothing is synced.
@@ -80,8 +81,14 @@ impl Store {
         let frames = self.buffer.frames(backlog.chain.first(), backlog.tail);
         let mut frames = frames.skip_while(|&(_, number)| number < from).peekable();
         let mut chunk = backlog.next_chunk(self.era);
-        while let Some(&(_, first)) = frames.peek() {
-            let (space, mut base) = (&mut self.chunk[MAX_HEAD_BYTES..], Base::default());
+        // Whole chunks gather at the start of the space, because a file system takes long writes more cheaply.
+        let mut gathered = 0;
+        while let Some(&(frame, first)) = frames.peek() {
+            let needed_bytes = CHUNK_SLACK_BYTES + max_bytes.max(self.buffer.entry(frame).1.len());
+            if gathered >= WRITE_BYTES || gathered + needed_bytes > self.chunk.len() {
+                log.write(&mut *self.storage, &self.chunk[..core::mem::take(&mut gathered)])?;
+            }
+            let (space, mut base) = (&mut self.chunk[gathered + MAX_HEAD_BYTES..], Base::default());
             let (space_len, mut sink) = (space.len(), &mut *space);
             chunk.first = first;
             chunk.count = 0;
@@ -112,9 +119,9 @@ impl Store {
                     self.codecs |= 1 << codec.compression.id();
                 }
             }
-            log.append(&mut *self.storage, &chunk, &mut self.chunk)?;
+            gathered += log.frame(&chunk, gathered, &mut self.chunk[gathered..]);
         }
-        Ok(())
+        log.write(&mut *self.storage, &self.chunk[..gathered])
     }
 
     /// Writes the records that only the buffer has. The journal may grow to `journal_bytes`.

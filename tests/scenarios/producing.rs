@@ -239,3 +239,62 @@ fn a_cluster_that_gives_no_producer_id_names_the_remedy_or_is_written_without() 
         assert_needs_no_idempotence(&mock.topic);
     }
 }
+
+#[test]
+fn a_poll_that_leaves_the_sockets_alone_has_the_outer_loop_come_back_at_once() {
+    let mock = Mock::new(1);
+    let mut sender = established(config(&mock.topic).linger_ms(60_000), &mock.topic, 0..1);
+    let (producer, mut skipped) = (&mut sender.producer, 0);
+    let topic = producer.topic(mock.topic.name()).unwrap();
+    for _ in 0..1_000 {
+        producer.produce(Record::to(topic).value("v")).unwrap();
+        producer.poll(0, |_| {}).unwrap();
+        skipped += usize::from(producer.watch().timeout_ms == Some(0));
+        producer.poll(0, |_| {}).unwrap();
+        assert_ne!(producer.watch().timeout_ms, Some(0));
+    }
+    assert!(skipped > 0);
+}
+
+#[test]
+fn a_poll_after_each_record_sends_what_is_due_and_brings_the_reports() {
+    let mock = Mock::new(1);
+    let mut sender = established(config(&mock.topic).linger_ms(0), &mock.topic, 0..1);
+    let producer = &mut sender.producer;
+    let topic = producer.topic(mock.topic.name()).unwrap();
+    for _ in 0..200 {
+        let before = producer.stats().batches;
+        producer.produce(Record::to(topic).value("v")).unwrap();
+        producer.poll(0, |_| {}).unwrap();
+        assert_eq!(producer.stats().batches, before + 1);
+        producer.flush(PATIENCE_MS, |_| {}).unwrap();
+    }
+
+    // Nothing is due for a minute here, and only the answer to the first batch can end the loop.
+    let mut sender = established(config(&mock.topic).linger_ms(60_000), &mock.topic, 0..1);
+    let producer = &mut sender.producer;
+    let record = Record::to(producer.topic(mock.topic.name()).unwrap());
+    producer.produce(record).unwrap();
+    producer.end_linger();
+    until("the first report", || {
+        producer.produce(record).unwrap();
+        (producer.poll(0, |_| {}).unwrap() > 0).then_some(())
+    });
+}
+
+#[test]
+fn a_default_queue_grows_for_many_partitions_and_keeps_the_records_that_waited_for_them() {
+    for (partitions, budget_bytes, grows) in
+        [(24, None, false), (1_000, None, true), (1_000, Some(4 << 20), false)]
+    {
+        let mock = Mock::new(partitions);
+        let config = budget_bytes.into_iter().fold(Config::new(&mock.server.bootstrap()), Config::memory);
+        let mut sender = Sender::new(config, mock.topic.name());
+        let before = sender.producer.stats().queue_capacity_bytes;
+        sender.send(
+            &numbered(0..2_000, 100).into_iter().map(|message| message.with_partition(7)).collect::<Vec<_>>(),
+        );
+        assert_same(&sender.finish(), &kcat::read(&mock.topic, &[]));
+        assert_eq!(sender.producer.stats().queue_capacity_bytes > 2 * before, grows, "{partitions}");
+    }
+}

@@ -1,7 +1,6 @@
-//! A producer writes a record that is like the last by a shortcut. Nothing may show that it did.
+//! A producer adds most records to their batch, and takes most reports, by a shortcut. Nothing may show that it did.
 //!
-//! Twins get the same records. Before each, one twin is offered a record that it refuses, which ends any
-//! run and so keeps it on the general path.
+//! Twins get the same records, and one of them keeps to the general path.
 
 use pollka::core::{Instant, Now, Producer};
 use pollka::mock::{Cluster, MemoryNetwork};
@@ -33,11 +32,11 @@ impl Twin {
     }
 
     fn produce(&mut self, record: Record<'_>, now: Now) -> (Result<(), ProduceError>, Stats) {
-        if !self.takes_shortcuts {
-            let refused = self.producer.produce(record.timestamp_ms(-2), now);
-            assert!(refused.is_err());
-        }
-        (self.producer.produce(record, now), self.producer.stats(now.instant))
+        let produced = match self.takes_shortcuts {
+            true => self.producer.produce(record, now),
+            false => self.producer.produce_without_shortcuts(record, now),
+        };
+        (produced, self.producer.stats(now.instant))
     }
 
     fn take_reports(&mut self) {
@@ -102,7 +101,7 @@ fn compare(seed: u64) -> (usize, usize) {
             assert_eq!(short, general, "seed {seed}");
             assert!(short.1.queued_records <= max_queued.into(), "seed {seed}");
             refused += usize::from(short.0 == Err(ProduceError::QueueFull));
-            // All that an application can do without ending a run, and a purge, which must end it.
+            // All that an application can do between two turns.
             match random.below(400) {
                 0..8 => twins.iter_mut().for_each(Twin::take_reports),
                 8..12 => twins.iter_mut().for_each(|twin| twin.producer.end_linger()),
@@ -135,7 +134,7 @@ fn compare(seed: u64) -> (usize, usize) {
 }
 
 #[test]
-fn runs_store_and_report_exactly_what_the_general_path_does() {
+fn shortcuts_store_and_report_exactly_what_the_general_path_does() {
     let (stored, refused): (Vec<_>, Vec<_>) = (0..150).map(compare).unzip();
     assert!(stored.iter().sum::<usize>() > 20_000 && refused.iter().sum::<usize>() > 0, "{stored:?}");
 }

@@ -93,7 +93,7 @@ struct Tuning {
 impl Tuning {
     fn new(level: i32, window_log: u32) -> Self {
         let (strategy, min_match, hash_log, chain_log) = match level {
-            ..=1 => (Strategy::ZSTD_fast, 6, 14, 6),
+            ..=1 => (Strategy::ZSTD_fast, 7, 14, 6),
             2 => (Strategy::ZSTD_fast, 5, 15, 6),
             3 => (Strategy::ZSTD_dfast, 5, 15, 14),
             4 => (Strategy::ZSTD_dfast, 5, 16, 16),

@@ -37,29 +37,10 @@ impl Walk {
         Self { records_left: header.count as u32, last_delta: -1 }
     }
 
-    /// Passes valid records of the usual shape that have no headers, in a loop small enough for registers.
-    #[inline(always)]
-    fn pass_usual<'a>(&mut self, mut bytes: &'a [u8]) -> &'a [u8] {
-        while self.records_left > 0
-            && let Some((record, after)) = RawRecord::split_usual(bytes)
-            && record.prefix.offset_delta > self.last_delta
-            && record.is_bare()
-        {
-            bytes = after;
-            self.last_delta = record.prefix.offset_delta;
-            self.records_left -= 1;
-        }
-        bytes
-    }
-
     /// Checks the whole records at the front of `bytes`, so that iterating over them cannot fail.
     pub fn check(&mut self, bytes: &[u8], header: &BatchHeader, position: i64) -> Result<Span, ErrorKind> {
         let (mut rest, mut walk) = (bytes, *self);
-        loop {
-            rest = walk.pass_usual(rest);
-            if walk.records_left == 0 {
-                break;
-            }
+        while walk.records_left > 0 {
             let mut after = rest;
             let Some(record) = RawRecord::take(&mut after) else { break };
             if record.prefix.offset_delta <= walk.last_delta || !record.has_valid_headers() {
@@ -87,19 +68,18 @@ mod tests {
 
     use super::*;
 
-    /// Checks records of the usual shape, from their offsets and their counts of headers.
+    /// Checks records, from their offsets and their counts of headers.
     fn check(records: &[(u8, u8)], count: i32) -> Result<u32, ErrorKind> {
         let encode = |&(offset, headers): &(u8, u8)| {
             [&[0x8c, 1, 0, 0, 0x80 | (2 * offset), 1, 1, 126][..], &[7; 63], &[2 * headers]].concat()
         };
         let bytes: Vec<u8> = records.iter().flat_map(encode).collect();
-        assert!(RawRecord::split_usual(&bytes).is_some());
         let header = BatchHeader { count, last_offset_delta: 70, ..BatchHeader::EMPTY };
         Walk::new(&header).check(&bytes, &header, header.base_offset).map(|span| span.count)
     }
 
     #[test]
-    fn usual_records_are_checked_as_strictly_as_others() {
+    fn offsets_counts_and_headers_are_checked() {
         assert_eq!(check(&[(0, 0), (1, 0), (6, 0)], 3), Ok(3));
         assert_eq!(check(&[(0, 0), (1, 0), (1, 0)], 3), Err(MALFORMED), "an offset twice");
         assert_eq!(check(&[(0, 0), (1, 0), (7, 0)], 3), Err(MALFORMED), "an offset past the batch's last");

@@ -88,7 +88,6 @@ impl Producer {
         if self.settings.has_spool {
             return Err(invalid("a producer with a spool runs its own transactions"));
         }
-        self.end_run();
         self.cluster.wake();
         self.transaction.as_deref_mut().ok_or_else(|| invalid("this needs transactional.id"))
     }

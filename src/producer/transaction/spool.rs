@@ -15,7 +15,6 @@ pub(crate) struct Setback {
 
 impl Producer {
     fn with_transaction<T: Default>(&mut self, act: impl FnOnce(&mut Transaction) -> T) -> T {
-        self.end_run();
         self.cluster.wake();
         self.transaction.as_deref_mut().map(act).unwrap_or_default()
     }

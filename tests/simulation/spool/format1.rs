@@ -81,7 +81,7 @@ fn assert_drains_whole(rig: &mut Rig) {
 fn a_migration_survives_a_power_cut_at_every_step() {
     let (old, mut rig) = (old_spool(|_| 800), Rig::new(config(), &TOPICS));
     let mut cuts = 0;
-    for fuse in (0..).step_by(3) {
+    for fuse in (0..).step_by(2) {
         rig.disk = old.after_power_cut(0);
         rig.disk.files().fuse = Some(fuse);
         if rig.restart().is_ok() {

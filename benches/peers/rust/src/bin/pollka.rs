@@ -14,8 +14,7 @@ const PATIENCE_MS: u32 = 60_000;
 fn main() -> Result {
     let mut config = Config::new(&required::<String>("BROKERS"))
         .batch_bytes(required("BATCH_BYTES"))
-        .linger_ms(required("LINGER_MS"))
-        .fetch_max_bytes(required("FETCH_BYTES"));
+        .linger_ms(required("LINGER_MS"));
     config.set("compression.type", &required::<String>("CODEC"))?;
     if let Some(ca) = optional::<String>("CA") {
         config = config.security_protocol(SecurityProtocol::Ssl).ca_file(&ca);

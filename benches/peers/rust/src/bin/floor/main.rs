@@ -12,6 +12,10 @@ use pollka_peers::settings::{Result, mode, required};
 fn main() -> Result {
     let socket = TcpStream::connect(required::<String>("BROKERS"))?;
     socket.set_nodelay(true)?;
-    let run = if mode() == "produce" { produce::run } else { consume::run };
+    let run = match &*mode() {
+        "produce" => produce::run,
+        "paced" => produce::paced,
+        _ => consume::run,
+    };
     run(socket, &required::<String>("TOPIC"), required("PARTITIONS"), required("RECORDS"))
 }

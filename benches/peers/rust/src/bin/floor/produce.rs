@@ -2,7 +2,10 @@
 
 use std::io::{IoSlice, Read, Write};
 use std::net::TcpStream;
+use std::thread;
+use std::time::{Duration, Instant};
 
+use pollka_peers::pace::Pace;
 use pollka_peers::settings::{Entry, Result, required, traffic};
 
 use crate::wire::{
@@ -75,7 +78,7 @@ pub fn run(mut socket: TcpStream, topic: &str, partitions: usize, records: usize
     let mut all: Vec<_> = (0..partitions).map(Partition::new).collect();
     let (mut bytes, mut in_flight) = (0, 0);
     for (key, value) in traffic().take(records) {
-        let index = key.map_or(0, |key| murmur2(key) % partitions as u32) as usize;
+        let index = partition_of(key, partitions);
         if bytes >= REQUEST_BYTES || all[index].buffer.len() + value.len() >= batch_bytes {
             send(&mut socket, topic, &mut all)?;
             bytes = 0;
@@ -89,6 +92,35 @@ pub fn run(mut socket: TcpStream, topic: &str, partitions: usize, records: usize
     }
     send(&mut socket, topic, &mut all)?;
     (0..=in_flight).try_for_each(|_| check_reply(&mut socket, topic))
+}
+
+/// Wakes only when a record is due. It sends early rather than wake for its linger, and reads a reply when it next sends.
+pub fn paced(mut socket: TcpStream, topic: &str, partitions: usize, records: usize) -> Result {
+    let linger = Duration::from_millis(required("LINGER_MS"));
+    let mut all: Vec<_> = (0..partitions).map(Partition::new).collect();
+    let mut entries = traffic().take(records);
+    let first = entries.next().ok_or("no records")?;
+    all[partition_of(first.0, partitions)].push(first);
+    send(&mut socket, topic, &mut all)?;
+    socket.peek(&mut [0])?;
+    let (pace, mut oldest) = (Pace::start(), None);
+    for (number, entry) in (1..).zip(entries) {
+        thread::sleep(pace.due(number).saturating_duration_since(Instant::now()));
+        all[partition_of(entry.0, partitions)].push(entry);
+        let send_by = pace.due(*oldest.get_or_insert(number)) + linger;
+        if pace.due(number + 1) > send_by || number + 1 == records as u64 {
+            check_reply(&mut socket, topic)?;
+            send(&mut socket, topic, &mut all)?;
+            oldest = None;
+        }
+    }
+    check_reply(&mut socket, topic)?;
+    pace.print_cpu();
+    Ok(())
+}
+
+fn partition_of(key: Option<&[u8]>, partitions: usize) -> usize {
+    key.map_or(0, |key| murmur2(key) % partitions as u32) as usize
 }
 
 fn send(socket: &mut TcpStream, topic: &str, all: &mut [Partition]) -> Result {
