@@ -53,7 +53,7 @@ impl Partitioner {
 
     /// The partition for `key` among `count`, or `None` if the record is to be spread. Only a custom
     /// partitioner looks at `topic` and `token`.
-    #[inline(always)]
+    #[inline]
     pub fn partition(&self, topic: &str, key: Option<&[u8]>, count: u32, token: u64) -> Option<i32> {
         let hash = match self {
             Self::Murmur2Random => murmur2(key?),

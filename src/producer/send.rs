@@ -180,7 +180,10 @@ impl Producer {
                 self.leaders[leader].ready.push_front(&mut self.queue.partition_queues, id);
                 break;
             }
-            self.chosen.push(batch);
+            // A request lists each topic once.
+            let queue = &self.queue;
+            let topic_of = |id: BatchId| queue.partition_queues[queue.batches[id].partition_queue].topic;
+            self.chosen.insert(self.chosen.partition_point(|&id| topic_of(id) <= topic), batch);
         }
         !self.chosen.is_empty()
     }
@@ -226,7 +229,6 @@ impl Producer {
         let leader = self.cluster.broker_of(connection);
         let queue = &self.queue;
         let queue_of = |id: BatchId| &queue.partition_queues[queue.batches[id].partition_queue];
-        self.chosen.sort_unstable_by_key(|&id| queue_of(id).topic);
         #[cfg(feature = "transactions")]
         let transactional_id = self.transaction.as_ref().map(|transaction| transaction.id());
         #[cfg(not(feature = "transactions"))]
