@@ -27,6 +27,8 @@ const DEFAULT_PARTITIONS: usize = 10_240;
 #[derive(Debug, Clone)]
 pub struct Plan {
     budget_bytes: usize,
+    #[cfg(any(feature = "spool", feature = "transactions"))]
+    base_bytes: usize,
     shares: Vec<Share>,
     /// The budget holds only the buffers, and the other shares are on the heap beside it.
     is_lent: bool,
@@ -96,6 +98,8 @@ impl Plan {
         let is_lazy = settings.lazy_memory.unwrap_or(settings.memory.is_none());
         let mut plan = Self {
             budget_bytes,
+            #[cfg(any(feature = "spool", feature = "transactions"))]
+            base_bytes: budget_bytes,
             shares: Vec::new(),
             is_lent: config.is_budget_lent,
             brokers: limit(settings.max_brokers, brokers),
@@ -137,6 +141,12 @@ impl Plan {
     /// Enlarges a default budget, so that a share of this size costs the others nothing.
     pub(crate) fn grow(&mut self, bytes: usize) {
         self.budget_bytes = self.budget_bytes.saturating_add(bytes);
+    }
+
+    /// The budget before it [grew](Self::grow). What is sized from this is as large when made as when planned.
+    #[cfg(any(feature = "spool", feature = "transactions"))]
+    pub(crate) fn base_bytes(&self) -> usize {
+        self.base_bytes
     }
 
     /// The whole budget.
@@ -184,7 +194,7 @@ impl Plan {
 }
 
 /// Allocating more than the system has would abort the process.
-fn can_allocate(bytes: usize) -> bool {
+pub(crate) fn can_allocate(bytes: usize) -> bool {
     let mut trial = Vec::<u8>::new();
     let is_granted = trial.try_reserve_exact(bytes).is_ok();
     // Once glibc has freed a large block, it takes the next ones from a heap that it must clear and

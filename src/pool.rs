@@ -44,7 +44,7 @@ impl Chain {
     }
 }
 
-/// Blocks go out lowest address first, so a lazy budget becomes resident only as far as its fullest moment.
+/// Blocks go out lowest address first, so a lazy budget becomes resident only about as far as its fullest moment.
 /// A chain that outgrows its place moves on to a long free run. Chains that grow side by side so stay in few
 /// pieces, which makes copies and checksums long.
 #[derive(Debug, Default)]

@@ -129,8 +129,8 @@ impl Producer {
     /// It returns 0 when `timeout_ms` has passed, a [`Waker`] was woken or a signal arrived, or when the
     /// application has something else to do: a token is needed, or a spool has synced or made room.
     ///
-    /// `poll(0)` after each record is cheap: unless something is due, it looks at the sockets once in a tick of
-    /// the kernel's clock (1 to 10 ms).
+    /// `poll(0)` after each record is cheap, because it then reads only the kernel's coarse clock. It can so be late
+    /// with a lingering batch or a report by one tick of that clock (1 to 10 ms).
     #[inline]
     pub fn poll(&mut self, timeout_ms: u32, on_report: impl FnMut(Report<'_>)) -> Result<usize, Error> {
         if !(std::mem::take(&mut self.has_produced) && timeout_ms == 0 && self.skip_turn()?) {

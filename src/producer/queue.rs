@@ -14,6 +14,7 @@ use crate::cluster::TopicId;
 use crate::codec::{Compression, Encoder};
 use crate::config::Settings;
 use crate::error::{Error, ErrorKind};
+use crate::plan::can_allocate;
 use crate::pool::{Chain, Pool};
 use crate::record::{HEADER_BYTES, Prefix};
 use crate::space::{Lender, Space};
@@ -135,7 +136,11 @@ impl Queue {
         if self.larger_blocks > self.pool.blocks()
             && wanted_bytes > self.pool.blocks() * self.pool.block_bytes()
         {
-            self.pool.enlarge(self.larger_blocks);
+            // The producer works without it, so a system that refuses the memory is no error.
+            let blocks = core::mem::take(&mut self.larger_blocks);
+            if can_allocate(blocks * Pool::cost_per_block(self.pool.block_bytes())) {
+                self.pool.enlarge(blocks);
+            }
         }
     }
 

@@ -25,7 +25,7 @@ const RECORD_FRAMING_BYTES: usize = 128;
 
 /// The most records that the queue holds at once.
 pub(super) fn window(plan: &Plan) -> usize {
-    (plan.budget_bytes() / 500).clamp(64, 16_384)
+    (plan.base_bytes() / 500).clamp(64, 16_384)
 }
 
 pub(super) fn has_own_tokens(settings: &Settings) -> bool {
@@ -89,7 +89,7 @@ impl Demand {
             // A topic whose codec needs more than this waits, with an error that says so.
             decoder_bytes: foreign_codecs
                 .map(Decoder::least_bytes)
-                .filter(|&bytes| bytes <= plan.budget_bytes() / 4)
+                .filter(|&bytes| bytes <= plan.base_bytes() / 4)
                 .max()
                 .unwrap_or(0),
             residency: plan.residency,

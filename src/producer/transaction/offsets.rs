@@ -77,7 +77,7 @@ pub(super) struct Offsets {
 }
 
 fn max_entries(plan: &Plan) -> usize {
-    (plan.budget_bytes() / 2048).max(plan.topics).max(32)
+    (plan.base_bytes() / 2048).max(plan.topics).max(32)
 }
 
 fn text_bytes(plan: &Plan) -> usize {
