@@ -100,6 +100,14 @@ SCENARIO(a_consumed_message_has_its_headers_again_after_detaching_them) {
     show_headers(again);
     rd_kafka_message_destroy(message);
     show_headers(detached);
+    OK(rd_kafka_header_remove(detached, "null"));
+    FAILS(rd_kafka_header_remove(detached, "null"), _NOENT);
+    OK(rd_kafka_header_add(detached, "full", -1, "again", -1));
+    EQUAL(rd_kafka_header_cnt(detached), 3);
+    show_headers(detached);
+    OK(rd_kafka_header_remove(detached, "full"));
+    EQUAL(rd_kafka_header_cnt(detached), 1);
+    show_headers(detached);
     rd_kafka_headers_destroy(detached);
     rd_kafka_destroy(rk);
 }
