@@ -57,7 +57,7 @@ fn java_gets_the_jobs_that_were_left_unsettled_and_none_that_was_accepted_or_rej
 fn one_worker_gets_every_job_of_many_partitions_on_its_first_delivery() {
     const JOBS: i32 = 4_800;
     let topic = Cluster::auto().topic("share", 24);
-    let jobs = (0..JOBS).map(|number| Message::new("job").with_partition(number % 24));
+    let jobs = (0..JOBS).map(|number| Message::new("job").with_partition(number * 24 / JOBS));
     kcat::write(&topic, &Vec::from_iter(jobs), &[]);
     for budget_bytes in [512 << 10, 16 << 20] {
         let group = Group::sharing(&topic);

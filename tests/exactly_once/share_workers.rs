@@ -126,7 +126,9 @@ fn each_job_is_acknowledged_once_and_a_killed_workers_jobs_come_again() {
         news.try_iter().for_each(|told| ledger.note(told));
         java.acknowledged.try_iter().for_each(|job| ledger.note_java(job));
         assert!(!workers.iter().any(JoinHandle::is_finished), "a worker failed: its panic is on stderr");
-        if doomed.is_none() && kills < size(1, 10) {
+        // Five doomed workers in a row could get the same job, which the broker would then archive.
+        let are_held_done = ledger.held.iter().all(|offset| ledger.jobs.contains_key(offset));
+        if doomed.is_none() && kills < size(1, 10) && are_held_done {
             let child = start("doomed");
             doomed = Some((child.0.id(), listen(WORKERS + 1, child, sender.clone())));
         }
