@@ -256,13 +256,7 @@ impl Spool {
             }
             Err(_) => return Err(SpoolError::RecordTooLarge { size_bytes: entry.body_len as u64 }.into()),
         }
-        self.tickets.add(Ticket {
-            token: entry.token,
-            number: item.number as u32,
-            backlog: index as u16,
-            has_partition: entry.partition.is_some(),
-            has_timestamp: entry.timestamp_ms.is_some(),
-        });
+        self.tickets.add(Ticket::new(index, item.number, entry));
         #[cfg(feature = "transactions")]
         if let Some(transactions) = &mut self.transactions {
             transactions.note_fed(RECORD_COST_BYTES + item.body.len());

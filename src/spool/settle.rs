@@ -2,7 +2,6 @@
 //! that the application set. After any other failure it is set aside, or stays where it is.
 
 use super::Spool;
-use super::buffer::widen;
 use super::chunk::MAX_HEAD_BYTES;
 use super::entry::{Entry, PREFIX_BYTES};
 use super::moment::Moment;
@@ -27,7 +26,7 @@ impl Spool {
             }
             producer.withdraw_next_reports(&mut |place| self.take_back(place));
             if failure.kind != ErrorKind::Purged {
-                self.hold(ticket.backlog.into(), Hold::Refusal, SpoolError::NoRoomAside.into(), producer);
+                self.hold(ticket.backlog(), Hold::Refusal, SpoolError::NoRoomAside.into(), producer);
             }
         }
         Some(self.settle(producer.next_report()?))
@@ -53,8 +52,8 @@ impl Spool {
         if let Some(record) = &mut report.record {
             record.token = ticket.token;
         }
-        let index = usize::from(ticket.backlog);
-        let number = widen(ticket.number, self.store.backlogs[index].tail);
+        let index = ticket.backlog();
+        let number = ticket.number(self.store.backlogs[index].tail);
         let is_dropped = number < self.store.backlogs[index].head;
         match (failure, &report.record) {
             (None, _) if self.routes[index].hold == Hold::Refusal => self.clear_hold(index),
@@ -86,14 +85,14 @@ impl Spool {
         let timestamp = Moment { ms: record.timestamp_ms.unwrap_or(-1), is_since_boot: false };
         let entry = Entry {
             token: ticket.token,
-            accepted: if ticket.has_timestamp { Moment::at(self.now.instant) } else { timestamp },
-            timestamp_ms: ticket.has_timestamp.then_some(timestamp.ms),
-            partition: record.partition.filter(|_| ticket.has_partition),
+            accepted: if ticket.has_timestamp() { Moment::at(self.now.instant) } else { timestamp },
+            timestamp_ms: ticket.has_timestamp().then_some(timestamp.ms),
+            partition: record.partition.filter(|_| ticket.has_partition()),
             spread: 0,
             checksum: None,
             body_len: record.body_len(),
         };
-        self.store.set_aside(ticket.backlog.into(), &entry, record, report.outcome)
+        self.store.set_aside(ticket.backlog(), &entry, record, report.outcome)
     }
 
     #[inline]
@@ -107,10 +106,10 @@ impl Spool {
     /// Has a record that was in the queue read again.
     pub(super) fn take_back(&mut self, place: u64) {
         let Some(ticket) = self.tickets.get(place) else { return };
-        let index = usize::from(ticket.backlog);
+        let index = ticket.backlog();
         self.release(place, index);
         let backlog = &mut self.store.backlogs[index];
-        self.store.progress.set_queued(index, widen(ticket.number, backlog.tail), false);
+        self.store.progress.set_queued(index, ticket.number(backlog.tail), false);
         backlog.cursor = backlog.start();
     }
 

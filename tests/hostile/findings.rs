@@ -7,6 +7,7 @@ use pollka::{Config, Offset};
 use crate::harness::broker::{APIS, Broker, LIST_OFFSETS};
 use crate::harness::host::Host;
 use crate::harness::reader::Reader;
+use crate::harness::targets::spool;
 
 fn config() -> Config {
     Config::new("127.0.0.1:9092").memory(256 << 10)
@@ -22,4 +23,11 @@ fn a_broker_that_cannot_list_offsets_halts_the_partition_until_it_is_sought() {
     host.app.assign(0, Offset::At(6));
     (0..6).for_each(|_| host.serve(&mut broker));
     assert_eq!(host.finish(), 6);
+}
+
+#[test]
+fn a_backlog_that_spans_more_than_32_bits_of_records_drains() {
+    for last in [1, (1 << 32) - 1, 1 << 32, 1 << 39, (1 << 40) - 2] {
+        assert_eq!(spool::run(&spool::with_records_numbered(&[0, last])), 2, "{last}");
+    }
 }

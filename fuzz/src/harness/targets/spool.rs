@@ -229,6 +229,20 @@ fn written(codec: Compression) -> (Vec<u8>, Vec<u8>) {
     (slots(&fs::read(folder.0.join("state")).unwrap(), 200), streams)
 }
 
+/// An input with no state, and a log that has an empty record for each of `numbers`.
+pub fn with_records_numbered(numbers: &[u64]) -> Vec<u8> {
+    // No flags, a token and a time of 0, and three bytes that say: no key, no value and no headers.
+    const ENTRY: [u8; 7] = [0, 0, 0, 3, 1, 1, 0];
+    let mut log = Vec::new();
+    for &number in numbers {
+        log.extend([0xf5, 2, 0, LOGS[2] as u8]);
+        log.extend((0..7).map(|place| (number >> (7 * place)) as u8 | 0x80).chain([0]));
+        log.extend([1, ENTRY.len() as u8, ENTRY.len() as u8, 0, 0, 1, b't', 0]);
+        log.extend([&[0; 4][..], &ENTRY, &[0; 4]].concat());
+    }
+    [&[0, 1, 0][..], &[0; 2 * 4], &sized(&log)].concat()
+}
+
 /// Real spools' files: as they were written, and with the state lost and the records anywhere.
 pub fn seeds() -> Vec<Vec<u8>> {
     let choices = [[1, 0, 0], [1, 1, 0], [1, 1, 1], [0, 0, 0], [0, 1, 2], [0, 1, 3]];
@@ -237,6 +251,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
     let mut inflated = slots(OLD_STATE, 136);
     inflated.chunks_mut(2 + 136).for_each(|slot| slot[2 + OLD_TAIL_NUMBER_AT + 2] = 1);
     let mut seeds = vec![[&choices[0][..], &inflated, &old_logs].concat()];
+    seeds.push(with_records_numbered(&[0, 1, 1 << 33]));
     seeds.extend(choices.map(|choices| [&choices[..], &slots(OLD_STATE, 136), &old_logs].concat()));
     for (slots, logs) in [Compression::None, Compression::Lz4, Compression::Snappy].map(written) {
         seeds.extend([[1, 0, 0], [1, 1, 0], [0, 1, 0]].map(|choices| [&choices[..], &slots, &logs].concat()));
