@@ -1,4 +1,4 @@
-//! A table that is indexed by the id of its entries, and by nothing else.
+//! A table that is indexed by the id of its entries, and by nothing else; and a search of sorted ones.
 
 use alloc::vec::Vec;
 use core::marker::PhantomData;
@@ -38,6 +38,25 @@ impl<I: Id, T> IndexMut<I> for Table<I, T> {
     fn index_mut(&mut self, id: I) -> &mut T {
         self.0.get_mut(id.place()).unwrap_or_else(|| missing(id.place()))
     }
+}
+
+/// A binary search of sorted `entries` that first tries the place which `hint` and `distance` suggest.
+/// Where keys have no gaps, the distance from the last entry found is the same in keys and in places.
+#[cfg(any(feature = "spool", feature = "groups"))]
+#[inline]
+pub(crate) fn search_near<T, K: Ord>(
+    entries: &[T],
+    hint: &mut usize,
+    wanted: K,
+    key: impl Fn(&T) -> K,
+    distance: impl Fn(&T) -> usize,
+) -> Result<usize, usize> {
+    let guess = hint.wrapping_add(entries.get(*hint).map_or(0, distance));
+    *hint = match entries.get(guess) {
+        Some(entry) if key(entry) == wanted => guess,
+        _ => entries.binary_search_by_key(&wanted, key)?,
+    };
+    Ok(*hint)
 }
 
 #[cold]

@@ -102,7 +102,7 @@ pub(crate) fn take_unsigned(input: &mut &[u8]) -> Option<u64> {
 
 /// The same with no branch between one byte and two, for a size that changes from one record to the next.
 #[inline(always)]
-pub(crate) fn take_size(input: &mut &[u8]) -> Option<u64> {
+pub(crate) fn take_branchless(input: &mut &[u8]) -> Option<u64> {
     let (value, rest) = match **input {
         [low, high, ..] if low & high < 0x80 => {
             let more = u64::from(low >> 7);
@@ -151,7 +151,7 @@ mod tests {
             assert_eq!(take_signed(&mut &buffer[..len - 1]), None);
             for end in len - 1..=10 {
                 let (mut input, mut other) = (&buffer[..end], &buffer[..end]);
-                assert_eq!((take_size(&mut input), input), (take_unsigned(&mut other), other));
+                assert_eq!((take_branchless(&mut input), input), (take_unsigned(&mut other), other));
             }
         }
     }

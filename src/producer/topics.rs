@@ -207,6 +207,7 @@ impl Producer {
                 None => self.queue.partition_queues.push(PartitionQueue::new(topic, partition)),
             }
         }
+        // A board's plan has no larger pool, so its flash need not hold this code.
         if cfg!(feature = "std") {
             self.queue.fit_pool_to_partitions();
         }

@@ -2,7 +2,7 @@
 
 use super::{Headers, Record};
 use crate::varint::{
-    Sink, TWO_BYTES, pack_short, signed_len, take_signed, take_size, take_unsigned, unsigned_len,
+    Sink, TWO_BYTES, pack_short, signed_len, take_branchless, take_signed, take_unsigned, unsigned_len,
 };
 
 /// The length -1, in its zigzag form.
@@ -172,7 +172,7 @@ pub(super) fn take_nullable<'a>(input: &mut &'a [u8]) -> Option<Option<&'a [u8]>
 /// The same for a whole record or its value, whose size is hard to predict.
 #[inline(always)]
 fn take_sized<'a>(input: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
-    split_nullable(take_size(input)?, input)
+    split_nullable(take_branchless(input)?, input)
 }
 
 /// Works on the zigzag form of the length, because the next record's place depends on it.

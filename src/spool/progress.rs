@@ -3,6 +3,8 @@
 use alloc::vec::Vec;
 use core::ops::Range;
 
+use crate::table::search_near;
+
 const WORD_RECORDS: u64 = 64;
 const INDEX_BITS: u32 = 48;
 
@@ -45,14 +47,9 @@ impl Progress {
 
     #[inline]
     fn find(&mut self, key: u64) -> Result<usize, usize> {
-        // A backlog's words mostly have no gaps, so the distance between keys is that between places.
-        let distance = self.words.get(self.hint).map_or(0, |word| key.wrapping_sub(word.key));
-        let guess = self.hint.wrapping_add(distance as usize);
-        self.hint = match self.words.get(guess) {
-            Some(word) if word.key == key => guess,
-            _ => self.words.binary_search_by_key(&key, |word| word.key)?,
-        };
-        Ok(self.hint)
+        // A backlog's words mostly have no gaps.
+        let distance = |word: &Word| key.wrapping_sub(word.key) as usize;
+        search_near(&self.words, &mut self.hint, key, |word| word.key, distance)
     }
 
     fn of(&self, backlog: usize) -> Range<usize> {

@@ -5,6 +5,7 @@ use core::ops::{Deref, DerefMut, Range};
 
 use crate::cluster::BrokerId;
 use crate::consumer::assignment::Key;
+use crate::table::search_near;
 use crate::time::Instant;
 use crate::wire::requests::AcknowledgedRange;
 
@@ -119,13 +120,8 @@ impl Locks {
     #[inline]
     fn place(&mut self, key: Key, offset: i64) -> Result<usize, usize> {
         // A partition's locks are mostly one run of offsets.
-        let distance = self.table.get(self.hint).map_or(0, |lock| offset.wrapping_sub(lock.offset));
-        let guess = self.hint.wrapping_add(distance as usize);
-        self.hint = match self.table.get(guess) {
-            Some(lock) if (lock.key, lock.offset) == (key, offset) => guess,
-            _ => self.table.binary_search_by_key(&(key, offset), |lock| (lock.key, lock.offset))?,
-        };
-        Ok(self.hint)
+        let distance = |lock: &Lock| offset.wrapping_sub(lock.offset) as usize;
+        search_near(&self.table, &mut self.hint, (key, offset), |lock| (lock.key, lock.offset), distance)
     }
 
     fn range_of(&self, key: Key) -> Range<usize> {
