@@ -37,6 +37,7 @@ macro_rules! tests {
 const TESTS: &[(&str, fn())] = tests![
     heap::allocations_by_rust_and_by_c_are_counted,
     plans::a_producer_with_full_tables_is_within_any_budget,
+    plans::a_producer_in_a_lent_buffer_takes_no_more_heap_than_its_plan_says,
     plans::a_consumer_with_full_tables_is_within_any_budget,
     plans::the_default_producer_takes_a_million_byte_record_with_every_codec,
     plans::both_clients_fit_64_kibibytes,

@@ -33,6 +33,25 @@ pub fn a_producer_with_full_tables_is_within_any_budget() {
     });
 }
 
+pub fn a_producer_in_a_lent_buffer_takes_no_more_heap_than_its_plan_says() {
+    use pollka::core::{Instant, Now, Producer};
+
+    let now = Now { instant: Instant::from_millis(1), unix_ms: 1_800_000_000_000 };
+    for budget_bytes in [64 << 10, 333_333, 4 << 20] {
+        let (config, buffer) = (Config::new("broker:9092"), vec![0; budget_bytes].leak());
+        let meter = Meter::start();
+        let mut producer = Producer::in_buffer(&config, 0, buffer).unwrap();
+        for index in 1..1_000 {
+            with_longest_name(index, |name| producer.topic(name)).unwrap();
+        }
+        let topic = producer.topic("readings").unwrap();
+        while producer.produce(Record::to(topic).value(&[7; 50]), now).is_ok() {}
+        let heap_bytes = producer.plan().heap_bytes();
+        meter.assert_within(heap_bytes, "a producer in a lent buffer");
+        assert!(producer.queued_records() > 0 && heap_bytes < budget_bytes, "{}", producer.plan());
+    }
+}
+
 pub fn a_consumer_with_full_tables_is_within_any_budget() {
     for_every_budget(shared_settings(), |config| {
         let meter = Meter::start();
