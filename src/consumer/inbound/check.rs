@@ -21,15 +21,10 @@ pub(super) struct Span {
     pub count: u32,
 }
 
-impl Span {
-    /// A broker sends the whole batch that the position is in.
-    fn skip_before(&mut self, bytes: &[u8], first_delta: i64) {
-        let mut rest = &bytes[self.range.clone()];
-        while RawRecord::take(&mut rest).is_some_and(|record| record.prefix.offset_delta < first_delta) {
-            self.range.start = self.range.end - rest.len();
-            self.count -= 1;
-        }
-    }
+/// What follows `count` checked records. A broker sends the whole batch that the position is in.
+fn skip(mut records: &[u8], count: u32) -> &[u8] {
+    (0..count).for_each(|_| _ = RawRecord::take(&mut records));
+    records
 }
 
 impl Walk {
@@ -37,24 +32,37 @@ impl Walk {
         Self { records_left: header.count as u32, last_delta: -1 }
     }
 
-    /// Checks the whole records at the front of `bytes`, so that iterating over them cannot fail.
-    pub fn check(&mut self, bytes: &[u8], header: &BatchHeader, position: i64) -> Result<Span, ErrorKind> {
+    /// The offset after the last record that has been checked.
+    pub fn next_offset(&self, header: &BatchHeader) -> i64 {
+        header.base_offset + self.last_delta + 1
+    }
+
+    /// Checks the whole records at the front of `bytes`, so that iterating over them cannot fail. It stops once
+    /// `max_records` of them are at or after the position.
+    pub fn check(
+        &mut self,
+        bytes: &[u8],
+        header: &BatchHeader,
+        position: i64,
+        max_records: u32,
+    ) -> Result<Span, ErrorKind> {
         let (mut rest, mut walk) = (bytes, *self);
-        while walk.records_left > 0 {
+        let (first_delta, mut count) = (position - header.base_offset, 0);
+        while walk.records_left > 0 && count < max_records {
             let mut after = rest;
             let Some(record) = RawRecord::take(&mut after) else { break };
             if record.prefix.offset_delta <= walk.last_delta || !record.has_valid_headers() {
                 return Err(MALFORMED);
             }
             rest = after;
+            count += u32::from(record.prefix.offset_delta >= first_delta);
             walk = Self { records_left: walk.records_left - 1, last_delta: record.prefix.offset_delta };
         }
-        let mut span =
-            Span { range: 0..bytes.len() - rest.len(), count: self.records_left - walk.records_left };
-        span.skip_before(bytes, position - header.base_offset);
+        let start = bytes.len() - skip(bytes, self.records_left - walk.records_left - count).len();
+        let span = Span { range: start..bytes.len() - rest.len(), count };
         *self = walk;
         let is_cut = record_len(rest).map_or(rest.len() < MAX_LENGTH_BYTES, |len| len > rest.len());
-        let ends_well = rest.is_empty() || (is_cut && walk.records_left > 0);
+        let ends_well = rest.is_empty() || (walk.records_left > 0 && (is_cut || count == max_records));
         match ends_well && walk.last_delta <= header.last_offset_delta.into() {
             true => Ok(span),
             false => Err(MALFORMED),
@@ -75,7 +83,7 @@ mod tests {
         };
         let bytes: Vec<u8> = records.iter().flat_map(encode).collect();
         let header = BatchHeader { count, last_offset_delta: 70, ..BatchHeader::EMPTY };
-        Walk::new(&header).check(&bytes, &header, header.base_offset).map(|span| span.count)
+        Walk::new(&header).check(&bytes, &header, header.base_offset, u32::MAX).map(|span| span.count)
     }
 
     #[test]
@@ -85,5 +93,17 @@ mod tests {
         assert_eq!(check(&[(0, 0), (1, 0), (7, 0)], 3), Err(MALFORMED), "an offset past the batch's last");
         assert_eq!(check(&[(0, 0), (1, 0), (2, 0)], 2), Err(MALFORMED), "more records than the count");
         assert_eq!(check(&[(0, 0), (1, 1), (2, 0)], 3), Err(MALFORMED), "a header that is not there");
+    }
+
+    #[test]
+    fn a_limit_counts_from_the_position_and_the_next_check_goes_on_behind_it() {
+        let bytes: Vec<u8> =
+            [0, 1, 3, 4, 7, 8].into_iter().flat_map(|at| [12, 0, 0, 2 * at, 1, 1, 0]).collect();
+        let header = BatchHeader { base_offset: 100, count: 6, last_offset_delta: 9, ..BatchHeader::EMPTY };
+        let mut walk = Walk::new(&header);
+        let span = walk.check(&bytes, &header, 102, 2).unwrap();
+        assert_eq!((span.range, span.count, walk.next_offset(&header)), (14..28, 2, 105));
+        let span = walk.check(&bytes[28..], &header, 105, 5).unwrap();
+        assert_eq!((span.range, span.count, walk.records_left), (0..14, 2, 0));
     }
 }

@@ -12,6 +12,7 @@ use bytes::BytesMut;
 
 #[cfg(feature = "groups")]
 pub(super) use self::check::MALFORMED;
+use self::check::Walk;
 use self::open::Decompression;
 pub(super) use self::open::Piece;
 use super::arena::Arena;
@@ -45,6 +46,8 @@ pub(super) struct Inbound {
     receiving: usize,
     received: VecDeque<Received>,
     max_queued_bytes: Option<u32>,
+    /// How far the first batch has been checked, once it has been opened.
+    walk: Option<Walk>,
     decoder: Decoder,
     decompression: Option<Decompression>,
     decompression_space: Arena,
@@ -69,6 +72,7 @@ impl Inbound {
             receiving: 0,
             received: residency.table(layout.queued_batches).into(),
             max_queued_bytes: settings.fetch_queue_bytes,
+            walk: None,
             decoder: Decoder::new(codec_bytes),
             decompression: None,
             decompression_space: Arena::new(decompression_bytes, layout.regions, residency),
@@ -195,6 +199,7 @@ impl Inbound {
         if let Some(first) = self.received.pop_front() {
             self.receive_space.give(first.bytes);
         }
+        self.walk = None;
         if let Some(decompression) = self.decompression.take() {
             self.decompression_space.give(decompression.carried);
         }

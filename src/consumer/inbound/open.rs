@@ -20,7 +20,6 @@ pub(in crate::consumer) struct Piece {
 /// How far the first received batch has been decompressed.
 #[derive(Debug)]
 pub(super) struct Decompression {
-    walk: Walk,
     /// The start of a record that the last piece cut.
     pub carried: BytesMut,
     /// Set once a record has proved too large.
@@ -41,7 +40,7 @@ impl Inbound {
     pub fn next_piece(&mut self, position: i64, max_records: u32) -> Result<Option<Piece>, ErrorKind> {
         let opened = match self.undelivered.take() {
             Some(piece) => Opened::Piece(piece),
-            None => self.open_first(position)?,
+            None => self.open_first(position, max_records)?,
         };
         self.is_blocked = matches!(opened, Opened::AwaitRoom);
         let Opened::Piece(mut piece) = opened else { return Ok(None) };
@@ -53,7 +52,7 @@ impl Inbound {
         Ok(Some(Piece { lease, is_last: false }))
     }
 
-    fn open_first(&mut self, position: i64) -> Result<Opened, ErrorKind> {
+    fn open_first(&mut self, position: i64, max_records: u32) -> Result<Opened, ErrorKind> {
         let Some(Received { header, bytes, .. }) = self.received.front_mut() else {
             return Ok(Opened::AwaitRoom);
         };
@@ -63,21 +62,25 @@ impl Inbound {
         if codec != Compression::None {
             return self.decompress(codec, whole, position);
         }
-        let mut walk = Walk::new(header);
-        let Span { range, count } = walk.check(&bytes[HEADER_BYTES..], header, position)?;
-        if walk.records_left > 0 {
-            return Err(MALFORMED);
-        }
-        let records = range.start + HEADER_BYTES..range.end + HEADER_BYTES;
-        let lease = Lease { bytes: core::mem::take(bytes), records, count, ..whole };
-        Ok(Opened::Piece(Piece { lease, is_last: true }))
+        // Checking only what is wanted now also finds where it ends, which spares `split_to` a walk of its own.
+        let start = if self.walk.is_none() { HEADER_BYTES } else { 0 };
+        let walk = self.walk.get_or_insert(Walk::new(header));
+        let Span { range, count } = walk.check(&bytes[start..], header, position, max_records)?;
+        let (records, is_last) = (start + range.start..start + range.end, walk.records_left == 0);
+        let (bytes, next_offset) = match is_last {
+            true => (core::mem::take(bytes), whole.next_offset),
+            false if count < max_records => return Err(MALFORMED),
+            false => (bytes.split_to(records.end), walk.next_offset(header)),
+        };
+        Ok(Opened::Piece(Piece { lease: Lease { bytes, records, count, next_offset, ..whole }, is_last }))
     }
 
     /// Decompresses the next piece of the first batch.
     fn decompress(&mut self, codec: Compression, whole: Lease, position: i64) -> Result<Opened, ErrorKind> {
-        let Decompression { walk, carried: piece, search } = self.decompression.get_or_insert_with(|| {
+        let walk = self.walk.get_or_insert(Walk::new(&whole.header));
+        let Decompression { carried: piece, search } = self.decompression.get_or_insert_with(|| {
             self.decoder.start(codec);
-            Decompression { walk: Walk::new(&whole.header), carried: BytesMut::new(), search: None }
+            Decompression { carried: BytesMut::new(), search: None }
         });
         let (kept, capacity) = (piece.len(), self.decompression_space.capacity());
         let needed = record_len(piece).unwrap_or(kept + MAX_LENGTH_BYTES);
@@ -99,13 +102,13 @@ impl Inbound {
         let progress =
             self.decoder.read(input, &mut piece[kept..]).map_err(|error| batch.undecodable(error, needed))?;
         self.decompression_space.give(piece.split_off(kept + progress.written));
-        let Span { range: records, count } = walk.check(piece, &whole.header, position)?;
+        let Span { range: records, count } = walk.check(piece, &whole.header, position, u32::MAX)?;
         if progress.finished && walk.records_left > 0 {
             return Err(MALFORMED);
         }
         let next_offset = match walk.records_left {
             0 if progress.finished => whole.next_offset,
-            _ => whole.header.base_offset + walk.last_delta + 1,
+            _ => walk.next_offset(&whole.header),
         };
         let bytes = piece.split_to(records.end);
         let lease = Lease { bytes, is_decompressed: true, records, count, next_offset, ..whole };
