@@ -13,13 +13,16 @@ use super::base_config;
 
 pub fn run(input: &[u8]) -> usize {
     let input = &mut Input(input);
-    let (budget_bytes, checks_crcs) = (input.pick(&[640 << 10, 128 << 10, 80 << 10]), input.flag());
+    let budget_bytes = input.pick(&[640 << 10, 128 << 10, 80 << 10]);
+    let (checks_crcs, max_records) =
+        input.pick(&[(false, 1 << 20), (true, 1 << 20), (false, 1), (true, 3), (false, 3), (true, 1)]);
     let (start, listed, piece_bytes) = (input.byte().into(), input.byte(), input.pick(&PIECES));
     let mut records = input.0.to_vec();
     if checks_crcs {
         batch::sign_all(&mut records);
     }
-    let config = base_config(budget_bytes).check_crcs(checks_crcs).partition_eof(true);
+    let config =
+        base_config(budget_bytes).check_crcs(checks_crcs).partition_eof(true).max_poll_records(max_records);
     let mut reader = Reader::new(&config, 1, Offset::At(start)).unwrap();
     let mut host = Host::new(&mut reader);
     let mut broker = Broker { nodes: 1, listed, ..Broker::default() };
@@ -46,6 +49,6 @@ pub fn seeds() -> Vec<Vec<u8>> {
     logs.extend(
         FRAMINGS.map(|(codec, compress)| [batch(0, codec, &compress(&body)), batch(4, 0, &body)].concat()),
     );
-    let settings = [[0, 0, 0, 0, 0], [0, 1, 2, 1, 6]];
+    let settings = [[0, 0, 0, 0, 0], [0, 1, 2, 1, 6], [0, 2, 1, 0, 0], [0, 3, 0, 0, 0]];
     logs.iter().flat_map(|log| settings.map(|settings| [&settings[..], log].concat())).collect()
 }
