@@ -1,7 +1,8 @@
 //! The real core against a simulated cluster, under virtual time and seeded faults.
 //!
 //! `SEEDS=0..100000` chooses the seeds. `SEEDS=17` replays one, and prints what happens in it. `SLOT=7` runs
-//! only those that leave 7 when divided by 16, which all have the same scenario.
+//! only those that leave 7 when divided by 16, which all have the same scenario. `SPOOL_SEEDS` chooses the
+//! seeds of the spool's own test in the same way.
 
 #[path = "../support/batches.rs"]
 #[allow(dead_code)]
@@ -75,11 +76,12 @@ fn run(seed: u64) -> Tally {
     if seed.is_multiple_of(4) { group::run(seed) } else { world::run(seed) }
 }
 
-fn chosen_seeds_or(usual: Range<u64>) -> Range<u64> {
-    let Ok(text) = std::env::var("SEEDS") else { return usual };
-    let number = |text: &str| text.trim().parse::<u64>().expect("SEEDS is N or FROM..TO");
+fn chosen_seeds_or(variable: &str, usual: Range<u64>) -> Range<u64> {
+    let Ok(text) = std::env::var(variable) else { return usual };
+    let number = |text: &str| text.trim().parse::<u64>().expect("seeds are N or FROM..TO");
     let Some((from, to)) = text.split_once("..") else {
-        log::set_logger(&Trace).unwrap();
+        // Both variables may name one seed.
+        _ = log::set_logger(&Trace);
         log::set_max_level(log::LevelFilter::Trace);
         return number(&text)..number(&text) + 1;
     };
@@ -88,7 +90,7 @@ fn chosen_seeds_or(usual: Range<u64>) -> Range<u64> {
 
 #[test]
 fn nothing_is_lost_repeated_or_reordered() {
-    let seeds = chosen_seeds_or(CI_SEEDS);
+    let seeds = chosen_seeds_or("SEEDS", CI_SEEDS);
     let (next, total, failures) =
         (AtomicU64::new(seeds.start), Mutex::new(Tally::default()), Mutex::new(Vec::new()));
     let slot = std::env::var("SLOT").ok().map(|text| text.parse::<u64>().expect("SLOT is a number"));

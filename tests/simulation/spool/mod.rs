@@ -450,8 +450,8 @@ impl Run {
 #[test]
 fn the_rule_holds() {
     let fails = |&seed: &u64| std::panic::catch_unwind(|| run(seed)).is_err();
-    let failed = Vec::from_iter(crate::chosen_seeds_or(0..200).filter(fails).take(10));
-    assert!(failed.is_empty(), "replay these with SEEDS: {failed:?}");
+    let failed = Vec::from_iter(crate::chosen_seeds_or("SPOOL_SEEDS", 0..200).filter(fails).take(10));
+    assert!(failed.is_empty(), "replay these with SPOOL_SEEDS: {failed:?}");
 }
 
 pub fn run(seed: u64) {
