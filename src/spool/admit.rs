@@ -25,9 +25,10 @@ pub(super) struct Limits {
 }
 
 impl Limits {
-    pub fn new(max_bytes: u64, buffer_bytes: u64) -> Self {
+    pub fn new(max_bytes: u64, buffer_bytes: u64, segment_bytes: u64) -> Self {
         let journal_bytes = buffer_bytes.min(max_bytes / 16);
-        let little_bytes = max_bytes - journal_bytes;
+        // The journal shares its room with copies of refused records, whose originals go a segment at a time.
+        let little_bytes = max_bytes - (buffer_bytes + segment_bytes).min(max_bytes / 16);
         let reserve_bytes = (max_bytes / 16).min(2 * buffer_bytes.max(1 << 20));
         let common_bytes = little_bytes - reserve_bytes;
         Self { journal_bytes, common_bytes, aside_bytes: common_bytes + reserve_bytes / 2, little_bytes }

@@ -170,6 +170,7 @@ impl Spool {
         let era = Era { boot, offset_ms: producer.clock_offset_ms() };
         let mut random = Random(!seed);
         let id = u64::from(random.below(u32::MAX)) << 32 | u64::from(random.below(u32::MAX));
+        let limits = Limits::new(max_bytes, buffer_bytes, storage.segment_bytes());
         let mut store = Store::new(storage, sizes, era, id, lender);
         let is_new = survey.source == Source::Nothing;
         if survey.source == Source::Files {
@@ -209,7 +210,7 @@ impl Spool {
             last_token: None,
             logged_token: None,
             durable_token: None,
-            limits: Limits::new(max_bytes, buffer_bytes),
+            limits,
             sync_bytes: settings.spool_sync_bytes().into(),
             sync_ms: settings.spool_sync_ms(),
             drops_oldest: settings.spool_overflow() == SpoolOverflow::DropOldest,

@@ -144,7 +144,7 @@ impl Store {
     fn rotate(&mut self, source: Log, until: u64, codec: &mut Codec<'_>) -> Result<(), Error> {
         let front = Log { tail: until, ..source };
         while let Some(found) = front.next(&mut *self.storage, self.backlogs[REFUSED].log.head)? {
-            self.tidy()?;
+            self.vacate_journal(codec)?;
             let refused = &mut self.backlogs[REFUSED];
             let head = Chunk { first: refused.tail, count: 1, ..found.chunk.clone() };
             let is_intact = refused.log.copy(&mut *self.storage, source, &found, &head)?;
@@ -164,6 +164,7 @@ impl Store {
         accepted: Moment,
         codec: &mut Codec<'_>,
     ) -> Result<(), Error> {
+        self.vacate_journal(codec)?;
         let topic = found.chunk.topic.as_str();
         let Some(index) = self.find(topic).or_else(|| self.add(topic.into())) else {
             let full = ErrorKind::TableFull { table: "topics", max: self.topics().len() as u32 };
@@ -182,6 +183,15 @@ impl Store {
         }
         self.note_appended(index, self.era.adopt(accepted, found.chunk.era));
         Ok(())
+    }
+
+    /// Frees the journal's part of `spool.max.bytes`, which copies need until their originals are deleted.
+    fn vacate_journal(&mut self, codec: &mut Codec<'_>) -> Result<(), Error> {
+        if self.journal.size_bytes() == 0 {
+            return self.tidy();
+        }
+        self.spill(codec)?;
+        self.commit(codec)
     }
 
     /// Takes the oldest refused record off the log. A sync for each segment gives its space back.

@@ -113,8 +113,8 @@ fn a_full_spool_refuses_until_records_are_delivered() {
     let accepted = (0..).take_while(|&token| rig.produce("readings", token, 1_000).is_ok()).count() as u64;
     assert_eq!(rig.produce("readings", accepted, 1_000), Err(ProduceError::SpoolFull));
     rig.producer.sync().unwrap();
-    // A sixteenth is kept for other topics and refused records, and one buffer for the journal.
-    let expected = MAX_BYTES / 16 * 15 - rig.producer.core.plan().max_batch_bytes();
+    // A sixteenth is kept for other topics and refused records, and another for the journal and for copies.
+    let expected = MAX_BYTES / 16 * 14;
     let on_disk = rig.disk.files().size_bytes() - STATE_BYTES;
     assert!((expected - 3_000..=expected).contains(&on_disk), "{on_disk} of {expected}");
     rig.set_online(true);

@@ -120,6 +120,27 @@ fn refused_records_stay_inside_the_limit_and_wait_when_it_is_reached() {
 }
 
 #[test]
+fn copying_refused_records_in_a_full_spool_stays_inside_the_limit() {
+    let mut rig = Rig::new(config(), &["readings"]);
+    rig.cluster().topic("readings").unwrap().needs_keys = true;
+    for token in 0..5_000 {
+        _ = rig.produce("readings", token, 1_000);
+        rig.run(10);
+    }
+    assert!(rig.disk.files().size_bytes() > MAX_BYTES / 8 * 7);
+    // Each of these copies every record in front of the one that it picks, and then those behind.
+    for token in 1_000..1_010 {
+        let picked = match token % 2 {
+            0 => rig.producer.discard_refused(|record| record.token == token),
+            _ => rig.producer.retry_refused(|record| record.token == token),
+        };
+        assert_eq!(picked, Ok(1));
+        let size_bytes = rig.disk.files().size_bytes();
+        assert!(size_bytes <= MAX_BYTES + 8192, "{size_bytes} bytes");
+    }
+}
+
+#[test]
 fn a_timeout_that_was_set_gives_records_up() {
     let mut rig = Rig::new(config().delivery_timeout_ms(5_000), &[]);
     rig.fill("missing", 0..10, 20);
